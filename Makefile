@@ -27,13 +27,13 @@ test: .venv/installed
 	.venv/bin/pytest $(ARGS)
 
 test-airflow2: .venv-airflow2/installed
-	.venv-airflow2/bin/pytest -m "not airflow3" tests/airflow tests/engines/test_verdicts.py $(ARGS)
+	.venv-airflow2/bin/pytest -m "not airflow3" tests/tasks tests/engines/test_verdicts.py $(ARGS)
 
 bench: .venv/installed .venv-peers/installed
 	.venv/bin/python -m benchmarks.run $(ARGS)
 
 schema: .venv/installed
-	.venv/bin/python -m cat_airflow.project.schema > cat_airflow/suite.schema.json
+	.venv/bin/python -m cat_airflow.suite.schema > cat_airflow/suite.schema.json
 
 # After upgrading something in an environment, pin what it now holds.
 constraints:

@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cat_airflow.notifiers import CatNotifier
-    from cat_airflow.operators import CatTestOperator
-    from cat_airflow.partitions import CatPartitionedTest
-    from cat_airflow.renderings import render
-    from cat_airflow.result import Result
-    from cat_airflow.runner import run_test
-    from cat_airflow.sensors import CatTestSensor
-    from cat_airflow.task_groups import CatTaskGroup
+    from cat_airflow.report.renderings import render
+    from cat_airflow.run.runner import run_test
+    from cat_airflow.spec.result import Result
+    from cat_airflow.tasks.notifiers import CatNotifier
+    from cat_airflow.tasks.operators import CatTestOperator
+    from cat_airflow.tasks.partitions import CatPartitionedTest
+    from cat_airflow.tasks.sensors import CatTestSensor
+    from cat_airflow.tasks.task_groups import CatTaskGroup
 
 __version__ = "0.1.0"
 __all__ = [
@@ -27,14 +27,14 @@ __all__ = [
 
 # Loaded on first use, so that `cat-airflow validate` does not pay for importing Airflow.
 _HOMES = {
-    "CatNotifier": "notifiers",
-    "CatPartitionedTest": "partitions",
-    "CatTaskGroup": "task_groups",
-    "CatTestOperator": "operators",
-    "CatTestSensor": "sensors",
-    "Result": "result",
-    "render": "renderings",
-    "run_test": "runner",
+    "CatNotifier": "tasks.notifiers",
+    "CatPartitionedTest": "tasks.partitions",
+    "CatTaskGroup": "tasks.task_groups",
+    "CatTestOperator": "tasks.operators",
+    "CatTestSensor": "tasks.sensors",
+    "Result": "spec.result",
+    "render": "report.renderings",
+    "run_test": "run.runner",
 }
 
 if not TYPE_CHECKING:

@@ -1,51 +1,5 @@
-"""``CatTestOperator``. What only a running task needs is imported then, to keep parsing a DAG quick."""
+"""Where Airflow's users look for a provider's operators."""
 
-from typing import TYPE_CHECKING, Any
+from cat_airflow.tasks.operators import CatTestOperator
 
-from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException
-
-from cat_airflow.base import BaseCatOperator
-from cat_airflow.errors import CatTestError
-
-if TYPE_CHECKING:
-    from airflow.providers.common.compat.sdk import Context
-
-    from cat_airflow.result import Result
-
-
-class CatTestOperator(BaseCatOperator):
-    """Run one or two queries, and fail with a table of the offending rows if the expectation does not hold.
-
-    Wrong data raises ``AirflowFailException``, which is not retried. Any other trouble is. Either way the result is
-    in XCom, under ``cat_result``. docs/options.md describes the arguments.
-    """
-
-    def execute(self, context: "Context") -> Any:
-        skip_unless_started(self.origin, context)
-        try:
-            result = self.run_once(context)
-        except BaseException as interruption:  # Such as execution_timeout
-            from cat_airflow.report.message import error
-
-            self.push_result(context, error(f"The task was interrupted by {type(interruption).__name__}."))
-            raise
-        conclude(self, context, result)
-
-
-def skip_unless_started(origin: Any, context: "Context") -> None:
-    """A test that runs after another has the trigger rule all_done, which also fires when the suite never started."""
-    if origin and origin["gate"] and not context["ti"].xcom_pull(task_ids=origin["gate"]):
-        raise AirflowSkipException("The suite did not start: a task or a sensor before it did not succeed.")
-
-
-def conclude(task: BaseCatOperator, context: "Context", result: "Result") -> None:
-    """Log and store a result, and end the task as its verdict demands."""
-    from cat_airflow import task_log
-
-    result = task.push_result(context, result)
-    is_warning = result.verdict == "Failed" and task.only_warns
-    task_log.log_details(task.log, task.options, result)
-    task_log.log_verdict(task.log, result, is_warning=is_warning)
-    if result.verdict != "Passed" and not is_warning:
-        task_log.fold_traceback(task.log)
-        raise (AirflowFailException if result.verdict == "Failed" else CatTestError)(result.message)
+__all__ = ["CatTestOperator"]

@@ -3,10 +3,11 @@ import os
 import shutil
 import signal
 import tempfile
+from textwrap import dedent
 
 import pytest
 
-from cat_airflow.cli import main
+from cat_airflow.cli.commands import main
 
 # Before anything imports Airflow, which would otherwise read and write ~/airflow.
 for name in [name for name in os.environ if name.startswith("AIRFLOW")]:
@@ -67,3 +68,13 @@ def cli(capsys, monkeypatch):
     handler = signal.getsignal(signal.SIGTERM)
     yield cli
     signal.signal(signal.SIGTERM, handler)
+
+
+@pytest.fixture
+def suite(tmp_path):
+    def suite(text, name="suite.cat.yaml"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(dedent(text).lstrip("\n"), encoding="utf-8")
+        return tmp_path / name
+
+    return suite

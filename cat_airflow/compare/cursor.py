@@ -6,8 +6,8 @@ from operator import ne
 from time import monotonic
 
 from cat_airflow.compare.rules import Rules
-from cat_airflow.rows.rowset import Batch, RowSet, weigh
-from cat_airflow.rows.values import Row
+from cat_airflow.reading.rowset import Batch, RowSet, weigh
+from cat_airflow.reading.values import Row
 
 _STRIDE = 256
 _LOOK_AHEAD_ROWS, _LOOK_AHEAD_BYTES, _LOOK_AHEAD_SECONDS = 2_000, 6 << 20, 0.5

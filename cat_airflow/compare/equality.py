@@ -6,8 +6,8 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from cat_airflow.rows import parse
-from cat_airflow.rows.values import EXACT, NAN, NUMBERS, TEMPORALS, Json, Special, Value, json_text, measure
+from cat_airflow.reading import parse
+from cat_airflow.reading.values import EXACT, NAN, NUMBERS, TEMPORALS, Json, Special, Value, json_text, measure
 
 #: Hashable and sortable. Equal values have the same bucket; the same bucket proves nothing.
 Bucket = tuple[Any, ...]

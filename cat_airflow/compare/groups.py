@@ -9,7 +9,7 @@ from typing import Any
 from cat_airflow.compare.near import leave_unmatched
 from cat_airflow.compare.rules import Difference, Rules, alone
 from cat_airflow.compare.spill import Spool, Workspace, sort
-from cat_airflow.rows.values import Row
+from cat_airflow.reading.values import Row
 
 
 def find_differences(sets: Sequence[Iterable[Row]], rules: Rules, space: Workspace) -> Iterator[Difference]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from cat_airflow.compare.spill import Spool, Workspace
-from cat_airflow.rows.rowset import Batch, weigh
+from cat_airflow.reading.rowset import Batch, weigh
 
 _BITS = 8
 _PARTS = 1 << _BITS

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from cat_airflow.errors import CatTestError
-from cat_airflow.option_types import MatchColumns
-from cat_airflow.rows.rowset import Column
-from cat_airflow.spec import Spec
-from cat_airflow.spelling import did_you_mean
+from cat_airflow.reading.rowset import Column
+from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.option_types import MatchColumns
+from cat_airflow.spec.options import Spec
+from cat_airflow.spec.spelling import did_you_mean
 
 
 @dataclass(frozen=True)

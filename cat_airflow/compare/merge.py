@@ -9,8 +9,8 @@ from cat_airflow.compare.groups import find_differences, group_differences
 from cat_airflow.compare.rules import Rules
 from cat_airflow.compare.spill import Spool, Workspace
 from cat_airflow.compare.tally import Tally
-from cat_airflow.rows.rowset import Batch, Column, Kind
-from cat_airflow.rows.values import NAN, NUMBERS, TEMPORALS, Row, measure
+from cat_airflow.reading.rowset import Batch, Column, Kind
+from cat_airflow.reading.values import NAN, NUMBERS, TEMPORALS, Row, measure
 
 #: The key's columns in the order that sorts them, each with whether it descends.
 Order = list[tuple[int, bool]]

@@ -16,8 +16,8 @@ from typing import Any
 from cat_airflow.compare.equality import Tolerance, read_loosely
 from cat_airflow.compare.rules import Rules
 from cat_airflow.compare.spill import Spool, Workspace, sort
-from cat_airflow.errors import CatTestError
-from cat_airflow.rows.values import NUMBERS, Row
+from cat_airflow.reading.values import NUMBERS, Row
+from cat_airflow.spec.errors import CatTestError
 
 _MOST_TRIALS = 20_000_000
 _TOO_DENSE = (

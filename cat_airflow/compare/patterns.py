@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from cat_airflow.compare.equality import align
-from cat_airflow.rows.values import EXACT, TEMPORALS, Value, from_float, from_single, measure
+from cat_airflow.reading.values import EXACT, TEMPORALS, Value, from_float, from_single, measure
 
 HOUR = 3600
 

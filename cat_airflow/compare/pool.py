@@ -12,8 +12,8 @@ from cat_airflow.compare.rules import Difference, Rules
 from cat_airflow.compare.spill import Spool, Workspace
 from cat_airflow.compare.tally import Tally
 from cat_airflow.compare.watches import KeyWatch
-from cat_airflow.rows.rowset import Raw, weigh
-from cat_airflow.rows.values import Row
+from cat_airflow.reading.rowset import Raw, weigh
+from cat_airflow.reading.values import Row
 
 _MOST_CANDIDATES = 64
 

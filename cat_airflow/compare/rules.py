@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from cat_airflow.compare.equality import Bucket, Tolerance, ValueRule
 from cat_airflow.compare.layout import Layout
-from cat_airflow.option_types import ToleranceMode
-from cat_airflow.rows.rowset import Column, Kind
-from cat_airflow.rows.values import Row
-from cat_airflow.spec import Spec
+from cat_airflow.reading.rowset import Column, Kind
+from cat_airflow.reading.values import Row
+from cat_airflow.spec.option_types import ToleranceMode
+from cat_airflow.spec.options import Spec
 
 
 class Difference(NamedTuple):

@@ -15,9 +15,9 @@ from cat_airflow.compare.spill import Spool, Workspace
 from cat_airflow.compare.tally import Tally
 from cat_airflow.compare.watches import KeyWatch, MixWatch
 from cat_airflow.compare.window import compare_in_order
-from cat_airflow.rows.rowset import Kind, RowSet
-from cat_airflow.rows.values import Row
-from cat_airflow.spec import Spec
+from cat_airflow.reading.rowset import Kind, RowSet
+from cat_airflow.reading.values import Row
+from cat_airflow.spec.options import Spec
 
 _ROWS_FOR_HINTS = 200
 

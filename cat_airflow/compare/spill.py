@@ -10,8 +10,8 @@ from itertools import chain
 from operator import itemgetter
 from typing import IO, Any
 
-from cat_airflow.errors import CatTestError
-from cat_airflow.rows.rowset import Batch, Raw, weigh
+from cat_airflow.reading.rowset import Batch, Raw, weigh
+from cat_airflow.spec.errors import CatTestError
 
 #: Bytes that one structure may hold. A handful are alive at a time.
 BUDGET = 24 << 20

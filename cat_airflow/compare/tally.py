@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from cat_airflow.compare.patterns import Pattern, narrow
 from cat_airflow.compare.rules import Difference
-from cat_airflow.spec import Spec
+from cat_airflow.spec.options import Spec
 
 
 class Tally:

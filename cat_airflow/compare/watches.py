@@ -6,9 +6,9 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any
 
-from cat_airflow.rows import lines
-from cat_airflow.rows.rowset import Batch, Kind, RowSet
-from cat_airflow.rows.values import Row
+from cat_airflow.reading import lines
+from cat_airflow.reading.rowset import Batch, Kind, RowSet
+from cat_airflow.reading.values import Row
 
 _REMEMBERED_BATCHES = 8
 

@@ -8,8 +8,8 @@ from cat_airflow.compare.equality import Bucket
 from cat_airflow.compare.rules import Difference, Rules, alone
 from cat_airflow.compare.spill import Workspace
 from cat_airflow.compare.tally import Tally
-from cat_airflow.rows.rowset import weigh
-from cat_airflow.rows.values import Row
+from cat_airflow.reading.rowset import weigh
+from cat_airflow.reading.values import Row
 
 #: How far a comparison that counts every difference looks ahead, memory permitting.
 COUNTING_WINDOW = 50_000

@@ -7,7 +7,7 @@ from typing import Any
 from cat_airflow.report.cells import harmless
 from cat_airflow.report.findings import plural
 from cat_airflow.report.table import fitted
-from cat_airflow.result import Result
+from cat_airflow.spec.result import Result
 
 # Slack's limits are 3,000 characters in a section, 150 in a header and 50 blocks in a message.
 _SECTION, _HEADER, _MOST_SECTIONS = 3000, 150, 45

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from os.path import commonprefix
 
 from cat_airflow.compare.equality import align
-from cat_airflow.rows.parse import json_structure
-from cat_airflow.rows.values import Json, Value, json_text, text_of
+from cat_airflow.reading.parse import json_structure
+from cat_airflow.reading.values import Json, Value, json_text, text_of
 
 MASK = "***"
 

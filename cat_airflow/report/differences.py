@@ -7,11 +7,11 @@ from typing import IO, Any
 
 from cat_airflow.compare.layout import Layout
 from cat_airflow.compare.rules import Difference
-from cat_airflow.errors import CatTestError
+from cat_airflow.reading.rowset import weigh
+from cat_airflow.reading.values import NUMBERS, Value, text_of
 from cat_airflow.report.cells import MASK
-from cat_airflow.rows.rowset import weigh
-from cat_airflow.rows.values import NUMBERS, Value, text_of
-from cat_airflow.spec import SIDES
+from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.options import SIDES
 
 _ROW_GROUP_BYTES = 16 << 20
 

@@ -7,11 +7,11 @@ from operator import ne
 
 from cat_airflow.compare.patterns import HOUR, Pattern
 from cat_airflow.compare.sets import Outcome
+from cat_airflow.reading.values import DAY, Row, text_of
 from cat_airflow.report.cells import MASK, CellWriter, harmless
 from cat_airflow.report.hints import hints
-from cat_airflow.result import ColumnPattern, ColumnTotal, Result, Sample, SampleRow, Totals
-from cat_airflow.rows.values import DAY, Row, text_of
-from cat_airflow.spec import SIDES, Spec
+from cat_airflow.spec.options import SIDES, Spec
+from cat_airflow.spec.result import ColumnPattern, ColumnTotal, Result, Sample, SampleRow, Totals
 
 
 def findings(spec: Spec, outcome: Outcome, redact: Callable[[str], str]) -> Result:

@@ -6,9 +6,9 @@ from decimal import Decimal
 from cat_airflow.compare.equality import Tolerance, align
 from cat_airflow.compare.rules import Rules
 from cat_airflow.compare.sets import Outcome
-from cat_airflow.option_types import Expectation
-from cat_airflow.rows.values import Row
-from cat_airflow.spec import Spec
+from cat_airflow.reading.values import Row
+from cat_airflow.spec.option_types import Expectation
+from cat_airflow.spec.options import Spec
 
 _CLOSE = Tolerance(Decimal(1), percent=True)
 

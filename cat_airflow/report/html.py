@@ -5,7 +5,7 @@ from html import escape
 
 from cat_airflow.report.alerts import headline, overview
 from cat_airflow.report.table import grid, split_message
-from cat_airflow.result import Result, Sample
+from cat_airflow.spec.result import Result, Sample
 
 _COLOURS = {"Passed": "#1a7f37", "Failed": "#cf222e", "Error": "#9a6700"}
 _CELL = "border:1px solid #d0d7de;padding:2px 8px;text-align:left;white-space:pre;font-family:monospace"

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from cat_airflow.compare.layout import Unpaired
-from cat_airflow.option_types import Expectation, MatchColumns, RowCount
 from cat_airflow.report.cells import harmless
 from cat_airflow.report.findings import plural
 from cat_airflow.report.table import table
-from cat_airflow.result import Result, Totals
-from cat_airflow.spec import SIDES, Spec
+from cat_airflow.spec.option_types import Expectation, MatchColumns, RowCount
+from cat_airflow.spec.options import SIDES, Spec
+from cat_airflow.spec.result import Result, Totals
 
 _NO_DATA = (
     "MaximumErrorsLogged is set to 0. Data related to the found problem is intentionally missing here.\n"

@@ -8,10 +8,10 @@ from xml.etree import ElementTree
 
 import yaml
 
-from cat_airflow.errors import CatTestError
 from cat_airflow.report.cells import harmless
 from cat_airflow.report.html import page
-from cat_airflow.result import FORMAT, Result
+from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.result import FORMAT, Result
 
 _EXCEL_CELL = 32767
 

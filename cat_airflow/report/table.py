@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from wcwidth import wcswidth
 
-from cat_airflow.result import Sample, SampleRow
+from cat_airflow.spec.result import Sample, SampleRow
 
 BORDER_STARTS = ("┌", "│", "╞", "└")
 

@@ -7,9 +7,9 @@ import threading
 import pytest
 
 from cat_airflow import run_test
-from cat_airflow.runner import run
-from cat_airflow.sources.session import Session
-from cat_airflow.spec import make_spec
+from cat_airflow.run.runner import run
+from cat_airflow.run.session import Session
+from cat_airflow.spec.options import make_spec
 from tests.support import eventually, unavailable
 from tests.support.engines import compare
 

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cat_airflow import run_test
-from cat_airflow.runner import run
-from cat_airflow.sources import session as session_module
-from cat_airflow.sources.session import Session
-from cat_airflow.spec import make_spec
+from cat_airflow.run import session as session_module
+from cat_airflow.run.runner import run
+from cat_airflow.run.session import Session
+from cat_airflow.spec.options import make_spec
 from tests.support import child, eventually
 from tests.support.engines import compare
 from tests.support.proxy import cutting_proxy

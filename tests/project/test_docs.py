@@ -9,7 +9,7 @@ import pytest
 from airflow import DAG
 
 import cat_airflow
-from cat_airflow.spec import OPTIONS
+from cat_airflow.spec.options import OPTIONS
 from demo import flights, samples
 from tests.support import ROOT
 

@@ -60,7 +60,7 @@ def _as_text(line):
 
 @contextmanager
 def running_airflow(home, connections, **settings):
-    for folder in (ROOT / "dags", ROOT / "tests/airflow/dags"):
+    for folder in (ROOT / "dags", ROOT / "tests/tasks/dags"):
         shutil.copytree(folder, home / "dags", dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
     metadata = engines.Postgres()
     metadata.create()

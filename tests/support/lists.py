@@ -3,11 +3,11 @@
 from contextlib import contextmanager
 from itertools import cycle, islice
 
-from cat_airflow.rows.rowset import Column, RowSet
-from cat_airflow.rows.values import from_python
-from cat_airflow.runner import run
-from cat_airflow.sources.session import Session
-from cat_airflow.spec import make_spec
+from cat_airflow.reading.rowset import Column, RowSet
+from cat_airflow.reading.values import from_python
+from cat_airflow.run.runner import run
+from cat_airflow.run.session import Session
+from cat_airflow.spec.options import make_spec
 
 
 class ListSession(Session):

@@ -1,0 +1,154 @@
+"""Run suites at the desk, and print what happens."""
+
+import logging
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import groupby
+from time import monotonic
+from typing import Any
+
+import jinja2
+from jinja2.sandbox import SandboxedEnvironment
+
+from cat_airflow.report.alerts import headline, overview
+from cat_airflow.report.cells import harmless
+from cat_airflow.report.table import fitted
+from cat_airflow.run.runner import failure, run
+from cat_airflow.run.session import Session
+from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.option_types import Severity
+from cat_airflow.spec.options import hides_data
+from cat_airflow.spec.result import Result
+from cat_airflow.suite.definitions import Output
+from cat_airflow.suite.document import Problem, ProjectError
+from cat_airflow.suite.loader import Project
+from cat_airflow.suite.outputs import write_output
+from cat_airflow.suite.runtime import RunningProject, suite_spec
+from cat_airflow.suite.selection import Selection
+from cat_airflow.suite.test_definition import TestDefinition
+
+
+class LocalRun:
+    def __init__(self, selection: Selection, variables: Mapping[str, str]) -> None:
+        self._selection = selection
+        self._context = _template_context(variables)
+        self._jinja = SandboxedEnvironment(undefined=jinja2.StrictUndefined, extensions=["jinja2.ext.do"])
+        self._log = logging.Logger("cat-airflow")  # Outside Airflow's logging, which is kept quiet
+        self._log.addHandler(logging.StreamHandler(sys.stdout))
+        self._sessions: set[Session] = set()
+        self._went_well = True
+
+    def run(self, projects: Sequence[Project], outputs: Sequence[Output]) -> bool:
+        """Returns whether all went well."""
+        started = monotonic()
+        by_project = [self._run_project(project) for project in projects]
+        results = [result for some in by_project for result in some]
+        if not results:
+            raise ProjectError([Problem(projects[0].path, 0, self._selection.nothing_selected([]))])
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+        for result in results:
+            if result.verdict != "Passed" or result.differences or result.warnings:
+                message = fitted(result.message, result.sample, width) if width < sys.maxsize else result.message
+                print(f"\n{headline(result)}\n{message}")
+        print()
+        for project, some in zip(projects, by_project, strict=True):
+            self._write(project.outputs if some else [], some, project)
+        self._write(outputs, results, projects[0])
+        print(f"{overview(results)} in {monotonic() - started:.1f} s")
+        return self._went_well
+
+    def _write(self, outputs: Sequence[Output], results: Sequence[Result], project: Project) -> None:
+        for output in outputs:
+            try:
+                print("Wrote", write_output(Output(self._render(output.path), output.format), results, project.path))
+            except Exception as error:
+                print(f"{output.path} was not written: {error}", file=sys.stderr)
+                self._went_well = False
+
+    def _run_project(self, project: Project) -> list[Result]:
+        running = RunningProject(project, self._render, self._log)
+        results: list[Result] = []
+        tests: list[TestDefinition] = []
+        for title, options, expand in self._expansions(running):
+            try:
+                tests += filter(self._selection.takes, expand())
+            except Exception as error:
+                result = failure(error, private=hides_data(options))
+                results.append(self._note(result.model_copy(update={"name": title})))
+
+        def stage(test: TestDefinition) -> tuple[bool, int]:
+            return not test.profile.wait, test.profile.order or 0
+
+        with ThreadPoolExecutor(project.threads or 1) as pool:
+            try:
+                for _, together in groupby(sorted(tests, key=stage), stage):
+                    results += pool.map(partial(self._run_test, project), together)
+            except BaseException:
+                pool.shutdown(wait=False, cancel_futures=True)
+                for session in list(self._sessions):
+                    session.stop()
+                raise
+        return results
+
+    def _expansions(
+        self, running: RunningProject
+    ) -> Iterator[tuple[str, dict[str, Any], Callable[[], list[TestDefinition]]]]:
+        for test in filter(self._selection.takes, running.project.tests):
+            yield test.title, test.options, partial(running.expand, test)
+        for listing in running.project.listings.get("tests", []):
+            yield "Get list of tests from", running.project.defaults, partial(running.listed_tests, listing)
+
+    def _run_test(self, project: Project, test: TestDefinition) -> Result:
+        session = RunningProject(project, self._render, self._log).session
+        session.deadline = monotonic() + test.profile.timeout if test.profile.timeout else None
+        self._sessions.add(session)
+        try:
+            spec = suite_spec(test.options, test.variables, project.path)
+            return self._note(run(spec, session, test.title), only_warns=spec.severity is Severity.WARN)
+        except ValueError as error:
+            return self._note(failure(CatTestError(error), private=False).model_copy(update={"name": test.title}))
+        finally:
+            self._sessions.discard(session)
+
+    def _note(self, result: Result, *, only_warns: bool = False) -> Result:
+        excused = only_warns and result.verdict == "Failed"
+        if result.verdict != "Passed" and not excused:
+            self._went_well = False
+        remark = ", a warning only" if excused else ""
+        self._log.info("%-6s  %s (%.1f s%s)", result.verdict, harmless(result.name), result.seconds, remark)
+        return result
+
+    def _render(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: self._render(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self._render, value))
+        if not isinstance(value, str) or "{" not in value:
+            return value
+        try:
+            return self._jinja.from_string(value).render(self._context)
+        except jinja2.UndefinedError as error:
+            raise CatTestError(f"In a template, {error}. Give it with --var NAME=VALUE.") from None
+
+
+def _template_context(variables: Mapping[str, str]) -> dict[str, Any]:
+    try:
+        from airflow.sdk.execution_time import macros
+    except ImportError:
+        from airflow import macros  # type: ignore[no-redef]
+
+    context: dict[str, Any] = {"macros": macros}
+    if "ds" in variables:
+        context["ds_nodash"] = variables["ds"].replace("-", "")
+    for path, value in variables.items():
+        *parents, name = path.split(".")  # As in params.region
+        holder = context
+        for parent in parents:
+            if not isinstance(holder.get(parent), dict):
+                holder[parent] = {}
+            holder = holder[parent]
+        holder[name] = value
+    return context

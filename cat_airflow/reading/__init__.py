@@ -1,0 +1,1 @@
+"""A query or a file becomes batches of values, whatever the engine."""

@@ -1,0 +1,1 @@
+"""CSV files and Excel sheets, as people save them, become typed tables."""

@@ -1,0 +1,133 @@
+"""Give a file's column the type that all of its cells fit, so that SQL can sort and add them.
+
+Each way of reading the column is tried on every cell. If two ways survive and disagree, nothing is guessed.
+"""
+
+import re
+from collections.abc import Callable
+from datetime import date, datetime
+from decimal import Decimal
+from functools import partial
+
+from cat_airflow.reading.files.sheets import Typed
+from cat_airflow.reading.values import text_of
+from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.file_settings import FileSettings
+
+#: A cell's text to a value, or to ``None`` if it does not read that way.
+Reading = Callable[[str], Decimal | date | bool | None]
+
+_MONTHS = ["january", "february", "march", "april", "may", "june", "july"]
+_MONTHS += ["august", "september", "october", "november", "december"]
+_DATE = re.compile(
+    r"(\w+)(?:[./-] ?| )(\w+)(?:[./,-] ?| )(\d{1,4})"
+    r"(?:(?:T|,? )(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,6}))?)? ?([AP]M)?(Z|[+-]\d\d:?\d\d)?)?",
+    re.ASCII | re.IGNORECASE,
+)
+_NUMBERS = {
+    point: re.compile(
+        rf"[-−]?(?:(?:0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{group} '’\xa0\u202f]\d{{3}})+)(?:[{point}]\d+)?|[{point}]\d+)"
+        r"(?:(?<=\d)(?:[eE][+-]\d\d?|e\d\d?))?",
+        re.ASCII,
+    )
+    for point, group in ((".", ","), (",", "."))
+}
+
+
+def _number(point: str, text: str) -> Decimal | None:
+    point = "." if isinstance(text, Typed) else point
+    if not _NUMBERS[point].fullmatch(text):
+        return None
+    return Decimal(re.sub(rf"[^\deE+{point}-]", "", text.replace("−", "-")).replace(point, "."))
+
+
+def _date(order: str, text: str) -> date | None:
+    if not (parts := _DATE.fullmatch(text)):
+        return None
+    first, second, third, hour, minute, seconds, fraction, half, zone = parts.groups()
+    if len(first) == 4 and first.isdigit():
+        year, month, day = first, second, third
+    elif first.isalpha() or (order == "MDY" and not second.isalpha()):
+        month, day, year = first, second, third
+    else:
+        day, month, year = first, second, third
+    named = [at for at, name in enumerate(_MONTHS, start=1) if len(month) > 2 and name.startswith(month.lower())]
+    if len(year) != 4:  # 1.2.30 is as likely a version, and its century is anybody's guess.
+        return None
+    try:
+        midnight = date(int(year), named[0] if named else int(month), int(day))
+        if hour is None:
+            return midnight
+        hours = int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour)
+        return datetime.fromisoformat(f"{midnight} {hours:02}:{minute}:{seconds or '00'}.{fraction or 0}{zone or ''}")
+    except ValueError:
+        return None
+
+
+def _boolean(text: str) -> bool | None:
+    return {"true": True, "false": False}.get(text.lower())
+
+
+class ColumnType:
+    """Show it every cell with ``see``. Then ask for ``sql_type``, and ``convert`` each cell."""
+
+    def __init__(self, label: str, source: FileSettings) -> None:
+        self._label = label
+        points = [source.decimal_separator] if source.decimal_separator else [".", ","]
+        orders = [source.date_format] if source.date_format else ["DMY", "MDY"]
+        self._readings: list[Reading] = [
+            *(partial(_number, point) for point in points),
+            *(partial(_date, order) for order in orders),
+            _boolean,
+        ]
+        if source.all_text:
+            self._readings = []
+        self._seen = self._has_clock = self._has_zone = False
+        self._whole_digits = self._places = 0
+        self._first_doubt: tuple[int, str] | None = None
+
+    def see(self, row: int, cell: str) -> None:
+        if not self._readings or not (text := _trimmed(cell)):
+            return
+        self._seen = True
+        values = [read(text) for read in self._readings]
+        self._readings = [read for read, value in zip(self._readings, values, strict=True) if value is not None]
+        values = [value for value in values if value is not None]
+        if len(set(values)) > 1:
+            self._first_doubt = self._first_doubt or (row, text)
+        for value in values:
+            if isinstance(value, Decimal):
+                self._whole_digits = max(self._whole_digits, value.adjusted() + 1)
+                self._places = max(self._places, -int(value.as_tuple().exponent))
+            elif isinstance(value, datetime):
+                self._has_clock, self._has_zone = True, self._has_zone or value.tzinfo is not None
+        self._example = text
+
+    def sql_type(self) -> str:
+        if not self._readings or not self._seen:
+            return "VARCHAR"
+        example = self._readings[0](self._example)
+        if len(self._readings) > 1 and self._first_doubt:
+            row, text = self._first_doubt
+            fix = "Date format: DMY or MDY" if isinstance(example, date) else "Decimal separator: '.' or ','"
+            raise CatTestError(
+                f"{self._label}, row {row}: a value of the form {re.sub('[0-9]', '#', text)} can be read in two "
+                f"ways, and no other row settles it. Give the data source a {fix}, or All text: true."
+            )
+        if isinstance(example, bool):
+            return "BOOLEAN"
+        if isinstance(example, date):
+            return "TIMESTAMPTZ" if self._has_zone else "TIMESTAMP" if self._has_clock else "DATE"
+        if self._whole_digits + self._places > 38:
+            return "VARCHAR"
+        return "BIGINT" if not self._places and self._whole_digits < 19 else f"DECIMAL(38, {self._places})"
+
+    def convert(self, cell: str) -> str:
+        """Text that DuckDB reads as the value. Empty is NULL."""
+        if not self._readings or not (text := _trimmed(cell)):
+            return cell if not self._readings else ""
+        return text_of(self._readings[0](text))
+
+
+def _trimmed(cell: str) -> str:
+    return cell if isinstance(cell, Typed) else cell.strip()

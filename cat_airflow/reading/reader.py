@@ -1,0 +1,178 @@
+"""Run queries in threads of their own.
+
+Drivers block in C, where no signal reaches them. With each query in its own thread, all start at once, and the
+caller stays free to time out, be killed, and cancel them.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from contextvars import copy_context
+from queue import Empty, SimpleQueue
+from time import monotonic
+from typing import Any, Self
+
+from cat_airflow.reading.rowset import Batch, RowSet, weigh
+from cat_airflow.reading.source import Source
+
+_FIRST_BATCH_ROWS, _BATCH_ROWS, _BATCH_BYTES, _BATCH_SECONDS = 256, 8192, 1 << 20, 0.1
+_BATCHES_AHEAD = 2
+_TICK = 0.1
+_SECONDS_TO_STOP = 4
+
+
+class SourceError(Exception):
+    """Wraps what a query raised. That text may quote data, unless the query never started."""
+
+    def __init__(self, label: str, error: BaseException, *, started: bool) -> None:
+        self.label, self.error, self.started = label, error, started
+
+
+class Reader:
+    def __init__(self, source: Source, label: str, group: "Readers") -> None:
+        self.rows_read = 0
+        self.failure: SourceError | None = None
+        self._source = source
+        self._label = label
+        self._group = group
+        self._queue: SimpleQueue[Any] = SimpleQueue()
+        self._peeked: list[Any] = []
+        self._room = threading.Semaphore(_BATCHES_AHEAD)
+        self._running = False  # Whether the server may be working for us
+        self._closing = threading.Lock()
+        self._threads = [_start(self._read)]
+
+    def rows(self) -> RowSet:
+        """Waits for the query's columns."""
+        columns = self._next()
+        return RowSet(columns, self._batches(), self._source.in_lines, self._ready)
+
+    def _batches(self) -> Iterator[Batch]:
+        while batch := self._next():
+            self.rows_read += len(batch)
+            self._room.release()
+            yield batch
+        self._peeked.append([])  # The end stays ready, so that nobody waits for more.
+
+    def _next(self) -> Any:
+        self._group.pulse()
+        while not self._ready(_TICK):
+            self._group.pulse()
+            self._group.raise_any_failure()
+        item = self._peeked.pop()
+        if isinstance(item, SourceError):
+            raise item
+        return item
+
+    def _ready(self, seconds: float) -> bool:
+        if not self._peeked:
+            with suppress(Empty):
+                self._peeked.append(self._queue.get(timeout=seconds))
+        return bool(self._peeked)
+
+    def _read(self) -> None:
+        source = self._source
+        try:
+            with self._group.connecting:
+                source.connect()
+            self._running = True
+            source.raise_if_cancelled()
+            self._queue.put(source.open())
+            self._read_batches()
+            self._running = False
+            self._queue.put([])
+        except BaseException as error:
+            self.failure = SourceError(self._label, error, started=self._running)
+            self._queue.put(self.failure)
+        finally:
+            self._cancel()
+            with self._closing, suppress(Exception):
+                self._running = False
+                source.close()
+
+    def _read_batches(self) -> None:
+        """Fetches and batches start small and grow, within bounds on rows, bytes and waiting time."""
+        source = self._source
+        size, target, left = 1, _FIRST_BATCH_ROWS, source.at_most or float("inf")
+        while True:
+            self._room.acquire()
+            batch: Batch = []
+            weight, deadline = 0, monotonic() + _BATCH_SECONDS
+            while len(batch) < target and weight < _BATCH_BYTES and (not batch or monotonic() < deadline):
+                source.raise_if_cancelled()
+                rows = source.fetch(int(min(size, left))) if left > 0 else []
+                source.raise_if_cancelled()  # Some drivers answer a cancel with what looks like the end of the data.
+                if not rows:
+                    if batch:
+                        self._queue.put(batch)
+                    if left <= 0:
+                        self._cancel()
+                    return
+                batch += rows
+                left -= len(rows)
+                weight += (fetched := weigh(rows))
+                size = max(1, min(2 * size, source.fetch_rows, len(rows) * _BATCH_BYTES // fetched))
+            self._queue.put(batch)
+            target = min(4 * target, _BATCH_ROWS)
+
+    def _cancel(self) -> None:
+        with self._closing, suppress(Exception):
+            if self._running:
+                self._source.cancel()
+
+    def stop(self, deadline: float) -> None:
+        def insist() -> None:  # A cancel that arrives before its query does nothing.
+            reader.join(0.02)
+            while reader.is_alive() and monotonic() < deadline:
+                self._cancel()
+                reader.join(0.2)
+
+        reader = self._threads[0]
+        self._source.cancelled = True
+        self._room.release()
+        if reader.is_alive():
+            self._threads.append(_start(insist))
+
+    def join(self, deadline: float) -> None:
+        for thread in self._threads:
+            thread.join(max(0, deadline - monotonic()))
+
+
+class Readers:
+    """Queries that run together. Leaving the ``with`` block stops them all.
+
+    ``pulse`` is called while waiting and between batches, and may raise to give up.
+    """
+
+    def __init__(self, pulse: Callable[[], None]) -> None:
+        self.pulse = pulse
+        self.all: list[Reader] = []
+        # Hooks look connections up over the task's one channel to Airflow, which not every version locks.
+        self.connecting = threading.Lock()
+
+    def start(self, source: Source, label: str) -> Reader:
+        self.all.append(Reader(source, label, self))
+        return self.all[-1]
+
+    def raise_any_failure(self) -> None:
+        """Do not wait for a slow query when another has already failed."""
+        for reader in self.all:
+            if reader.failure:
+                raise reader.failure
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        deadline = monotonic() + _SECONDS_TO_STOP
+        for reader in self.all:
+            reader.stop(deadline)
+        for reader in self.all:
+            reader.join(deadline)
+
+
+def _start(work: Callable[[], None]) -> threading.Thread:
+    # A daemon, so that a driver that cannot be cancelled does not keep the process alive.
+    thread = threading.Thread(target=copy_context().run, args=[work], name="cat-airflow", daemon=True)
+    thread.start()
+    return thread

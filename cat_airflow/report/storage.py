@@ -1,0 +1,44 @@
+"""Write a file whole or not at all, to a local path or to Airflow's object storage."""
+
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from cat_airflow.engines.object_storage import storage_path
+from cat_airflow.spec.errors import CatTestError
+
+
+@contextmanager
+def whole_file(path: str) -> Iterator[IO[bytes]]:
+    """A scratch file with no name, whose content appears at ``path`` if the block ends well."""
+    try:
+        with tempfile.TemporaryFile(prefix="cat-airflow-") as scratch:
+            yield scratch
+            scratch.seek(0)
+            _publish(scratch, path)
+    except OSError as error:
+        raise CatTestError(f"Could not write {path}: {error.strerror or error}.") from None
+
+
+def _publish(content: IO[bytes], path: str) -> None:
+    remote = "://" in path
+    target: Any = storage_path(path) if remote else Path(path)
+    if not remote or path.startswith("file://"):  # Object stores have no folders.
+        target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.part")
+    try:
+        with draft.open("wb") as file:
+            shutil.copyfileobj(content, file)
+        if remote:
+            draft.fs.mv(draft.path, target.path)
+        else:
+            os.replace(draft, target)
+    except BaseException:
+        with suppress(Exception):
+            draft.unlink()
+        raise

@@ -1,1 +1,0 @@
-"""Rows and values as they pass from a source to the comparator, whatever the engine."""

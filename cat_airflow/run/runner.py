@@ -1,0 +1,123 @@
+"""Run one test. The operator, the sensor and the command line all come through here."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from time import monotonic
+from typing import Any
+
+from cat_airflow.compare.layout import Layout, Unpaired, lay_out
+from cat_airflow.compare.rules import Difference
+from cat_airflow.compare.sets import AnotherPassError, Caution, compare_sets, list_rows
+from cat_airflow.compare.spill import Workspace
+from cat_airflow.engines.secrets import redact
+from cat_airflow.reading.rowset import RowSet
+from cat_airflow.report import message
+from cat_airflow.report.differences import DifferencesWriter
+from cat_airflow.report.findings import findings
+from cat_airflow.report.storage import whole_file
+from cat_airflow.run.pushdown.plan import push_down, stream_instead
+from cat_airflow.run.pushdown.remainder import Remainder
+from cat_airflow.run.pushdown.sql import CannotProveError
+from cat_airflow.run.session import Query, Session, StoppedError, explain
+from cat_airflow.spec.option_types import Expectation
+from cat_airflow.spec.options import MOST_ERRORS_LOGGED, Spec, make_spec
+from cat_airflow.spec.result import Result
+
+_WHY_AGAIN = {
+    Caution.DISTRUST_ORDER: "the rows are not in the order that their ORDER BY promises",
+    Caution.PAIR_AT_THE_END: "with a tolerance or mixed types, and no unique key, rows are paired once all are known",
+}
+
+
+def run_test(**options: Any) -> Result:
+    """Run one test with no DAG. Options that make no sense raise ``ValueError``; any other trouble is an Error."""
+    spec, session = make_spec(options), Session()
+    if any(re.search(r"\{\{ ?[a-z]\w*[ .}]", each.query) for each in spec.sets):
+        session.log.warning("A query seems to hold Jinja, which run_test does not render.")
+    return run(spec, session)
+
+
+def run(spec: Spec, session: Session, name: str = "", part: Callable[[], Remainder] | None = None) -> Result:
+    """``part`` gives queries that stand in for the test's own, to cover only some of their rows."""
+    started = monotonic()
+    if spec.maximum_errors_logged > MOST_ERRORS_LOGGED:
+        session.log.warning("MaximumErrorsLogged is %d. Using the most allowed, 50.", spec.maximum_errors_logged)
+    try:
+        result = _verdict(spec, session, part() if part else Remainder([session.query(each) for each in spec.sets]))
+    except (Exception, StoppedError) as error:
+        result = failure(error, private=spec.private)
+    seconds = round(monotonic() - started, 3)
+    return result.model_copy(update={"name": name, "expectation": str(spec.expectation), "seconds": seconds})
+
+
+def failure(error: BaseException, *, private: bool) -> Result:
+    """The Error that stands for an exception. The exception itself goes no further: its text may quote data."""
+    return message.error(redact(explain(error, private=private)))
+
+
+def _verdict(spec: Spec, session: Session, whole: Remainder) -> Result:
+    remainder = push_down(spec, whole, session) if spec.pushdown else whole
+    if spec.expectation in (Expectation.ROW_COUNT, Expectation.NOT_EMPTY):
+        counting = spec.expectation is Expectation.ROW_COUNT
+        rows = remainder.rows[0] if remainder.rows else _count(session, whole.queries, None if counting else 1)
+        found = Result(first_rows=rows if counting else min(rows, 1), complete=counting or not rows)
+        return message.judge(spec, found)
+    caution = Caution.NONE
+    while True:
+        try:
+            return _compare(spec, session, remainder, caution)
+        except AnotherPassError as again:
+            caution = again.caution
+            session.log.info("Reading both sets again: %s.", _WHY_AGAIN[caution])
+        except CannotProveError as reason:
+            remainder = stream_instead(whole, str(reason), session)
+
+
+def _count(session: Session, queries: Sequence[Query], at_most: int | None) -> int:
+    with session.read(queries, at_most) as (rows,):
+        return sum(map(len, rows.batches))
+
+
+def _compare(spec: Spec, session: Session, remainder: Remainder, caution: Caution) -> Result:
+    # One row past the limit tells whether the scan was complete.
+    at_most = None if spec.expectation.two_sets or spec.counts_all else max(spec.sample_size, 1) + 1
+    with _read(session, remainder, at_most) as sets, closing(Workspace(session.pulse)) as space:
+        layout = lay_out([rows.columns for rows in sets], spec)
+        if isinstance(layout, Unpaired):
+            return message.unpaired_columns(spec, layout)
+        with _differences_sink(spec, layout) as sink:
+            if spec.expectation.two_sets:
+                # What pushdown leaves over comes in no promised order.
+                how = spec.model_copy(update={"sort_data": True}) if remainder.rows else spec
+                outcome = compare_sets(sets, layout, how, space, sink, caution)
+                for rows in sets if remainder.sizes else ():
+                    deque(rows.batches, 0)  # Only their ends show that these were the rows that it counted.
+            else:
+                outcome = list_rows(sets[0], layout, spec, sink)
+    if remainder.rows:
+        outcome.rows, outcome.orders_differ = remainder.rows, False
+    return message.judge(spec, findings(spec, outcome, redact))
+
+
+@contextmanager
+def _read(session: Session, remainder: Remainder, at_most: int | None) -> Iterator[Sequence[RowSet]]:
+    if not remainder.queries:
+        yield [RowSet(columns, iter(())) for columns in remainder.columns]
+        return
+    with session.read(remainder.queries, at_most) as sets:
+        yield remainder.restore(sets)
+
+
+@contextmanager
+def _differences_sink(spec: Spec, layout: Layout) -> Iterator[Callable[[Difference], None]]:
+    if not spec.differences_path:
+        yield lambda difference: None
+        return
+    with whole_file(spec.differences_path) as file:
+        writer = DifferencesWriter(file, spec.differences_path, layout)
+        try:
+            yield writer
+        finally:
+            writer.finish()

@@ -1,0 +1,111 @@
+"""The queries of one test: their connections, their progress, and how they are stopped."""
+
+import logging
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from time import monotonic
+from typing import NamedTuple
+
+from cat_airflow.engines.connections import Database, Resolver, from_airflow
+from cat_airflow.reading.reader import Readers, SourceError
+from cat_airflow.reading.rowset import RowSet
+from cat_airflow.reading.statement import Statement
+from cat_airflow.reading.values import Row
+from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.options import Parameters, SetSpec
+
+PROGRESS_SECONDS = 15.0
+
+
+class Query(NamedTuple):
+    database: Database
+    sql: str
+    parameters: Parameters | None
+    #: Names the query in errors.
+    label: str
+
+    @property
+    def statement(self) -> Statement:
+        return Statement(self.sql, self.database.source.syntax)
+
+
+class StoppedError(BaseException):
+    """Somebody asked for the test to stop. Like an interrupt, no fallback should catch it."""
+
+
+class Session:
+    def __init__(self, resolve: Resolver = from_airflow, log: logging.Logger | None = None) -> None:
+        self.log = log or logging.getLogger("cat_airflow")
+        self.resolve = resolve
+        self.deadline: float | None = None
+        self._stopped = threading.Event()
+        self._readers = Readers(self.pulse)
+        self._started = self._reported = monotonic()
+
+    def stop(self) -> None:
+        """Safe from another thread and from a signal handler."""
+        self._stopped.set()
+
+    def query(self, spec: SetSpec, resolve: Resolver | None = None) -> Query:
+        label = f"the {spec.side} query, on connection {spec.conn_id!r}"
+        with _before_start(label):
+            return Query((resolve or self.resolve)(spec.conn_id, spec.hook_params), spec.query, spec.parameters, label)
+
+    @contextmanager
+    def read(self, queries: Sequence[Query], at_most: int | None = None) -> Iterator[list[RowSet]]:
+        """Start the queries at once. They are cancelled when the block ends."""
+        sources = []
+        for query in queries:
+            with _before_start(query.label):
+                sources.append(query.database.source(query.database.new_hook(), query.sql, query.parameters, at_most))
+        self._started = self._reported = monotonic()
+        with Readers(self.pulse) as self._readers:
+            readers = [self._readers.start(source, query.label) for source, query in zip(sources, queries, strict=True)]
+            yield [reader.rows() for reader in readers]
+
+    def answers(self, queries: Sequence[Query], at_most: int | None = None) -> list[list[Row]]:
+        """The rows of queries whose results are small."""
+        with self.read(queries, at_most) as sets:
+            return [[row for batch in rows.decoded().batches for row in batch] for rows in sets]
+
+    def pulse(self) -> None:
+        now = monotonic()
+        if self._stopped.is_set():
+            raise StoppedError("The test was stopped before it had a verdict.")
+        if self.deadline and now > self.deadline:
+            raise StoppedError("The test ran past its timeout.")
+        if now - self._reported >= PROGRESS_SECONDS:
+            self._reported = now
+            counts = [reader.rows_read for reader in self._readers.all]
+            read = ", ".join(f"{count:,} {side}" for count, side in zip(counts, ("first", "second"), strict=False))
+            seconds = now - self._started
+            self.log.info("%s", f"Rows read after {seconds:.0f} s: {read} ({sum(counts) / seconds:,.0f} rows/s)")
+
+
+@contextmanager
+def _before_start(label: str) -> Iterator[None]:
+    try:
+        yield
+    except SourceError:  # From a query that lists data sources
+        raise
+    except Exception as error:
+        raise SourceError(label, error, started=False) from None
+
+
+def explain(error: BaseException, *, private: bool) -> str:
+    """What went wrong. If ``private``, without any text from a driver, which may quote a value."""
+    where, started = "", True
+    if isinstance(error, SourceError):
+        where, started, error = f"{error.label}: ", error.started, error.error
+    if isinstance(error, CatTestError | StoppedError):
+        return f"{where}{error}"
+    name = type(error).__name__
+    if not (private and started):
+        return f"{where}{name}: {str(error).strip()}"
+    codes = [getattr(error, attribute, None) for attribute in ("sqlstate", "sqlite_errorname")]
+    code = next(filter(None, [*codes, *(arg for arg in error.args[:1] if isinstance(arg, int))]), None)
+    return (
+        f"{where}{name}{f' {code}' if code else ''}. Its text is withheld, because it may quote a value "
+        "that maximum_errors_logged: 0 or mask_columns keeps hidden."
+    )

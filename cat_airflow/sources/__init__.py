@@ -1,1 +1,0 @@
-"""A query becomes columns and batches of rows. A file per engine; ``dbapi.py`` serves any other hook."""

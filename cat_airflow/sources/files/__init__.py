@@ -1,1 +1,0 @@
-"""Files as data sources: YAML lists, and CSV and Excel tables queried with DuckDB."""

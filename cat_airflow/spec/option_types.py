@@ -1,0 +1,144 @@
+"""How the value of each kind of option is read, from Python objects or from the text of a YAML file."""
+
+import re
+from collections.abc import Mapping
+from decimal import Decimal, InvalidOperation
+from enum import StrEnum
+from typing import Any, NamedTuple, Self
+
+from cat_airflow.spec.spelling import did_you_mean, squash
+
+
+class Choice(StrEnum):
+    @classmethod
+    def read(cls, value: Any) -> Self:
+        typed = squash(str(value)).replace("firstcontainssecond", "contains")
+        for member in cls:
+            if squash(member) == typed:
+                return member
+        valid = [member.value for member in cls]
+        raise ValueError(f"{value!r} is not known.{did_you_mean(str(value), valid)} Valid: {', '.join(valid)}.")
+
+
+class Expectation(Choice):
+    SETS_MATCH = "sets match"
+    CONTAINS = "contains"
+    SECOND_CONTAINS_FIRST = "second contains first"
+    EMPTY = "set is empty"
+    NOT_EMPTY = "set is not empty"
+    ROW_COUNT = "set row count"
+
+    @property
+    def two_sets(self) -> bool:
+        return self in (Expectation.SETS_MATCH, Expectation.CONTAINS, Expectation.SECOND_CONTAINS_FIRST)
+
+    @property
+    def needs_partner(self) -> tuple[bool, bool]:
+        """For each set, whether a row of it that the other set lacks is a difference."""
+        return self is not Expectation.CONTAINS, self is not Expectation.SECOND_CONTAINS_FIRST
+
+
+class ToleranceMode(Choice):
+    ABSOLUTE = "absolute"
+    PERCENT = "percent"
+
+
+class MatchColumns(Choice):
+    BY_POSITION = "by position"
+    BY_NAME = "by name"
+
+
+class Severity(Choice):
+    ERROR = "error"
+    WARN = "warn"
+
+
+class RowCount(NamedTuple):
+    """A range of row counts. Both ends are inside; ``None`` is an open end."""
+
+    low: int | None
+    high: int | None
+
+    def holds(self, count: int) -> bool:
+        return (self.low is None or self.low <= count) and (self.high is None or count <= self.high)
+
+
+class Allowance(NamedTuple):
+    amount: Decimal
+    percent: bool
+
+    def of(self, rows: int) -> int:
+        """How many differences are allowed when the larger set has this many rows."""
+        return int(self.amount * rows // 100 if self.percent else self.amount)
+
+
+def read_amount(value: Any) -> Decimal:
+    try:
+        amount = Decimal(str(value))
+    except InvalidOperation:
+        raise ValueError(f"{value!r} is not a number. Write it like 5, 0.01 or 1e-6.") from None
+    if not amount.is_finite() or amount < 0 or abs(amount.adjusted()) > 400:
+        raise ValueError(f"{value!r} is out of range. It must be finite and 0 or more.")
+    return amount
+
+
+def _read_count(value: Any) -> int:
+    amount = read_amount(value)
+    if amount != amount.to_integral_value():
+        raise ValueError(f"{value!r} is not a whole number.")
+    return int(amount)
+
+
+def read_row_count(value: Any) -> RowCount:
+    if isinstance(value, str) and ".." in value:
+        ends = [end.strip() for end in value.split("..")]
+    elif isinstance(value, Mapping) and {squash(str(name)) for name in value} <= {"min", "max"}:
+        named = {squash(name): end for name, end in value.items()}
+        ends = [named.get("min", ""), named.get("max", "")]
+    elif isinstance(value, list | tuple):
+        ends = list(value)
+    else:
+        ends = [value, value]
+    try:
+        low, high = (None if end in (None, "") else _read_count(end) for end in ends)
+    except ValueError:
+        low = high = None
+    if low is None and high is None:
+        raise ValueError(f"{value!r} is not a count or a range. Write it like 5, '10..20', '10..' or '..20'.")
+    if low is not None and high is not None and low > high:
+        raise ValueError(f"the range starts at {low}, above its end {high}.")
+    return RowCount(low, high)
+
+
+def read_allowance(value: Any) -> Allowance:
+    text = str(value).strip()
+    if not text.endswith("%"):
+        try:
+            return Allowance(Decimal(_read_count(text)), percent=False)
+        except ValueError:
+            raise ValueError(f"{value!r} is not a count or a share. Write it like 5 or '0.1%'.") from None
+    share = read_amount(text[:-1])
+    if share > 100:
+        raise ValueError(f"{value!r} is more than all rows.")
+    return Allowance(share, percent=True)
+
+
+def read_tolerance(value: Any) -> Decimal | dict[str, Decimal]:
+    if isinstance(value, Mapping):
+        return {str(name): read_amount(amount) for name, amount in value.items()}
+    if str(value).endswith("%"):
+        raise ValueError(f"{value!r} is not a number. Leave out the %, and set Tolerance mode to percent.")
+    return read_amount(value)
+
+
+def read_columns(value: Any) -> tuple[str, ...]:
+    """Names or positions: one, a list, or text with commas."""
+    if isinstance(value, str):
+        value = value.split(",") if value.strip() else []
+    items = value if isinstance(value, list | tuple) else [value]
+    if any(isinstance(item, bool) or not isinstance(item, str | int) or not str(item).strip() for item in items):
+        raise ValueError("give column names, as a list or as text with commas.")
+    names = tuple(str(item).strip() for item in items)
+    if any(re.fullmatch(r"0|-\d+", name) for name in names):
+        raise ValueError("positions count from 1.")
+    return names

@@ -1,0 +1,249 @@
+"""One test: every option, its default and its limits."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from decimal import Decimal
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError
+
+from cat_airflow.spec.option_types import (
+    Allowance,
+    Expectation,
+    MatchColumns,
+    RowCount,
+    Severity,
+    ToleranceMode,
+    read_allowance,
+    read_columns,
+    read_row_count,
+    read_tolerance,
+)
+from cat_airflow.spec.spelling import did_you_mean
+
+MOST_ERRORS_LOGGED = 50
+MOST_PARTITIONS = 1024  # Airflow's default limit on mapped tasks
+SIDES = ("first", "second")
+
+Parameters = dict[str, Any] | list[Any]
+ColumnNames = Annotated[
+    tuple[str, ...], PlainValidator(read_columns, json_schema_input_type=str | int | list[str | int])
+]
+Text = Annotated[str, Field(pattern=r"\S", coerce_numbers_to_str=True)]
+
+
+class SetSpec(NamedTuple):
+    """Where one set of rows comes from."""
+
+    side: str
+    conn_id: str
+    query: str
+    parameters: Parameters | None
+    hook_params: dict[str, Any] | None
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    expectation: Annotated[Expectation, PlainValidator(Expectation.read, json_schema_input_type=str)] = Field(
+        description=f"What must be true: {', '.join(Expectation)}."
+    )
+    conn_id: Text | None = Field(None, description="Connection of the first set, and of a second that names none.")
+    query: Text | None = Field(None, description="The first set's SQL, or the name of a .sql file.")
+    sql: Text | None = Field(None, description="Another name for query.")
+    parameters: Parameters | None = Field(None, description="Values that the driver binds into the first query.")
+    hook_params: dict[str, Any] | None = Field(None, description="Arguments for the first set's hook.")
+    first_conn_id: Text | None = Field(None, description="Connection of the first set.")
+    first_query: Text | None = Field(None, description="Another name for query.")
+    first_parameters: Parameters | None = Field(None, description="Another name for parameters.")
+    first_hook_params: dict[str, Any] | None = Field(None, description="Another name for hook_params.")
+    second_conn_id: Text | None = Field(None, description="Connection of the second set.")
+    second_query: Text | None = Field(None, description="The second set's SQL, or the name of a .sql file.")
+    second_parameters: Parameters | None = Field(None, description="Values bound into the second query.")
+    second_hook_params: dict[str, Any] | None = Field(None, description="Arguments for the second set's hook.")
+    expected_row_count: Annotated[
+        RowCount | None,
+        PlainValidator(read_row_count, json_schema_input_type=int | str | list[int | None] | dict[str, int]),
+    ] = Field(None, description="For set row count: a number, or a range such as 10..20, 10.. or ..20.")
+    key: ColumnNames = Field((), description="Columns that pair rows: names from either set, or positions from 1.")
+    maximum_errors_logged: int = Field(1, ge=0, description="Differences to show, up to 50. 0 shows no data at all.")
+    maximum_sample_column_length: int = Field(25, ge=10, le=32767, description="Where sample values are cut.")
+    log_number_of_errors: bool = Field(False, description="Read to the end and give exact totals.")
+    sort_data: bool = Field(False, description="Row order does not matter.")
+    tolerance: Annotated[
+        Decimal | dict[str, Decimal],
+        PlainValidator(read_tolerance, json_schema_input_type=float | str | dict[str, float | str]),
+    ] = Field(Decimal(0), description="How far apart numbers may be: one number, or a number per column.")
+    tolerance_mode: Annotated[ToleranceMode, PlainValidator(ToleranceMode.read, json_schema_input_type=str)] = Field(
+        ToleranceMode.ABSOLUTE, description="absolute, or percent of the smaller magnitude."
+    )
+    ignore_case: bool = Field(False, description="Letter case does not matter in text.")
+    pushdown: bool = Field(False, description="Let the database do the work where it can prove the answer.")
+    ignore_columns: ColumnNames = Field((), description="Columns left out before the rest are paired.")
+    mask_columns: ColumnNames = Field((), description="Columns that are compared but never shown.")
+    match_columns: Annotated[MatchColumns, PlainValidator(MatchColumns.read, json_schema_input_type=str)] = Field(
+        MatchColumns.BY_POSITION, description="by position, or by name."
+    )
+    allowed_differences: Annotated[Allowance, PlainValidator(read_allowance, json_schema_input_type=int | str)] = Field(
+        Allowance(Decimal(0), percent=False), description="Differences that still pass: 5, or a share such as 0.1%."
+    )
+    severity: Annotated[Severity, PlainValidator(Severity.read, json_schema_input_type=str)] = Field(
+        Severity.ERROR, description="error, or warn to report a failure and let the task succeed."
+    )
+    differences_path: str | None = Field(None, description="A .parquet or .csv file that gets every difference.")
+
+    @property
+    def sets(self) -> list[SetSpec]:
+        first = SetSpec(
+            "first",
+            self.first_conn_id or self.conn_id or "",
+            self.first_query or self.query or self.sql or "",
+            self.first_parameters or self.parameters,
+            self.first_hook_params or self.hook_params,
+        )
+        second = SetSpec(
+            "second",
+            self.second_conn_id or self.conn_id or "",
+            self.second_query or "",
+            self.second_parameters,
+            self.second_hook_params,
+        )
+        return [first, second] if self.expectation.two_sets else [first]
+
+    @property
+    def sample_size(self) -> int:
+        return min(self.maximum_errors_logged, MOST_ERRORS_LOGGED)
+
+    @property
+    def counts_all(self) -> bool:
+        """Whether the test reads past the limit, to the end."""
+        return bool(self.log_number_of_errors or self.allowed_differences.amount or self.differences_path)
+
+    @property
+    def in_order(self) -> bool:
+        """Whether the order of the rows is part of what is compared."""
+        return self.expectation is Expectation.SETS_MATCH and not (self.key or self.sort_data)
+
+    @property
+    def private(self) -> bool:
+        return hides_data(vars(self))
+
+
+OPTIONS = tuple(Spec.model_fields)
+#: Options that take Jinja, and so may have no usable value until the test runs.
+TEMPLATED = (
+    *("conn_id", "query", "sql", "parameters"),
+    *("first_conn_id", "first_query", "first_parameters"),
+    *("second_conn_id", "second_query", "second_parameters"),
+    *("expected_row_count", "differences_path"),
+)
+
+
+class Mistake(NamedTuple):
+    option: str
+    text: str
+
+
+class InvalidOptionsError(ValueError):
+    def __init__(self, mistakes: list[Mistake], owner: str = "") -> None:
+        self.mistakes = mistakes
+        super().__init__(owner + "\n".join(f"{option}: {text}" for option, text in mistakes))
+
+
+def make_spec(options: Mapping[str, Any], owner: str = "") -> Spec:
+    """Raises ``ValueError`` with every mistake. An option that is ``None`` counts as not given."""
+    if mistakes := find_mistakes(options):
+        raise InvalidOptionsError(mistakes, owner)
+    return Spec(**{name: value for name, value in options.items() if value is not None})
+
+
+def find_mistakes(options: Mapping[str, Any], later: Collection[str] = (), *, whole: bool = True) -> list[Mistake]:
+    """Check options, of which those in ``later`` get their value at run time. Not ``whole``: more may be added."""
+    given = {name: value for name, value in options.items() if value is not None}
+    known = {name: value for name, value in given.items() if name not in later}
+    if "expectation" in later or not whole:
+        known.setdefault("expectation", Expectation.SETS_MATCH)
+        whole = False
+    mistakes = []
+    try:
+        spec = Spec(**known)
+    except ValidationError as error:
+        mistakes = list({str(problem["loc"][0]): explain_problem(problem) for problem in error.errors()}.values())
+        wrong = {mistake.option for mistake in mistakes}
+        if "expectation" in wrong:
+            return mistakes
+        spec = Spec(**{name: value for name, value in known.items() if name not in wrong})
+    return [*mistakes, *_contradictions(spec, given)] if whole else mistakes
+
+
+def hides_data(options: Mapping[str, Any]) -> bool:
+    """Whether text that we did not write, such as a driver's error or a query, could give away a hidden value."""
+    return str(options.get("maximum_errors_logged")) == "0" or bool(options.get("mask_columns"))
+
+
+def has_jinja(value: Any) -> bool:
+    if isinstance(value, str):
+        return "{{" in value or "{%" in value
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+    return any(map(has_jinja, items))
+
+
+def partition_mistakes(options: Mapping[str, Any]) -> list[Mistake]:
+    """What keeps a test from being split into key ranges."""
+    with suppress(ValueError):  # A wrong expectation is a mistake of its own.
+        if not (Expectation.read(options.get("expectation")).two_sets and options.get("key")):
+            return [Mistake("partitions", "needs a test of two sets, with a key.")]
+    if str(options.get("maximum_errors_logged")) == "0":
+        return [Mistake("partitions", "would show key ranges, which maximum_errors_logged: 0 keeps hidden.")]
+    return []
+
+
+def explain_problem(problem: Mapping[str, Any]) -> Mistake:
+    option = str(problem["loc"][0])
+    if problem["type"] == "extra_forbidden":
+        text = f"there is no such option.{did_you_mean(option, OPTIONS)}"
+    elif problem["type"] == "missing":
+        text = f"is missing. Valid: {', '.join(Expectation)}." if option == "expectation" else "is missing."
+    elif problem["type"] == "value_error":
+        text = str(problem["ctx"]["error"])
+    elif problem["type"] == "string_pattern_mismatch":
+        text = "is empty." if not problem["input"].strip() else f"must match {problem['ctx']['pattern']}."
+    elif option.endswith(("parameters", "hook_params")):  # The value is not repeated: it may hold a secret.
+        text = "must be a mapping of names to values" + (", or a list." if option.endswith("parameters") else ".")
+    elif problem["type"] == "string_type":
+        text = f"must be text, not a {type(problem['input']).__name__}."
+    else:
+        text = f"{problem['msg'].replace('Input should', 'must')}, not {problem['input']!r}."
+    return Mistake(option, text)
+
+
+def _contradictions(spec: Spec, given: Collection[str]) -> Iterator[Mistake]:
+    expectation = spec.expectation
+    needed = [("query", "first_query", "sql"), ("conn_id", "first_conn_id")]
+    if expectation.two_sets:
+        needed += [("second_query",), ("second_conn_id", "conn_id")]
+    elif "second_query" in given:
+        yield Mistake("second_query", f"'{expectation}' reads one set only.")
+    if expectation is Expectation.ROW_COUNT:
+        needed.append(("expected_row_count",))
+    elif "expected_row_count" in given:
+        yield Mistake("expected_row_count", f"belongs to 'set row count', not to '{expectation}'.")
+    for names in needed:
+        if not any(name in given for name in names):
+            yield Mistake(names[0], f"is missing, and '{expectation}' needs it.")
+    for names in (needed[0], ("parameters", "first_parameters"), ("hook_params", "first_hook_params")):
+        if len(twice := [name for name in names if name in given]) > 1:
+            yield Mistake(twice[1], f"is the same option as {twice[0]}. Give one of them.")
+
+    if expectation is Expectation.EMPTY and spec.allowed_differences.percent:
+        yield Mistake("allowed_differences", "must be a number for 'set is empty': there is no set to take a share of.")
+    amounts = spec.tolerance.values() if isinstance(spec.tolerance, dict) else [spec.tolerance]
+    if spec.tolerance_mode is ToleranceMode.PERCENT and any(amount >= 200 for amount in amounts):
+        yield Mistake("tolerance", "must be below 200 percent, or a number would be near its own negative.")
+    if "differences_path" in given:
+        if spec.maximum_errors_logged == 0:
+            yield Mistake("differences_path", "would write the values that maximum_errors_logged: 0 keeps hidden.")
+        if expectation in (Expectation.NOT_EMPTY, Expectation.ROW_COUNT):
+            yield Mistake("differences_path", f"'{expectation}' has no rows to write.")
+        if spec.differences_path and not spec.differences_path.lower().endswith((".csv", ".parquet")):
+            yield Mistake("differences_path", "must end in .parquet or .csv.")

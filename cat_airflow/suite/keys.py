@@ -1,0 +1,77 @@
+"""The keys of a project file, in every spelling."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cat_airflow.spec.options import OPTIONS
+from cat_airflow.spec.spelling import did_you_mean, squash
+
+_FOR_THE_GROUP = ("retries", "retrydelay", "pool", "queue", "pokeinterval", "mode", "deferrable", "softfail")
+
+
+class Keys:
+    """The keys that one kind of block takes. Each has a Python name, and the spellings that the docs use."""
+
+    def __init__(self, spellings: Mapping[str, list[str]]) -> None:
+        self.spellings = spellings
+        self._names = {squash(each): name for name, listed in spellings.items() for each in (name, *listed)}
+
+    def name_of(self, key: str) -> str | None:
+        return self._names.get(squash(key))
+
+    def label(self, name: str) -> str:
+        return self.spellings[name][0] if name in self.spellings else name
+
+    def all_spellings(self) -> Iterator[str]:
+        return (each for listed in self.spellings.values() for each in listed)
+
+    def read(self, block: Mapping[Any, Any]) -> tuple[dict[str, Any], dict[str, Any], list[tuple[Any, str]]]:
+        """The values by Python name, the keys as they were typed, and each wrong key with what is wrong."""
+        typed: dict[str, Any] = {}
+        values, wrong = {}, []
+        for key, value in block.items():
+            if (name := self.name_of(key)) is None:
+                advice = did_you_mean(key, self.all_spellings()) or " If CAT has it, cat-airflow does not."
+                if squash(key) in _FOR_THE_GROUP:
+                    advice = " Airflow's own arguments go to CatTaskGroup."
+                wrong.append((key, f"{str(key)!r} is not a known key.{advice}"))
+            elif name in values:
+                wrong.append((key, f"{str(key)!r} repeats the key {str(typed[name])!r}."))
+            else:
+                values[name], typed[name] = value, key
+        return values, typed, wrong
+
+
+def _spelled(*names: str) -> dict[str, list[str]]:
+    return {name: [name.replace("_", " ").capitalize()] for name in names}
+
+
+ROOT = Keys(
+    {
+        **_spelled("data_sources", "tests", "defaults", "threads"),
+        "queries": ["Queries", "Named sets"],
+        "output": ["Output", "Outputs"],
+        **_spelled("get_list_of_tests_from", "get_list_of_data_sources_from", "get_list_of_queries_from"),
+    }
+)
+TEST = Keys(
+    {
+        "name": ["Name", "Test name"],
+        "suite": ["Suite", "Test suite"],
+        **_spelled("order", "test_case", "description", "tags", "timeout", "metadata", "wait", "partitions"),
+        **_spelled(*OPTIONS, "first_is_key"),
+        "conn_id": ["Data source"],
+        "first_conn_id": ["First data source"],
+        "second_conn_id": ["Second data source"],
+        "maximum_errors_logged": ["Maximum errors logged", "Maximum error count"],
+    }
+)
+_CONNECTION = {
+    **_spelled("provider", "connection_string"),
+    **_spelled("encoding", "date_format", "decimal_separator", "header_row", "all_text"),
+    "connection_id": ["Connection id", "Conn id"],
+}
+DATA_SOURCE = Keys({**_spelled("name", "description"), **_CONNECTION})
+NAMED_QUERY = Keys(_spelled("name", "description", "data_source", "query"))
+LIST = Keys({**_CONNECTION, **_spelled("data_source", "query")})
+OUTPUT = Keys({"file": ["File", "Path"], "format": ["Format"]})

@@ -1,0 +1,226 @@
+"""A file or a folder becomes projects, or one error that lists every mistake."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from cat_airflow.spec.options import explain_problem
+from cat_airflow.spec.spelling import did_you_mean, squash
+from cat_airflow.suite import keys
+from cat_airflow.suite.definitions import FORMATS, DataSource, Listing, NamedQuery, Output, output_format
+from cat_airflow.suite.document import Problem, ProjectError, as_text, as_values, list_at, read_document
+from cat_airflow.suite.placeholders import beside, from_environment
+from cat_airflow.suite.test_definition import DefinitionError, TestDefinition, define, read_query
+
+Block = TypeVar("Block", bound=BaseModel)
+
+
+@dataclass
+class Project:
+    path: Path
+    #: By name in lower case
+    sources: dict[str, DataSource] = field(default_factory=dict)
+    queries: dict[str, NamedQuery] = field(default_factory=dict)
+    tests: list[TestDefinition] = field(default_factory=list)
+    #: For "tests", "data_sources" and "queries": the lists that only a running test can read.
+    listings: dict[str, list[Listing]] = field(default_factory=dict)
+    defaults: dict[str, Any] = field(default_factory=dict)
+    outputs: list[Output] = field(default_factory=list)
+    threads: int | None = None
+    warnings: list[Problem] = field(default_factory=list)
+
+
+def load(
+    path: Path, connections: Mapping[str, str] | None = None, defaults: Mapping[str, Any] | None = None
+) -> list[Project]:
+    """``connections`` replace data sources by name. ``defaults`` yield to the file's own. Raises ``ProjectError``."""
+    files = sorted([*path.rglob("*.cat.yaml"), *path.rglob("*.cat.yml")]) if path.is_dir() else [path]
+    problems = [] if files else [Problem(path, 0, "The folder holds no *.cat.yaml file.")]
+    projects = []
+    for file in files:
+        loader = _Loader(file, connections or {}, defaults or {})
+        try:
+            projects.append(loader.load())
+        except ProjectError as error:
+            problems += error.problems
+        problems += loader.problems
+    if problems:
+        raise ProjectError(problems)
+    return projects
+
+
+def read_properties(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A test's values as Python objects, less those left empty."""
+    read = {
+        name: as_values(value, float) if name.endswith(("parameters", "hook_params")) else as_text(value)
+        for name, value in values.items()
+    }
+    return {name: value for name, value in read.items() if value is not None}
+
+
+class _Loader:
+    def __init__(self, path: Path, connections: Mapping[str, str], defaults: Mapping[str, Any]) -> None:
+        self.problems: list[Problem] = []
+        self._project = Project(path, defaults=dict(defaults))
+        self._connections = {name.casefold(): conn_id for name, conn_id in connections.items()}
+        #: The file being read: the project's own, or one that it takes a list from.
+        self._file = path
+        self._root: dict[str, Any] = {}
+        self._default_keys: dict[str, Any] = {}
+
+    def load(self) -> Project:
+        project = self._project
+        document = read_document(project.path, self.problems)
+        if not isinstance(document, dict):
+            raise ProjectError([Problem(project.path, document.line, "A project is a mapping, with a key 'Tests'.")])
+        self._root, _, wrong = keys.ROOT.read(document)
+        self._read_settings()
+        for entry in self._entries("data_sources"):
+            self._add(project.sources, self._read_source(entry, keys.DATA_SOURCE, "data source"), entry)
+        for name, conn_id in self._connections.items():
+            project.sources[name] = DataSource(name=name, connection_id=conn_id)
+        for entry in self._entries("queries"):
+            self._add(project.queries, self._read_block(entry, keys.NAMED_QUERY, NamedQuery, "query"), entry)
+        for entry in self._entries("tests"):
+            self._read_test(entry)
+        self._check_other_keys(wrong)
+        if not (project.tests or project.listings.get("tests") or self.problems):
+            self._complain(document, "The file defines no test. List them under 'Tests'.")
+        return project
+
+    def _complain(self, node: Any, text: str) -> None:
+        self.problems.append(Problem(self._file, getattr(node, "line", 0), text))
+
+    def _mappings(self, node: Any, what: str) -> Iterator[Any]:
+        for entry in node if isinstance(node, list) else [node] if node else []:
+            if isinstance(entry, dict):
+                yield entry
+            elif entry:
+                self._complain(entry, f"Each entry of {what!r} must be a mapping of keys to values.")
+
+    def _entries(self, kind: str) -> Iterator[Any]:
+        """The definitions of one kind: the file's own, then those of other YAML files. Other lists are put off."""
+        yield from self._mappings(self._root.get(kind), keys.ROOT.label(kind))
+        label = keys.ROOT.label(f"get_list_of_{kind}_from")
+        for entry in self._mappings(self._root.get(f"get_list_of_{kind}_from"), label):
+            if not (listing := self._read_listing(entry, label)):
+                continue
+            source = listing.source
+            source = self._project.sources.get(source.casefold(), source) if isinstance(source, str) else source
+            if isinstance(source, str) or source.engine != "yaml":
+                self._project.listings.setdefault(kind, []).append(listing)
+                continue
+            file = beside(self._project.path, source.connection_string or "")
+            try:
+                listed = list_at(read_document(file, self.problems), listing.query)
+            except ValueError as error:
+                self._complain(entry, f"{label}: {error}")
+                continue
+            self._file = file
+            yield from self._mappings(listed, listing.query)
+            self._file = self._project.path
+
+    def _read_listing(self, entry: Any, label: str) -> Listing | None:
+        values = as_text(keys.LIST.read(entry)[0])
+        source = self._read_source(entry, keys.LIST, label, name=label)
+        if not values.get("query") or not any(map(values.get, ("data_source", "provider", "connection_id"))):
+            self._complain(entry, f"{label}: needs a Query, and a Data source or a Provider.")
+            return None
+        try:
+            query = read_query(str(values["query"]), self._project.path)
+        except ValueError as error:
+            self._complain(entry, f"{label}: {error}")
+            return None
+        return Listing(str(values["data_source"]) if values.get("data_source") else source, query) if source else None
+
+    def _read_source(self, entry: Any, known: keys.Keys, what: str, **fixed: str) -> DataSource | None:
+        if conn_id := self._connections.get(str(known.read(entry)[0].get("name")).casefold()):
+            fixed["connection_id"] = conn_id
+        return self._read_block(entry, known, DataSource, what, **fixed)
+
+    def _read_block(self, entry: Any, known: keys.Keys, model: type[Block], what: str, **fixed: str) -> Block | None:
+        values, typed, wrong = known.read(entry)
+        who = f"{what} {str(values['name'])!r}" if "name" in values else what
+        for key, text in wrong:
+            self._complain(key, f"{who}: {text}")
+        try:
+            return model(**{**read_properties(values), **fixed})
+        except ValidationError as error:
+            for problem in error.errors():
+                option, text = explain_problem({**problem, "loc": problem["loc"] or [""]})
+                self._complain(typed.get(option, entry), f"{who}: {f'{known.label(option)}: ' * bool(option)}{text}")
+            return None
+
+    def _add(self, known: dict[str, Any], block: DataSource | NamedQuery | None, entry: Any) -> None:
+        if block and known.setdefault(block.name.casefold(), block) is not block:
+            self._complain(entry, f"The name {block.name!r} is defined twice.")
+
+    def _read_test(self, entry: Any) -> None:
+        project = self._project
+        values, typed, wrong = keys.TEST.read(entry)
+        who = f"test {str(values['name'])!r}" if "name" in values else "test"
+        for key, text in wrong:
+            self._complain(key, f"{who}: {text}")
+        try:
+            test = define({**project.defaults, **read_properties(values)}, project.path)
+        except DefinitionError as error:
+            for option, text in error.mistakes:
+                text = f"{keys.TEST.label(option)}: {text}"
+                if option not in typed and option in self._default_keys:  # Said once, however many tests it spoils
+                    self.problems.append(Problem(project.path, self._default_keys[option].line, f"Defaults: {text}"))
+                else:
+                    self._complain(typed.get(option, entry), f"{who}: {text}")
+            return
+        project.tests.append(replace(test, line=entry.line if self._file == project.path else 0))
+        name = test.profile.metadata
+        if name and name.casefold() not in project.queries and "queries" not in project.listings:
+            advice = did_you_mean(name, [query.name for query in project.queries.values()])
+            self._complain(typed.get("metadata", entry), f"{who}: Metadata: no query is named {name!r}.{advice}")
+
+    def _read_settings(self) -> None:
+        project = self._project
+        for block in self._mappings(self._root.get("defaults"), "Defaults"):
+            values, self._default_keys, wrong = keys.TEST.read(block)
+            project.defaults |= read_properties(values)
+            for key, text in wrong:
+                self._complain(key, f"Defaults: {text}")
+        if threads := from_environment(as_text(self._root.get("threads"))):
+            if str(threads).isdecimal() and 0 < len(threads.lstrip("0")) < 6:
+                project.threads = int(threads)
+            else:
+                self._complain(self._root["threads"], "Threads: must be a whole number from 1 to 99999.")
+        outputs = self._root.get("output")
+        for entry in outputs if isinstance(outputs, list) else [outputs] if outputs else []:
+            self._read_output(entry)
+
+    def _read_output(self, entry: Any) -> None:
+        if isinstance(entry, dict):
+            values, _, wrong = keys.OUTPUT.read(entry)
+            wanted = [(str(values.get("file", "")), str(values.get("format", "")))]
+            wanted = [("", str(key)) for key, _ in wrong[:1]] or wanted
+        else:
+            names = [name.strip() for name in str(entry).replace(";", ",").split(",") if name.strip()]
+            wanted = [(name, "") if "." in name else ("", name) for name in names]
+        suffixes = {format_: suffix for suffix, format_ in reversed(FORMATS.items())}
+        for file, name in wanted:
+            format_ = squash(name) or output_format(file) or ""
+            if format_ not in suffixes:
+                advice = did_you_mean(name, suffixes)
+                text = f"The output {name or file!r} is not supported, and will not be written.{advice}"
+                self._project.warnings.append(Problem(self._file, entry.line, text))
+                continue
+            stem = self._project.path.name.partition(".")[0]
+            file = file or f"TestResults/{stem}-{{timestamp}}{suffixes[format_]}"
+            self._project.outputs.append(Output(file, format_))
+
+    def _check_other_keys(self, wrong: list[tuple[Any, str]]) -> None:
+        """Other root keys may hold data. One that no query reads, and that is nearly one of ours, is a typo."""
+        ours = [squash(spelling) for spelling in keys.ROOT.all_spellings()]
+        for key, text in wrong:
+            is_near = get_close_matches(squash(key), ours, cutoff=0.8)
+            if is_near and f"/{key.casefold()}" not in str(self._root).casefold():
+                self._complain(key, text)

@@ -1,0 +1,84 @@
+"""A JSON Schema of project files, for editors. ``make schema`` writes it to ``cat_airflow/suite.schema.json``."""
+
+import json
+from typing import Any
+
+from pydantic import BaseModel
+
+from cat_airflow.spec.option_types import Expectation, MatchColumns, Severity, ToleranceMode
+from cat_airflow.spec.options import Spec
+from cat_airflow.spec.spelling import squash
+from cat_airflow.suite import keys
+from cat_airflow.suite.definitions import DataSource, NamedQuery
+from cat_airflow.suite.test_definition import TestProfile
+
+_CHOICES: dict[str, list[str]] = {
+    "expectation": [*Expectation, "first contains second"],
+    "tolerance_mode": [*ToleranceMode],
+    "match_columns": [*MatchColumns],
+    "severity": [*Severity],
+}
+_PLACEHOLDER = {"type": "string", "pattern": "%.+%"}
+
+
+def _any_spelling(spellings: list[str]) -> str:
+    """JSON Schema's patterns have no flag for letter case."""
+    words = ("[ _]*".join(f"[{letter}{letter.upper()}]" for letter in squash(each)) for each in spellings)
+    return f"^({'|'.join(dict.fromkeys(words))})$"
+
+
+def _object(known: keys.Keys, fields: dict[str, Any], where: str) -> dict[str, Any]:
+    """The documented spelling of a key is offered by editors. Every other one is accepted."""
+    return {
+        "type": "object",
+        "properties": {known.label(name): fields[name] for name in known.spellings},
+        "patternProperties": {
+            _any_spelling([name, *spellings]): {"$ref": f"{where}/properties/{known.label(name).replace(' ', '%20')}"}
+            for name, spellings in known.spellings.items()
+        },
+    }
+
+
+def _block(name: str, known: keys.Keys, *models: type[BaseModel]) -> dict[str, Any]:
+    fields = {}
+    for model in models:
+        for option, field in model.model_json_schema()["properties"].items():
+            forms = field.get("anyOf") or [
+                {key: field[key] for key in field.keys() - {"title", "description", "default"}}
+            ]
+            if option in _CHOICES:
+                forms = [{"enum": _CHOICES[option]}, {"type": "string", "pattern": _any_spelling(_CHOICES[option])}]
+            elif any(form.get("type") == "string" for form in forms):
+                forms.append({"type": ["number", "boolean"]})  # The loader reads these as the text that was typed.
+            fields[option] = {"description": field.get("description", ""), "anyOf": [*forms, _PLACEHOLDER]}
+    return {**_object(known, fields, f"#/definitions/{name}"), "additionalProperties": False}
+
+
+def schema() -> dict[str, Any]:
+    def some(name: str) -> dict[str, Any]:
+        one = {"$ref": f"#/definitions/{name}"}
+        return {"anyOf": [{"type": "array", "items": one}, one]}
+
+    root = {name: some("list") for name in keys.ROOT.spellings if name.startswith("get_list")} | {
+        "tests": some("test"),
+        "defaults": {"$ref": "#/definitions/test"},
+        "data_sources": some("data_source"),
+        "queries": some("query"),
+        "threads": {"description": "How many tests run at once.", "anyOf": [{"type": "integer"}, _PLACEHOLDER]},
+        "output": {"description": "Formats or files: json, yaml, junit, xlsx, html."},
+    }
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "cat-airflow suite",
+        **_object(keys.ROOT, root, "#"),
+        "definitions": {
+            "test": _block("test", keys.TEST, TestProfile, Spec),
+            "data_source": _block("data_source", keys.DATA_SOURCE, DataSource),
+            "query": _block("query", keys.NAMED_QUERY, NamedQuery),
+            "list": _block("list", keys.LIST, DataSource, NamedQuery),
+        },
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(schema(), indent=1, sort_keys=True))

@@ -1,0 +1,59 @@
+"""Which tests run."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Self
+
+from cat_airflow.spec.spelling import did_you_mean
+from cat_airflow.suite.document import Problem, ProjectError
+from cat_airflow.suite.loader import Project
+from cat_airflow.suite.placeholders import names_in
+from cat_airflow.suite.test_definition import TestDefinition, split_tags
+
+Tags = str | Iterable[str] | None
+
+
+@dataclass(frozen=True)
+class Selection:
+    include_tags: tuple[str, ...] = ()
+    exclude_tags: tuple[str, ...] = ()
+    name_pattern: str = ""
+
+    @classmethod
+    def of(cls, include_tags: Tags = None, exclude_tags: Tags = None, name_pattern: str | None = None) -> Self:
+        def read(tags: Tags) -> tuple[str, ...]:
+            return tuple(split_tags((tags if isinstance(tags, str) else ",".join(tags or ())).casefold()))
+
+        return cls(read(include_tags), read(exclude_tags), name_pattern or "")
+
+    def excludes(self, test: TestDefinition) -> bool:
+        return any(tag.casefold() in self.exclude_tags for tag in test.profile.tags)
+
+    def takes(self, test: TestDefinition) -> bool:
+        """What metadata has yet to fill in is given the benefit of the doubt."""
+        profile = test.profile
+        if self.excludes(test):
+            return False
+        tagged = any(tag.casefold() in self.include_tags for tag in profile.tags)
+        if self.include_tags and not tagged and not (profile.metadata and names_in(profile.tags)):
+            return False
+        if not self.name_pattern or (profile.metadata and names_in(test.title)):
+            return True
+        parts = (profile.suite, "" if profile.order is None else profile.order, profile.test_case, profile.name)
+        full_name, pattern = ".".join(f"[{part}]" for part in parts).casefold(), self.name_pattern.casefold()
+        return fnmatchcase(full_name, f"*{pattern.replace('[', '[[]')}*")
+
+    def require_some(self, projects: Sequence[Project]) -> None:
+        tests = [test for project in projects for test in project.tests]
+        if not any(map(self.takes, tests)) and not any(project.listings.get("tests") for project in projects):
+            raise ProjectError([Problem(projects[0].path, 0, self.nothing_selected(tests))])
+
+    def nothing_selected(self, tests: Sequence[TestDefinition]) -> str:
+        tags = sorted({tag for test in tests for tag in test.profile.tags})
+        unknown = [tag for tag in self.include_tags if tag not in map(str.casefold, tags)]
+        if unknown:
+            advice = f" No test has the tag {unknown[0]!r}.{did_you_mean(unknown[0], tags)}"
+        else:
+            advice = did_you_mean(self.name_pattern, [test.profile.name for test in tests]) if self.name_pattern else ""
+        return f"The filter selects no test.{advice}"

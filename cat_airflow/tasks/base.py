@@ -1,0 +1,174 @@
+"""What the operator and the sensor share: a test's options as an operator's arguments."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from functools import cache
+from inspect import signature
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from airflow.providers.common.compat.sdk import BaseOperator, BaseSensorOperator
+
+from cat_airflow.spec.option_types import Severity
+from cat_airflow.spec.options import (
+    OPTIONS,
+    TEMPLATED,
+    InvalidOptionsError,
+    Mistake,
+    Parameters,
+    find_mistakes,
+    has_jinja,
+)
+from cat_airflow.spec.spelling import nearest
+
+if TYPE_CHECKING:
+    from airflow.providers.common.compat.sdk import Context, XComArg
+
+    from cat_airflow.run.session import Session
+    from cat_airflow.spec.result import Result
+    from cat_airflow.tasks.origin import Origin
+
+XCOM_KEY = "cat_result"
+
+ColumnNames = str | int | Sequence[str | int]
+Amount = float | Decimal | str
+
+
+class BaseCatOperator(BaseOperator):
+    """The options are declared in ``Spec``. They are named again here for editors, mypy and ``default_args``."""
+
+    template_fields: Sequence[str] = TEMPLATED
+    template_ext: Sequence[str] = (".sql",)
+    template_fields_renderers: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(("query", "sql", "first_query", "second_query"), "sql"),
+        **dict.fromkeys(("parameters", "first_parameters", "second_parameters"), "json"),
+    }
+    ui_color = "#e3f0fb"
+
+    #: Set once the test has run, for callbacks and listeners.
+    result: "Result | None" = None
+    _session: "Session | None" = None
+    _killed = False
+
+    def __init__(
+        self,
+        *,
+        expectation: str | None = None,
+        conn_id: "str | XComArg | None" = None,
+        query: "str | XComArg | None" = None,
+        sql: "str | XComArg | None" = None,
+        parameters: "Parameters | tuple[Any, ...] | XComArg | None" = None,
+        hook_params: Mapping[str, Any] | None = None,
+        first_conn_id: "str | XComArg | None" = None,
+        first_query: "str | XComArg | None" = None,
+        first_parameters: "Parameters | tuple[Any, ...] | XComArg | None" = None,
+        first_hook_params: Mapping[str, Any] | None = None,
+        second_conn_id: "str | XComArg | None" = None,
+        second_query: "str | XComArg | None" = None,
+        second_parameters: "Parameters | tuple[Any, ...] | XComArg | None" = None,
+        second_hook_params: Mapping[str, Any] | None = None,
+        expected_row_count: "int | str | Sequence[int | None] | Mapping[str, int] | XComArg | None" = None,
+        key: ColumnNames | None = None,
+        maximum_errors_logged: int | None = None,
+        maximum_sample_column_length: int | None = None,
+        log_number_of_errors: bool | None = None,
+        sort_data: bool | None = None,
+        tolerance: Amount | Mapping[str, Amount] | None = None,
+        tolerance_mode: str | None = None,
+        ignore_case: bool | None = None,
+        pushdown: bool | None = None,
+        ignore_columns: ColumnNames | None = None,
+        mask_columns: ColumnNames | None = None,
+        match_columns: str | None = None,
+        allowed_differences: int | str | None = None,
+        severity: str | None = None,
+        differences_path: "str | XComArg | None" = None,
+        origin: "Origin | None" = None,
+        **kwargs: Any,
+    ) -> None:
+        options = {name: value for name, value in locals().items() if value is not None and name in _OPTIONS}
+        if origin is None:  # A suite's loader has checked its tests, and knows their lines.
+            check_options(kwargs.get("task_id"), {**kwargs, **options})
+        super().__init__(**kwargs)
+        self.__dict__.update(options)
+        #: Not public. Where a suite's test comes from.
+        self.origin = origin
+
+    @classmethod
+    def partial(cls, **kwargs: Any) -> Any:
+        check_options(kwargs.get("task_id"), kwargs, whole=False)
+        return super().partial(**kwargs)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {name: value for name in OPTIONS if (value := getattr(self, name)) is not None}
+
+    @property
+    def test_name(self) -> str:
+        return self.origin["name"] if self.origin else self.task_id
+
+    @property
+    def only_warns(self) -> bool:
+        return Severity.read(self.options.get("severity", "error")) is Severity.WARN
+
+    def on_kill(self) -> None:
+        self._killed = True
+        if self._session:
+            self._session.stop()
+
+    def push_result(self, context: "Context", result: "Result") -> "Result":
+        task_instance: Any = context["ti"]
+        link = str(getattr(task_instance, "log_url", ""))
+        self.result = result.model_copy(update={"name": self.test_name, "log_url": link})
+        task_instance.xcom_push(key=XCOM_KEY, value=self.result.to_json())
+        return self.result
+
+    def run_once(self, context: "Context") -> "Result":
+        from cat_airflow.tasks.origin import run_from
+
+        return run_from(self.origin, self.options, self.new_session(context))
+
+    def new_session(self, context: "Context") -> "Session":
+        from cat_airflow.tasks.origin import session_for
+
+        self._session = session_for(self.origin, self.log, lambda value: self.render_template(value, context))
+        if self._killed:
+            self._session.stop()
+        return self._session
+
+    def get_openlineage_facets_on_start(self) -> Any:
+        from cat_airflow.tasks.lineage import lineage_of
+
+        return lineage_of(self)
+
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
+        return self.get_openlineage_facets_on_start()
+
+    get_openlineage_facets_on_failure = get_openlineage_facets_on_complete
+
+
+_OPTIONS = frozenset(OPTIONS)
+for _name in OPTIONS:
+    setattr(BaseCatOperator, _name, None)
+
+
+def check_options(task_id: str | None, arguments: Mapping[str, Any], *, whole: bool = True) -> None:
+    """Raise ``ValueError`` for the mistakes that show before templates are rendered."""
+    options = {name: value for name, value in arguments.items() if name in _OPTIONS}
+    later = [name for name in TEMPLATED if _is_late(options.get(name))]
+    mistakes = find_mistakes(options, later, whole=whole)
+    for name in arguments.keys() - _OPTIONS - _airflow_arguments():
+        if meant := nearest(name, OPTIONS):
+            mistakes.insert(0, Mistake(name, f"there is no such option. Did you mean {meant!r}?"))
+    if mistakes:
+        raise InvalidOptionsError(mistakes, f"Task {task_id!r}: ")
+
+
+def _is_late(value: Any) -> bool:
+    """Jinja, an XComArg, a DAG's param or a callable."""
+    return has_jinja(value) or hasattr(value, "resolve") or callable(value)
+
+
+@cache
+def _airflow_arguments() -> frozenset[str]:
+    classes = (BaseOperator, BaseSensorOperator)
+    return frozenset({"deferrable", *(name for cls in classes for name in signature(cls.__init__).parameters)})

@@ -1,0 +1,143 @@
+"""``CatPartitionedTest``: one test as many tasks, a key range each."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from airflow.providers.common.compat.sdk import TaskGroup
+
+from cat_airflow.spec.options import MOST_PARTITIONS, OPTIONS, InvalidOptionsError, Mistake, Spec, partition_mistakes
+from cat_airflow.tasks.base import XCOM_KEY, BaseCatOperator
+from cat_airflow.tasks.group_arguments import helper_arguments, take_group_arguments
+from cat_airflow.tasks.operators import CatTestOperator, conclude, skip_unless_started
+from cat_airflow.tasks.suite_tasks import Gate
+
+if TYPE_CHECKING:
+    from airflow.providers.common.compat.sdk import Context
+
+    from cat_airflow.spec.result import Result
+
+
+class CatPartitionedTest(TaskGroup):
+    """Split a test with a numeric or date key into ``partitions`` ranges, which any number of workers can share.
+
+    It takes the arguments of ``CatTestOperator``. Its last task gives the verdict, and has the callbacks.
+    """
+
+    def __init__(self, group_id: str, *, partitions: int, **arguments: Any) -> None:
+        super().__init__(group_id=group_id, **take_group_arguments(arguments))
+        shared = {
+            name: arguments[name] for name in (*OPTIONS, "origin", "execution_timeout", "params") if name in arguments
+        }
+        shared |= {"dag": self.dag, "task_group": self, **helper_arguments(arguments)}
+        first_only = {name: arguments.pop(name) for name in ("trigger_rule",) if name in arguments}
+        width = {name: arguments.pop(name) for name in ("max_active_tis_per_dagrun",) if name in arguments}
+
+        # If the plan fails, the verdict never runs, so the alert must come from here.
+        first_only |= {name: arguments[name] for name in ("on_failure_callback", "email") if name in arguments}
+        self.plan = PlanRanges(task_id="plan", partitions=partitions, do_xcom_push=True, **shared, **first_only)
+        mistakes = partition_mistakes(self.plan.options)
+        if type(partitions) is not int or not 1 <= partitions <= MOST_PARTITIONS:
+            mistakes.append(Mistake("partitions", f"must be a whole number from 1 to {MOST_PARTITIONS}."))
+        if mistakes:
+            raise InvalidOptionsError(mistakes, f"Task group {group_id!r}: ")
+        ranges = CompareRange.partial(task_id="range", map_index_template="{{ task.range_name }}", **shared, **width)
+        mapped = ranges.expand(key_range=self.plan.output)
+        # The verdict needs the plan, but must run after a range has failed too, to say so.
+        done = Gate(
+            task_id="done", trigger_rule="all_done", dag=self.dag, task_group=self, **helper_arguments(arguments)
+        )
+        self.verdict = MergeRanges(
+            task_id="verdict",
+            plan_id=self.plan.task_id,
+            range_id=mapped.task_id,
+            **{**arguments, **shared, "trigger_rule": "all_success", "retries": 0},
+        )
+        mapped >> done >> self.verdict << self.plan
+
+
+class _Step(BaseCatOperator):
+    """A step that gives no verdict, and so reports none to OpenLineage."""
+
+    def get_openlineage_facets_on_start(self) -> None:
+        return None
+
+
+class PlanRanges(_Step):
+    def __init__(self, *, partitions: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.partitions = partitions
+
+    def execute(self, context: "Context") -> Any:
+        from cat_airflow.run.partitions import plan_ranges
+        from cat_airflow.run.runner import failure
+        from cat_airflow.tasks.origin import spec_from
+
+        skip_unless_started(self.origin, context)
+        spec = spec_from(self.origin, self.options)
+        try:
+            return plan_ranges(spec, self.partitions, self.new_session(context))
+        except Exception as error:
+            result = failure(error, private=spec.private)
+        conclude(self, context, result)
+
+
+class CompareRange(_Step):
+    """Succeeds whether its rows match or not. Only an Error fails it, and is retried."""
+
+    def __init__(self, *, key_range: Sequence[Any], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.key_range = key_range
+
+    @property
+    def range_name(self) -> str:
+        low, high = self.key_range
+        return (
+            " ".join([*([] if low is None else [f"from {low}"]), *([] if high is None else [f"below {high}"])]) or "all"
+        )
+
+    def execute(self, context: "Context") -> Any:
+        from cat_airflow.run.partitions import within
+        from cat_airflow.run.runner import run
+        from cat_airflow.tasks.origin import spec_from
+
+        spec, session = spec_from(self.origin, self.options), self.new_session(context)
+        spec = _with_part_file(spec, f"{context['ti'].map_index:04}")
+        result = run(spec, session, part=partial(within, spec, self.key_range, session))
+        if result.verdict == "Error":
+            conclude(self, context, result)
+        self.log.info("%s", f"Keys {self.range_name}: {self.push_result(context, result).summary}")
+
+
+class MergeRanges(CatTestOperator):
+    def __init__(self, *, plan_id: str, range_id: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.plan_id = plan_id
+        self.range_id = range_id
+
+    @property
+    def test_name(self) -> str:
+        return super().test_name if self.origin else self.task_id.removesuffix(".verdict")
+
+    def run_once(self, context: "Context") -> "Result":
+        from cat_airflow.report.combine import combine
+        from cat_airflow.report.message import error
+        from cat_airflow.spec.result import Result
+        from cat_airflow.tasks.origin import spec_from
+
+        pull = context["ti"].xcom_pull
+        if not (ranges := pull(task_ids=self.plan_id)):
+            return error("The key ranges were never planned.")
+        parts = []
+        for at in range(len(ranges)):
+            stored = pull(task_ids=self.range_id, key=XCOM_KEY, map_indexes=at)
+            missing = f"Range {at + 1} of {len(ranges)} has no result. Clear it, with this task, to run it again."
+            parts.append(Result.from_json(stored) if stored else error(missing))
+        return combine(_with_part_file(spec_from(self.origin, self.options), "*"), parts)
+
+
+def _with_part_file(spec: Spec, part: str) -> Spec:
+    if not spec.differences_path:
+        return spec
+    stem, _, suffix = spec.differences_path.rpartition(".")
+    return spec.model_copy(update={"differences_path": f"{stem}.part-{part}.{suffix}"})

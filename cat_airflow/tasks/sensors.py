@@ -1,0 +1,88 @@
+"""``CatTestSensor``."""
+
+from datetime import timedelta
+from time import time
+from typing import TYPE_CHECKING, Any
+
+from airflow.providers.common.compat.sdk import AirflowSensorTimeout, AirflowSkipException, BaseSensorOperator, conf
+
+from cat_airflow.tasks.base import BaseCatOperator
+from cat_airflow.tasks.operators import conclude
+
+if TYPE_CHECKING:
+    from airflow.providers.common.compat.sdk import Context
+
+    from cat_airflow.spec.result import Result
+
+
+class CatTestSensor(BaseCatOperator, BaseSensorOperator):
+    """Wait until a test passes: by default, until a query returns a row.
+
+    It takes the arguments of ``CatTestOperator`` and those of Airflow's sensors. A broken query is an error at once.
+    """
+
+    ui_color = BaseSensorOperator.ui_color
+    _last: "Result | None" = None
+
+    def __init__(self, *, expectation: str = "set is not empty", deferrable: bool | None = None, **kwargs: Any) -> None:
+        super().__init__(expectation=expectation, **kwargs)
+        default = conf.getboolean("operators", "default_deferrable", fallback=False)
+        self.deferrable = default if deferrable is None else deferrable
+
+    def poke(self, context: "Context") -> bool:
+        self._last = result = self.run_once(context)
+        if result.verdict == "Failed":
+            self.log.info("Not yet. %s", result.summary)
+            return False
+        conclude(self, context, result)
+        return True
+
+    def execute(self, context: "Context") -> Any:
+        if self.deferrable:
+            return self._defer(context)
+        try:
+            return super().execute(context)
+        except (AirflowSensorTimeout, AirflowSkipException) as timeout:
+            if self._last is None or self._last.verdict != "Failed":
+                raise
+            self._time_out(context, self._last, str(timeout))
+
+    def _defer(self, context: "Context") -> None:
+        from cat_airflow.tasks.triggers import OVERTIME_SECONDS, CatTestTrigger
+
+        trigger = CatTestTrigger(
+            options=self.options,
+            origin=self.origin,
+            deadline=time() + self.timeout,
+            poke_interval=self.poke_interval,
+            exponential_backoff=self.exponential_backoff,
+            max_wait=self.max_wait.total_seconds() if self.max_wait else None,
+            silent_fail=self.silent_fail,
+        )
+        # The trigger keeps the timeout, since it knows the last failure. Airflow's own is a backstop.
+        backstop = timedelta(seconds=self.timeout + 2 * OVERTIME_SECONDS)
+        self.defer(trigger=trigger, method_name="resume", timeout=backstop)
+
+    def resume(self, context: "Context", event: dict[str, Any]) -> None:
+        from cat_airflow.spec.result import Result
+
+        result = Result.from_json(event["result"])
+        if event["timed_out"]:
+            self._time_out(context, result, f"Sensor has timed out after {self.timeout} seconds.")
+        elif result.verdict == "Error" and self.never_fail:
+            raise AirflowSkipException(self.push_result(context, result).message)
+        else:
+            conclude(self, context, result)
+
+    def _time_out(self, context: "Context", last: "Result", why: str) -> None:
+        from cat_airflow.tasks import task_log
+
+        last = self.push_result(context, last)
+        task_log.log_details(self.log, self.options, last)
+        self.log.warning("%s", why)
+        task_log.log_verdict(self.log, last, is_warning=self.soft_fail or self.only_warns)
+        if self.only_warns and last.verdict == "Failed":
+            return
+        task_log.fold_traceback(self.log)
+        message = f"{why} The last result:\n{last.message}"
+        raise (AirflowSkipException if self.soft_fail else AirflowSensorTimeout)(message) from None

@@ -1,0 +1,81 @@
+"""The deferred half of ``CatTestSensor``."""
+
+import asyncio
+import random
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from time import monotonic, time
+from typing import Any
+
+from airflow.triggers.base import BaseTrigger, TriggerEvent
+from asgiref.sync import sync_to_async
+
+from cat_airflow.run.session import Session
+from cat_airflow.spec.result import Result
+from cat_airflow.tasks.origin import Origin, run_from, session_for
+
+#: How long past the sensor's timeout a poke may run. The last one starts right at the timeout.
+OVERTIME_SECONDS = 30
+
+
+@dataclass(eq=False, repr=False)
+class CatTestTrigger(BaseTrigger):
+    options: dict[str, Any]
+    origin: Origin | None
+    #: Seconds since the epoch, so that it survives a move to another triggerer.
+    deadline: float
+    poke_interval: float
+    exponential_backoff: bool
+    max_wait: float | None
+    silent_fail: bool
+
+    def __post_init__(self) -> None:
+        super().__init__()
+
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        return "cat_airflow.triggers.CatTestTrigger", asdict(self)
+
+    async def run(self) -> AsyncIterator[TriggerEvent]:
+        pokes, last = 0, None
+        while True:
+            limit = monotonic() + max(0.0, self.deadline - time()) + OVERTIME_SECONDS
+            result = await self._poke(limit)
+            pokes += 1
+            was_cut_off = result.verdict == "Error" and monotonic() > limit
+            not_yet = result.verdict == "Failed" or (result.verdict == "Error" and self.silent_fail) or was_cut_off
+            last = result = last if last and was_cut_off else result
+            if not not_yet or time() >= self.deadline:
+                yield TriggerEvent({"result": result.to_json(), "timed_out": not_yet})
+                return
+            self.log.info("Not yet. %s", result.summary)
+            await asyncio.sleep(min(self.pause(pokes), max(0.0, self.deadline - time())))
+
+    def pause(self, pokes: int) -> float:
+        """Back-off doubles, with jitter, as it does in Airflow's sensors."""
+        if not self.exponential_backoff:
+            return self.poke_interval
+        least = max(self.poke_interval * 2.0 ** (min(pokes, 40) - 2), 1.0)
+        return min(random.uniform(least, 2 * least), self.max_wait or float("inf"))
+
+    async def _poke(self, limit: float) -> Result:
+        """In a thread of its own: a slow query must hold up neither the event loop nor a pool that others share."""
+        sessions: list[Session] = []
+        abandoned = False
+
+        def poke() -> Result:
+            sessions.append(session_for(self.origin, self.log))
+            sessions[0].deadline = limit
+            if abandoned:
+                sessions[0].stop()
+            return run_from(self.origin, self.options, sessions[0])
+
+        thread = ThreadPoolExecutor(1, "cat-airflow")
+        work = asyncio.ensure_future(sync_to_async(poke, thread_sensitive=False, executor=thread)())
+        try:
+            return await asyncio.shield(work)
+        finally:
+            abandoned = True
+            for session in sessions:
+                session.stop()
+            thread.shutdown(wait=False)

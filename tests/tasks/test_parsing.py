@@ -1,0 +1,122 @@
+"""What happens when a DAG file is read. No Airflow needs to run."""
+
+import json
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from airflow import DAG
+
+from cat_airflow import CatPartitionedTest, CatTaskGroup, CatTestOperator, CatTestSensor
+from cat_airflow.tasks.triggers import CatTestTrigger
+from tests.support import ROOT
+
+GOOD = {"task_id": "copied", "expectation": "sets match", "conn_id": "a", "query": "x", "second_query": "y"}
+
+
+@pytest.fixture(autouse=True)
+def dag():
+    with DAG("parsing", start_date=datetime(2025, 1, 1, tzinfo=UTC), schedule=None) as dag:
+        yield dag
+
+
+@pytest.mark.parametrize("make", [CatTestOperator, CatTestSensor, CatTestOperator.partial])
+@pytest.mark.parametrize(
+    ("mistake", "says"),
+    [
+        ({"expectation": "set matches"}, "expectation: 'set matches' is not known. Did you mean 'sets match'?"),
+        ({"maximum_errors_logged": -1}, "maximum_errors_logged: must be greater than or equal to 0"),
+        ({"sortdata": True}, "sortdata: there is no such option. Did you mean 'sort_data'?"),
+    ],
+)
+def test_a_bad_option_fails_the_parse(make, mistake, says):
+    with pytest.raises(ValueError) as raised:
+        make(**{**GOOD, **mistake})
+    assert str(raised.value).startswith(f"Task 'copied': {says}")
+
+
+def test_a_missing_second_query_fails_the_parse():
+    with pytest.raises(ValueError, match="Task 'copied': second_query: is missing"):
+        CatTestOperator(**{**GOOD, "second_query": None})
+
+
+def test_partitions_need_a_key():
+    with pytest.raises(ValueError, match="Task group 'split': partitions: needs a test of two sets, with a key"):
+        CatPartitionedTest("split", partitions=2, expectation="sets match", conn_id="a", query="x", second_query="y")
+
+
+def test_queries_are_rendered_as_sql():
+    task = CatTestOperator(**GOOD)
+    assert {task.template_fields_renderers[name] for name in task.template_fields if "query" in name} == {"sql"}
+
+
+def test_a_trigger_backs_off_up_to_max_wait():
+    trigger = CatTestTrigger({}, None, 0, poke_interval=10, exponential_backoff=True, max_wait=100, silent_fail=False)
+    assert 5 <= trigger.pause(1) <= 10 <= trigger.pause(2) <= 20 <= trigger.pause(3) <= 40
+    assert trigger.pause(9999) == 100
+
+
+@pytest.mark.airflow3
+def test_parsing_imports_no_driver():
+    script = (
+        "import runpy, sys, airflow.sdk; before = set(sys.modules)\n"
+        "for path in sys.argv[1:]: runpy.run_path(path)\n"
+        "print(*{name.partition('.')[0] for name in sys.modules.keys() - before})"
+    )
+    output = subprocess.check_output([sys.executable, "-c", script, *(ROOT / "dags").glob("*.py")], text=True)
+    imported = set(output.splitlines()[-1].split())
+    assert "cat_airflow" in imported
+    assert not imported & {"duckdb", "pyarrow", "psycopg", "psycopg2", "MySQLdb", "openpyxl", "pandas", "numpy"}
+
+
+@pytest.fixture
+def group_of(tmp_path, dag):
+    def group_of(tests, **arguments):
+        defaults = {"Data source": "a", "Query": "select 1", "Expectation": "set is empty"}
+        (tmp_path / "suite.cat.yaml").write_text(json.dumps({"Defaults": defaults, "Tests": tests}, ensure_ascii=False))
+        group = CatTaskGroup(f"g{len(dag.task_group.children)}", path=tmp_path, **arguments)
+        tasks = [task for task in dag.tasks if task.task_id.startswith(f"{group.group_id}.")]
+        return {task.task_id.partition(".")[2]: task for task in tasks if hasattr(task, "test_name")}
+
+    return group_of
+
+
+def test_task_ids_are_valid_unique_and_stable(group_of):
+    names = ["a b", "a_b", "A b", "Žluťoučký", "注文", "客", "🌳", "x" * 300, "x" * 301, "a b", "a b", "suite-report"]
+    tests = [{"Name": name, "Suite": suite} for name in names for suite in ("", "Ünï", "注文", "a b")]
+    before = group_of(tests)
+    assert len(before) == len(tests)
+    assert all(len(task_id) < 200 and task_id.isascii() for task_id in before)
+    assert {task.task_display_name for task in before.values()} == set(names)
+
+    after = group_of([{"Name": "a  b"}, {"Name": "new", "Suite": "a b"}, *tests, {"Name": "a b"}])
+    assert {task_id: after[task_id].test_name for task_id in before} == {
+        task_id: task.test_name for task_id, task in before.items()
+    }
+
+
+def test_properties_and_arguments_reach_the_task(group_of):
+    test = {"Name": "one", "Description": "See notes.md", "Timeout": 90, "Maximum errors logged": 7}
+    (task,) = group_of([test], pool="db", on_failure_callback=print, maximum_errors_logged=3, ignore_case=True).values()
+    assert (task.doc_md.strip(), task.execution_timeout, task.pool) == ("See notes.md", timedelta(seconds=90), "db")
+    assert task.on_failure_callback in (print, [print])
+    assert (int(task.maximum_errors_logged), task.ignore_case) == (7, True)
+
+
+@pytest.mark.parametrize(
+    ("filters", "names"),
+    [
+        ({"include_tags": "NIGHTLY"}, ["orders", "refunds"]),
+        ({"include_tags": ["nightly"], "exclude_tags": ["slow"]}, ["orders"]),
+        ({"name_pattern": "re*ds"}, ["refunds"]),
+    ],
+)
+def test_filters(group_of, filters, names):
+    tests = [{"Name": "orders", "Tags": "nightly"}, {"Name": "refunds", "Tags": "nightly; slow"}, {"Name": "stock"}]
+    assert [task.test_name for task in group_of(tests, **filters).values()] == names
+
+
+def test_a_filter_that_selects_nothing_fails_the_parse(group_of):
+    with pytest.raises(ValueError, match=r"selects no test\. No test has the tag 'nitely'\. Did you mean 'nightly'"):
+        group_of([{"Name": "orders", "Tags": "nightly"}], include_tags="nitely")
