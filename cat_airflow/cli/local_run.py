@@ -51,7 +51,7 @@ class LocalRun:
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
         for result in results:
             if result.verdict != "Passed" or result.differences or result.warnings:
-                message = fitted(result.message, result.sample, width) if width < sys.maxsize else result.message
+                message = fitted(result, width) if width < sys.maxsize else result.message
                 print(f"\n{headline(result)}\n{message}")
         print()
         for project, some in zip(projects, by_project, strict=True):

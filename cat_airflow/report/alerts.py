@@ -22,8 +22,10 @@ def headline(result: Result) -> str:
 
 def overview(results: Sequence[Result]) -> str:
     counts = Counter(result.verdict for result in results)
+    warned = sum(result.only_warns for result in results)
+    remark = f" ({warned} only as a warning)" if warned else ""
     return (
-        f"{plural(len(results), 'test')}: {counts['Passed']} passed, {counts['Failed']} failed, "
+        f"{plural(len(results), 'test')}: {counts['Passed']} passed, {counts['Failed']} failed{remark}, "
         f"{plural(counts['Error'], 'error')}"
     )
 
@@ -54,7 +56,7 @@ def slack_message(title: str, results: Sequence[Result]) -> dict[str, Any]:
 def slack_text(result: Result, room: int = _SECTION) -> str:
     """Slack markup of at most ``room`` characters. All that is not ours sits in a code block, escaped."""
     link = f"\n<{_escape(result.log_url)}|Open the log>" if 0 < len(result.log_url) < room // 3 else ""
-    text = f"{_cut(headline(result), 100)}\n{fitted(result.message, result.sample, _SLACK_WIDTH)}"
+    text = f"{_cut(headline(result), 100)}\n{fitted(result, _SLACK_WIDTH)}"
     left = room - len(link) - len("```\n\n… (cut; the log has the rest)\n```")
     lines: list[str] = []
     for line in text.split("\n"):

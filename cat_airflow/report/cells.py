@@ -53,20 +53,28 @@ class CellWriter:
 
     def pair(self, one: Value, other: Value) -> tuple[str, str]:
         """Two values that differ, each cut around the first place where they do."""
-        texts = [self.redact(text) for text in _comparable_texts(one, other)]
-        folded = ["".join(c.casefold()[0] for c in text) for text in texts] if self.ignore_case else texts
-        focus = len(commonprefix(folded))  # noqa: RUF071 (characters are what we want)
-        for spell_out in (False, True):
-            # Both start at one place, so that the eye can run along them.
-            start = max(self._cell(*each, focus, spell_out)[1] for each in zip((one, other), texts, strict=True))
-            first, second = (
-                self._cell(*each, focus, spell_out, start)[0] for each in zip((one, other), texts, strict=True)
-            )
-            if not _look_alike(first, second):
-                break
+        first, second = self._side_by_side(one, other, spell_out=False)
+        if _look_alike(first, second):
+            first, second = self._side_by_side(one, other, spell_out=True)
         if first == second and type(one) is not type(other):
             return f"{first} ({_type_name(one)})", f"{second} ({_type_name(other)})"
         return first, second
+
+    def _side_by_side(self, one: Value, other: Value, *, spell_out: bool) -> tuple[str, str]:
+        """Both cells start at one place in their texts, so that the eye can run along them."""
+        one_text, other_text = map(self.redact, _comparable_texts(one, other))
+        focus = self._first_difference(one_text, other_text)
+        _, one_start = self._cell(one, one_text, focus, spell_out)
+        _, other_start = self._cell(other, other_text, focus, spell_out)
+        start = max(one_start, other_start)
+        first, _ = self._cell(one, one_text, focus, spell_out, start)
+        second, _ = self._cell(other, other_text, focus, spell_out, start)
+        return first, second
+
+    def _first_difference(self, *texts: str) -> int:
+        if self.ignore_case:  # A letter for a letter, so that positions stay.
+            texts = tuple("".join(letter.casefold()[0] for letter in text) for text in texts)
+        return len(commonprefix(texts))  # noqa: RUF071 (characters are what we want)
 
     def _cell(
         self, value: Value, text: str, focus: int = 0, spell_out: bool = False, start: int = 0

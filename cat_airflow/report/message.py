@@ -1,14 +1,18 @@
 """The verdict, and the message that explains it. The fixed sentences are CAT's: alert rules know them."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 
 from cat_airflow.compare.layout import Unpaired
 from cat_airflow.report.cells import harmless
 from cat_airflow.report.findings import plural
 from cat_airflow.report.table import table
-from cat_airflow.spec.option_types import Expectation, MatchColumns, RowCount
+from cat_airflow.spec.expectations import Evidence
+from cat_airflow.spec.option_types import MatchColumns, Severity
 from cat_airflow.spec.options import SIDES, Spec
 from cat_airflow.spec.result import Result, Totals
+from cat_airflow.spec.unused import idle_options
 
 _NO_DATA = (
     "MaximumErrorsLogged is set to 0. Data related to the found problem is intentionally missing here.\n"
@@ -20,6 +24,8 @@ _INCOMPLETE = (
 _COMPLETE = "CAT scanned both sets completely - there are no other differences."
 _COMPLETE_ONE_SET = "CAT scanned the set completely - there are no other rows."
 _MOST_COLUMNS_LISTED = 100
+_STARTS_WITH_COUNT = re.compile(r"(?:\s|--[^\n]*+)*+select\s+count(?:_big)?\s*\(", re.IGNORECASE)
+_MAY_GIVE_OTHER_ROWS = re.compile(r"\b(group\s+by|having|over|union|except|intersect|minus)\b", re.IGNORECASE)
 
 
 def error(text: str) -> Result:
@@ -40,63 +46,90 @@ def unpaired_columns(spec: Spec, columns: Unpaired) -> Result:
         if names
     ]
     hint = "Select the same columns in both queries, or leave some out with Ignore columns (ignore_columns)."
-    return Result(verdict="Failed", message="\n".join([summary, *lists, f"Hint: {hint}"]), hints=[hint])
+    return _worded(spec, Result(verdict="Failed", hints=[hint]), summary, lists)
 
 
 def judge(spec: Spec, found: Result) -> Result:
     """Give findings their verdict and message."""
-    rows = found.first_rows or 0
-    allowed = spec.allowed_differences.of(max(rows, found.second_rows or 0))
-    if spec.expectation is Expectation.NOT_EMPTY:
-        passed = rows > 0
-        lines = [
-            "The set is not empty."
-            if passed
-            else "At least one row was expected but the query didn't return any results."
-        ]
-    elif spec.expected_row_count:
-        passed = spec.expected_row_count.holds(rows)
-        verb = "matched" if passed else "did not match"
-        lines = [f"The expected row count {_range(spec.expected_row_count)} {verb} the actual row count {rows}."]
-    else:
-        passed = found.differences <= allowed
-        lines = [_summary(spec, found, allowed), *(_details(spec, found) if found.differences else ())]
-    lines += [f"Warning: {warning}" for warning in found.warnings]
-    lines += [f"Hint: {hint}" for hint in found.hints]
-    return found.model_copy(update={"verdict": "Passed" if passed else "Failed", "message": "\n".join(lines)})
+    larger = max(found.first_rows or 0, found.second_rows or 0)
+    allowed = spec.allowed_differences.of(larger)
+    evidence = Evidence(found.first_rows or 0, found.differences, allowed, found.complete, spec.expected_row_count)
+    holds, summary = spec.expectation.rule.judge(evidence)
+    details = list(_details(spec, found)) if found.differences else []
+    if found.differences and spec.allowed_differences.amount:
+        summary += f" Up to {allowed} allowed."
+
+    only_warns = False
+    if holds and (shortage := _too_few_rows(spec, found)):
+        holds, summary = False, shortage
+    elif holds and spec.warn_above and found.differences > (quiet := spec.warn_above.of(larger)):
+        holds, only_warns = False, True
+        summary = spec.expectation.rule.judge(evidence._replace(allowed=quiet)).summary
+        summary += f" More than {quiet} is a warning, and up to {allowed} allowed."
+    elif holds and spec.expectation.two_sets and not found.differences:
+        summary += f" {_rows_compared(found)}"
+    judged = found.model_copy(update={"verdict": "Passed" if holds else "Failed", "only_warns": only_warns})
+    return _worded(spec, judged, summary, details)
 
 
-def _range(count: RowCount) -> str:
-    if count.low == count.high:
-        return str(count.low)
-    if count.low is None or count.high is None:
-        return f"of at most {count.high}" if count.low is None else f"of at least {count.low}"
-    return f"of {count.low} to {count.high}"
+def _worded(spec: Spec, result: Result, summary: str, details: Sequence[str]) -> Result:
+    """The result with its message, and with what its options say about a failure."""
+    result = result.model_copy()
+    lines = list(details)
+    if result.blocks and spec.severity is Severity.WARN:
+        result.only_warns = True
+    elif result.blocks and spec.accepted_until:
+        if datetime.now(UTC).date() <= spec.accepted_until:
+            result.only_warns, result.accepted_until = True, spec.accepted_until
+            summary += f" Accepted until {spec.accepted_until}."
+        else:
+            lines.append(f"A failure was accepted until {spec.accepted_until}. That day has passed.")
+    result.warnings = list(dict.fromkeys([*result.warnings, *idle_options(spec)]))
+    result.hints = [*result.hints, *_count_hint(spec)]
+    lines += [f"Warning: {warning}" for warning in result.warnings]
+    lines += [f"Hint: {hint}" for hint in result.hints]
+    result.below_sample = lines if result.sample else []
+    result.message = "\n".join([summary, *([table(result.sample)] if result.sample else []), *lines])
+    return result
 
 
-def _summary(spec: Spec, found: Result, allowed: int) -> str:
-    count = found.differences
-    allowance = f" Up to {allowed} allowed." if spec.allowed_differences.amount else ""
-    if spec.expectation is Expectation.EMPTY:
-        if not count:
-            return "The set is empty."
-        exist = f"{'exactly' if found.complete else 'at least'} {plural(count, 'row')} exist{'s' * (count == 1)}"
-        opening = "The set is close enough to empty:" if count <= allowed else "No row was expected, but"
-        return f"{opening} {exist}.{allowance}"
-    if not count:
-        return "The sets match." if spec.expectation is Expectation.SETS_MATCH else f"The {_containment(spec)}."
-    opening = "The sets are close enough." if count <= allowed else "The sets do NOT match."
-    return f"{opening} {plural(count, 'difference')} found.{allowance}"
+def _too_few_rows(spec: Spec, found: Result) -> str:
+    if not spec.expectation.two_sets:
+        return ""
+    counts = (found.first_rows or 0, found.second_rows or 0)
+    short = [
+        f"the {side} set has {count}" for side, count in zip(SIDES, counts, strict=True) if count < spec.minimum_rows
+    ]
+    if not short:
+        return ""
+    fact = " and ".join(short) if any(counts) else "both sets are empty"
+    return f"Too few rows: {fact}. Minimum rows (minimum_rows) asks for at least {spec.minimum_rows} in each."
 
 
-def _containment(spec: Spec) -> str:
-    whole, part = SIDES if spec.expectation is Expectation.CONTAINS else SIDES[::-1]
-    return f"{whole} set contains every row of the {part}"
+def _rows_compared(found: Result) -> str:
+    first, second = found.first_rows, found.second_rows
+    if not (first and second):
+        empty = "both sets are" if first == second else f"the {'second' if first else 'first'} set is"
+        return f"0 rows compared: {empty} empty."
+    if first == second:
+        return f"{plural(first, 'row')} compared."
+    return f"Rows compared: {first} of the first set, {second} of the second."
+
+
+def _count_hint(spec: Spec) -> Iterator[str]:
+    query = spec.sets[0].query
+    if not spec.expectation.two_sets and _STARTS_WITH_COUNT.match(query) and not _MAY_GIVE_OTHER_ROWS.search(query):
+        yield (
+            f"A bare count(*) returns one row even when it counts none, and '{spec.expectation}' looks at the rows, "
+            "not at the number in them. Select the rows themselves."
+        )
 
 
 def _details(spec: Spec, found: Result) -> Iterator[str]:
+    """The lines below the sample."""
     two_sets = spec.expectation.two_sets
-    yield table(found.sample) if found.sample else _NO_DATA
+    if not found.sample:
+        yield from _NO_DATA.split("\n")
     shown = sum(row.mark != ">" for row in found.sample.rows) if found.sample else 0
     if 0 < shown < found.differences:
         yield f"The sample shows {shown} of {plural(found.differences, 'difference' if two_sets else 'row')}."
@@ -104,8 +137,8 @@ def _details(spec: Spec, found: Result) -> Iterator[str]:
         yield _COMPLETE if two_sets else _COMPLETE_ONE_SET
     else:
         yield _INCOMPLETE
-    if two_sets and spec.expectation is not Expectation.SETS_MATCH:
-        yield f"Expected: the {_containment(spec)}. A repeated row counts each time."
+    if spec.expectation.rule.reminder:
+        yield spec.expectation.rule.reminder
     if found.totals:
         yield from _totals(found, found.totals)
     if spec.differences_path:

@@ -10,6 +10,7 @@ import yaml
 
 from cat_airflow.report.cells import harmless
 from cat_airflow.report.html import page
+from cat_airflow.report.trx import trx
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.result import FORMAT, Result
 
@@ -30,7 +31,9 @@ def _junit(results: Sequence[Result]) -> bytes:
     for result in results:
         name, seconds = harmless(result.name), f"{result.seconds:.3f}"
         case = ElementTree.SubElement(suite, "testcase", name=name, classname="cat-airflow", time=seconds)
-        if result.verdict != "Passed":
+        if result.passed:
+            ElementTree.SubElement(case, "system-out").text = result.message
+        else:
             tag = "failure" if result.verdict == "Failed" else "error"
             ElementTree.SubElement(case, tag, message=result.summary).text = result.message
     ElementTree.indent(root)
@@ -47,12 +50,12 @@ def _xlsx(results: Sequence[Result]) -> bytes:
     sheet = book.active
     sheet.title, sheet.freeze_panes = "Results", "A2"
     widths = {"Test": 50, "Verdict": 10, "Expectation": 20, "Differences": 12, "Seconds": 10, "Message": 160}
+    widths |= {"First rows": 12, "Second rows": 12}
     sheet.append(list(widths))
     for result in results:
         message = result.message if len(result.message) <= _EXCEL_CELL else f"{result.message[: _EXCEL_CELL - 1]}…"
-        sheet.append(
-            [harmless(result.name), result.verdict, result.expectation, result.differences, result.seconds, message]
-        )
+        outcome = [harmless(result.name), result.verdict, result.expectation, result.differences, result.seconds]
+        sheet.append([*outcome, message, result.first_rows, result.second_rows])
     for width, cells in zip(widths.values(), sheet.columns, strict=True):
         sheet.column_dimensions[cells[0].column_letter].width = width
         for cell in cells:
@@ -69,6 +72,7 @@ WRITERS: dict[str, Callable[[Sequence[Result]], bytes]] = {
     "json": lambda results: json.dumps(_document(results), ensure_ascii=False, indent=2).encode(),
     "yaml": lambda results: yaml.safe_dump(_document(results), allow_unicode=True, sort_keys=False).encode(),
     "junit": _junit,
+    "trx": trx,
     "xlsx": _xlsx,
     "html": lambda results: page(results).encode(),
 }

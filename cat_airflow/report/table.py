@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 from wcwidth import wcswidth
 
-from cat_airflow.spec.result import Sample, SampleRow
-
-BORDER_STARTS = ("┌", "│", "╞", "└")
+from cat_airflow.spec.result import Result, Sample, SampleRow
 
 
 class Grid(NamedTuple):
@@ -91,20 +89,14 @@ def _pad(text: str, width: int) -> str:
     return text + " " * (width - wcswidth(text))
 
 
-def split_message(message: str) -> tuple[list[str], list[str], list[str]]:
-    """The lines before the table, of it, and after it."""
-    lines = message.split("\n")
-    inside = [at for at, line in enumerate(lines) if line.startswith(BORDER_STARTS)]
-    start, stop = (inside[0], inside[-1] + 1) if inside else (len(lines), len(lines))
-    return lines[:start], lines[start:stop], lines[stop:]
-
-
-def fitted(message: str, sample: Sample | None, width: int) -> str:
+def fitted(result: Result, width: int) -> str:
     """The message, with blocks in place of a table that would not line up within ``width``.
 
     Browsers draw wide characters in another font, at no whole number of cells, so those get blocks too.
     """
-    before, drawn, after = split_message(message)
-    if not sample or not drawn or all(len(line) == len(drawn[0]) <= width for line in drawn):
-        return message
-    return "\n".join([*before, blocks(sample), *after])
+    if not result.sample:
+        return result.message
+    lengths = set(map(len, table(result.sample).split("\n")))
+    if len(lengths) == 1 and max(lengths) <= width:
+        return result.message
+    return "\n".join([result.summary, blocks(result.sample), *result.below_sample])

@@ -2,40 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from datetime import date, datetime
 from decimal import Decimal, InvalidOperation
-from enum import StrEnum
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
-from cat_airflow.spec.spelling import did_you_mean, squash
-
-
-class Choice(StrEnum):
-    @classmethod
-    def read(cls, value: Any) -> Self:
-        typed = squash(str(value)).replace("firstcontainssecond", "contains")
-        for member in cls:
-            if squash(member) == typed:
-                return member
-        valid = [member.value for member in cls]
-        raise ValueError(f"{value!r} is not known.{did_you_mean(str(value), valid)} Valid: {', '.join(valid)}.")
-
-
-class Expectation(Choice):
-    SETS_MATCH = "sets match"
-    CONTAINS = "contains"
-    SECOND_CONTAINS_FIRST = "second contains first"
-    EMPTY = "set is empty"
-    NOT_EMPTY = "set is not empty"
-    ROW_COUNT = "set row count"
-
-    @property
-    def two_sets(self) -> bool:
-        return self in (Expectation.SETS_MATCH, Expectation.CONTAINS, Expectation.SECOND_CONTAINS_FIRST)
-
-    @property
-    def needs_partner(self) -> tuple[bool, bool]:
-        """For each set, whether a row of it that the other set lacks is a difference."""
-        return self is not Expectation.CONTAINS, self is not Expectation.SECOND_CONTAINS_FIRST
+from cat_airflow.spec.expectations import Expectation as Expectation
+from cat_airflow.spec.expectations import RowCount as RowCount
+from cat_airflow.spec.spelling import Choice, squash
 
 
 class ToleranceMode(Choice):
@@ -51,16 +24,6 @@ class MatchColumns(Choice):
 class Severity(Choice):
     ERROR = "error"
     WARN = "warn"
-
-
-class RowCount(NamedTuple):
-    """A range of row counts. Both ends are inside; ``None`` is an open end."""
-
-    low: int | None
-    high: int | None
-
-    def holds(self, count: int) -> bool:
-        return (self.low is None or self.low <= count) and (self.high is None or count <= self.high)
 
 
 class Allowance(NamedTuple):
@@ -123,6 +86,13 @@ def read_allowance(value: Any) -> Allowance:
     return Allowance(share, percent=True)
 
 
+def read_day(value: Any) -> date:
+    try:
+        return datetime.fromisoformat(str(value).strip()).date()
+    except ValueError:
+        raise ValueError(f"{value!r} is not a date. Write it like 2031-03-14.") from None
+
+
 def read_tolerance(value: Any) -> Decimal | dict[str, Decimal]:
     if isinstance(value, Mapping):
         return {str(name): read_amount(amount) for name, amount in value.items()}
@@ -134,7 +104,7 @@ def read_tolerance(value: Any) -> Decimal | dict[str, Decimal]:
 def read_columns(value: Any) -> tuple[str, ...]:
     """Names or positions: one, a list, or text with commas."""
     if isinstance(value, str):
-        value = value.split(",") if value.strip() else []
+        value = [name for name in value.split(",") if name.strip()]
     items = value if isinstance(value, list | tuple) else [value]
     if any(isinstance(item, bool) or not isinstance(item, str | int) or not str(item).strip() for item in items):
         raise ValueError("give column names, as a list or as text with commas.")

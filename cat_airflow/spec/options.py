@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from datetime import date
 from decimal import Decimal
 from typing import Annotated, Any, NamedTuple
 
@@ -16,6 +17,7 @@ from cat_airflow.spec.option_types import (
     ToleranceMode,
     read_allowance,
     read_columns,
+    read_day,
     read_row_count,
     read_tolerance,
 )
@@ -91,6 +93,13 @@ class Spec(BaseModel):
         Severity.ERROR, description="error, or warn to report a failure and let the task succeed."
     )
     differences_path: str | None = Field(None, description="A .parquet or .csv file that gets every difference.")
+    minimum_rows: int = Field(0, ge=0, description="A comparison fails if either set has fewer rows.")
+    warn_above: Annotated[Allowance | None, PlainValidator(read_allowance, json_schema_input_type=int | str)] = Field(
+        None, description="More differences than this, yet no more than are allowed, fail as a warning."
+    )
+    accepted_until: Annotated[date | None, PlainValidator(read_day, json_schema_input_type=str)] = Field(
+        None, description="Through this day, in UTC, a failure is only a warning."
+    )
 
     @property
     def sets(self) -> list[SetSpec]:
@@ -117,7 +126,11 @@ class Spec(BaseModel):
     @property
     def counts_all(self) -> bool:
         """Whether the test reads past the limit, to the end."""
-        return bool(self.log_number_of_errors or self.allowed_differences.amount or self.differences_path)
+        # A pass may leave the rest of a containing set unread, and so uncounted.
+        counts_container = self.minimum_rows and not all(self.expectation.needs_partner)
+        return bool(
+            self.log_number_of_errors or self.allowed_differences.amount or self.differences_path or counts_container
+        )
 
     @property
     def in_order(self) -> bool:
@@ -224,9 +237,8 @@ def _contradictions(spec: Spec, given: Collection[str]) -> Iterator[Mistake]:
         needed += [("second_query",), ("second_conn_id", "conn_id")]
     elif "second_query" in given:
         yield Mistake("second_query", f"'{expectation}' reads one set only.")
-    if expectation is Expectation.ROW_COUNT:
-        needed.append(("expected_row_count",))
-    elif "expected_row_count" in given:
+    needed += [(name,) for name in expectation.rule.needs]
+    if "expected_row_count" in given and not expectation.can_use("expected_row_count"):
         yield Mistake("expected_row_count", f"belongs to 'set row count', not to '{expectation}'.")
     for names in needed:
         if not any(name in given for name in names):
@@ -235,15 +247,16 @@ def _contradictions(spec: Spec, given: Collection[str]) -> Iterator[Mistake]:
         if len(twice := [name for name in names if name in given]) > 1:
             yield Mistake(twice[1], f"is the same option as {twice[0]}. Give one of them.")
 
-    if expectation is Expectation.EMPTY and spec.allowed_differences.percent:
-        yield Mistake("allowed_differences", "must be a number for 'set is empty': there is no set to take a share of.")
+    for name, allowance in (("allowed_differences", spec.allowed_differences), ("warn_above", spec.warn_above)):
+        if allowance and allowance.percent and expectation.can_use(name) and not expectation.two_sets:
+            yield Mistake(name, f"must be a number for '{expectation}': there is no set to take a share of.")
     amounts = spec.tolerance.values() if isinstance(spec.tolerance, dict) else [spec.tolerance]
     if spec.tolerance_mode is ToleranceMode.PERCENT and any(amount >= 200 for amount in amounts):
         yield Mistake("tolerance", "must be below 200 percent, or a number would be near its own negative.")
     if "differences_path" in given:
         if spec.maximum_errors_logged == 0:
             yield Mistake("differences_path", "would write the values that maximum_errors_logged: 0 keeps hidden.")
-        if expectation in (Expectation.NOT_EMPTY, Expectation.ROW_COUNT):
+        if not expectation.can_use("differences_path"):
             yield Mistake("differences_path", f"'{expectation}' has no rows to write.")
         if spec.differences_path and not spec.differences_path.lower().endswith((".csv", ".parquet")):
             yield Mistake("differences_path", "must end in .parquet or .csv.")

@@ -1,5 +1,6 @@
 """The outcome of a test, as it is stored in XCom and in output files. It holds only text that is fit to show."""
 
+from datetime import date, datetime
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -58,6 +59,17 @@ class Totals(_Model):
     exact: bool = True
 
 
+class Labels(_Model):
+    """What a suite says about a test."""
+
+    name: str = ""
+    suite: str = ""
+    test_case: str = ""
+    order: int | None = None
+    description: str = ""
+    tags: list[str] = []
+
+
 class Result(_Model):
     format: int = FORMAT
     verdict: Verdict = "Error"
@@ -76,10 +88,23 @@ class Result(_Model):
     totals: Totals | None = None
     warnings: list[str] = []
     hints: list[str] = []
+    #: With a sample, the message is the summary, the sample's table and these lines.
+    below_sample: list[str] = []
+    #: It Failed, but fails no task and no run: by its severity, by ``warn_above`` or by ``accepted_until``.
+    only_warns: bool = False
+    #: The last day on which this failure is only a warning, if that is why it is one.
+    accepted_until: date | None = None
+    started_at: datetime | None = None
+    labels: Labels | None = None
 
     @property
     def passed(self) -> bool:
         return self.verdict == "Passed"
+
+    @property
+    def blocks(self) -> bool:
+        """Whether it fails its task or its run."""
+        return not (self.passed or self.only_warns)
 
     @property
     def summary(self) -> str:
@@ -92,4 +117,6 @@ class Result(_Model):
     def from_json(cls, stored: dict[str, Any]) -> Self:
         if stored.get("format") != FORMAT:
             raise ValueError(f"This result has format {stored.get('format')!r}. Reading it takes a newer cat-airflow.")
+        if stored.get("sample") and "below_sample" not in stored:  # Version 0.1.0 kept them in the message alone.
+            stored = {**stored, "below_sample": stored["message"].partition("\n└")[2].split("\n")[1:]}
         return cls.model_validate(stored)

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from enum import StrEnum
 from functools import lru_cache
+from typing import Any, Self
 
 
 @lru_cache(maxsize=1024)
@@ -21,3 +23,19 @@ def did_you_mean(name: str, valid: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing."""
     match = nearest(name, valid)
     return f" Did you mean {match!r}?" if match else ""
+
+
+class Choice(StrEnum):
+    """One of a few words, in any spelling."""
+
+    @classmethod
+    def other_names(cls) -> dict[str, str]:
+        return {}
+
+    @classmethod
+    def read(cls, value: Any) -> Self:
+        typed, valid = squash(str(value)), [member.value for member in cls]
+        for name, member in [*zip(valid, valid, strict=True), *cls.other_names().items()]:
+            if squash(name) == typed:
+                return cls(member)
+        raise ValueError(f"{value!r} is not known.{did_you_mean(str(value), valid)} Valid: {', '.join(valid)}.")

@@ -1,6 +1,7 @@
 """What the operator and the sensor share: a test's options as an operator's arguments."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 from decimal import Decimal
 from functools import cache
 from inspect import signature
@@ -82,6 +83,9 @@ class BaseCatOperator(BaseOperator):
         allowed_differences: int | str | None = None,
         severity: str | None = None,
         differences_path: "str | XComArg | None" = None,
+        minimum_rows: int | None = None,
+        warn_above: int | str | None = None,
+        accepted_until: date | str | None = None,
         origin: "Origin | None" = None,
         **kwargs: Any,
     ) -> None:

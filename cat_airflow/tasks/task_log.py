@@ -34,11 +34,11 @@ def log_verdict(log: Any, result: Result, *, is_warning: bool = False) -> None:
     """One record, whose lines after the first carry no prefix and so stay aligned."""
     if result.verdict == "Passed" and not result.differences:
         log.info("%s", f"{headline(result)}. {result.summary} {_effort(result)}")
-        for warning in result.warnings:
-            log.warning("%s", warning)
+        for remark in (*result.warnings, *(f"Hint: {hint}" for hint in result.hints)):
+            log.warning("%s", remark)
         return
     write = log.warning if is_warning or result.verdict == "Passed" else log.error
-    text = fitted(result.message, result.sample, LOG_WIDTH)
+    text = fitted(result, LOG_WIDTH)
     write("%s", f"{headline(result)}\n{text}")
     if text.count("\n") >= LOG_HEIGHT:  # The view opens at the end.
         write("%s", f"↑ {result.verdict}. {result.summary}")

@@ -252,8 +252,8 @@ def test_no_value_bends_the_table(text):
 
 def test_a_table_that_is_too_wide_becomes_blocks():
     result = check(TREES[:2], [(1, "OAK!", 13)], key="id", maximum_errors_logged=5, **NAMES)
-    assert fitted(result.message, result.sample, 100) == result.message
-    assert fitted(result.message, result.sample, 20) == dedent(f"""\
+    assert fitted(result, 100) == result.message
+    assert fitted(result, 20) == dedent(f"""\
         The sets do NOT match. 2 differences found.
         1. changed: id = 1
              tree    (1) ! oak

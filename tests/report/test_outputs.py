@@ -43,7 +43,12 @@ def test_junit(written):
     (by_setting,) = (written / "TestResults").iterdir()
     for path in (written / "out.xml", by_setting):
         cases = ElementTree.parse(path).findall("testsuite/testcase")
-        assert [[child.tag for child in case] for case in cases] == [[], ["failure"], ["failure"], ["error"]]
+        assert [[child.tag for child in case] for case in cases] == [
+            ["system-out"],
+            ["failure"],
+            ["failure"],
+            ["error"],
+        ]
 
 
 def test_in_a_spreadsheet_a_formula_stays_text(written):

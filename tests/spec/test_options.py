@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from cat_airflow import Result, run_test
+from cat_airflow import Result, render, run_test
 from cat_airflow.spec.options import OPTIONS, make_spec
 from cat_airflow.tasks.base import BaseCatOperator
 from tests.support import ROOT
@@ -60,6 +60,9 @@ def test_the_operator_names_every_option():
 
 def test_a_stored_result_of_format_1_opens_whole():
     stored = json.loads((ROOT / "tests/spec/result-format-1.json").read_text(encoding="utf-8"))
-    assert Result.from_json(stored).to_json() == stored
+    opened = Result.from_json(stored)
+    assert {name: opened.to_json()[name] for name in stored} == stored
+    assert stored["message"].endswith("\n".join(["┘", *opened.below_sample]))
+    assert opened.below_sample[-1] in render(stored, "html")
     with pytest.raises(ValueError, match="newer cat-airflow"):
         Result.from_json({**stored, "format": 99})
