@@ -1,16 +1,35 @@
 """When two values are equal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from decimal import Decimal
+from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from cat_airflow.reading import parse
-from cat_airflow.reading.values import EXACT, NAN, NUMBERS, TEMPORALS, Json, Special, Value, json_text, measure
+from cat_airflow.reading import nested, parse
+from cat_airflow.reading.values import (
+    EMPTY_RANGE,
+    EXACT,
+    NAN,
+    NUMBERS,
+    TEMPORALS,
+    Bits,
+    Json,
+    Members,
+    Range,
+    Special,
+    Value,
+    json_text,
+    measure,
+)
 
 #: Hashable and sortable. Equal values have the same bucket; the same bucket proves nothing.
 Bucket = tuple[Any, ...]
+Pairs = Collection[tuple[Value, Any]]
+
+#: JSON holds any other type as a string.
+_JSON_SCALARS: dict[type, str] = {bool: "boolean", int: "number", Decimal: "number"}
 
 
 class Tolerance(NamedTuple):
@@ -49,10 +68,43 @@ class ValueRule(NamedTuple):
             return measure(one) == measure(other)
         if types == {tuple}:
             return len(one) == len(other) and all(map(self.equal, one, other))
-        if types == {Json}:
-            with suppress(ValueError):
+        if types == {Range}:
+            return bool(one.brackets == other.brackets) and self.equal(
+                (one.lower, one.upper), (other.lower, other.upper)
+            )
+        if types == {Members}:
+            return self._same_members(one.pairs, other.pairs, self.equal)
+        with suppress(ValueError):
+            if types == {Json}:
                 return _same_json(parse.json_structure(one.text), parse.json_structure(other.text))
+            if types == {Json, Members}:
+                members, document = (one, other) if type(one) is Members else (other, one)
+                return self._same_as_json(members, parse.json_structure(document.text))
         return bool(one == other)
+
+    def _same_members(self, one: Pairs, other: Pairs, same: Callable[[Any, Any], bool]) -> bool:
+        """Each member needs a partner of its own. No tolerance applies to a name or a key."""
+        names = ValueRule(self.ignore_case)
+        unpaired: dict[Bucket, list[tuple[Value, Any]]] = {}
+        for name, item in other:
+            unpaired.setdefault(names.bucket(name), []).append((name, item))
+        for name, item in one:
+            candidates = unpaired.get(names.bucket(name), [])
+            partners = (at for at, pair in enumerate(candidates) if names.equal(name, pair[0]) and same(item, pair[1]))
+            if (at := next(partners, None)) is None:
+                return False
+            del candidates[at]
+        return len(one) == len(other)
+
+    def _same_as_json(self, value: Value, node: Any) -> bool:
+        """A part of a struct or a map against a part of a document, in which neither true nor "1" is 1."""
+        if type(value) is Json:
+            return _same_json(parse.json_structure(value.text), node)
+        if type(node) is dict:
+            return type(value) is Members and self._same_members(value.pairs, node.items(), self._same_as_json)
+        if type(node) is list:
+            return type(value) is tuple and len(value) == len(node) and all(map(self._same_as_json, value, node))
+        return _JSON_SCALARS.get(type(value)) == _JSON_SCALARS.get(type(node)) and self.equal(value, node)
 
     def bucket(self, value: Value) -> Bucket:
         kind = type(value)
@@ -78,8 +130,13 @@ class ValueRule(NamedTuple):
                 return ("text", value.text)
         if kind is tuple or kind is list:
             return ("array", *map(self.bucket, value))
-        if kind is dict:
-            return ("object", *sorted((self.bucket(name), self.bucket(item)) for name, item in value.items()))
+        if kind is dict or kind is Members:
+            pairs = value.items() if kind is dict else value.pairs
+            return ("object", *sorted((self.bucket(name), self.bucket(item)) for name, item in pairs))
+        if kind is Range:  # As an array, because the text [1,5] may stand for either.
+            return self.bucket("empty" if value == EMPTY_RANGE else (value.lower, value.upper))
+        if kind is Bits:
+            return self.bucket(int(value.digits or "0", 2))
         return (kind.__name__,) if value is None or value is NAN else (kind.__name__, value)
 
 
@@ -108,10 +165,16 @@ _READERS: dict[type, Callable[[str], Value]] = {
     UUID: parse.uuid,
     Json: Json,
     tuple: _array,
+    Members: Json,
+    Range: partial(nested.range_of, str),
 }
 
 
 def _read_as(value: Value, model: Value) -> Value:
+    if type(value) is Bits and value.digits and type(model) in NUMBERS:  # BIT(n) is how MySQL keeps flags.
+        return int(value.digits, 2)
+    if type(value) is str and type(model) is Bits and len(model.digits) == 1 and value in ("0", "1"):
+        return Bits(value)
     with suppress(ValueError):
         if type(value) is str and type(model) in _READERS:
             return _READERS[type(model)](value)
@@ -125,10 +188,10 @@ def read_loosely(text: str) -> Any:
     start = text.lstrip()[:1]
     if start.isalpha() and len(text.strip()) not in (1, 3, 4, 5, 8, 32, 36):  # t, NaN, null, false, Infinity, a UUID
         return text
-    for read in (parse.boolean, parse.temporal, parse.uuid, parse.json_structure):
+    for read in (parse.boolean, parse.temporal, parse.uuid, parse.json_structure, _READERS[Range]):
         with suppress(ValueError):
             reading = read(text)
-            return Json(text) if type(reading) is str else reading
+            return Json(text) if type(reading) is str else text if reading == EMPTY_RANGE else reading
     return text
 
 

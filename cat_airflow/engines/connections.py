@@ -3,42 +3,28 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from importlib import import_module
-from inspect import unwrap
+from functools import partial
+from inspect import signature
 from typing import Any
 
+from cat_airflow.engines import registry
+from cat_airflow.engines.engine import Engine
 from cat_airflow.reading.source import Source
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.spelling import did_you_mean
 
-#: By the name of the hook's class, or of a class that it extends. Imported on use: each needs its driver.
-_SOURCES = {
-    "PostgresHook": "postgres.PostgresSource",
-    "MySqlHook": "mysql.MySqlSource",
-    "SqliteHook": "sqlite.SqliteSource",
-    "DuckDBHook": "duckdb.DuckDbSource",
-    "OdbcHook": "warehouses.OdbcSource",
-    "MsSqlHook": "warehouses.SqlServerSource",
-    "OracleHook": "warehouses.OracleSource",
-    "SnowflakeHook": "warehouses.SnowflakeSource",
-    "BigQueryHook": "warehouses.BigQuerySource",
-    "ClickHouseHook": "warehouses.ClickHouseSource",
-}
-#: Connection types whose usual hook is not their SQL hook: the hook's module, its class, and arguments it needs.
-_SQL_HOOKS = {
-    "databricks": ("databricks.hooks.databricks_sql", "DatabricksSqlHook", {"_disable_pandas": True}),
-    "google_cloud_platform": ("google.cloud.hooks.bigquery", "BigQueryHook", {}),
-}
-_OWN_ENGINES = ("postgres", "mysql", "sqlite", "duckdb")
-
 
 @dataclass(frozen=True)
 class Database:
-    #: Airflow's connection type, or the kind of file.
-    engine: str
+    #: For people: the engine's name, or the kind of file.
+    kind: str
     source: type[Source]
     #: Each query gets its own hook, because some hooks keep one connection.
     new_hook: Callable[[], Any]
+
+    @property
+    def engine(self) -> Engine:
+        return registry.for_source(self.source)
 
 
 Resolver = Callable[[str, Mapping[str, Any] | None], Database]
@@ -53,7 +39,7 @@ def from_airflow(conn_id: str, hook_params: Mapping[str, Any] | None = None) -> 
         raise CatTestError(
             f"The connection is not defined. Add it to Airflow, or set AIRFLOW_CONN_{conn_id.upper()}."
         ) from None
-    return _database(connection, dict(hook_params or {}))
+    return _database(connection, hook_params or {})
 
 
 def from_connection(engine: str, fields: Mapping[str, Any], hook_params: Mapping[str, Any] | None) -> Database:
@@ -61,49 +47,46 @@ def from_connection(engine: str, fields: Mapping[str, Any], hook_params: Mapping
     from airflow.providers.common.compat.sdk import Connection, mask_secret
 
     mask_secret(fields.get("password", ""))
-    connection = Connection(conn_id="inline", conn_type=engine, **{**fields, "extra": json.dumps(fields["extra"])})
-    return _database(connection, {**(hook_params or {}), "connection": connection})
+    mask_secret(dict(fields["extra"]))  # Those of its values whose names say that they are secret
+    connection_type = registry.engines()[engine].connection_types[0]
+    connection = Connection(
+        conn_id="inline", conn_type=connection_type, **{**fields, "extra": json.dumps(fields["extra"])}
+    )
+    return _database(connection, hook_params or {}, inline=True)
 
 
-def _database(connection: Any, params: dict[str, Any]) -> Database:
+def _database(connection: Any, params: Mapping[str, Any], *, inline: bool = False) -> Database:
     from airflow.providers.common.compat.sdk import AirflowException
     from airflow.providers.common.sql.hooks.sql import DbApiHook
 
-    engine = str(connection.conn_type)
-    if engine == "mysql" and "database" in params:  # Its hook would ignore the name that the others take.
-        params["schema"] = params.pop("database")
-
-    def new_hook() -> Any:
-        if engine not in _SQL_HOOKS:
-            return connection.get_hook(hook_params=dict(params))
-        module, name, needed = _SQL_HOOKS[engine]
-        hook_class = getattr(import_module(f"airflow.providers.{module}"), name)
-        return hook_class(**{hook_class.conn_name_attr: connection.conn_id, **needed, **params})
-
+    connection_type = str(connection.conn_type)
+    engine = registry.for_connection_type(connection_type)
     try:
-        hook = new_hook()
+        hook = engine.new_hook(connection, params)
     except (AirflowException, ImportError) as error:
-        wanted = f"the extra cat-airflow[{engine}]" if engine in _OWN_ENGINES else "its Airflow provider, if it has one"
-        raise CatTestError(f"Its type {engine!r} has no SQL hook here ({error}). Install {wanted}.") from None
+        advice = f"Run: pip install '{engine.requirement}'" if engine.requirement else "Install its Airflow provider."
+        raise CatTestError(f"Its type {connection_type!r} has no SQL hook here ({error}). {advice}") from None
     if not isinstance(hook, DbApiHook):
-        raise CatTestError(f"It is not a SQL connection: its type is {engine!r}.")
-    if engine in _OWN_ENGINES:
-        _refuse_unknown(params, type(hook), DbApiHook)
-    path = next((_SOURCES[cls.__name__] for cls in type(hook).__mro__ if cls.__name__ in _SOURCES), "")
-    if hasattr(hook, "get_database") and path.startswith("duckdb"):
-        params["read_only"] = not hook.get_database().startswith(":memory:")
-    if not path:
-        return Database(engine, Source, new_hook)
-    module, _, name = path.partition(".")
-    return Database(engine, getattr(import_module(f"{__package__}.{module}"), name), new_hook)
+        raise CatTestError(f"It is not a SQL connection: its type is {connection_type!r}.")
+    if engine is registry.GENERIC:
+        engine = registry.for_hook(type(hook))
+    elif engine.undeclared_hook_params is not None:
+        _refuse_unknown(params, type(hook), engine.undeclared_hook_params)
+    new_hook = partial(engine.new_hook, connection, params)
+    return Database(engine.name, engine.source, partial(_with_connection, new_hook, connection) if inline else new_hook)
 
 
-def _refuse_unknown(params: Mapping[str, Any], hook_class: type, base: type) -> None:
+def _with_connection(new_hook: Callable[[], Any], connection: Any) -> Any:
+    """Every hook finds its connection by this one method, though few take one as an argument."""
+    hook = new_hook()
+    hook.get_connection = lambda conn_id: connection
+    return hook
+
+
+def _refuse_unknown(params: Mapping[str, Any], hook_class: type, undeclared: frozenset[str]) -> None:
     """Hooks swallow arguments that they do not know, and the test would then read the wrong database."""
-    own = [cls for cls in hook_class.__mro__ if issubclass(cls, base) and cls is not base and "__init__" in vars(cls)]
-    codes = [unwrap(vars(cls)["__init__"]).__code__ for cls in own]
-    # An argument is either declared, or taken from kwargs by a name that is a constant in the code.
-    known = {name for code in codes for name in (*code.co_varnames, *code.co_consts) if isinstance(name, str)}
+    declared = signature(hook_class).parameters.values()
+    known = {each.name for each in declared if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)} | undeclared
     for name in params.keys() - known - {"connection", "log_sql"}:
         raise CatTestError(
             f"{hook_class.__name__} has no use for the hook parameter {name!r}.{did_you_mean(name, known)}"

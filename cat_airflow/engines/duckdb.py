@@ -1,15 +1,19 @@
 """DuckDB, opened read-only, so that several tasks can share a file and a mistyped path creates none."""
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
+from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.dialect import Dialect, TypeKind, no_exact_form
+from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.reading import parse
+from cat_airflow.reading.parts import map_of, struct_of
 from cat_airflow.reading.rowset import Batch, Column, Kind
-from cat_airflow.reading.source import Source
-from cat_airflow.reading.values import Json, Value, from_python, from_single
-
-Convert = Callable[[Any], Value]
+from cat_airflow.reading.source import NO_RESULT, Convert, Source, each
+from cat_airflow.reading.tokens import Syntax
+from cat_airflow.reading.values import Bits, Json, Value, from_python, from_single
+from cat_airflow.spec.errors import CatTestError
 
 _INTEGERS = [f"{sign}{size}" for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")]
 _INSTANTS = ["date", "timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns", "timestamp with time zone"]
@@ -20,18 +24,23 @@ _TYPES: dict[str, tuple[Kind, bool, Convert | None]] = {
     **dict.fromkeys(["bignum", "varint"], (Kind.NUMBER, True, parse.decimal)),
     "float": (Kind.NUMBER, False, from_single),
     "double": (Kind.NUMBER, False, from_python),
-    **dict.fromkeys(_INSTANTS, (Kind.INSTANT, True, parse.moment)),
+    **dict.fromkeys([*_INSTANTS, "timestamptz_ns"], (Kind.INSTANT, True, parse.moment)),
     **dict.fromkeys(["time", "time_ns", "time with time zone", "interval"], (Kind.CLOCK, True, parse.span)),
     "varchar": (Kind.TEXT, False, None),
     "uuid": (Kind.UUID, False, None),
     "blob": (Kind.BINARY, False, None),
+    "bit": (Kind.ANY, True, Bits),
     "json": (Kind.JSON, False, Json),
-    **dict.fromkeys(["null", "union", "variant"], (Kind.ANY, False, from_python)),
+    **dict.fromkeys(["null", "variant"], (Kind.ANY, False, from_python)),
 }
+#: Statements that return rows and cannot be a subquery.
+_NOT_NESTING = ("pragma", "call", "explain")
 
 
 class DuckDbSource(Source):
+    syntax = Syntax("duckdb")
     single = True
+    several_results = False
     fetch_rows = 256
 
     def connect(self) -> None:
@@ -39,42 +48,137 @@ class DuckDbSource(Source):
 
     def execute(self) -> list[Column]:
         self.cursor = self.connection  # `cursor()` would be a second connection, deaf to `interrupt`.
-        described = self.run(f"describe {self._describable()}").fetchmany(1 << 20)
-        columns, cells, self._converters = [], [], []
-        for at, (name, type_name, *_) in enumerate(described, start=1):
-            kind, fetched_as, convert = _plan(self.connection.sqltype(type_name))
-            columns.append(Column(name, kind, type_name))
-            cells.append(f"#{at}" if fetched_as == type_name else f"#{at}::{fetched_as}")
-            self._converters.append(convert)
-        limit = f" limit {self.at_most}" if self.at_most else ""
-        self.run(f"select {', '.join(cells)} from {self.statement.nested}{limit}")
+        if self.statement.verb in _NOT_NESTING:
+            return self._execute_report()
+        # As a subquery, two columns of one name would get different names.
+        describable = self.statement.sql if self.statement.is_select else f"from {self.statement.nested}"
+        described = [row[:2] for row in self.run(f"describe {describable}").fetchall()]
+        columns, cells = self._plan([(name, self.connection.sqltype(type_name)) for name, type_name in described])
+        limit = " limit 0" if self.columns_only else f" limit {self.at_most}" if self.at_most else ""
+        self.run(f"select {cells} from {self.statement.nested}{limit}")
         return columns
 
-    def _describable(self) -> str:
-        # As a subquery, two columns of one name would get different names.
-        return self.statement.sql if self.statement.is_select else f"from {self.statement.nested}"
+    def _execute_report(self) -> list[Column]:
+        relation = self.connection.sql(self.statement.sql, params=self.parameters)
+        if relation is None:
+            raise CatTestError(NO_RESULT)
+        columns, cells = self._plan(list(zip(relation.columns, relation.types, strict=True)))
+        self._report: Batch = (relation if self.statement.verb == "explain" else relation.project(cells)).fetchall()
+        return columns
+
+    def _plan(self, described: Sequence[tuple[str, Any]]) -> tuple[list[Column], str]:
+        """The columns, and the select list that fetches them exactly."""
+        readings = [_reading(sql_type, f"#{at}") for at, (_, sql_type) in enumerate(described, start=1)]
+        self.converters = [reading.convert for reading in readings]
+        columns = [
+            Column(name, reading.kind, str(sql_type))
+            for (name, sql_type), reading in zip(described, readings, strict=True)
+        ]
+        return columns, ", ".join(reading.sql for reading in readings)
 
     def fetch(self, size: int) -> Batch:
-        rows: Batch = self.cursor.fetchmany(size)
-        if not rows or not any(self._converters):
+        if self.statement.verb in _NOT_NESTING:
+            rows, self._report = self._report, []
+        else:
+            rows = self.cursor.fetchmany(size)
+        if not rows or not any(self.converters):
             return rows
-        columns = zip(self._converters, zip(*rows, strict=True), strict=True)
-        return list(zip(*(_each(convert, cells) if convert else cells for convert, cells in columns), strict=True))
+        return list(zip(*map(each, self.converters, zip(*rows, strict=True)), strict=True))
+
+    def cancel(self) -> None:
+        self.connection.interrupt()
 
     def close(self) -> None:
         self.connection.close()
 
 
-def _each(convert: Convert | None, cells: Any) -> tuple[Value, ...]:
-    return tuple([cell if cell is None or convert is None else convert(cell) for cell in cells])
+class _Reading(NamedTuple):
+    kind: Kind
+    #: Selects the value in a form that the driver hands over whole.
+    sql: str
+    convert: Convert | None
 
 
-def _plan(sql_type: Any) -> tuple[Kind, str, Convert | None]:
-    """A type's kind, the type to fetch it as, and the conversion of what arrives."""
+def _reading(sql_type: Any, cell: str, depth: int = 0) -> _Reading:
+    item = f"cat_item{depth}"
     if sql_type.id in ("list", "array"):
-        _, item_type, convert = _plan(sql_type.children[0][1])
-        return Kind.ANY, f"{item_type}[]", partial(_each, convert)
-    if sql_type.id in ("struct", "map"):
-        return Kind.JSON, "JSON", Json
+        items = _reading(sql_type.children[0][1], item, depth + 1)
+        sql = cell if items.sql == item else f"list_transform({cell}, lambda {item}: {items.sql})"
+        return _Reading(Kind.ANY, sql, partial(each, items.convert))
+    if sql_type.id == "map":
+        key, value = (_reading(part, f"{item}['{name}']", depth + 1) for name, part in sql_type.children)
+        sql = f"list_transform(map_entries({cell}), lambda {item}: row({key.sql}, {value.sql}))"
+        return _Reading(Kind.ANY, sql, partial(map_of, key.convert, value.convert))
+    if sql_type.id in ("struct", "tuple"):
+        names, types = zip(*sql_type.children, strict=True)
+        parts = [_reading(part, f"struct_extract_at({cell}, {at})", depth) for at, part in enumerate(types, start=1)]
+        known_as = names if sql_type.id == "struct" else ()
+        return _Reading(Kind.ANY, _row(cell, parts), partial(struct_of, known_as, [part.convert for part in parts]))
+    if sql_type.id == "union":
+        members = sql_type.children[1:]  # The first is its tag.
+        parts = [_reading(part, f"union_extract({cell}, {_DIALECT.text(name)})", depth) for name, part in members]
+        return _Reading(Kind.ANY, _row(cell, parts), partial(_member, [part.convert for part in parts]))
     kind, as_text, convert = _TYPES.get("json" if str(sql_type) == "JSON" else sql_type.id, (Kind.TEXT, True, None))
-    return kind, "VARCHAR" if as_text else str(sql_type), convert
+    return _Reading(kind, f"{cell}::varchar" if as_text else cell, convert)
+
+
+def _row(cell: str, parts: Sequence[_Reading]) -> str:
+    return f"case when {cell} is not null then row({', '.join(part.sql for part in parts)}) end"
+
+
+def _member(converters: Sequence[Convert | None], cells: Sequence[Any]) -> Value:
+    return next((value for value in struct_of((), converters, cells) if value is not None), None)
+
+
+class DuckDbDialect(Dialect):
+    placeholders = ("?", "${}")
+    own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.INTEGER: "bignum|varint"}
+    # Text of no type yet suits a timestamp with a zone and one without, whatever the session's zone.
+    timestamp_literal = "'{}+00'"
+    bytes_literal = "unhex('{}')"
+
+    def exact_column(self, column: Column) -> Sequence[str]:
+        if column.kind in (Kind.NUMBER, Kind.INSTANT):
+            return ["{}"]
+        if column.kind is not Kind.ANY or column.type_name == "BIT":
+            return ["encode({}::varchar)"]
+        if self.bare_type(column.type_name) in ("struct", "map") and "JSON" not in column.type_name:
+            return ["encode({}::json::varchar)"]
+        raise no_exact_form(column)
+
+
+class DuckDbCatalog(Catalog):
+    default_schema_sql = "select current_schema()"
+    tables_sql = f"{Catalog.tables_sql} and table_catalog = current_database()"
+    columns_sql = f"{Catalog.columns_sql} and table_catalog = current_database()"
+    # The catalog gives a unique index only as the text of its expressions, so only constraints are listed.
+    keys_sql = """
+        select table_name, constraint_index, constraint_type, generate_subscripts(constraint_column_names, 1),
+            unnest(constraint_column_names), schema_name, referenced_table, unnest(referenced_column_names)
+        from duckdb_constraints()
+        where database_name = current_database() and schema_name = {schema}
+            and constraint_type in ('PRIMARY KEY', 'UNIQUE', 'FOREIGN KEY')
+    """
+
+
+_DIALECT = DuckDbDialect(DuckDbSource.syntax)
+
+
+class DuckDb(Engine):
+    name = "duckdb"
+    title = "DuckDB"
+    connection_types = ("duckdb",)
+    hook = "airflow.providers.duckdb.hooks.duckdb.DuckDBHook"
+    requirement = "cat-airflow[duckdb]"
+    undeclared_hook_params = frozenset()
+    source = DuckDbSource
+    dialect = _DIALECT
+    catalog = DuckDbCatalog
+    can = frozenset(Can) - {Can.FINGERPRINT}
+
+    def new_hook(self, connection: Any, params: Mapping[str, Any]) -> Any:
+        in_memory = super().new_hook(connection, params).get_database().startswith(":memory:")
+        return super().new_hook(connection, {**params, "read_only": not in_memory})
+
+    def file_of(self, hook: Any) -> str | None:
+        return str(hook.get_database()).partition("?")[0]

@@ -1,30 +1,48 @@
 """MySQL and MariaDB, through an unbuffered cursor that leaves every cell as the server printed it."""
 
-from collections.abc import Callable, Sequence
+import uuid
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, ClassVar
 
+from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.dialect import CannotProveError, Cells, Dialect, TypeKind, aliases
+from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.settings import TUNING, Fields, Settings
 from cat_airflow.reading import lines, parse
 from cat_airflow.reading.rowset import Batch, Column, Kind
 from cat_airflow.reading.source import NO_RESULT, Source
-from cat_airflow.reading.statement import MYSQL
-from cat_airflow.reading.values import Json, text_of
+from cat_airflow.reading.statement import Statement
+from cat_airflow.reading.tokens import Syntax
+from cat_airflow.reading.values import Bits, Json, text_of
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.spelling import squash
 
+Encoder = Callable[[Sequence[Any]], Sequence[str]]
+
+_INTEGERS = {1: "tinyint", 2: "smallint", 3: "int", 8: "bigint", 9: "mediumint", 13: "year"}
 #: By the protocol's type numbers. Any other type is text, or bytes if its cells arrive as bytes.
 _TYPES: dict[int, tuple[str, Kind, lines.Parser]] = {
-    **dict.fromkeys((1, 2, 3, 8, 9, 13), ("integer", Kind.NUMBER, int)),
+    **{code: (name, Kind.NUMBER, int) for code, name in _INTEGERS.items()},
     **dict.fromkeys((0, 246), ("decimal", Kind.NUMBER, parse.decimal)),
     4: ("float", Kind.NUMBER, parse.single),
     5: ("double", Kind.NUMBER, parse.double),
-    16: ("bit", Kind.NUMBER, int),
+    16: ("bit", Kind.ANY, Bits),
     **dict.fromkeys((10, 14), ("date", Kind.INSTANT, parse.moment)),
-    **dict.fromkeys((7, 12), ("datetime", Kind.INSTANT, parse.moment)),
+    7: ("timestamp", Kind.INSTANT, parse.moment),
+    12: ("datetime", Kind.INSTANT, parse.moment),
     11: ("time", Kind.CLOCK, parse.span),
     245: ("json", Kind.JSON, Json),
 }
-_TEXT = ("text", Kind.TEXT, str)
+_TEXT_TYPES = {6: "null", 15: "varchar", 253: "varchar", 254: "char", 255: "geometry"}
+#: The server prints only six digits of a FLOAT, so 16777216 and 16777215 would pass as equal. A BIT comes as its
+#: bytes from a table, and as decimal digits from some functions. These make either print in one exact way.
+_WIDENED = {"float": "{} + 0e0", "bit": "{} + 0"}
+_REPORTS = frozenset({"show", "explain", "describe", "desc", "analyze", "check", "checksum", "help"})
+#: A function that one of these calls cannot change the transaction, as a procedure can.
+_WITHOUT_CODE = _REPORTS | {"select", "values", "table", "("}
 _BINARY_FLAG, _BINARY_CHARSET = 128, 63
 _NO_LIMIT = 2**64 - 1
 _A_YEAR = 31536000
@@ -32,15 +50,17 @@ _IDENTITY = "select concat_ws(' ', connection_id(), @@server_id, @@hostname, @@p
 
 
 class MySqlSource(Source):
-    syntax = MYSQL
+    syntax = Syntax("mysql", runs_comments=True, preamble=("set", "statement"))
     single = True
     in_lines = True
+    binds_by_percent = True
 
     def connect(self) -> None:
         self.connection = self.hook.get_conn()
         self._driver = type(self.connection).__module__.partition(".")[0]
         if self._driver == "mysql":
             self.connection.set_charset_collation("utf8mb4")
+            self.binds_by_percent = False
         elif self.connection.character_set_name() != "utf8mb4":  # Any other would print some characters as ?
             self.connection.set_character_set("utf8mb4")
         self._session, self._server = self._identify(self.connection)
@@ -48,9 +68,16 @@ class MySqlSource(Source):
             cursor.execute(
                 # UTC makes a TIMESTAMP print as its instant. The long timeout lets this side wait for the other.
                 f"set session time_zone = '+00:00', net_write_timeout = {_A_YEAR},"
-                f" sql_select_limit = {self.at_most or _NO_LIMIT}"
+                f" sql_select_limit = {0 if self.columns_only else self.at_most or _NO_LIMIT}"
             )
             cursor.execute("set session transaction read only")
+            if self._runs_code:
+                # Inside an XA transaction a procedure can neither commit nor start another that may write.
+                cursor.execute(f"xa start '{uuid.uuid4().hex}'")
+
+    @property
+    def _runs_code(self) -> bool:
+        return self.statement.verb not in _WITHOUT_CODE
 
     @staticmethod
     def _identify(connection: Any) -> list[str]:
@@ -72,50 +99,64 @@ class MySqlSource(Source):
         return self.connection.cursor(import_module(f"{self._driver}.cursors").SSCursor)
 
     def execute(self) -> list[Column]:
-        columns = self._start(self.statement.sql)
-        if any(column.type_name == "float" for column in columns) and self.statement.is_select:
-            # The server prints only six digits of a FLOAT, so 16777216 and 16777215 would pass as equal.
-            self.cancel()
-            self.close()
-            self.connect()
-            self._start(self._with_whole_floats(columns))
-        self._encoders = [self._encoder(*pair) for pair in zip(columns, self.cursor.description, strict=True)]
+        # A query's own limit overrides the session's limit of 0.
+        self._start(self.without_rows() if self.columns_only and self.statement.is_limited else self.statement.sql)
+        entries = list(self.cursor.description)
+        columns = list(map(_column, entries))
+        widened = not self.columns_only and self._widen(columns)
+        self._encoders = [self._encoder(*pair, widened=widened) for pair in zip(columns, entries, strict=True)]
         return columns
 
-    def _start(self, sql: str) -> list[Column]:
+    def _start(self, sql: str) -> None:
         self.cursor = self.new_cursor()
         self.run(sql)
         if not self.cursor.description:
             raise CatTestError(NO_RESULT)
-        columns = []
-        for name, code, *_ in self.cursor.description:
-            type_name, kind, parser = _TYPES.get(code, _TEXT)
-            columns.append(Column(name, kind, type_name, parser))
-        return columns
 
-    def _with_whole_floats(self, columns: Sequence[Column]) -> str:
-        names = [f"c{at}" for at in range(len(columns))]
-        cells = [f"c{at} + 0e0" if column.type_name == "float" else f"c{at}" for at, column in enumerate(columns)]
-        limit = "" if self.statement.is_limited else f"limit {self.at_most or _NO_LIMIT}"  # Or ORDER BY is dropped.
-        inner = f"{self.statement.sql}\n{limit}"
-        return f"with cat_rows ({', '.join(names)}) as ({inner}) select {', '.join(cells)} from cat_rows"
+    def _widen(self, columns: Sequence[Column]) -> bool:
+        """Start the query again, if it has a column that the server does not print exactly."""
+        inexact = {column.type_name for column in columns} & _WIDENED.keys()
+        if not inexact or self.statement.verb in _REPORTS:
+            return False
+        preamble = self.statement.preamble
+        query = Statement(self.statement.sql.removeprefix(preamble), self.syntax)
+        if not query.is_select:
+            if "float" in inexact:
+                raise CatTestError(
+                    "The statement returns a FLOAT, of which the server prints only six digits. "
+                    "Have it return a DOUBLE or a DECIMAL, or test a SELECT."
+                )
+            return False
+        names = aliases(columns)
+        cells = [_WIDENED.get(column.type_name, "{}").format(name) for column, name in zip(columns, names, strict=True)]
+        limit = "" if query.is_limited else f"limit {self.at_most or _NO_LIMIT}"  # Or ORDER BY is dropped.
+        self.cancel()
+        self.close()
+        self.connect()
+        rows = f"cat_rows ({', '.join(names)}) as ({query.sql}\n{limit})"
+        self._start(f"{preamble}with {rows} select {', '.join(cells)} from cat_rows")
+        return True
 
-    def _encoder(self, column: Column, entry: Sequence[Any]) -> Callable[[Sequence[Any]], Sequence[str]]:
+    def _encoder(self, column: Column, entry: Sequence[Any], *, widened: bool) -> Encoder:
         """A function from one column's cells to their text in a line."""
-        encode = _bits if column.type_name == "bit" else _text if column.kind in (Kind.TEXT, Kind.JSON) else _plain
-        if column.type_name in ("datetime", "time") and entry[5] != 0:
+        if column.type_name == "bit":
+            return partial(_widened_bits if widened else _bits, entry[3])
+        encode = _text if column.kind in (Kind.TEXT, Kind.JSON) else _plain
+        if column.type_name in ("timestamp", "datetime", "time") and entry[5] != 0:
             encode = _fractions
         elif column.type_name == "float":
             encode = _singles
-        if self._driver != "mysql" or encode is _bits:
+        if self._driver != "mysql":
             return encode
         # This driver gives every cell as bytes.
         binary = column.kind is Kind.TEXT and entry[8] == _BINARY_CHARSET
         return lambda cells: encode([cell if cell is None or binary else cell.decode() for cell in cells])
 
     def fetch(self, size: int) -> Batch:
-        columns = zip(*self.cursor.fetchmany(size), strict=True)
-        cells = [encode(column) for encode, column in zip(self._encoders, columns, strict=False)]
+        if not (rows := self.cursor.fetchmany(size)):
+            self.refuse_more_results()
+            return []
+        cells = [encode(column) for encode, column in zip(self._encoders, zip(*rows, strict=True), strict=True)]
         return list(map("\t".join, zip(*cells, strict=True)))
 
     def cancel(self) -> None:
@@ -128,6 +169,14 @@ class MySqlSource(Source):
         if self._driver == "pymysql" and (result := self.connection._result):
             result.unbuffered_active = False  # Or it would try to read the rest when it is collected.
         self.connection.close()  # Closing the cursor would read every remaining row first.
+
+
+def _column(entry: Sequence[Any]) -> Column:
+    name, code, _, width, *_ = entry
+    type_name, kind, parser = _TYPES.get(code) or (_TEXT_TYPES.get(code, "text"), Kind.TEXT, str)
+    if type_name == "bit" and not width:  # mysql-connector does not pass it on.
+        kind, parser = Kind.NUMBER, int
+    return Column(name, kind, type_name, parser)
 
 
 def _plain(cells: Sequence[Any]) -> Sequence[str]:
@@ -144,8 +193,14 @@ def _singles(cells: Sequence[Any]) -> Sequence[str]:
     return [lines.NULL if cell is None else text_of(parse.single(cell)) for cell in cells]
 
 
-def _bits(cells: Sequence[Any]) -> Sequence[str]:
-    return [lines.NULL if cell is None else str(cell if type(cell) is int else int.from_bytes(cell)) for cell in cells]
+def _bits(width: int | None, cells: Sequence[Any]) -> Sequence[str]:
+    """As so many binary digits, or as a number if the driver does not say how many."""
+    numbers = [cell if cell is None or type(cell) is int else int.from_bytes(cell) for cell in cells]
+    return [lines.NULL if number is None else format(number, f"0{width}b" if width else "d") for number in numbers]
+
+
+def _widened_bits(width: int | None, cells: Sequence[Any]) -> Sequence[str]:
+    return _bits(width, [None if cell is None else int(cell) for cell in cells])
 
 
 def _text(cells: Sequence[Any]) -> Sequence[str]:
@@ -154,3 +209,99 @@ def _text(cells: Sequence[Any]) -> Sequence[str]:
     ):
         return _plain(cells)
     return [lines.NULL if cell is None else lines.escape(cell) for cell in cells]
+
+
+class MySqlDialect(Dialect):
+    placeholders = ("%s", "%({})s")
+    own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.INTEGER: "year", TypeKind.TEXT: "set"}
+    # The server skips a column that it knows is never NULL, unless a function hides that.
+    count_column = "count(concat({}))"
+
+    def text(self, value: str) -> str:
+        """With a backslash, in the form that does not depend on NO_BACKSLASH_ESCAPES."""
+        return f"_utf8mb4 x'{value.encode().hex()}'" if "\\" in value else "'" + value.replace("'", "''") + "'"
+
+    def type_kind(self, type_name: str) -> TypeKind:
+        return TypeKind.BOOLEAN if type_name.lower() in ("tinyint(1)", "bit(1)") else super().type_kind(type_name)
+
+    def refuse_nesting(self, statement: Statement) -> None:
+        super().refuse_nesting(statement)
+        if statement.has(":="):
+            raise CannotProveError("a query that assigns variables depends on an order that a subquery would lose")
+
+    def proof_type(self, column: Column) -> str:
+        if column.type_name in _INTEGERS.values():
+            return "an integer"
+        return {Kind.TEXT: "text", Kind.INSTANT: "a date"}.get(column.kind, column.type_name)
+
+    def exact_terms(self, cells: Cells) -> list[str]:
+        return [self._digest(cells, 0)]
+
+    def row_hash(self, cells: Cells, seed: int) -> str:
+        return f"cast(conv(left({self._digest(cells, seed)}, 15), 16, 10) as signed)"
+
+    def _digest(self, cells: Cells, seed: int) -> str:
+        """By SHA-2, since MySQL 9 has no MD5."""
+        parts = []
+        for column, name in cells:
+            if column.type_name == "bit":
+                raise CannotProveError("the server does not tell a query how many bits a BIT column has")
+            if column.kind in (Kind.TEXT, Kind.JSON):
+                # The same bytes are other text in another character set. A digest cannot outgrow max_allowed_packet.
+                content = f"if(length({name}) > 255, sha2({name}, 256), cast({name} as binary))"
+                name = f"charset({name}), ' ', length({name}), ' ', {content}"
+            parts.append(f"ifnull(concat({_WIDENED.get(column.type_name, '{}').format(name)}), 'N')")
+        return f"sha2(concat_ws('|', {seed}, {', '.join(parts)}), 256)"
+
+
+class MySqlCatalog(Catalog):
+    default_schema_sql = "select database()"
+    tables_sql = f"{Catalog.tables_sql} and table_type <> 'SEQUENCE'"
+    columns_sql = Catalog.columns_sql.replace("data_type", "column_type")
+    # An index on the start of a column does make the whole column unique.
+    keys_sql = """
+        select table_name, index_name, if(index_name = 'PRIMARY', 'P', 'U') as kind, seq_in_index, column_name,
+            null as to_schema, null as to_table, null as to_column
+        from information_schema.statistics where table_schema = {schema} and non_unique = 0
+        union all
+        select table_name, constraint_name, 'F', ordinal_position, column_name,
+            referenced_table_schema, referenced_table_name, referenced_column_name
+        from information_schema.key_column_usage where table_schema = {schema} and referenced_table_name is not null
+    """
+
+
+class MySqlSettings(Settings):
+    extras: ClassVar[Mapping[str, str]] = {"sslmode": "ssl_mode"}
+    ignored = (
+        rf"{TUNING}|trustservercertificate|char(acter)?set|allowuservariables|allowpublickeyretrieval"
+        "|(allow|convert)zerodatetime|treattinyasboolean"
+    )
+
+    def finish(self, found: Fields) -> None:
+        if "ssl_mode" in found["extra"]:
+            mode = squash(found["extra"]["ssl_mode"]).replace("-", "")
+            renamed = {"none": "DISABLED", "verifyca": "VERIFY_CA", "verifyfull": "VERIFY_IDENTITY"}
+            found["extra"]["ssl_mode"] = renamed.get(mode, mode.upper())
+
+
+class MySql(Engine):
+    name = "mysql"
+    title = "MySQL"
+    connection_types = ("mysql",)
+    hook = "airflow.providers.mysql.hooks.mysql.MySqlHook"
+    requirement = "cat-airflow[mysql]"
+    undeclared_hook_params = frozenset({"database", "schema", "local_infile", "init_command"})
+    source = MySqlSource
+    dialect = MySqlDialect(MySqlSource.syntax)
+    catalog = MySqlCatalog
+    can = frozenset(Can) - {Can.NUMBER_ROWS}
+    settings = MySqlSettings()
+    pushdown_caveat = (
+        "MySQL takes longer to hash a row than to send it, so streaming is faster unless the network is slow"
+    )
+    schema_is_database = True
+
+    def new_hook(self, connection: Any, params: Mapping[str, Any]) -> Any:
+        # Its hook would ignore the name that the others take.
+        renamed = {"schema" if name == "database" else name: value for name, value in params.items()}
+        return super().new_hook(connection, renamed)

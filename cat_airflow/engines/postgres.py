@@ -3,35 +3,64 @@
 import re
 import select
 import time
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
-import psycopg
-from psycopg import pq
-from psycopg.rows import tuple_row
-
-from cat_airflow.reading import parse
-from cat_airflow.reading.lines import Parser
+from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.dialect import Cells, Dialect, aliases
+from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.settings import TUNING, Fields, Settings
+from cat_airflow.reading import nested, parse
+from cat_airflow.reading.nested import Parser
 from cat_airflow.reading.rowset import Batch, Column, Kind
-from cat_airflow.reading.source import NO_RESULT, Source
-from cat_airflow.reading.values import Json, Value
+from cat_airflow.reading.source import NO_RESULT, Source, unpadded
+from cat_airflow.reading.tokens import Syntax
+from cat_airflow.reading.values import Bits, Json, Members, Value
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.spelling import squash
+
+
+def _money(text: str) -> Value:
+    """Inside a record, and from a procedure, it comes as the server's locale prints it."""
+    if not re.fullmatch(r"-?(\$[\d,]+\.\d\d|\d+(\.\d+)?)", text):
+        raise CatTestError("A value of type money cannot be read in this server's locale. Cast it to numeric.")
+    return parse.decimal(text.replace("$", "").replace(",", ""))
+
+
+def _anonymous_record(text: str) -> Value:
+    """Its own text does not tell 1 from '1', so it is fetched as JSON, which calls its fields f1, f2 and so on."""
+
+    def value(node: Any) -> Value:
+        if isinstance(node, dict) and list(node) != [f"f{at + 1}" for at in range(len(node))]:
+            return Members.of((name, value(item)) for name, item in node.items())
+        items = node.values() if isinstance(node, dict) else node
+        return tuple(map(value, items)) if isinstance(node, dict | list) else node
+
+    try:
+        return value(parse.json_structure(text))
+    except ValueError:
+        raise CatTestError("The server does not give the types of this record's fields. Select them.") from None
+
 
 _TYPES: dict[str, tuple[Kind, Parser]] = {
     **dict.fromkeys(("int2", "int4", "int8", "oid"), (Kind.NUMBER, int)),
-    **dict.fromkeys(("numeric", "money"), (Kind.NUMBER, parse.decimal)),
+    "numeric": (Kind.NUMBER, parse.decimal),
+    "money": (Kind.NUMBER, _money),
     "float4": (Kind.NUMBER, parse.single),
     "float8": (Kind.NUMBER, parse.double),
     "bool": (Kind.NUMBER, parse.flag),
-    "bit": (Kind.ANY, partial(int, base=2)),  # A number, but one that prints unlike any other
+    **dict.fromkeys(("bit", "varbit"), (Kind.ANY, Bits)),
     **dict.fromkeys(("text", "varchar"), (Kind.TEXT, str)),
-    "bpchar": (Kind.TEXT, lambda text: text.rstrip(" ")),
+    "bpchar": (Kind.TEXT, unpadded),
     **dict.fromkeys(("date", "timestamp", "timestamptz"), (Kind.INSTANT, parse.moment)),
     **dict.fromkeys(("time", "timetz", "interval"), (Kind.CLOCK, parse.span)),
     "uuid": (Kind.UUID, parse.uuid),
     **dict.fromkeys(("json", "jsonb"), (Kind.JSON, Json)),
     "bytea": (Kind.BINARY, lambda text: bytes.fromhex(text[2:])),
+    "hstore": (Kind.ANY, nested.text_map),
+    **dict.fromkeys(("record", "record[]"), (Kind.ANY, _anonymous_record)),
 }
 #: Casts that make a column print as it does on other servers, whatever this one's locale and time zone.
 _SPELLINGS = {
@@ -40,7 +69,10 @@ _SPELLINGS = {
     "money": "{}::numeric",
     "money[]": "{}::numeric[]",
     "timestamptz": "{} at time zone 'UTC'",
+    "record": "to_json({})",
+    "record[]": "to_json({})",
 }
+#: All of it is local to the transaction, so it holds behind a pooler and leaves nothing there.
 _SESSION = """
     set transaction read only;
     set local datestyle = iso;
@@ -50,53 +82,118 @@ _SESSION = """
     set local client_encoding = utf8;
     set local idle_in_transaction_session_timeout = 0
 """
-_TYPE_NAMES = """
-    select t.oid::int8, coalesce(coalesce(base.typname, item.typname) || '[]', t.typname::text)
+#: For each type its name, its form, and the names and types of its parts. Before version 14 there is no rngmultitypid.
+_TYPE_PARTS = """
+    select t.oid::int8, t.typname::text, case when item.oid is null then t.typtype::text else 'a' end,
+        array(select attname::text from pg_catalog.pg_attribute
+            where attrelid = t.typrelid and attnum > 0 and not attisdropped order by attnum),
+        case
+            when item.oid is not null then array[item.oid::int8]
+            when t.typtype = 'd' then array[t.typbasetype::int8]
+            when t.typtype = 'r' then array(select rngsubtype::int8 from pg_catalog.pg_range where rngtypid = t.oid)
+            when t.typtype = 'm' then array(select rngtypid::int8 from pg_catalog.pg_range r
+                where to_jsonb(r) ->> 'rngmultitypid' = t.oid::text)
+            else array(select atttypid::int8 from pg_catalog.pg_attribute
+                where attrelid = t.typrelid and attnum > 0 and not attisdropped order by attnum)
+        end
     from pg_catalog.pg_type t
-    left join pg_catalog.pg_type item on item.typarray = t.oid and item.typdelim = ','
-    left join pg_catalog.pg_type base on base.oid = item.typbasetype
+    left join pg_catalog.pg_type item on item.oid = t.typelem and item.typarray = t.oid and item.typdelim = ','
     where t.oid = any(%s::oid[])
 """
-_ARRAY_TOKEN = re.compile(r'[{}]|"(?:[^"\\]|\\.)*"|[^,{}]+', re.DOTALL)
 _CHUNK_BYTES = 1 << 18
 _POLL_MILLISECONDS = 20
 
 
-def spelled(column: Column, name: str) -> str:
-    """SQL for a column's value that means the same on any server."""
-    known = column.type_name in _TYPES
-    return _SPELLINGS.get(column.type_name, "{}" if known else "{}::text").format(name)
+class _Type(NamedTuple):
+    name: str
+    kind: Kind
+    parse: Parser
+
+
+def _type_of(name: str, form: str, field_names: Sequence[str], parts: Sequence[_Type]) -> _Type:
+    if form == "d":  # A domain
+        return parts[0]
+    name = f"{parts[0].name}[]" if form == "a" else name
+    if form == "c":
+        fields = [(field, part.parse) for field, part in zip(field_names, parts, strict=True)]
+        return _Type(name, Kind.ANY, partial(nested.record_of, fields))
+    containers = {"a": nested.array_of, "r": nested.range_of, "m": nested.ranges_of}
+    if form in containers and name not in _TYPES:
+        return _Type(name, Kind.ANY, partial(containers[form], parts[0].parse))
+    return _Type(name, *_TYPES.get(name, (Kind.TEXT, str)))
 
 
 class PostgresSource(Source):
+    syntax = Syntax("postgres")
     single = True
+    several_results = False
+    binds_by_percent = True
     fetch_rows = 1 << 20  # `fetch` counts bytes itself.
 
     def connect(self) -> None:
+        import psycopg
+        from psycopg.rows import tuple_row
+
         self.connection = self.hook.get_conn()
         if not isinstance(self.connection, psycopg.Connection):
             # Beside SQLAlchemy 1.4 the hook uses psycopg2, whose COPY cannot be read a piece at a time.
             settings = {**self.connection.info.dsn_parameters, "password": self.connection.info.password}
             self.connection.close()
-            known = {option.keyword.decode() for option in pq.Conninfo.get_defaults()}
+            known = {option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()}
             self.connection = psycopg.connect(**{name: settings[name] for name in settings.keys() & known})
         self.connection.autocommit = False
         self.connection.row_factory = tuple_row
         self.connection.prepare_threshold = None
-        self.in_lines = self.statement.is_select  # COPY does not take SHOW or EXPLAIN.
+        self.in_lines = self.statement.is_select  # COPY does not take SHOW, EXPLAIN or CALL.
         self._copying = False
 
-    def new_cursor(self) -> Any:
-        return psycopg.ClientCursor(self.connection)
-
     def execute(self) -> list[Column]:
+        import psycopg
+
         self.connection.execute(_SESSION)
         self._watch_for_dead_client()
+        sql = psycopg.ClientCursor(self.connection).mogrify(self.statement.sql, self.parameters)
         if not self.in_lines:
-            return super().execute()
-        sql = self.new_cursor().mogrify(self.statement.sql, self.parameters)
+            return self._execute_whole(sql)
         columns = self._describe(sql)
-        names = [f"c{at}" for at in range(len(columns))]
+        if not self.columns_only:
+            self._start_copy(sql, columns)
+        return columns
+
+    def _watch_for_dead_client(self) -> None:
+        """From version 14 the server can end a query whose client was killed outright, on most systems."""
+        from psycopg.errors import InvalidParameterValue
+
+        if self.connection.info.server_version >= 140000:
+            with suppress(InvalidParameterValue), self.connection.transaction():
+                self.connection.execute("set local client_connection_check_interval = 1000")
+
+    def _describe(self, sql: str) -> list[Column]:
+        pgconn = self.connection.pgconn
+        pgconn.send_prepare(b"", sql.encode())
+        self._result()
+        pgconn.send_describe_prepared(b"")
+        return self._columns(self._result())
+
+    def _columns(self, result: Any) -> list[Column]:
+        if not result.nfields:
+            raise CatTestError(NO_RESULT)
+        types = self._types([result.ftype(at) for at in range(result.nfields)])
+        return [Column(result.fname(at).decode(), each.kind, each.name, each.parse) for at, each in enumerate(types)]
+
+    def _types(self, oids: Sequence[int]) -> list[_Type]:
+        """One query for each level of nesting."""
+        rows = self.connection.execute(_TYPE_PARTS, [list(oids)]).fetchall() if oids else []
+        inner_oids = list({oid for *_, parts in rows for oid in parts})
+        inner = dict(zip(inner_oids, self._types(inner_oids), strict=True)) if inner_oids else {}
+        found = {
+            oid: _type_of(name, form, fields, [inner[part] for part in parts])
+            for oid, name, form, fields, parts in rows
+        }
+        return [found[oid] for oid in oids]
+
+    def _start_copy(self, sql: str, columns: Sequence[Column]) -> None:
+        names = aliases(columns)
         cells = [
             _SPELLINGS.get(column.type_name, "{}").format(name) for column, name in zip(columns, names, strict=True)
         ]
@@ -105,34 +202,26 @@ class PostgresSource(Source):
             limit = f" limit {self.at_most}" if self.at_most else ""
             sql = f"select {', '.join(cells)} from ({sql}\n) cat_rows ({', '.join(names)}){limit}"
         self.connection.pgconn.send_query(f"copy ({sql}\n) to stdout".encode())
-        self._result(pq.ExecStatus.COPY_OUT)
+        self._result()
         self._copying = True
+
+    def _execute_whole(self, sql: str) -> list[Column]:
+        """The few rows of a statement that is not a query, read from their text as those of a query are."""
+        self.connection.pgconn.send_query_params(sql.encode(), None)
+        result = self._result()
+        columns = self._columns(result)
+
+        def cell(row: int, at: int) -> Value:
+            text = result.get_value(row, at)
+            return None if text is None else columns[at].parse(text.decode())
+
+        self._rows = [tuple(cell(row, at) for at in range(len(columns))) for row in range(result.ntuples)]
         return columns
-
-    def _watch_for_dead_client(self) -> None:
-        """From version 14 the server can end a query whose client was killed outright, on most systems."""
-        if self.connection.info.server_version >= 140000:
-            try:
-                with self.connection.transaction():
-                    self.connection.execute("set local client_connection_check_interval = 1000")
-            except psycopg.errors.InvalidParameterValue:
-                pass
-
-    def _describe(self, sql: str) -> list[Column]:
-        pgconn = self.connection.pgconn
-        pgconn.send_prepare(b"", sql.encode())
-        self._result(pq.ExecStatus.COMMAND_OK)
-        pgconn.send_describe_prepared(b"")
-        result = self._result(pq.ExecStatus.COMMAND_OK)
-        if not result.nfields:
-            raise CatTestError(NO_RESULT)
-        oids = [result.ftype(at) for at in range(result.nfields)]
-        type_names = dict(self.connection.execute(_TYPE_NAMES, [oids]))
-        return [_column(result.fname(at).decode(), type_names[oid]) for at, oid in enumerate(oids)]
 
     def fetch(self, size: int) -> Batch:
         if not self.in_lines:
-            return super().fetch(128) if self.cursor.description else []
+            rows, self._rows = self._rows, []
+            return rows
         chunk = bytearray()
         next_line = self.connection.pgconn.get_copy_data
         while self._copying and len(chunk) < _CHUNK_BYTES:
@@ -142,7 +231,7 @@ class PostgresSource(Source):
                 length, line = next_line(1)
             if length < 0:
                 self._copying = False
-                self._result(pq.ExecStatus.COMMAND_OK)
+                self._result()
             elif not self._receive() and chunk:
                 break
         return chunk.decode().split("\n")[:-1]
@@ -158,8 +247,11 @@ class PostgresSource(Source):
         pgconn.consume_input()
         return arrived
 
-    def _result(self, expected: pq.ExecStatus) -> Any:
+    def _result(self) -> Any:
         """Wait for the answer to the last command."""
+        from psycopg.errors import error_from_result
+        from psycopg.pq import ExecStatus
+
         pgconn = self.connection.pgconn
 
         def wait() -> Any:
@@ -168,9 +260,9 @@ class PostgresSource(Source):
             return pgconn.get_result()
 
         result = wait()
-        if result.status != expected:
-            raise psycopg.errors.error_from_result(result)
-        if expected != pq.ExecStatus.COPY_OUT:
+        if result.status not in (ExecStatus.COMMAND_OK, ExecStatus.TUPLES_OK, ExecStatus.COPY_OUT):
+            raise error_from_result(result)
+        if result.status != ExecStatus.COPY_OUT:
             wait()
         return result
 
@@ -181,23 +273,98 @@ class PostgresSource(Source):
         self.connection.close()  # The server rolls back.
 
 
-def _column(name: str, type_name: str) -> Column:
-    kind, parser = _TYPES.get(type_name.removesuffix("[]"), (Kind.TEXT, str))
-    if type_name.endswith("[]"):
-        return Column(name, Kind.ANY, type_name, partial(_array, parser))
-    return Column(name, kind, type_name, parser)
+class PostgresDialect(Dialect):
+    placeholders = ("%s", "%({})s")
+    # Text of no type yet suits a timestamp with a zone and one without, whatever the session's zone.
+    timestamp_literal = "'{}+00'"
+    bytes_literal = "decode('{}', 'hex')"
+    hash_once = "offset 0"
+
+    def text(self, value: str) -> str:
+        """With a backslash, in the form that does not depend on standard_conforming_strings."""
+        quoted = "'" + value.replace("'", "''") + "'"
+        return "E" + quoted.replace("\\", "\\\\") if "\\" in value else quoted
+
+    def exact_terms(self, cells: Cells) -> list[str]:
+        """The row's binary form, which holds each column's type and length, and tells NULL from everything else."""
+        spelled = [
+            _SPELLINGS.get(column.type_name, "{}" if column.type_name in _TYPES else "{}::text").format(name)
+            for column, name in cells
+        ]
+        return [f"record_send(row({', '.join(spelled)}))"]
+
+    def row_hash(self, cells: Cells, seed: int) -> str:
+        # An array of one is the way to reach the hash function of bytea.
+        return f"hash_array_extended(array[{self.exact_terms(cells)[0]}], {seed})"
 
 
-def _array(parse_item: Callable[[str], Value], text: str) -> Value:
-    open_arrays: list[list[Value]] = [[]]
-    for token in _ARRAY_TOKEN.findall(text, text.index("{")):
-        if token == "{":
-            open_arrays.append([])
-        elif token == "}":
-            finished = tuple(open_arrays.pop())
-            open_arrays[-1].append(finished)
-        elif token.startswith('"'):
-            open_arrays[-1].append(parse_item(re.sub(r"\\(.)", r"\1", token[1:-1])))
-        else:
-            open_arrays[-1].append(None if token == "NULL" else parse_item(token))
-    return open_arrays[0][0]
+class PostgresCatalog(Catalog):
+    _OF_SCHEMA: ClassVar[str] = "t.relnamespace = (select oid from pg_catalog.pg_namespace where nspname = {schema})"
+
+    tables_sql = f"""
+        select t.relname as table_name, t.relkind in ('v', 'm') from pg_catalog.pg_class t
+        where {_OF_SCHEMA} and t.relkind in ('r', 'p', 'f', 'v', 'm') and not t.relispartition
+    """
+    # A column of a domain is listed with the domain's base type.
+    columns_sql = f"""
+        select t.relname as table_name, a.attnum, a.attname,
+            case when y.typtype = 'd' then format_type(y.typbasetype, y.typtypmod)
+                else format_type(a.atttypid, a.atttypmod) end,
+            not (a.attnotnull or y.typnotnull), null::int, null::int, null::int
+        from pg_catalog.pg_class t
+        join pg_catalog.pg_attribute a on a.attrelid = t.oid and a.attnum > 0 and not a.attisdropped
+        join pg_catalog.pg_type y on y.oid = a.atttypid
+        where {_OF_SCHEMA} and t.relkind in ('r', 'p', 'f', 'v', 'm')
+    """
+    keys_sql = f"""
+        select t.relname as table_name, i.indexrelid, case when i.indisprimary then 'P' else 'U' end, k.at, a.attname,
+            null::name, null::name, null::name
+        from pg_catalog.pg_class t
+        join pg_catalog.pg_index i on i.indrelid = t.oid and i.indisunique and i.indisvalid and i.indpred is null
+        join unnest(i.indkey) with ordinality k (number, at) on k.at <= i.indnkeyatts
+        left join pg_catalog.pg_attribute a on a.attrelid = t.oid and a.attnum = k.number
+        where {_OF_SCHEMA}
+        union all
+        select t.relname, c.oid, 'F', k.at, a.attname, s.nspname, other.relname, b.attname
+        from pg_catalog.pg_class t
+        join pg_catalog.pg_constraint c on c.conrelid = t.oid and c.contype = 'f' and c.conparentid = 0
+        cross join unnest(c.conkey, c.confkey) with ordinality k (number, other_number, at)
+        join pg_catalog.pg_class other on other.oid = c.confrelid
+        join pg_catalog.pg_namespace s on s.oid = other.relnamespace
+        join pg_catalog.pg_attribute a on a.attrelid = t.oid and a.attnum = k.number
+        join pg_catalog.pg_attribute b on b.attrelid = other.oid and b.attnum = k.other_number
+        where {_OF_SCHEMA}
+    """
+
+
+class PostgresSettings(Settings):
+    extras: ClassVar[Mapping[str, str]] = {
+        "sslmode": "sslmode",
+        "rootcertificate": "sslrootcert",
+        "timeout": "connect_timeout",
+        "applicationname": "application_name",
+        "searchpath": "options",
+    }
+    # SSL Mode alone says whether the certificate is checked, as it does in Npgsql since version 8.
+    ignored = rf"{TUNING}|includeerrordetails?|trustservercertificate|char(acter)?set"
+
+    def finish(self, found: Fields) -> None:
+        extra = found["extra"]
+        if "options" in extra:
+            extra["options"] = f"-c search_path={extra['options'].replace(' ', '')}"
+        if "sslmode" in extra:
+            extra["sslmode"] = squash(extra["sslmode"]).replace("-", "").replace("verify", "verify-")
+
+
+class Postgres(Engine):
+    name = "postgres"
+    title = "PostgreSQL"
+    connection_types = ("postgres",)
+    hook = "airflow.providers.postgres.hooks.postgres.PostgresHook"
+    requirement = "cat-airflow[postgres]"
+    undeclared_hook_params = frozenset({"database"})
+    source = PostgresSource
+    dialect = PostgresDialect(PostgresSource.syntax)
+    catalog = PostgresCatalog
+    can = frozenset(Can)
+    settings = PostgresSettings()

@@ -1,28 +1,113 @@
 """SQLite, opened read-only: the hook's own connection would create a mistyped file."""
 
-import sqlite3
+import os
+import re
 from collections.abc import Sequence
-from typing import Any
-from urllib.parse import parse_qsl, urlencode
+from typing import Any, ClassVar
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
+from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.dialect import Dialect, TypeKind
+from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.reading.rowset import Column
-from cat_airflow.reading.source import Source
+from cat_airflow.reading.source import Convert, Source
+from cat_airflow.reading.tokens import Syntax
+from cat_airflow.reading.values import from_python
 from cat_airflow.spec.errors import CatTestError
 
 
+def _location(hook: Any) -> tuple[str, dict[str, str]]:
+    """The file's path, and the options to open it with. A path that exists is taken as it stands."""
+    uri = hook.get_uri().removeprefix("sqlite:///")
+    host = hook.get_connection(hook.get_conn_id()).host or ""
+    if os.path.isfile(host):
+        return host, dict(parse_qsl(uri.removeprefix(host).partition("?")[2]))
+    path, _, query = uri.partition("?")
+    return unquote(path), dict(parse_qsl(query))
+
+
 class SqliteSource(Source):
+    syntax = Syntax("sqlite")
     single = True
+    several_results = False
 
     def connect(self) -> None:
-        path, _, query = self.hook.get_uri().removeprefix("sqlite:///").partition("?")
-        options = dict(parse_qsl(query))
+        import sqlite3
+
+        path, options = _location(self.hook)
         if options.get("mode") != "memory":
             options["mode"] = "ro"
         try:
-            self.connection = sqlite3.connect(f"file:{path}?{urlencode(options)}", uri=True)
+            self.connection = sqlite3.connect(f"file:{quote(path)}?{urlencode(options)}", uri=True)
         except sqlite3.OperationalError as error:
             raise CatTestError(f"{error}: {path}") from None
         self.connection.execute("pragma query_only = on")
 
-    def column(self, entry: Sequence[Any]) -> Column:
-        return Column(entry[0], untyped=True)
+    def execute(self) -> list[Column]:
+        columns = super().execute()
+        if self.columns_only and any(re.search(r":\d+$", column.name) for column in columns):
+            # A subquery calls its second v "v:1", which would escape a key or a mask. Only the query itself can tell.
+            self.columns_only = False
+            return super().execute()
+        return columns
+
+    def typed_column(self, entry: Sequence[Any]) -> tuple[Column, Convert | None]:
+        return Column(entry[0], untyped=True), from_python
+
+
+class SqliteDialect(Dialect):
+    placeholders = ("?", ":{}")
+    date_literal = time_literal = timestamp_literal = "'{}'"
+
+    def exact_column(self, column: Column) -> Sequence[str]:
+        return ["typeof({0}) || case typeof({0}) when 'real' then quote({0}) else hex({0}) end"]
+
+    def type_kind(self, type_name: str) -> TypeKind:
+        """A column may be declared with any words. Those that are not usual go by SQLite's rules of affinity."""
+        if (kind := super().type_kind(type_name)) is not TypeKind.OTHER:
+            return kind
+        affinities = {"int": TypeKind.INTEGER, "char|clob|text": TypeKind.TEXT, "real|floa|doub": TypeKind.FLOAT}
+        return next((kind for part, kind in affinities.items() if re.search(part, type_name.lower())), TypeKind.OTHER)
+
+
+class SqliteCatalog(Catalog):
+    _OWN: ClassVar[str] = r"t.type in ('table', 'view') and t.name not like 'sqlite\_%' escape '\'"
+
+    default_schema_sql = "select 'main'"
+    tables_sql = f"select t.name as table_name, t.type = 'view' from {{quoted_schema}}.sqlite_master t where {_OWN}"
+    # Only a lone INTEGER PRIMARY KEY, which has no index, refuses NULL without being told to.
+    columns_sql = f"""
+        select t.name as table_name, c.cid, c.name, c.type,
+            not c."notnull" and (not c.pk or exists (select 1 from pragma_index_list(t.name) where origin = 'pk')),
+            null, null, null
+        from {{quoted_schema}}.sqlite_master t, pragma_table_xinfo(t.name) c where {_OWN} and c.hidden <> 1
+    """
+    keys_sql = """
+        select t.name as table_name, '', 'P', c.pk, c.name, null, null, null
+        from {quoted_schema}.sqlite_master t, pragma_table_info(t.name) c where t.type = 'table' and c.pk
+        union all
+        select t.name, i.name, 'U', c.seqno, c.name, null, null, null
+        from {quoted_schema}.sqlite_master t, pragma_index_list(t.name) i, pragma_index_info(i.name) c
+        where t.type = 'table' and i."unique" and not i.partial and i.origin <> 'pk'
+        union all
+        select t.name, cast(f.id as text), 'F', f.seq, f."from", {schema}, f."table",
+            coalesce(f."to", (select name from pragma_table_info(f."table") where pk = f.seq + 1))
+        from {quoted_schema}.sqlite_master t, pragma_foreign_key_list(t.name) f where t.type = 'table'
+    """
+
+
+class Sqlite(Engine):
+    name = "sqlite"
+    title = "SQLite"
+    connection_types = ("sqlite",)
+    hook = "airflow.providers.sqlite.hooks.sqlite.SqliteHook"
+    requirement = "cat-airflow[sqlite]"
+    undeclared_hook_params = frozenset()
+    source = SqliteSource
+    dialect = SqliteDialect(SqliteSource.syntax)
+    catalog = SqliteCatalog
+    can = frozenset({Can.STREAM, Can.CANCEL, Can.READ_ONLY, Can.LIST_KEYS, Can.GROUP_EXACTLY, Can.NUMBER_ROWS})
+    pushdown_caveat = "SQLite sorts both sets to group them, which can take longer than streaming them"
+
+    def file_of(self, hook: Any) -> str:
+        return _location(hook)[0]

@@ -11,8 +11,10 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any, ClassVar
 
+from cat_airflow.engines.engine import Engine
 from cat_airflow.reading.rowset import Batch, Column, Kind
 from cat_airflow.reading.source import NO_RESULT, Source, to_rows
+from cat_airflow.reading.values import from_python
 from cat_airflow.spec.errors import CatTestError
 
 
@@ -52,12 +54,12 @@ class OracleSource(Source):
         )
         return cursor
 
-    def column(self, entry: Sequence[Any]) -> Column:
+    def typed_column(self, entry: Sequence[Any]) -> tuple[Column, Any]:
         type_name = entry[1].name
         if type_name in ("DB_TYPE_TIMESTAMP_TZ", "DB_TYPE_TIMESTAMP_LTZ"):
             raise CatTestError(f"Oracle's driver drops the time zone of {entry[0]}. Select SYS_EXTRACT_UTC of it.")
         kinds = {"DB_TYPE_NUMBER": Kind.NUMBER, "DB_TYPE_DATE": Kind.INSTANT, "DB_TYPE_TIMESTAMP": Kind.INSTANT}
-        return Column(entry[0], kinds.get(type_name, Kind.ANY), type_name)
+        return Column(entry[0], kinds.get(type_name, Kind.ANY), type_name), from_python
 
 
 class SnowflakeSource(Source):
@@ -115,7 +117,7 @@ class ClickHouseSource(Source):
             entries = self.connection.query(f"describe {self.statement.nested}", self.parameters).result_rows
         if not entries:
             raise CatTestError(NO_RESULT)
-        return [self.column((name, getattr(sql_type, "name", sql_type))) for name, sql_type, *_ in entries]
+        return [self.typed_column((name, getattr(sql_type, "name", sql_type)))[0] for name, sql_type, *_ in entries]
 
     def fetch(self, size: int) -> Batch:
         return to_rows(list(islice(self.cursor, size)))
@@ -125,3 +127,45 @@ class ClickHouseSource(Source):
 
     def close(self) -> None:
         self.connection.close()
+
+
+class BigQuery(Engine):
+    name = "bigquery"
+    connection_types = ("gcpbigquery", "google_cloud_platform")
+    hook = "airflow.providers.google.cloud.hooks.bigquery.BigQueryHook"
+    source = BigQuerySource
+
+
+class ClickHouse(Engine):
+    name = "clickhouse"
+    connection_types = ("clickhouse",)
+    hook = "airflow.providers.clickhousedb.hooks.clickhouse.ClickHouseHook"
+    source = ClickHouseSource
+
+
+class Databricks(Engine):
+    name = "databricks"
+    connection_types = ("databricks",)
+    hook = "airflow.providers.databricks.hooks.databricks_sql.DatabricksSqlHook"
+    source = Source
+
+
+class Odbc(Engine):
+    name = "odbc"
+    connection_types = ("odbc",)
+    hook = "airflow.providers.odbc.hooks.odbc.OdbcHook"
+    source = OdbcSource
+
+
+class Oracle(Engine):
+    name = "oracle"
+    connection_types = ("oracle",)
+    hook = "airflow.providers.oracle.hooks.oracle.OracleHook"
+    source = OracleSource
+
+
+class Snowflake(Engine):
+    name = "snowflake"
+    connection_types = ("snowflake",)
+    hook = "airflow.providers.snowflake.hooks.snowflake.SnowflakeHook"
+    source = SnowflakeSource

@@ -1,7 +1,7 @@
 """One query on any ``DbApiHook``, through plain DB-API batches. The engines' own sources build on this one."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime
@@ -11,11 +11,17 @@ from typing import Any, ClassVar
 
 from cat_airflow.reading.rowset import Batch, Column, Kind
 from cat_airflow.reading.statement import STANDARD, Statement
-from cat_airflow.reading.values import PLAIN, from_python
+from cat_airflow.reading.tokens import Syntax
+from cat_airflow.reading.values import PLAIN, Value, from_python
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import Parameters
 
+#: Makes a value of what a driver returned for a cell that is not NULL.
+Convert = Callable[[Any], Value]
+
 NO_RESULT = "The statement returned no result set. A test needs a query."
+SEVERAL_RESULTS = "The statement returned more than one result set. A test judges one, so give it a single query."
+_STRAY_PERCENT = "The query has parameters, so the driver takes each % for a placeholder. Write %% for a percent sign."
 
 _PYTHON_KINDS: dict[Any, Kind] = {
     **dict.fromkeys((int, float, Decimal, bool), Kind.NUMBER),
@@ -32,27 +38,35 @@ _NAMED_KINDS = {
 class Source:
     """All methods but ``cancel`` are called from one thread."""
 
-    syntax: ClassVar[re.Pattern[str]] = STANDARD
+    syntax: ClassVar[Syntax] = STANDARD
     #: Whether ``fetch`` returns lines of text rather than tuples.
     in_lines = False
     #: Whether a query is held to a single statement.
     single: ClassVar[bool] = False
+    #: Whether a procedure or a script can return one result after another.
+    several_results: ClassVar[bool] = True
+    #: Whether the driver binds parameters with Python's % operator.
+    binds_by_percent = False
     #: The most rows fetched at once. It bounds memory when rows suddenly get large.
     fetch_rows: ClassVar[int] = 128
-    #: What the numbers in ``cursor.description`` mean, for a driver that uses numbers.
-    type_codes: ClassVar[Mapping[Any, Kind]] = {}
+    #: Set before ``open`` by a caller that wants the columns and no rows.
+    columns_only = False
 
     def __init__(self, hook: Any, sql: str, parameters: Parameters | None = None, at_most: int | None = None) -> None:
         self.hook = hook
         self.statement = Statement(sql, self.syntax)
         self.statement.refuse_writing(single=self.single)
         self.parameters = parameters or None
+        #: Whether only the statement's end shows that its first result was all of it.
+        self.read_to_end = self.several_results and not self.statement.is_select
         #: No more rows than this will be read. A source may tell its server.
-        self.at_most = at_most
+        self.at_most = None if self.read_to_end else at_most
         self.cancelled = False
         self.connection: Any = None
         self.cursor: Any = None
-        self._early: Batch = []
+        #: For each column, its conversion, or ``None`` if the driver's objects are values. Empty: ask each object.
+        self.converters: Sequence[Convert | None] = ()
+        self._early: Sequence[Any] = ()
 
     def connect(self) -> None:
         self.connection = self.hook.get_conn()
@@ -61,18 +75,28 @@ class Source:
                 self.hook.set_autocommit(self.connection, False)
 
     def open(self) -> list[Column]:
+        if self.binds_by_percent and self.parameters and _has_stray_percent(self.statement.sql, self.parameters):
+            raise CatTestError(_STRAY_PERCENT)
         columns = self.execute()
         order = self.statement.order([column.name for column in columns])
         return [replace(column, order=order.get(at)) for at, column in enumerate(columns)]
 
     def execute(self) -> list[Column]:
         self.cursor = self.new_cursor()
-        self.run(self.statement.sql)
-        if not self.cursor.description:  # Some drivers learn the columns with the first row.
-            self._early = self.fetch(1)
+        self.run(self.without_rows() if self.columns_only else self.statement.sql)
+        while not self.cursor.description and self.read_to_end and self.next_result():
+            pass  # A script may start with statements that return nothing.
+        if not self.cursor.description and self.statement.is_select:  # Some drivers learn it with the first row.
+            self._early = self.cursor.fetchmany(1)
         if not self.cursor.description:
             raise CatTestError(NO_RESULT)
-        return [self.column(entry) for entry in self.cursor.description]
+        typed = [self.typed_column(entry) for entry in self.cursor.description]
+        self.converters = [convert for _, convert in typed]
+        return [column for column, _ in typed]
+
+    def without_rows(self) -> str:
+        """SQL with the query's columns, which the engine can answer without running it."""
+        return f"select * from {self.statement.unordered.nested} cat_set where 1 = 0"
 
     def new_cursor(self) -> Any:
         return self.connection.cursor()
@@ -81,19 +105,38 @@ class Source:
         # Without parameters, a % in the query is not a placeholder.
         return self.cursor.execute(sql, self.parameters) if self.parameters else self.cursor.execute(sql)
 
-    def column(self, entry: Sequence[Any]) -> Column:
+    def typed_column(self, entry: Sequence[Any]) -> tuple[Column, Convert | None]:
+        """An entry of ``cursor.description`` as a column, with the conversion of its cells."""
         code = entry[1]
-        kind = _PYTHON_KINDS.get(code) if isinstance(code, type) else self.type_codes.get(code)
+        kind = _PYTHON_KINDS.get(code) if isinstance(code, type) else None
         if isinstance(code, str):
-            bare = re.sub(r"^nullable\(|\(.*|\)$", "", code.lower())
+            bare = code.lower().partition("(")[0]
             kind = next((kind for kind, names in _NAMED_KINDS.items() if re.fullmatch(names, bare)), None)
         scale = f" scale {entry[5]}" if len(entry) > 5 and entry[5] else ""
-        return Column(str(entry[0]), kind or Kind.ANY, f"{getattr(code, '__name__', code)}{scale}")
+        return Column(str(entry[0]), kind or Kind.ANY, f"{getattr(code, '__name__', code)}{scale}"), from_python
 
     def fetch(self, size: int) -> Batch:
         """About ``size`` rows. None at all means that the query ended well."""
-        early, self._early = self._early, []
-        return early or to_rows(self.cursor.fetchmany(size) or ())
+        early, self._early = self._early, ()
+        if fetched := early or self.cursor.fetchmany(size):
+            return to_rows(fetched, self.converters)
+        self.refuse_more_results()
+        return []
+
+    def next_result(self) -> bool:
+        """Move on to the statement's next result, if there is one. This raises what the statement raised meanwhile."""
+        try:
+            return bool(self.cursor.nextset()) if hasattr(self.cursor, "nextset") else False
+        except Exception as error:
+            # DB-API's way to say that a statement never has a second result
+            if isinstance(error, NotImplementedError) or type(error).__name__ == "NotSupportedError":
+                return False
+            raise
+
+    def refuse_more_results(self) -> None:
+        while self.read_to_end and self.next_result():
+            if self.cursor.description:
+                raise CatTestError(SEVERAL_RESULTS)
 
     def cancel(self) -> None:
         """Stop the query on the server. Called from another thread, again and again until the reader is done."""
@@ -107,16 +150,42 @@ class Source:
             raise CatTestError("The query was cancelled.")
 
     def close(self) -> None:
-        try:
+        """Release everything. A cursor that is left open keeps its locks until it is collected."""
+        with suppress(Exception):
+            self.cursor.close()
+        with suppress(Exception):  # Not every engine has transactions.
             self.connection.rollback()
-        finally:
-            self.connection.close()
+        self.connection.close()
 
 
-def to_rows(fetched: Sequence[Any]) -> Batch:
+def to_rows(fetched: Sequence[Any], converters: Sequence[Convert | None] = ()) -> Batch:
+    """A driver's rows as rows of values."""
     rows = [tuple(row.values() if isinstance(row, dict) else row) for row in fetched]
-    if PLAIN.issuperset(map(type, chain.from_iterable(rows))):
+    if all(convert in (None, from_python) for convert in converters) and _are_plain(chain.from_iterable(rows)):
         return rows
-    columns = zip(*rows, strict=True)
-    plain = [cells if PLAIN.issuperset(map(type, cells)) else map(from_python, cells) for cells in columns]
-    return list(zip(*plain, strict=True))
+    columns = list(zip(*rows, strict=True))
+    return list(zip(*map(_converted, converters or [from_python] * len(columns), columns), strict=True))
+
+
+def each(convert: Convert | None, cells: Sequence[Any]) -> tuple[Value, ...]:
+    """The cells of a column, or the items of an array, as values."""
+    return tuple(cells) if convert is None else tuple([None if cell is None else convert(cell) for cell in cells])
+
+
+def unpadded(text: str) -> str:
+    """The value of a CHAR(n) cell."""
+    return text.rstrip(" ")
+
+
+def _converted(convert: Convert | None, cells: Sequence[Any]) -> Sequence[Value]:
+    return cells if convert is from_python and _are_plain(cells) else each(convert, cells)
+
+
+def _are_plain(cells: Any) -> bool:
+    return PLAIN.issuperset(map(type, cells))
+
+
+def _has_stray_percent(sql: str, parameters: Parameters) -> bool:
+    placeholder = r"%\([^)]*\)[sbt]" if isinstance(parameters, Mapping) else r"%[sbt]"
+    rest, found = re.subn(placeholder, "", sql.replace("%%", ""))
+    return "%" in rest or (not isinstance(parameters, Mapping) and found > len(parameters) and "'%" in sql)

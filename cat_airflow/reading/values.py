@@ -5,11 +5,12 @@ They are hashable, and ``==`` between two of them proves them equal. It does not
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from enum import Enum
+from operator import length_hint
 from struct import Struct
 from typing import Any, TypeAlias
 from uuid import UUID
@@ -43,14 +44,58 @@ class Temporal:
     text: str
 
 
-#: None, bool, int, Decimal, NAN, str, bytes, date, datetime, time, timedelta, Temporal, UUID, Json, or a tuple of them.
+@dataclass(frozen=True, slots=True)
+class Bits:
+    """A bit string. Its length counts."""
+
+    digits: str
+
+    def __length_hint__(self) -> int:
+        return len(self.digits)
+
+
+@dataclass(frozen=True, slots=True)
+class Range:
+    """An end that is ``None`` is open."""
+
+    lower: "Value"
+    upper: "Value"
+    #: "[)", "[]", "(]" or "()", or "empty" for a range that holds nothing.
+    brackets: str
+
+
+EMPTY_RANGE = Range(None, None, "empty")
+
+
+@dataclass(frozen=True, slots=True)
+class Members:
+    """A struct's fields by name, or a map's values by key. Their order does not count."""
+
+    pairs: tuple[tuple["Value", "Value"], ...]
+
+    @classmethod
+    def of(cls, pairs: Iterable[tuple["Value", "Value"]]) -> "Members":
+        return cls(tuple(sorted(pairs, key=lambda pair: text_of(pair[0]))))
+
+    def __length_hint__(self) -> int:
+        return _size(self.pairs)
+
+
+def _size(value: "Value") -> int:
+    return 70 + (sum(map(_size, value)) if type(value) is tuple else length_hint(value))
+
+
+#: None, bool, int, Decimal, NAN, str, bytes, date, datetime, time, timedelta, Temporal, UUID, Json, Bits, Range,
+#: Members, or a tuple of them. A tuple is an array, or a struct whose fields have no names.
 Value: TypeAlias = Any
 Row: TypeAlias = tuple[Value, ...]
 
 NUMBERS = frozenset({int, Decimal, bool})
 TEMPORALS = frozenset({date, datetime, time, timedelta, Temporal})
 #: Python types that are values as they are.
-PLAIN = frozenset({type(None), bool, int, str, bytes, date, timedelta, UUID, Json, Temporal, Special})
+PLAIN = frozenset(
+    {type(None), bool, int, str, bytes, date, timedelta, UUID, Json, Temporal, Special, Bits, Range, Members}
+)
 
 _SINGLE = Struct("f")
 
@@ -128,7 +173,12 @@ def text_of(value: Value) -> str:
         return value.text
     if isinstance(value, bytes):
         return f"0x{value.hex()}"
-    if isinstance(value, tuple):
+    if isinstance(value, Bits):
+        return f"b'{value.digits}'"
+    if isinstance(value, Range):
+        ends = ",".join("" if end is None else text_of(end) for end in (value.lower, value.upper))
+        return "empty" if value == EMPTY_RANGE else ends.join(value.brackets)
+    if isinstance(value, tuple | Members):
         return json_text(value)
     if isinstance(value, timedelta):
         minutes, seconds = divmod(abs(value) // timedelta(seconds=1), 60)
@@ -139,8 +189,9 @@ def text_of(value: Value) -> str:
 
 def json_text(node: Any) -> str:
     """A structure as JSON with sorted keys. ``json.dumps`` would round its decimals."""
-    if isinstance(node, Mapping):
-        members = sorted((json_text(text_of(name)), json_text(item)) for name, item in node.items())
+    if isinstance(node, Mapping | Members):
+        pairs = node.pairs if isinstance(node, Members) else node.items()
+        members = sorted((json_text(text_of(name)), json_text(item)) for name, item in pairs)
         return "{" + ", ".join(f"{name}: {item}" for name, item in members) + "}"
     if isinstance(node, list | tuple):
         return "[" + ", ".join(map(json_text, node)) + "]"

@@ -7,13 +7,14 @@ import math
 from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
-from typing import Any
 
 from cat_airflow.compare.layout import Unpaired, lay_out
+from cat_airflow.engines.dialect import CannotProveError, TypeKind
+from cat_airflow.engines.engine import Can
 from cat_airflow.reading.rowset import Kind
 from cat_airflow.reading.values import DAY, NAN, TEMPORALS, Value, measure
 from cat_airflow.run.pushdown.remainder import Remainder
-from cat_airflow.run.pushdown.sql import describe, filtered, may_be_renamed, named
+from cat_airflow.run.pushdown.sql import Side
 from cat_airflow.run.session import Query, Session
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import Spec
@@ -21,44 +22,55 @@ from cat_airflow.spec.options import Spec
 #: A whole number, an ISO date, or ``None`` for an open end.
 Boundary = int | str | None
 
-#: Midnight UTC, written so that a date, a timestamp and a timestamp with a zone all agree on it.
-_MIDNIGHT = {"postgres": "'{} 00:00:00+00'", "duckdb": "'{} 00:00:00+00'", "mysql": "'{}'"}
 _UNSPLITTABLE = (
-    "Partitions need a first key column that is a number in both sets, or a date in both on PostgreSQL, MySQL or "
-    "DuckDB. Engines order other types differently, so a row and its partner could land in different ranges."
+    "Partitions need a first key column that is a number in both sets, or a date in both on engines that have dates. "
+    "Engines order other types differently, so a row and its partner could land in different ranges."
 )
+_VARYING = "a query may give other rows each time that it runs, and each range runs it anew"
 
 
 def plan_ranges(spec: Spec, partitions: int, session: Session) -> list[list[Boundary]]:
     """Up to so many ranges of equal width, each as [low, high)."""
     queries = [session.query(each) for each in spec.sets]
-    columns = describe(session, queries)
-    layout = lay_out(columns, spec)
-    if isinstance(layout, Unpaired) or any(map(may_be_renamed, columns)):
+    try:
+        ends = _key_ends(spec, queries, session)
+    except CannotProveError as reason:
+        session.log.warning("%s", f"The test runs as one range, because {reason}.")
         return [[None, None]]  # The one range runs the queries as they are.
-    if layout.key[0] in layout.masked:
-        raise CatTestError("Partitions show their key ranges, so the first key column cannot be masked.")
-    extremes = []
-    for query, side, kept in zip(queries, columns, layout.positions, strict=True):
-        at = kept[layout.key[0]]
-        if side[at].kind not in (Kind.NUMBER, Kind.INSTANT, Kind.ANY):
-            raise CatTestError(_UNSPLITTABLE)
-        sql = f"with {named('cat_set', query, len(side))} select min(c{at}), max(c{at}) from cat_set"
-        extremes.append(query._replace(sql=sql))
-    ends = [end for ((low, high),) in session.answers(extremes) for end in (low, high) if end not in (None, NAN)]
     dates = [type(end) in TEMPORALS for end in ends]
-    if any(dates) and not (all(dates) and all(query.database.engine in _MIDNIGHT for query in queries)):
+    if any(dates) and not (all(dates) and all(Can.SPLIT_BY_DATE in query.database.engine.can for query in queries)):
         raise CatTestError(_UNSPLITTABLE)
 
     points = [point for point in map(_point, ends) if point is not None] or [0]
     low, width = min(points), max(points) + 1 - min(points)
     cuts = sorted({low + width * part // partitions for part in range(1, partitions)} - {low})
-    boundaries: list[Boundary] = [
-        None,
-        *(date.fromordinal(cut).isoformat() if any(dates) else cut for cut in cuts),
-        None,
-    ]
+    inner = [date.fromordinal(cut).isoformat() if any(dates) else cut for cut in cuts]
+    boundaries: list[Boundary] = [None, *inner, None]
     return [boundaries[at : at + 2] for at in range(len(cuts) + 1)]
+
+
+def _key_ends(spec: Spec, queries: Sequence[Query], session: Session) -> list[Value]:
+    """Each set's lowest and highest key."""
+    for query in queries:
+        query.dialect.refuse_nesting(query.statement)
+        if query.statement.may_vary:
+            raise CannotProveError(_VARYING)
+    columns = session.describe(queries)
+    layout = lay_out(columns, spec)
+    if isinstance(layout, Unpaired):
+        raise CannotProveError("the sets' columns do not pair")
+    if layout.key[0] in layout.masked:
+        raise CatTestError("Partitions show their key ranges, so the first key column cannot be masked.")
+    extremes = []
+    for side in map(Side, queries, columns, layout.positions):
+        column, name = side.cells[layout.key[0]]
+        if not (column.kind in (Kind.NUMBER, Kind.INSTANT) or (column.kind is Kind.ANY and column.parse is str)):
+            raise CatTestError(_UNSPLITTABLE)
+        extremes.append(side.select(f"select min({name}), max({name}) from cat_set"))
+    answers = session.answers(extremes)
+    if answers != session.answers(extremes):  # A view may hide a sample.
+        raise CannotProveError(_VARYING)
+    return [end for ((low, high),) in answers for end in (low, high) if end not in (None, NAN)]
 
 
 def _point(end: Value) -> int | None:
@@ -73,25 +85,36 @@ def _point(end: Value) -> int | None:
 
 
 def within(spec: Spec, key_range: Sequence[Boundary], session: Session) -> Remainder:
-    """The test's queries, held to one range and ordered by the key. NULL keys belong to the lowest range."""
+    """The test's queries, held to one range and ordered by the key."""
     queries = [session.query(each) for each in spec.sets]
-    low, high = key_range
-    if low is None and high is None:
+    if all(boundary is None for boundary in key_range):
         return Remainder(queries)
-    columns = describe(session, queries)
+    columns = session.describe(queries)
     layout = lay_out(columns, spec)
     if isinstance(layout, Unpaired):
         return Remainder(queries)
-    parts = []
-    for query, side, kept in zip(queries, columns, layout.positions, strict=True):
-        key = [kept[at] for at in layout.key]
-        lower = f"c{key[0]} is null or" if low is None else f"c{key[0]} >= {_literal(query, low)}"
-        upper = "" if high is None else f"{'' if low is None else ' and'} c{key[0]} < {_literal(query, high)}"
-        parts.append(filtered(query, len(side), lower + upper, key))
-    return Remainder(parts, None, columns)
+    sides = map(Side, queries, columns, layout.positions)
+    return Remainder([_in_range(side, layout.key, key_range) for side in sides], None, columns)
 
 
-def _literal(query: Query, boundary: Any) -> str:
-    if isinstance(boundary, str):
-        return _MIDNIGHT[query.database.engine].format(date.fromisoformat(boundary))
-    return str(int(boundary))
+def _in_range(side: Side, key: Sequence[int], key_range: Sequence[Boundary]) -> Query:
+    column, name = side.cells[key[0]]
+    dialect = side.query.dialect
+    low, high = (
+        dialect.midnight(date.fromisoformat(boundary), column)
+        if isinstance(boundary, str)
+        else dialect.literal(boundary)
+        for boundary in key_range
+    )
+    # The outer ranges take what no boundary places: the lowest takes NULL, and the highest a NaN that is neither.
+    if key_range[0] is None:
+        condition = f"{name} is null or {name} < {high}"
+    elif key_range[1] is None:
+        condition = f"{name} >= {low}"
+        if dialect.type_kind(column.type_name) is TypeKind.FLOAT:
+            condition += f" or {name} <> {name}"
+    else:
+        condition = f"{name} >= {low} and {name} < {high}"
+    order = ", ".join(side.cells[at][1] for at in key)
+    # Under a name of its own, since pushdown may put this query inside another.
+    return side.select(f"select * from cat_range where {condition} order by {order}", name="cat_range")

@@ -11,15 +11,15 @@ from cat_airflow.compare.layout import Layout, Unpaired, lay_out
 from cat_airflow.compare.rules import Difference
 from cat_airflow.compare.sets import AnotherPassError, Caution, compare_sets, list_rows
 from cat_airflow.compare.spill import Workspace
+from cat_airflow.engines.dialect import CannotProveError
 from cat_airflow.engines.secrets import redact
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.report import message
 from cat_airflow.report.differences import DifferencesWriter
 from cat_airflow.report.findings import findings
 from cat_airflow.report.storage import whole_file
-from cat_airflow.run.pushdown.plan import push_down, stream_instead
+from cat_airflow.run import strategy
 from cat_airflow.run.pushdown.remainder import Remainder
-from cat_airflow.run.pushdown.sql import CannotProveError
 from cat_airflow.run.session import Query, Session, StoppedError, explain
 from cat_airflow.spec.option_types import Expectation
 from cat_airflow.spec.options import MOST_ERRORS_LOGGED, Spec, make_spec
@@ -58,7 +58,7 @@ def failure(error: BaseException, *, private: bool) -> Result:
 
 
 def _verdict(spec: Spec, session: Session, whole: Remainder) -> Result:
-    remainder = push_down(spec, whole, session) if spec.pushdown else whole
+    remainder = strategy.choose(spec, whole, session)
     if spec.expectation in (Expectation.ROW_COUNT, Expectation.NOT_EMPTY):
         counting = spec.expectation is Expectation.ROW_COUNT
         rows = remainder.rows[0] if remainder.rows else _count(session, whole.queries, None if counting else 1)
@@ -67,12 +67,14 @@ def _verdict(spec: Spec, session: Session, whole: Remainder) -> Result:
     caution = Caution.NONE
     while True:
         try:
-            return _compare(spec, session, remainder, caution)
+            result = _compare(spec, session, remainder, caution)
+            remainder.vouch_for(result)
+            return result
         except AnotherPassError as again:
             caution = again.caution
             session.log.info("Reading both sets again: %s.", _WHY_AGAIN[caution])
         except CannotProveError as reason:
-            remainder = stream_instead(whole, str(reason), session)
+            remainder = strategy.stream(whole, str(reason), session)
 
 
 def _count(session: Session, queries: Sequence[Query], at_most: int | None) -> int:

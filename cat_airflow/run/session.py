@@ -2,14 +2,18 @@
 
 import logging
 import threading
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from time import monotonic
 from typing import NamedTuple
 
+from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.connections import Database, Resolver, from_airflow
+from cat_airflow.engines.dialect import Dialect
 from cat_airflow.reading.reader import Readers, SourceError
-from cat_airflow.reading.rowset import RowSet
+from cat_airflow.reading.rowset import Column, RowSet
+from cat_airflow.reading.source import Source
 from cat_airflow.reading.statement import Statement
 from cat_airflow.reading.values import Row
 from cat_airflow.spec.errors import CatTestError
@@ -28,6 +32,10 @@ class Query(NamedTuple):
     @property
     def statement(self) -> Statement:
         return Statement(self.sql, self.database.source.syntax)
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.database.engine.dialect
 
 
 class StoppedError(BaseException):
@@ -55,10 +63,28 @@ class Session:
     @contextmanager
     def read(self, queries: Sequence[Query], at_most: int | None = None) -> Iterator[list[RowSet]]:
         """Start the queries at once. They are cancelled when the block ends."""
-        sources = []
-        for query in queries:
-            with _before_start(query.label):
-                sources.append(query.database.source(query.database.new_hook(), query.sql, query.parameters, at_most))
+        sources = [_source(query, at_most) for query in queries]
+        with self._start(sources, queries) as sets:
+            yield sets
+            for source, rows in zip(sources, sets, strict=True):
+                if source.read_to_end:  # A procedure may still break, or return another result.
+                    deque(rows.batches, 0)
+
+    def describe(self, queries: Sequence[Query]) -> list[Sequence[Column]]:
+        """The columns of SELECTs, without running them."""
+        sources = [_source(query, None) for query in queries]
+        for source in sources:
+            source.columns_only = True
+        with self._start(sources, queries) as sets:
+            return [rows.columns for rows in sets]
+
+    def catalog(self, database: Database, label: str = "the catalog") -> Catalog:
+        """``label`` names its queries in errors."""
+        engine = database.engine
+        return engine.catalog(engine.dialect, lambda sql: self.answers([Query(database, sql, None, label)])[0])
+
+    @contextmanager
+    def _start(self, sources: Sequence[Source], queries: Sequence[Query]) -> Iterator[list[RowSet]]:
         self._started = self._reported = monotonic()
         with Readers(self.pulse) as self._readers:
             readers = [self._readers.start(source, query.label) for source, query in zip(sources, queries, strict=True)]
@@ -81,6 +107,11 @@ class Session:
             read = ", ".join(f"{count:,} {side}" for count, side in zip(counts, ("first", "second"), strict=False))
             seconds = now - self._started
             self.log.info("%s", f"Rows read after {seconds:.0f} s: {read} ({sum(counts) / seconds:,.0f} rows/s)")
+
+
+def _source(query: Query, at_most: int | None) -> Source:
+    with _before_start(query.label):
+        return query.database.source(query.database.new_hook(), query.sql, query.parameters, at_most)
 
 
 @contextmanager

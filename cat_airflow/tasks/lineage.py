@@ -28,12 +28,11 @@ def lineage_of(task: "BaseCatOperator") -> Any:
 
 
 def _tables(query: Query) -> list[tuple[str, str]]:
-    hook = query.database.new_hook()
+    engine, hook = query.database.engine, query.database.new_hook()
     if not hasattr(hook, "get_openlineage_database_info"):  # A file
         return []
-    if query.database.engine in ("sqlite", "duckdb"):  # Their hooks do not describe themselves.
-        path = hook.get_database() if query.database.engine == "duckdb" else hook.connection.host
-        parser, namespace = SQLParser(dialect="generic"), f"{query.database.engine}://{path.partition('?')[0]}"
+    if path := engine.file_of(hook):
+        parser, namespace = SQLParser(dialect="generic"), f"{engine.name}://{path}"
         database, in_capitals = None, False
     elif info := hook.get_openlineage_database_info(hook.connection):
         schema = hook.get_openlineage_default_schema()
@@ -44,7 +43,6 @@ def _tables(query: Query) -> list[tuple[str, str]]:
         return []
     names = []
     for table in parsed.in_tables if (parsed := parser.parse(query.sql)) else []:
-        # On MySQL, what the parser calls the schema is the database.
-        is_whole = table.database or (table.schema and query.database.engine == "mysql")
+        is_whole = table.database or (table.schema and engine.schema_is_database)
         names.append(table.qualified_name if is_whole or not database else f"{database}.{table.qualified_name}")
     return [(namespace, name.upper() if in_capitals else name) for name in names]

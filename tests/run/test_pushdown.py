@@ -13,7 +13,7 @@ from cat_airflow.spec.options import make_spec
 from tests.support.engines import compare
 from tests.support.lists import marked
 
-PROVEN = "Pushdown: the database did all the work."
+PROVEN = "The database did all the work."
 COLUMNS = "id integer, n integer, price decimal(9, 2), word varchar(9)"
 CELLS = [["null", *map(str, range(12))], ["null", "0", "1"], ["null", "0", "1.5"]]
 CELLS += [["null", "''", "'ox'", "'OX'", "'ox '", "'N'", "'öx'", "'a|b'"]]
@@ -68,7 +68,7 @@ def test_fast_path_pushdown_and_plain_path_agree(engine, connections, connect, m
         assert len(findings) == 1, "\n".join([str(options), *(result.message for result in results)])
         verdicts[results[0].verdict] += 1
     assert verdicts.keys() == {"Passed", "Failed"}
-    assert (PROVEN in caplog.messages) == (connections == "one" or engine.name in ("postgres", "mysql"))
+    assert (PROVEN in caplog.text) == (connections == "one" or engine.name in ("postgres", "mysql"))
 
 
 @pytest.mark.parametrize(
@@ -104,21 +104,21 @@ def test_the_database_narrows_the_search(engine, caplog):
     result = compare(engine, first, engine, second, key="i", pushdown=True, maximum_errors_logged=5)
     assert (marked(result), result.first_rows) == ([(1, "<", "777", "0"), (2, ">", "777", "1")], 20_000)
     assert result.sample.first_columns == ["i", "v"]
-    assert ("streaming instead" if engine.name == "sqlite" else "narrowed the search") in caplog.text
+    assert ("Strategy: streaming" if engine.name == "sqlite" else "narrowed the search") in caplog.text
 
 
 def test_the_database_counts(engine, caplog):
     options = {"expectation": "set row count", "expected_row_count": 5, "pushdown": True}
     result = run_test(conn_id=engine.name, query=engine.series(1234, "i, null as v") + " order by 1;", **options)
     assert result.message == "The expected row count 5 did not match the actual row count 1234."
-    assert PROVEN in caplog.messages
+    assert PROVEN in caplog.text
 
 
 def test_what_cannot_be_proven_is_streamed_with_the_reason(postgres, mysql, caplog):
     assert compare(postgres, "select 1", mysql, "select 1", pushdown=True).verdict == "Passed"
-    assert "streaming instead, because the sets are neither on one connection" in caplog.text
+    assert "Strategy: streaming, because the sets are on different engines." in caplog.text
     assert compare(postgres, "select 1 as v", postgres, "select 1.0", pushdown=True).verdict == "Passed"
-    assert "because column 'v' is int4 in one set and numeric in the other" in caplog.text
+    assert "because column 1 is int4 in one set and numeric in the other" in caplog.text
 
 
 def in_ranges(partitions, **options):

@@ -1,11 +1,17 @@
-"""What is left to stream, once the database has done its part."""
+"""What is left to stream, once the database has done its part.
+
+Narrowing runs each query twice: once to find where the sets differ, and once to read the rows there. A query need not
+give the same rows twice. It may take a sample, or its table may change. So the second reading is only trusted to
+explain a failure, and only if it has the size that the first one foretold.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from cat_airflow.engines.dialect import CannotProveError
 from cat_airflow.reading.rowset import Batch, Column, RowSet
-from cat_airflow.run.pushdown.sql import CannotProveError
 from cat_airflow.run.session import Query
+from cat_airflow.spec.result import Result
 
 
 @dataclass(frozen=True)
@@ -16,23 +22,35 @@ class Remainder:
     rows: list[int] | None = None
     #: The columns of the user's queries, if ``queries`` are not those.
     columns: Sequence[Sequence[Column]] = ()
-    #: How many rows each of ``queries`` must return. A row that hashes differently the second time would go missing.
+    #: How many rows each of ``queries`` must return, if they are a second reading.
     sizes: Sequence[int] = ()
 
     def restore(self, sets: Sequence[RowSet]) -> Sequence[RowSet]:
-        """The rows of ``queries`` under the user's column names."""
-        restored = []
-        for side, rows in enumerate(sets):
-            if self.columns:
-                pairs = zip(rows.columns, self.columns[side], strict=True)
-                rows = replace(rows, columns=[replace(new, name=old.name) for new, old in pairs])
-            restored.append(replace(rows, batches=_counted(rows.batches, self.sizes[side])) if self.sizes else rows)
-        return restored
+        """The rows of ``queries``, under the user's column names and held to their sizes."""
+        if self.columns:
+            sets = list(map(_with_names, sets, self.columns))
+        if self.sizes:
+            sets = list(map(_with_size, sets, self.sizes))
+        return sets
+
+    def vouch_for(self, result: Result) -> None:
+        """Raise ``CannotProveError`` for a pass that is pieced together from two readings."""
+        if self.sizes and result.passed:
+            raise CannotProveError("some rows are not identical, and only a single reading can show that they pass")
 
 
-def _counted(batches: Iterator[Batch], expected: int) -> Iterator[Batch]:
-    for batch in batches:
-        expected -= len(batch)
-        yield batch
-    if expected:
-        raise CannotProveError("the rows changed between the two readings")
+def _with_names(rows: RowSet, named: Sequence[Column]) -> RowSet:
+    columns = [replace(column, name=original.name) for column, original in zip(rows.columns, named, strict=True)]
+    return replace(rows, columns=columns)
+
+
+def _with_size(rows: RowSet, size: int) -> RowSet:
+    def batches() -> Iterator[Batch]:
+        read = 0
+        for batch in rows.batches:
+            read += len(batch)
+            yield batch
+        if read != size:
+            raise CannotProveError("the rows changed between the two readings")
+
+    return replace(rows, batches=batches())

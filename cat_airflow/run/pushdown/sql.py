@@ -1,39 +1,34 @@
 """SQL around a user's query, whose column names may be repeated, empty or in need of quotes."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from cat_airflow.reading.rowset import Column
-from cat_airflow.run.session import Query, Session
-
-
-class CannotProveError(Exception):
-    """Its text says why the rows are streamed instead."""
+from cat_airflow.engines.dialect import Cells, Subquery
+from cat_airflow.reading.rowset import Column, Kind
+from cat_airflow.run.session import Query
 
 
-def describe(session: Session, queries: Sequence[Query]) -> list[Sequence[Column]]:
-    """The queries' columns, without running them."""
-    empty = [query._replace(sql=f"select * from {query.statement.unordered} cat_set where 1 = 0") for query in queries]
-    with session.read(empty) as sets:
-        return [rows.columns for rows in sets]
+class Side(NamedTuple):
+    """One set's query, for use inside SQL of ours. There its columns are called c0, c1 and so on."""
+
+    query: Query
+    columns: Sequence[Column]
+    #: The positions of the columns that are compared.
+    compared: Sequence[int] = ()
+
+    @property
+    def cells(self) -> Cells:
+        return [(self.columns[at], f"c{at}") for at in self.compared]
+
+    def named(self, name: str, *, keep_order: bool = False) -> Subquery:
+        statement = self.query.statement
+        return Subquery(name, statement if keep_order else statement.unordered, self.columns)
+
+    def select(self, select: str, *, name: str = "cat_set", keep_order: bool = False) -> Query:
+        """``select`` reads the user's query as the table ``name``."""
+        sql = self.query.dialect.select([self.named(name, keep_order=keep_order)], select)
+        return self.query._replace(sql=sql)
 
 
-def aliases(width: int) -> list[str]:
-    return [f"c{at}" for at in range(width)]
-
-
-def named(name: str, query: Query, width: int, *, keep_order: bool = False) -> str:
-    """A common table expression that calls the query's columns c0, c1 and so on."""
-    statement = query.statement
-    return f"{name} ({', '.join(aliases(width))}) as {statement.nested if keep_order else statement.unordered}"
-
-
-def filtered(query: Query, width: int, condition: str, order: Sequence[int] = ()) -> Query:
-    name = "cat_range" if order else "cat_set"  # A key range may be filtered again.
-    order_by = f" order by {', '.join(f'c{at}' for at in order)}" if order else ""
-    return query._replace(sql=f"with {named(name, query, width)} select * from {name} where {condition}{order_by}")
-
-
-def may_be_renamed(columns: Sequence[Column]) -> bool:
-    """Inside a subquery, SQLite calls the second v "v:1" and DuckDB "v_1", which would escape a key or a mask."""
-    names = {column.name.casefold() for column in columns}
-    return any(f"{name}{suffix}" in names for name in names for suffix in (":1", "_1"))
+#: A row's place in its set, as one more column to compare.
+PLACE = (Column("place", Kind.NUMBER, "int8"), "row_number() over ()")

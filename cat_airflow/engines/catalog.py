@@ -1,0 +1,158 @@
+"""What a database says about its own tables. An engine gives the SQL; the answers have one form everywhere."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import groupby
+from typing import ClassVar
+
+from cat_airflow.engines.dialect import Dialect, TypeKind
+from cat_airflow.reading.values import Row, Value
+from cat_airflow.spec.errors import CatTestError
+
+
+@dataclass(frozen=True)
+class Table:
+    schema: str
+    name: str
+    is_view: bool
+
+
+@dataclass(frozen=True)
+class TableColumn:
+    table: str
+    name: str
+    #: As the engine writes it.
+    type_name: str
+    kind: TypeKind
+    nullable: bool
+    #: The most characters or bytes, if the type sets a limit.
+    length: int | None = None
+    #: Of a decimal. A time or a timestamp has only a scale: its digits after the second.
+    precision: int | None = None
+    scale: int | None = None
+
+
+class KeyKind(StrEnum):
+    PRIMARY = "primary"
+    UNIQUE = "unique"
+    FOREIGN = "foreign"
+
+
+@dataclass(frozen=True)
+class Key:
+    table: str
+    kind: KeyKind
+    columns: tuple[str, ...]
+    #: What a foreign key refers to.
+    to_schema: str | None = None
+    to_table: str | None = None
+    to_columns: tuple[str, ...] = ()
+
+
+#: ``Catalog.keys_sql`` for an engine that has all of the standard's views.
+STANDARD_KEYS = """
+    select k.table_name, k.constraint_name, c.constraint_type, k.ordinal_position, k.column_name,
+        t.table_schema as to_schema, t.table_name as to_table, t.column_name as to_column
+    from information_schema.table_constraints c
+    join information_schema.key_column_usage k on k.constraint_catalog = c.constraint_catalog
+        and k.constraint_schema = c.constraint_schema and k.constraint_name = c.constraint_name
+        and k.table_name = c.table_name
+    left join information_schema.referential_constraints r on r.constraint_catalog = c.constraint_catalog
+        and r.constraint_schema = c.constraint_schema and r.constraint_name = c.constraint_name
+    left join information_schema.key_column_usage t on t.constraint_catalog = r.unique_constraint_catalog
+        and t.constraint_schema = r.unique_constraint_schema and t.constraint_name = r.unique_constraint_name
+        and t.ordinal_position = k.position_in_unique_constraint
+    where c.table_schema = {schema} and c.constraint_type in ('PRIMARY KEY', 'UNIQUE', 'FOREIGN KEY')
+"""
+
+
+class Catalog:
+    """Names are exact, as the catalog spells them. Each method takes one query, for one table or a whole schema.
+
+    In the SQL, ``{schema}`` is the schema's name as a literal, and ``{quoted_schema}`` as a name. The first column
+    must be called ``table_name``.
+    """
+
+    default_schema_sql: ClassVar[str] = "select current_schema"
+    #: The table, and whether it is a view. A partitioned table is listed once, and its parts are not.
+    tables_sql: ClassVar[str] = """
+        select table_name, case when table_type like '%VIEW%' then 1 else 0 end as is_view
+        from information_schema.tables where table_schema = {schema}
+    """
+    #: The table, position, name, type, whether it is nullable, length, precision and scale.
+    columns_sql: ClassVar[str] = """
+        select table_name, ordinal_position, column_name, data_type,
+            case when is_nullable = 'YES' then 1 else 0 end as nullable,
+            character_maximum_length, numeric_precision, coalesce(numeric_scale, datetime_precision) as scale
+        from information_schema.columns where table_schema = {schema}
+    """
+    #: A row for each column of a key: the table, the key's name, a word that starts with P, U or F, the position
+    #: in the key, the column, and the schema, table and column that it refers to. Empty if there are no keys here.
+    keys_sql: ClassVar[str] = ""
+
+    def __init__(self, dialect: Dialect, ask: Callable[[str], list[Row]]) -> None:
+        self.dialect = dialect
+        self._ask = ask
+        self._default_schema = ""
+
+    def default_schema(self) -> str:
+        if not self._default_schema:
+            ((self._default_schema,),) = self._ask(self.default_schema_sql)
+        if not self._default_schema:
+            raise CatTestError("The connection has no default schema. Name a schema, or give the connection one.")
+        return self._default_schema
+
+    def tables(self, schema: str | None = None) -> list[Table]:
+        """Tables and views, by name."""
+        schema = schema or self.default_schema()
+        return [Table(schema, name, bool(is_view)) for name, is_view in sorted(self._rows(self.tables_sql, schema))]
+
+    def columns(self, schema: str | None = None, table: str | None = None) -> list[TableColumn]:
+        """By table, and then in the table's own order."""
+        rows = sorted(self._rows(self.columns_sql, schema, table), key=lambda row: row[:2])
+        return [self.column(row) for row in rows]
+
+    def column(self, row: Row) -> TableColumn:
+        table, _, name, type_name, nullable, *sizes = row
+        kind = self.dialect.type_kind(type_name)
+        length, precision, scale = map(_size, sizes) if any(size is not None for size in sizes) else _sizes(type_name)
+        return TableColumn(
+            *(table, name, type_name, kind, bool(nullable)),
+            length=length if kind in (TypeKind.TEXT, TypeKind.BINARY) else None,
+            precision=precision if kind is TypeKind.DECIMAL else None,
+            scale=scale if kind in (TypeKind.DECIMAL, TypeKind.TIME, TypeKind.TIMESTAMP) else None,
+        )
+
+    def keys(self, schema: str | None = None, table: str | None = None) -> list[Key]:
+        """A unique index counts as a key if it covers every row, and only whole columns."""
+        rows = sorted(self._rows(self.keys_sql, schema, table), key=lambda row: row[:4]) if self.keys_sql else []
+        keys = []
+        for (of_table, _, word), parts in groupby(rows, lambda row: row[:3]):
+            *_, columns, to_schemas, to_tables, to_columns = zip(*parts, strict=True)
+            kind = next(kind for kind in KeyKind if kind[0] == word[0].lower())
+            if None not in columns:
+                refers_to = (to_schemas[0], to_tables[0], to_columns) if kind is KeyKind.FOREIGN else ()
+                keys.append(Key(of_table, kind, columns, *refers_to))
+        return list(dict.fromkeys(keys))
+
+    def _rows(self, template: str, schema: str | None, table: str | None = None) -> list[Row]:
+        schema = schema or self.default_schema()
+        sql = template.format(schema=self.dialect.literal(schema), quoted_schema=self.dialect.quote(schema))
+        if table is None:
+            return self._ask(sql)
+        rows = self._ask(f"select * from ({sql}) cat_catalog where table_name = {self.dialect.literal(table)}")
+        return [row for row in rows if row[0] == table]  # The catalog's collation may ignore case.
+
+
+def _size(value: Value) -> int | None:
+    return None if value is None or value < 0 else int(value)
+
+
+def _sizes(type_name: str) -> tuple[int | None, int | None, int | None]:
+    """Length, precision and scale as a type such as varchar(9), decimal(9, 2) or timestamp(3) states them."""
+    inside = type_name.rpartition("(")[2].partition(")")[0]
+    numbers = [int(part) for part in inside.split(",") if part.strip().isdecimal()]
+    if not numbers:
+        return None, None, None
+    return numbers[0], numbers[0], numbers[-1] if len(numbers) > 1 or "time" in type_name.lower() else 0

@@ -1,0 +1,208 @@
+"""The SQL that we write for an engine. A user's names and values go through here, and so stay text."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from enum import StrEnum, auto
+from typing import Any, ClassVar, NamedTuple
+
+from cat_airflow.reading.rowset import Column, Kind
+from cat_airflow.reading.statement import Statement
+from cat_airflow.reading.tokens import Syntax
+from cat_airflow.spec.errors import CatTestError
+
+#: Columns, each with the SQL that selects it.
+Cells = Sequence[tuple[Column, str]]
+
+
+class CannotProveError(Exception):
+    """The database cannot be left to compare these rows. The text says why."""
+
+
+class TypeKind(StrEnum):
+    """What a column's type is, in words that hold on every engine."""
+
+    INTEGER = auto()
+    DECIMAL = auto()
+    FLOAT = auto()
+    TEXT = auto()
+    BOOLEAN = auto()
+    DATE = auto()
+    TIME = auto()
+    TIMESTAMP = auto()
+    JSON = auto()
+    UUID = auto()
+    BINARY = auto()
+    OTHER = auto()
+
+
+_USUAL_TYPES = {
+    TypeKind.INTEGER: r"u?(tiny|small|medium|big|huge)?int(eger|\d*)( unsigned)?( zerofill)?",
+    TypeKind.DECIMAL: r"((big)?numeric|number|decimal\d*|(small)?money)( unsigned)?( zerofill)?",
+    TypeKind.FLOAT: r"(real|float\d*|double( precision)?|binary_(float|double))( unsigned)?",
+    TypeKind.TEXT: r"n?(var)?char2?|character( varying)?|bpchar|(tiny|medium|long|n|ci)?text|n?clob|string|enum\d*",
+    TypeKind.BOOLEAN: r"bool(ean)?",
+    TypeKind.DATE: r"date(32)?",
+    TypeKind.TIME: r"time(tz|_ns|64| with(out)? time zone)?",
+    TypeKind.TIMESTAMP: r"timestamp.*|(small)?datetime(2|64|offset)?",
+    TypeKind.JSON: r"jsonb?",
+    TypeKind.UUID: r"uuid|uniqueidentifier",
+    TypeKind.BINARY: r"(var)?binary|(tiny|medium|long)?blob|byte[as]|varbyte|raw|image",
+}
+
+
+class Subquery(NamedTuple):
+    """A user's query under a name of ours. Its columns are called c0, c1 and so on, whatever it calls them."""
+
+    name: str
+    statement: Statement
+    columns: Sequence[Column]
+
+
+class Dialect:
+    """Standard SQL. An engine overrides what it says in another way."""
+
+    #: The driver's placeholders: for a list of parameters, and for a mapping, where it takes one.
+    placeholders: ClassVar[tuple[str, str | None]] = ("?", None)
+    #: Patterns for the names of types that mean something else here than they usually do, or only exist here.
+    own_types: ClassVar[Mapping[TypeKind, str]] = {}
+    #: Whether a common table expression may name its columns in a list.
+    lists_columns: ClassVar[bool] = True
+    #: Whether a WITH may stand inside of a common table expression.
+    nests_with: ClassVar[bool] = True
+    #: Literals, around the ISO text. A timestamp is in UTC.
+    date_literal: ClassVar[str] = "date '{}'"
+    time_literal: ClassVar[str] = "time '{}'"
+    timestamp_literal: ClassVar[str] = "timestamp '{}'"
+    #: Around the hexadecimal digits.
+    bytes_literal: ClassVar[str] = "x'{}'"
+    #: Makes the database compute a column, so that a query that breaks has no count.
+    count_column: ClassVar[str] = "count({})"
+    #: Expressions that are equal only for identical text, whatever the collation.
+    exact_text: ClassVar[Sequence[str]] = ()
+    #: The last 12 bits of a hash, and the sum of such hashes, which must not fail by overflowing.
+    hash_bucket: ClassVar[str] = "{} & 4095"
+    hash_sum: ClassVar[str] = "sum({})"
+    #: Ends a subquery, so that its hash is computed once for each row however often it is used.
+    hash_once: ClassVar[str] = ""
+
+    def __init__(self, syntax: Syntax) -> None:
+        self.syntax = syntax
+        #: sqlglot's name for it.
+        self.name = syntax.dialect
+
+    def quote(self, *parts: str | None) -> str:
+        """A name exactly as it is spelled, with its schema before it if one is given."""
+        from sqlglot import exp
+
+        return ".".join(exp.to_identifier(_sendable(part), quoted=True).sql(self.name) for part in parts if part)
+
+    def text(self, value: str) -> str:
+        from sqlglot import exp
+
+        return exp.Literal.string(value).sql(self.name)
+
+    def literal(self, value: Any) -> str:
+        from sqlglot import exp
+
+        if value is None or isinstance(value, bool):
+            return exp.convert(value).sql(self.name)
+        if isinstance(value, int | float | Decimal):
+            number = Decimal(str(value))
+            if not number.is_finite():
+                raise CatTestError("NaN and infinity cannot be written as SQL.")
+            return f"({number:f})" if number.is_signed() else f"{number:f}"  # Two minus signs would open a comment.
+        if isinstance(value, datetime):
+            in_utc = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+            return self.timestamp_literal.format(in_utc.isoformat(" "))
+        if isinstance(value, date | time):
+            return (self.date_literal if isinstance(value, date) else self.time_literal).format(value.isoformat())
+        if isinstance(value, bytes):
+            return self.bytes_literal.format(value.hex())
+        return self.text(_sendable(str(value)))
+
+    def midnight(self, day: date, column: Column) -> str:
+        """The start of a day in UTC, to compare with a column of dates or of timestamps."""
+        is_date = self.type_kind(column.type_name) is TypeKind.DATE
+        return self.literal(day if is_date else datetime.combine(day, time()))
+
+    def placeholder(self, name: str | None = None) -> str:
+        positional, named = self.placeholders
+        if name is None:
+            return positional
+        if named is None:
+            raise CatTestError("This engine's driver takes parameters as a list, not by name.")
+        return named.format(name)
+
+    def beside_parameters(self, sql: str) -> str:
+        """SQL of ours, fit to be part of a query that has parameters."""
+        return sql.replace("%", "%%") if self.placeholders[0] == "%s" else sql
+
+    def limited(self, select: str, rows: int) -> str:
+        """A SELECT of ours that has no limit yet, held to so many rows."""
+        return f"{select}\nlimit {rows:d}"
+
+    def type_kind(self, type_name: str) -> TypeKind:
+        """For the type of a query's column or of a table's."""
+        bare = self.bare_type(type_name)
+        patterns = [*self.own_types.items(), (TypeKind.OTHER, r".*\]"), *_USUAL_TYPES.items()]
+        return next((kind for kind, pattern in patterns if re.fullmatch(pattern, bare)), TypeKind.OTHER)
+
+    def bare_type(self, type_name: str) -> str:
+        """In lower case, without its length or its parts."""
+        return re.sub(r"\(.*\)", "", type_name, flags=re.DOTALL).strip().lower()
+
+    def select(self, subqueries: Sequence[Subquery], select: str) -> str:
+        """A SELECT of ours that reads from users' queries. Their text stays as it was written."""
+        return f"with {', '.join(map(self._table_expression, subqueries))} {select}"
+
+    def _table_expression(self, subquery: Subquery) -> str:
+        name, statement, columns = subquery
+        lifted, sql = ("", statement.sql) if self.nests_with else statement.split_with()
+        before = f"{lifted}\n, " if lifted else ""
+        if self.lists_columns:
+            return f"{before}{name} ({', '.join(aliases(columns))}) as ({sql}\n)"
+        cells = [f"cat_query.{self.quote(column.name)} as c{at}" for at, column in enumerate(columns)]
+        return f"{before}{name} as (select {', '.join(cells)} from ({sql}\n) cat_query)"
+
+    def refuse_nesting(self, statement: Statement) -> None:
+        """Raise ``CannotProveError`` if the query would give other rows from inside another one."""
+        if not statement.is_select:
+            raise CannotProveError("only a SELECT can be put inside another query")
+
+    def proof_type(self, column: Column) -> str:
+        """Two columns' exact terms and hashes can only be compared if this is the same for both."""
+        return column.type_name
+
+    def exact_terms(self, cells: Cells) -> list[str]:
+        """Expressions to group by, so that only identical rows fall together.
+
+        A database's own ``=`` will not do. It may ignore letter case and trailing spaces, or take a month for 30 days.
+        """
+        return [term.format(name) for column, name in cells for term in self.exact_column(column)]
+
+    def exact_column(self, column: Column) -> Sequence[str]:
+        if column.kind in (Kind.NUMBER, Kind.INSTANT):
+            return ["{}"]
+        if column.kind is Kind.TEXT and self.exact_text:
+            return self.exact_text
+        raise no_exact_form(column)
+
+    def row_hash(self, cells: Cells, seed: int) -> str:
+        """An integer of at least 60 bits that depends on the seed and on all of a row. NULL if it cannot be had."""
+        raise CannotProveError("this engine has no known way to hash a row")
+
+
+def aliases(columns: Sequence[Column]) -> list[str]:
+    return [f"c{at}" for at in range(len(columns))]
+
+
+def no_exact_form(column: Column) -> CannotProveError:
+    return CannotProveError(f"this engine has no known way to compare a column of type {column.type_name} exactly")
+
+
+def _sendable(text: str) -> str:
+    if "\0" in text:  # Some drivers end the query there.
+        raise CatTestError("A name or a value in SQL cannot hold a NUL character.")
+    return text

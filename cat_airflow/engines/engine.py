@@ -1,0 +1,70 @@
+"""What every engine declares. ``Engine`` itself serves any ``DbApiHook`` that has no file of its own."""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+from importlib import import_module
+from typing import Any, ClassVar
+
+from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.dialect import Dialect
+from cat_airflow.engines.settings import Settings
+from cat_airflow.reading.source import Source
+
+
+class Can(Enum):
+    """The conformance suite holds an engine to each of these that it declares."""
+
+    #: Rows arrive in flat memory.
+    STREAM = auto()
+    #: A running query can be stopped from another thread.
+    CANCEL = auto()
+    #: The session itself refuses to write, whatever the statement.
+    READ_ONLY = auto()
+    #: The catalog knows primary, unique and foreign keys.
+    LIST_KEYS = auto()
+    #: ``Dialect.exact_terms`` works, so two queries on one connection can be compared there.
+    GROUP_EXACTLY = auto()
+    #: ``Dialect.row_hash`` works, so two servers can be compared without their rows.
+    FINGERPRINT = auto()
+    #: ``row_number() over ()`` follows the ORDER BY of a subquery.
+    NUMBER_ROWS = auto()
+    #: Dates are a type of their own, so a test can be partitioned by one.
+    SPLIT_BY_DATE = auto()
+
+
+class Engine:
+    """An engine's module imports its driver only inside the methods that use it, and so it does with sqlglot."""
+
+    #: The engine's one identity.
+    name: ClassVar[str] = "generic"
+    title: ClassVar[str] = "this engine"
+    #: Airflow's connection types that lead here. The first is the one that a connection string gets.
+    connection_types: ClassVar[tuple[str, ...]] = ()
+    #: The path of its SQL hook. A connection of another type leads here too if its hook extends this one.
+    hook: ClassVar[str] = ""
+    #: What to give to ``pip install`` for the hook and the driver.
+    requirement: ClassVar[str] = ""
+    #: Hook parameters that the hook takes without declaring them. ``None``: do not check any.
+    undeclared_hook_params: ClassVar[frozenset[str] | None] = None
+
+    source: ClassVar[type[Source]] = Source
+    dialect: ClassVar[Dialect] = Dialect(Source.syntax)
+    catalog: ClassVar[type[Catalog]] = Catalog
+    can: ClassVar[frozenset[Can]] = frozenset()
+    #: How its ADO.NET connection strings become Airflow connections.
+    settings: ClassVar[Settings | None] = None
+    #: Said in the log whenever pushdown is used, if streaming may well be faster.
+    pushdown_caveat: ClassVar[str] = ""
+    #: Whether a table's full name has only two parts.
+    schema_is_database: ClassVar[bool] = False
+
+    def new_hook(self, connection: Any, params: Mapping[str, Any]) -> Any:
+        module, _, name = self.hook.rpartition(".")
+        if connection.conn_type not in self.connection_types:
+            return connection.get_hook(hook_params=dict(params))
+        hook_class = getattr(import_module(module), name)
+        return hook_class(**{hook_class.conn_name_attr: connection.conn_id, **params})
+
+    def file_of(self, hook: Any) -> str | None:
+        """The path of a database that is a file, whose hook does not describe it to OpenLineage."""
+        return None

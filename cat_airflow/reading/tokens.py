@@ -1,0 +1,73 @@
+"""A query's words, as sqlglot's tokenizer finds them by the rules of one engine."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+_RUNNING_COMMENT = re.compile(r"/\*M?!\d*")
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """What it takes to read an engine's SQL."""
+
+    #: The name of sqlglot's dialect. The empty name is standard SQL.
+    dialect: str = ""
+    #: Whether the server runs what stands in ``/*! … */``.
+    runs_comments: bool = False
+    #: The words that open a clause of settings, which ends at FOR and is followed by the statement itself.
+    preamble: tuple[str, ...] = ()
+    #: Whether an ORDER BY after a UNION orders all of it, and not only its last SELECT.
+    orders_unions: bool = True
+    #: For an engine without read-only sessions: the only verbs besides a query's that a test may run.
+    reading_verbs: frozenset[str] | None = None
+
+
+class Token(NamedTuple):
+    #: As written, with any quotes, in lower case.
+    text: str
+    #: Without its quotes, in lower case. Empty for a string.
+    name: str
+    start: int
+    #: How many brackets are open around it.
+    depth: int
+
+
+class Tokens(NamedTuple):
+    found: list[Token]
+    #: False if the tokenizer gave up after ``found``.
+    whole: bool
+    #: Whether the server is sure to run exactly these.
+    certain: bool
+
+
+def tokenize(sql: str, syntax: Syntax) -> Tokens:
+    from sqlglot.errors import TokenError
+
+    visible = _RUNNING_COMMENT.sub(lambda match: " " * len(match[0]), sql) if syntax.runs_comments else sql
+    tokenizer = _tokenizer_class(syntax.dialect)(dialect=syntax.dialect)
+    try:
+        raw, whole = tokenizer.tokenize(visible), True
+    except TokenError:
+        raw, whole = tokenizer.tokens, False
+    found, depth = [], 0
+    for token in raw:
+        kind, written = token.token_type.name, visible[token.start : token.end + 1].lower()
+        if kind == "HINT":
+            continue
+        depth -= kind in ("R_PAREN", "R_BRACKET", "R_BRACE")
+        if kind.endswith(("STRING", "IDENTIFIER")):
+            found.append(Token(written, "" if kind.endswith("STRING") else token.text.lower(), token.start, depth))
+        else:  # ORDER BY is one token, and so is many another phrase.
+            found += [Token(word, word, token.start, depth) for word in token.text.lower().split()]
+        depth += kind in ("L_PAREN", "L_BRACKET", "L_BRACE")
+    return Tokens(found, whole, certain=whole and visible == sql)
+
+
+@cache
+def _tokenizer_class(dialect: str) -> Any:
+    """The dialect's tokenizer, less its habit of taking all that follows EXPLAIN or CALL for one string."""
+    from sqlglot.dialects.dialect import Dialect
+
+    return type("Tokenizer", (Dialect.get_or_raise(dialect).tokenizer_class,), {"COMMANDS": set()})

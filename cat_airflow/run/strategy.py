@@ -1,0 +1,32 @@
+"""How a test gets its verdict. Each test logs one line with the strategy's name and the reason for it."""
+
+from cat_airflow.engines.dialect import CannotProveError
+from cat_airflow.report.cells import harmless
+from cat_airflow.run.pushdown.plan import push_down
+from cat_airflow.run.pushdown.remainder import Remainder
+from cat_airflow.run.session import Session, explain
+from cat_airflow.spec.options import Spec
+
+
+def choose(spec: Spec, whole: Remainder, session: Session) -> Remainder:
+    """Let the database do what it can, and return what is left to stream."""
+    if not spec.pushdown:
+        return stream(whole, "pushdown is off", session)
+    try:
+        name, reason, remainder = push_down(spec, whole, session)
+    except CannotProveError as error:
+        return stream(whole, str(error), session)
+    except Exception as error:  # If the user's own query is at fault, streaming will say so.
+        return stream(whole, f"pushdown failed: {explain(error, private=spec.private)}", session)
+    done = "narrowed the search to the rows that it could not prove equal" if remainder.queries else "did all the work"
+    _log(session, name, f"{reason}. The database {done}")
+    return remainder
+
+
+def stream(whole: Remainder, reason: str, session: Session) -> Remainder:
+    _log(session, "streaming", reason)
+    return whole
+
+
+def _log(session: Session, name: str, reason: str) -> None:
+    session.log.info("%s", f"Strategy: {name}, because {harmless(reason).removesuffix('.')}.")
