@@ -78,3 +78,10 @@ def suite(tmp_path):
         return tmp_path / name
 
     return suite
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "airflow" in item.fixturenames:
+            item.add_marker(pytest.mark.airflow)

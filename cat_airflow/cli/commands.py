@@ -1,101 +1,30 @@
-"""The command line: ``cat-airflow run`` and ``cat-airflow validate``."""
+"""The command line: ``cat-airflow run``, ``validate`` and ``exec``."""
 
 import argparse
 import os
 import signal
 import sys
 import tempfile
-from collections.abc import Sequence
-from importlib.metadata import version
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-import jinja2
-
-from cat_airflow.spec.options import has_jinja
-from cat_airflow.suite.definitions import FORMATS, Output, output_format
-from cat_airflow.suite.document import Problem, ProjectError
+from cat_airflow.cli.arguments import parser
+from cat_airflow.suite.document import ProjectError
 from cat_airflow.suite.loader import Project, load
 from cat_airflow.suite.pitfalls import check_pitfalls
 from cat_airflow.suite.selection import Selection
+from cat_airflow.suite.sources import DataSource
 
 PASSED, FAILED, INVALID, INTERRUPTED = 0, 1, 2, 130
 
 
-def _assignment(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not (name and equals):
-        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
-    return name, value
-
-
-def _output(path: str) -> Output:
-    if not (format_ := output_format(path)):
-        raise argparse.ArgumentTypeError(f"{path!r} must end in one of {', '.join(FORMATS)}")
-    return Output(path if "://" in path else os.path.abspath(path), format_)
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="cat-airflow", description="Run and check YAML suites of data tests.")
-    parser.add_argument("--version", action="version", version=version("cat-airflow"))
-    commands = parser.add_subparsers(dest="command", required=True)
-    run = commands.add_parser(
-        "run",
-        help="run suites, with no scheduler and no Airflow database",
-        epilog="Exit status: 0 passed, 1 a test failed or erred, 2 the project is invalid.",
-    )
-    validate = commands.add_parser("validate", help="check suites without connecting")
-    for command in (run, validate):
-        command.add_argument("paths", metavar="PATH", nargs="+", type=Path, help="a *.cat.yaml file, or a folder")
-        command.add_argument(
-            "--connection",
-            metavar="NAME=CONN_ID",
-            type=_assignment,
-            action="append",
-            default=[],
-            help="use this Airflow connection for a data source",
-        )
-    run.add_argument("-f", "--filter", metavar="PATTERN", help="only tests whose full name holds this; * is any text")
-    run.add_argument("-i", "--include-tags", metavar="TAGS", action="append", help="only tests with one of these tags")
-    run.add_argument("-e", "--exclude-tags", metavar="TAGS", action="append", help="no test with one of these tags")
-    run.add_argument("--var", metavar="NAME=VALUE", type=_assignment, action="append", default=[], help="for Jinja")
-    run.add_argument(
-        "--output", metavar="FILE", type=_output, action="append", default=[], help=f"write {', '.join(FORMATS)}"
-    )
-    return parser
-
-
-def _load(paths: Sequence[Path], connections: dict[str, str]) -> list[Project]:
-    projects, problems = [], []
-    for path in paths:
-        try:
-            projects += load(path, connections)
-        except ProjectError as error:
-            problems += error.problems
-    # In a DAG, Airflow's own environment checks templates, with whatever syntax the DAG has chosen.
-    environment = jinja2.Environment(extensions=["jinja2.ext.do"])
-    for test in (test for project in projects for test in project.tests):
-        for template in (value for value in test.options.values() if isinstance(value, str) and has_jinja(value)):
-            try:
-                environment.parse(template)
-            except jinja2.TemplateSyntaxError as error:
-                problems.append(Problem(test.path, test.line, f"test {test.profile.name!r}: Jinja: {error.message}"))
-    if problems:
-        raise ProjectError(problems)
-    return projects
-
-
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(argv)
+    args = parser().parse_args(argv)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        projects = _load(args.paths, dict(args.connection))
-        for warning in check_pitfalls(projects, dict(args.connection)):
-            print(f"Warning: {warning}", file=sys.stderr)
-        if args.command == "validate":
-            tests = sum(len(project.tests) for project in projects)
-            print(f"No mistakes. Files: {len(projects)}, tests: {tests}.")
-            return PASSED
-        return _run(args, projects)
+        return PASSED if {"validate": _validate, "run": _run, "exec": _exec}[args.command](args) else FAILED
     except ProjectError as error:
         print(error, file=sys.stderr)
         return INVALID
@@ -104,14 +33,64 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INTERRUPTED
 
 
-def _run(args: argparse.Namespace, projects: list[Project]) -> int:
+def _validate(args: argparse.Namespace) -> bool:
+    projects = _checked_projects(args)
+    print(f"No mistakes. Files: {len(projects)}, tests: {sum(len(project.tests) for project in projects)}.")
+    return True
+
+
+def _run(args: argparse.Namespace) -> bool:
+    projects = _checked_projects(args)
+    if args.no_outputs:
+        projects = [replace(project, outputs=[]) for project in projects]
     selection = Selection.of(args.include_tags, args.exclude_tags, args.filter)
     selection.require_some(projects)
+    with _quiet_airflow():
+        from cat_airflow.cli.local_run import LocalRun
+
+        return LocalRun(selection, dict(args.var)).run(projects, args.output)
+
+
+def _exec(args: argparse.Namespace) -> bool:
+    """Without a path, the source is looked for in the projects of this folder, and then among Airflow's connections."""
+    connections = dict(args.connection)
+    projects = _load(args.paths or sorted(Path().glob("*.cat.y*ml")), connections, needs_tests=False)
+    replaced = {name.casefold(): DataSource(name=name, connection_id=each) for name, each in connections.items()}
+    defining = [project for project in projects if args.data_source.casefold() in project.sources]
+    project = (defining or projects or [Project(Path("exec"), replaced)])[0]
+    with _quiet_airflow():
+        from cat_airflow.cli.exec_query import print_rows
+        from cat_airflow.cli.local_run import renderer
+        from cat_airflow.suite.runtime import RunningProject
+
+        return print_rows(RunningProject(project, renderer(dict(args.var))), args.data_source, args.query, args.limit)
+
+
+def _checked_projects(args: argparse.Namespace) -> list[Project]:
+    projects = _load(args.paths, dict(args.connection))
+    for warning in check_pitfalls(projects, dict(args.connection)):
+        print(f"Warning: {warning}", file=sys.stderr)
+    return projects
+
+
+def _load(paths: Sequence[Path], connections: dict[str, str], *, needs_tests: bool = True) -> list[Project]:
+    projects, problems = [], []
+    for path in paths:
+        try:
+            projects += load(path, connections, check_jinja=True, needs_tests=needs_tests)
+        except ProjectError as error:
+            problems += error.problems
+    if problems:
+        raise ProjectError(problems)
+    return projects
+
+
+@contextmanager
+def _quiet_airflow() -> Iterator[None]:
+    """Within it, importing Airflow prints nothing and leaves nothing behind."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.environ.setdefault("AIRFLOW__LOGGING__LOGGING_LEVEL", "ERROR")
     with tempfile.TemporaryDirectory(prefix="cat-airflow-") as home:
         if not Path("~/airflow").expanduser().exists():  # Importing Airflow would create it.
             os.environ.setdefault("AIRFLOW_HOME", home)
-        from cat_airflow.cli.local_run import LocalRun
-
-        return PASSED if LocalRun(selection, dict(args.var)).run(projects, args.output) else FAILED
+        yield

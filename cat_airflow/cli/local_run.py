@@ -5,28 +5,28 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from functools import partial
 from itertools import groupby
 from time import monotonic
 from typing import Any
+from uuid import uuid4
 
-import jinja2
-from jinja2.sandbox import SandboxedEnvironment
-
+from cat_airflow.cli.templates import Templates
 from cat_airflow.report.alerts import headline, overview
 from cat_airflow.report.cells import harmless
 from cat_airflow.report.table import fitted
 from cat_airflow.run.runner import failure, run
 from cat_airflow.run.session import Session
 from cat_airflow.spec.errors import CatTestError
-from cat_airflow.spec.option_types import Severity
 from cat_airflow.spec.options import hides_data
 from cat_airflow.spec.result import Result
-from cat_airflow.suite.definitions import Output
+from cat_airflow.suite.database_output import write_rows
+from cat_airflow.suite.definitions import DatabaseOutput, Output
 from cat_airflow.suite.document import Problem, ProjectError
 from cat_airflow.suite.loader import Project
 from cat_airflow.suite.outputs import write_output
-from cat_airflow.suite.runtime import RunningProject, suite_spec
+from cat_airflow.suite.runtime import Render, RunningProject, suite_spec
 from cat_airflow.suite.selection import Selection
 from cat_airflow.suite.test_definition import TestDefinition
 
@@ -34,8 +34,7 @@ from cat_airflow.suite.test_definition import TestDefinition
 class LocalRun:
     def __init__(self, selection: Selection, variables: Mapping[str, str]) -> None:
         self._selection = selection
-        self._context = _template_context(variables)
-        self._jinja = SandboxedEnvironment(undefined=jinja2.StrictUndefined, extensions=["jinja2.ext.do"])
+        self._render = renderer(variables)
         self._log = logging.Logger("cat-airflow")  # Outside Airflow's logging, which is kept quiet
         self._log.addHandler(logging.StreamHandler(sys.stdout))
         self._sessions: set[Session] = set()
@@ -50,7 +49,7 @@ class LocalRun:
             raise ProjectError([Problem(projects[0].path, 0, self._selection.nothing_selected([]))])
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
         for result in results:
-            if result.verdict != "Passed" or result.differences or result.warnings:
+            if result.verdict != "Passed" or result.differences or result.warnings or result.hints:
                 message = fitted(result, width) if width < sys.maxsize else result.message
                 print(f"\n{headline(result)}\n{message}")
         print()
@@ -60,12 +59,17 @@ class LocalRun:
         print(f"{overview(results)} in {monotonic() - started:.1f} s")
         return self._went_well
 
-    def _write(self, outputs: Sequence[Output], results: Sequence[Result], project: Project) -> None:
+    def _write(self, outputs: Sequence[Output | DatabaseOutput], results: Sequence[Result], project: Project) -> None:
         for output in outputs:
             try:
-                print("Wrote", write_output(Output(self._render(output.path), output.format), results, project.path))
+                if isinstance(output, DatabaseOutput):
+                    write_rows(output, results, RunningProject(project, self._render, self._log), str(uuid4()))
+                    print("Wrote", output)
+                else:
+                    rendered = Output(self._render(output.path), output.format)
+                    print("Wrote", write_output(rendered, results, project.path))
             except Exception as error:
-                print(f"{output.path} was not written: {error}", file=sys.stderr)
+                print(f"{output} was not written: {error}", file=sys.stderr)
                 self._went_well = False
 
     def _run_project(self, project: Project) -> list[Result]:
@@ -105,50 +109,28 @@ class LocalRun:
         session = RunningProject(project, self._render, self._log).session
         session.deadline = monotonic() + test.profile.timeout if test.profile.timeout else None
         self._sessions.add(session)
+        about = {"name": test.title, "labels": test.profile.labels, "started_at": datetime.now(UTC)}
         try:
-            spec = suite_spec(test.options, test.variables, project.path)
-            return self._note(run(spec, session, test.title), only_warns=spec.severity is Severity.WARN)
+            result = run(suite_spec(test.options, test.variables, project.path), session)
         except ValueError as error:
-            return self._note(failure(CatTestError(error), private=False).model_copy(update={"name": test.title}))
+            result = failure(CatTestError(error), private=False)
         finally:
             self._sessions.discard(session)
+        return self._note(result.model_copy(update=about))
 
-    def _note(self, result: Result, *, only_warns: bool = False) -> Result:
-        excused = only_warns and result.verdict == "Failed"
-        if result.verdict != "Passed" and not excused:
+    def _note(self, result: Result) -> Result:
+        if result.blocks:
             self._went_well = False
-        remark = ", a warning only" if excused else ""
-        self._log.info("%-6s  %s (%.1f s%s)", result.verdict, harmless(result.name), result.seconds, remark)
+        remarks = [f"{result.seconds:.1f} s", *(["a warning only"] if result.only_warns else [])]
+        said = f" {result.summary}" if result.passed else ""
+        self._log.info("%-6s  %s (%s)%s", result.verdict, harmless(result.name), ", ".join(remarks), said)
         return result
 
-    def _render(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: self._render(item) for name, item in value.items()}
-        if isinstance(value, list):
-            return list(map(self._render, value))
-        if not isinstance(value, str) or "{" not in value:
-            return value
-        try:
-            return self._jinja.from_string(value).render(self._context)
-        except jinja2.UndefinedError as error:
-            raise CatTestError(f"In a template, {error}. Give it with --var NAME=VALUE.") from None
 
-
-def _template_context(variables: Mapping[str, str]) -> dict[str, Any]:
+def renderer(variables: Mapping[str, str]) -> Render:
     try:
         from airflow.sdk.execution_time import macros
-    except ImportError:
+    except ImportError:  # Airflow 2
         from airflow import macros  # type: ignore[no-redef]
 
-    context: dict[str, Any] = {"macros": macros}
-    if "ds" in variables:
-        context["ds_nodash"] = variables["ds"].replace("-", "")
-    for path, value in variables.items():
-        *parents, name = path.split(".")  # As in params.region
-        holder = context
-        for parent in parents:
-            if not isinstance(holder.get(parent), dict):
-                holder[parent] = {}
-            holder = holder[parent]
-        holder[name] = value
-    return context
+    return Templates(variables, macros).render

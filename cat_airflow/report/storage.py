@@ -1,6 +1,7 @@
 """Write a file whole or not at all, to a local path or to Airflow's object storage."""
 
 import os
+import re
 import shutil
 import tempfile
 import uuid
@@ -23,6 +24,19 @@ def whole_file(path: str) -> Iterator[IO[bytes]]:
             _publish(scratch, path)
     except OSError as error:
         raise CatTestError(f"Could not write {path}: {error.strerror or error}.") from None
+
+
+def remove_numbered(start: str, end: str) -> None:
+    """Remove the files whose paths are ``start``, four digits and ``end``."""
+    example: Any = storage_path(start) if "://" in start else Path(start)
+    numbered = re.compile(rf"{re.escape(example.name)}\d{{4}}{re.escape(end)}")
+    try:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            for file in list(example.parent.iterdir()):
+                if numbered.fullmatch(file.name):
+                    file.unlink()
+    except OSError as error:
+        raise CatTestError(f"Could not remove the old files {start}*{end}: {error.strerror or error}.") from None
 
 
 def _publish(content: IO[bytes], path: str) -> None:

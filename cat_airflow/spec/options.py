@@ -150,6 +150,12 @@ TEMPLATED = (
     *("second_conn_id", "second_query", "second_parameters"),
     *("expected_row_count", "differences_path"),
 )
+#: Airflow's arguments for a sensor. They are no options of a test, but stand beside those.
+SENSOR_ARGUMENTS = (
+    *("poke_interval", "timeout", "mode", "deferrable"),
+    *("soft_fail", "silent_fail", "never_fail", "exponential_backoff", "max_wait"),
+)
+HOOK_PARAMS = ("hook_params", "first_hook_params", "second_hook_params")
 
 
 class Mistake(NamedTuple):

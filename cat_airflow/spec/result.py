@@ -69,6 +69,14 @@ class Labels(_Model):
     description: str = ""
     tags: list[str] = []
 
+    @property
+    def parts(self) -> list[str]:
+        return [self.suite, "" if self.order is None else str(self.order), self.test_case, self.name]
+
+    @property
+    def full_name(self) -> str:
+        return ".".join(f"[{part}]" for part in self.parts)
+
 
 class Result(_Model):
     format: int = FORMAT

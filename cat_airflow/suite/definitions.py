@@ -1,60 +1,16 @@
-"""What a project file defines, apart from its tests."""
+"""What a project file defines, apart from its tests and its data sources."""
 
 import re
 from dataclasses import dataclass
-from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict
 
-from cat_airflow.spec.file_settings import FileSettings
-from cat_airflow.spec.spelling import did_you_mean, squash
-from cat_airflow.suite.connection_strings import connection_fields
-from cat_airflow.suite.placeholders import names_in
-
-FILE_PROVIDERS = ("csv", "excel", "yaml")
-_PROVIDERS = {"postgres": "postgres", "postgresql": "postgres", "mysql": "mysql", "mariadb": "mysql"}
-_PROVIDERS |= {name: name for name in FILE_PROVIDERS}
+from cat_airflow.suite.sources import DataSource
 
 
-class _Block(BaseModel):
+class NamedQuery(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True, hide_input_in_errors=True)
 
-
-class DataSource(_Block, FileSettings):
-    name: str = Field(description="What tests call it. With nothing else, it is an Airflow connection's id.")
-    description: str = ""
-    connection_id: str | None = Field(None, description="The Airflow connection to use.")
-    provider: str | None = Field(None, description="Postgres@1, MySql@1, Csv@2, Excel@2 or Yaml@1.")
-    connection_string: str | None = Field(None, repr=False, description="ADO.NET settings, or a file's path.")
-
-    @property
-    def engine(self) -> str | None:
-        """What the provider is, if the source does not stand for an Airflow connection."""
-        if self.connection_id or not self.provider:
-            return None
-        return _PROVIDERS.get(squash(self.provider.partition("@")[0]))
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.connection_id or not (self.provider or self.connection_string):
-            return self
-        if not (self.provider and self.connection_string):
-            raise ValueError("Provider and Connection string go together.")
-        if not self.engine:
-            advice = did_you_mean(self.provider, ["Postgres@1", "MySql@1", "Csv@2", "Excel@2", "Yaml@1"])
-            raise ValueError(
-                f"The provider {self.provider!r} is not supported.{advice} "
-                "For another engine, make an Airflow connection and name it in 'Connection id'."
-            )
-        if self.engine not in FILE_PROVIDERS and not any("=" not in part and names_in(part) for part in self._parts()):
-            connection_fields(self.engine, self.connection_string, check_only=True)
-        return self
-
-    def _parts(self) -> list[str]:
-        return (self.connection_string or "").split(";")
-
-
-class NamedQuery(_Block):
     name: str
     description: str = ""
     data_source: str
@@ -74,8 +30,27 @@ class Output:
     path: str
     format: str
 
+    def __str__(self) -> str:
+        return self.path
 
-FORMATS = {".json": "json", ".yaml": "yaml", ".yml": "yaml", ".xml": "junit", ".xlsx": "xlsx", ".html": "html"}
+
+@dataclass(frozen=True)
+class DatabaseOutput:
+    #: The name of a data source
+    database: str
+    #: The name of a table, or of a procedure
+    target: str
+    is_procedure: bool
+
+    def __str__(self) -> str:
+        return f"{self.target} in {self.database}"
+
+
+FORMATS = {".json": "json", ".yaml": "yaml", ".yml": "yaml", ".xml": "junit", ".trx": "trx"}
+FORMATS |= {".xlsx": "xlsx", ".html": "html"}
+#: One part of a name such as dbo.[Test results]. Nothing that fits it can be more than a name.
+NAME_PART = r"""[^\W\d][\w$]*|"[\w $-]+"|\[[\w $-]+\]|`[\w $-]+`"""
+SQL_NAME = re.compile(rf"(?:{NAME_PART})(?:\.(?:{NAME_PART})){{0,2}}")
 
 
 def output_format(path: str) -> str | None:

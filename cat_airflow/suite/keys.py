@@ -1,12 +1,13 @@
 """The keys of a project file, in every spelling."""
 
 from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 from typing import Any
 
-from cat_airflow.spec.options import OPTIONS
+from cat_airflow.spec.options import OPTIONS, SENSOR_ARGUMENTS
 from cat_airflow.spec.spelling import did_you_mean, squash
 
-_FOR_THE_GROUP = ("retries", "retrydelay", "pool", "queue", "pokeinterval", "mode", "deferrable", "softfail")
+_FOR_THE_GROUP = frozenset(map(squash, ("retries", "retry_delay", "pool", "queue", *SENSOR_ARGUMENTS)))
 
 
 class Keys:
@@ -25,12 +26,24 @@ class Keys:
     def all_spellings(self) -> Iterator[str]:
         return (each for listed in self.spellings.values() for each in listed)
 
-    def read(self, block: Mapping[Any, Any]) -> tuple[dict[str, Any], dict[str, Any], list[tuple[Any, str]]]:
-        """The values by Python name, the keys as they were typed, and each wrong key with what is wrong."""
+    def is_misspelt(self, key: str) -> bool:
+        """Whether an unknown key is a slip away from one of ours. ``Data source id`` is not: it only builds on one."""
+        typed = squash(key)
+        return any(name not in typed for name in get_close_matches(typed, self._names, n=1, cutoff=0.88))
+
+    def read(
+        self, block: Mapping[Any, Any], *, spare: bool = False
+    ) -> tuple[dict[str, Any], dict[str, Any], list[tuple[Any, str]]]:
+        """The values by Python name, the keys as they were typed, and each wrong key with what is wrong.
+
+        With ``spare``, as in a list that has other uses too, an unknown key is wrong only if it is misspelt.
+        """
         typed: dict[str, Any] = {}
         values, wrong = {}, []
         for key, value in block.items():
             if (name := self.name_of(key)) is None:
+                if spare and not self.is_misspelt(key):
+                    continue
                 advice = did_you_mean(key, self.all_spellings()) or " If CAT has it, cat-airflow does not."
                 if squash(key) in _FOR_THE_GROUP:
                     advice = " Airflow's own arguments go to CatTaskGroup."
@@ -58,7 +71,9 @@ TEST = Keys(
     {
         "name": ["Name", "Test name"],
         "suite": ["Suite", "Test suite"],
-        **_spelled("order", "test_case", "description", "tags", "timeout", "metadata", "wait", "partitions"),
+        **_spelled(
+            "order", "test_case", "description", "tags", "categories", "timeout", "metadata", "wait", "partitions"
+        ),
         **_spelled(*OPTIONS, "first_is_key"),
         "conn_id": ["Data source"],
         "first_conn_id": ["First data source"],
@@ -67,11 +82,16 @@ TEST = Keys(
     }
 )
 _CONNECTION = {
-    **_spelled("provider", "connection_string"),
-    **_spelled("encoding", "date_format", "decimal_separator", "header_row", "all_text"),
+    **_spelled("provider", "technology", "settings", "extended_properties"),
+    **_spelled("date_format", "decimal_separator", "header_row", "empty_rows", "sheets"),
+    "connection_string": ["Connection string", "File path", "Folder"],
     "connection_id": ["Connection id", "Conn id"],
+    "encoding": ["Encoding", "Charset"],
+    "separator": ["Separator", "Delimiter"],
+    "all_text": ["All text", "All varchar"],
+    "normalize_column_names": ["Normalize column names", "Normalise column names"],
 }
 DATA_SOURCE = Keys({**_spelled("name", "description"), **_CONNECTION})
 NAMED_QUERY = Keys(_spelled("name", "description", "data_source", "query"))
-LIST = Keys({**_CONNECTION, **_spelled("data_source", "query")})
-OUTPUT = Keys({"file": ["File", "Path"], "format": ["Format"]})
+LIST = Keys({**_CONNECTION, **_spelled("name", "description", "data_source", "query")})
+OUTPUT = Keys({"file": ["File", "Path"], **_spelled("format", "database", "table", "procedure")})

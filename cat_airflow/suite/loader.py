@@ -1,6 +1,7 @@
 """A file or a folder becomes projects, or one error that lists every mistake."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -8,13 +9,16 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from cat_airflow.spec.options import explain_problem
+from cat_airflow.spec.options import TEMPLATED, Mistake, explain_problem, has_jinja
 from cat_airflow.spec.spelling import did_you_mean, squash
 from cat_airflow.suite import keys
-from cat_airflow.suite.definitions import FORMATS, DataSource, Listing, NamedQuery, Output, output_format
-from cat_airflow.suite.document import Problem, ProjectError, as_text, as_values, list_at, read_document
-from cat_airflow.suite.placeholders import beside, from_environment
-from cat_airflow.suite.test_definition import DefinitionError, TestDefinition, define, read_query
+from cat_airflow.suite.definitions import DatabaseOutput, Listing, NamedQuery, Output
+from cat_airflow.suite.document import Fields, Problem, ProjectError, as_text, as_values, list_at, read_document
+from cat_airflow.suite.output_entries import read_outputs
+from cat_airflow.suite.placeholders import all_beside, beside, from_environment
+from cat_airflow.suite.sources import FILE_ENGINES, DataSource, engine_of
+from cat_airflow.suite.templates import template_mistakes
+from cat_airflow.suite.test_definition import QUERIES, DefinitionError, TestDefinition, define, read_query
 
 Block = TypeVar("Block", bound=BaseModel)
 
@@ -29,22 +33,27 @@ class Project:
     #: For "tests", "data_sources" and "queries": the lists that only a running test can read.
     listings: dict[str, list[Listing]] = field(default_factory=dict)
     defaults: dict[str, Any] = field(default_factory=dict)
-    outputs: list[Output] = field(default_factory=list)
+    outputs: list[Output | DatabaseOutput] = field(default_factory=list)
     threads: int | None = None
     warnings: list[Problem] = field(default_factory=list)
 
 
 def load(
-    path: Path, connections: Mapping[str, str] | None = None, defaults: Mapping[str, Any] | None = None
+    path: Path,
+    connections: Mapping[str, str] | None = None,
+    defaults: Mapping[str, Any] | None = None,
+    *,
+    check_jinja: bool = False,
+    needs_tests: bool = True,
 ) -> list[Project]:
     """``connections`` replace data sources by name. ``defaults`` yield to the file's own. Raises ``ProjectError``."""
     files = sorted([*path.rglob("*.cat.yaml"), *path.rglob("*.cat.yml")]) if path.is_dir() else [path]
     problems = [] if files else [Problem(path, 0, "The folder holds no *.cat.yaml file.")]
     projects = []
     for file in files:
-        loader = _Loader(file, connections or {}, defaults or {})
+        loader = _Loader(file, connections or {}, defaults or {}, check_jinja)
         try:
-            projects.append(loader.load())
+            projects.append(loader.load(needs_tests))
         except ProjectError as error:
             problems += error.problems
         problems += loader.problems
@@ -62,8 +71,17 @@ def read_properties(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in read.items() if value is not None}
 
 
+def _only(entry: Fields, names: Iterable[Any]) -> Fields:
+    part = Fields({name: entry[name] for name in names})
+    part.line = entry.line
+    return part
+
+
 class _Loader:
-    def __init__(self, path: Path, connections: Mapping[str, str], defaults: Mapping[str, Any]) -> None:
+    def __init__(
+        self, path: Path, connections: Mapping[str, str], defaults: Mapping[str, Any], check_jinja: bool
+    ) -> None:
+        self._check_jinja = check_jinja
         self.problems: list[Problem] = []
         self._project = Project(path, defaults=dict(defaults))
         self._connections = {name.casefold(): conn_id for name, conn_id in connections.items()}
@@ -71,8 +89,9 @@ class _Loader:
         self._file = path
         self._root: dict[str, Any] = {}
         self._default_keys: dict[str, Any] = {}
+        self._in_a_list = False
 
-    def load(self) -> Project:
+    def load(self, needs_tests: bool) -> Project:
         project = self._project
         document = read_document(project.path, self.problems)
         if not isinstance(document, dict):
@@ -84,16 +103,22 @@ class _Loader:
         for name, conn_id in self._connections.items():
             project.sources[name] = DataSource(name=name, connection_id=conn_id)
         for entry in self._entries("queries"):
-            self._add(project.queries, self._read_block(entry, keys.NAMED_QUERY, NamedQuery, "query"), entry)
+            self._add(project.queries, self._read_query(entry), entry)
         for entry in self._entries("tests"):
             self._read_test(entry)
         self._check_other_keys(wrong)
-        if not (project.tests or project.listings.get("tests") or self.problems):
+        if needs_tests and not (project.tests or project.listings.get("tests") or self.problems):
             self._complain(document, "The file defines no test. List them under 'Tests'.")
         return project
 
     def _complain(self, node: Any, text: str) -> None:
         self.problems.append(Problem(self._file, getattr(node, "line", 0), text))
+
+    def _warn(self, node: Any, text: str) -> None:
+        self._project.warnings.append(Problem(self._file, getattr(node, "line", 0), text))
+
+    def _jinja_mistakes(self, value: Any) -> Iterator[str]:
+        return template_mistakes(value) if self._check_jinja else iter(())
 
     def _mappings(self, node: Any, what: str) -> Iterator[Any]:
         for entry in node if isinstance(node, list) else [node] if node else []:
@@ -111,18 +136,18 @@ class _Loader:
                 continue
             source = listing.source
             source = self._project.sources.get(source.casefold(), source) if isinstance(source, str) else source
-            if isinstance(source, str) or source.engine != "yaml":
+            if isinstance(source, str) or source.engine != "yaml" or has_jinja(source.connection_string):
                 self._project.listings.setdefault(kind, []).append(listing)
                 continue
-            file = beside(self._project.path, source.connection_string or "")
             try:
+                file = beside(self._project.path, source.connection_string or "")
                 listed = list_at(read_document(file, self.problems), listing.query)
             except ValueError as error:
                 self._complain(entry, f"{label}: {error}")
                 continue
-            self._file = file
+            self._file, self._in_a_list = file, True
             yield from self._mappings(listed, listing.query)
-            self._file = self._project.path
+            self._file, self._in_a_list = self._project.path, False
 
     def _read_listing(self, entry: Any, label: str) -> Listing | None:
         values = as_text(keys.LIST.read(entry)[0])
@@ -135,15 +160,40 @@ class _Loader:
         except ValueError as error:
             self._complain(entry, f"{label}: {error}")
             return None
+        for text in self._jinja_mistakes(query):
+            self._complain(entry, f"{label}: {text}")
         return Listing(str(values["data_source"]) if values.get("data_source") else source, query) if source else None
 
     def _read_source(self, entry: Any, known: keys.Keys, what: str, **fixed: str) -> DataSource | None:
-        if conn_id := self._connections.get(str(known.read(entry)[0].get("name")).casefold()):
+        values, typed, _ = known.read(entry)
+        if conn_id := self._connections.get(str(values.get("name")).casefold()):
             fixed["connection_id"] = conn_id
-        return self._read_block(entry, known, DataSource, what, **fixed)
+        if "provider" in values and not engine_of(str(values["provider"])):  # Its own settings mean nothing here.
+            entry = _only(entry, typed.values())
+        source = self._read_block(entry, known, DataSource, what, **fixed)
+        if source and source.engine in FILE_ENGINES:
+            for text in self._jinja_mistakes(source.connection_string):
+                self._complain(entry, f"{what} {source.name!r}: {text}")
+        if source and (trouble := self._trouble_with(source)):
+            self._warn(entry, f"{what} {source.name!r}: {trouble} Until then, its tests are Errors.")
+        return source
+
+    def _trouble_with(self, source: DataSource) -> str | None:
+        try:
+            if source.engine in FILE_ENGINES:
+                all_beside(self._project.path, source.connection_string or "")
+        except ValueError as error:
+            return str(error)
+        return source.why_unserved
+
+    def _read_query(self, entry: Any) -> NamedQuery | None:
+        query = self._read_block(entry, keys.NAMED_QUERY, NamedQuery, "query")
+        for text in self._jinja_mistakes(query and query.query):
+            self._complain(entry, f"query {query and query.name!r}: {text}")
+        return query
 
     def _read_block(self, entry: Any, known: keys.Keys, model: type[Block], what: str, **fixed: str) -> Block | None:
-        values, typed, wrong = known.read(entry)
+        values, typed, wrong = known.read(entry, spare=self._in_a_list)
         who = f"{what} {str(values['name'])!r}" if "name" in values else what
         for key, text in wrong:
             self._complain(key, f"{who}: {text}")
@@ -161,25 +211,36 @@ class _Loader:
 
     def _read_test(self, entry: Any) -> None:
         project = self._project
-        values, typed, wrong = keys.TEST.read(entry)
+        values, typed, wrong = keys.TEST.read(entry, spare=self._in_a_list)
         who = f"test {str(values['name'])!r}" if "name" in values else "test"
         for key, text in wrong:
             self._complain(key, f"{who}: {text}")
+        own = read_properties(values)
+        test, mistakes = None, list(self._jinja_in_test({**project.defaults, **own}))
         try:
-            test = define({**project.defaults, **read_properties(values)}, project.path)
+            test = define(own, project.defaults, project.path)
         except DefinitionError as error:
-            for option, text in error.mistakes:
-                text = f"{keys.TEST.label(option)}: {text}"
-                if option not in typed and option in self._default_keys:  # Said once, however many tests it spoils
-                    self.problems.append(Problem(project.path, self._default_keys[option].line, f"Defaults: {text}"))
-                else:
-                    self._complain(typed.get(option, entry), f"{who}: {text}")
+            mistakes += error.mistakes
+        for option, text in mistakes:
+            text = f"{keys.TEST.label(option)}: {text}"
+            if option not in typed and option in self._default_keys:  # Said once, however many tests it spoils
+                self.problems.append(Problem(project.path, self._default_keys[option].line, f"Defaults: {text}"))
+            else:
+                self._complain(typed.get(option, entry), f"{who}: {text}")
+        if test is None:
             return
         project.tests.append(replace(test, line=entry.line if self._file == project.path else 0))
         name = test.profile.metadata
         if name and name.casefold() not in project.queries and "queries" not in project.listings:
             advice = did_you_mean(name, [query.name for query in project.queries.values()])
             self._complain(typed.get("metadata", entry), f"{who}: Metadata: no query is named {name!r}.{advice}")
+
+    def _jinja_in_test(self, properties: Mapping[str, Any]) -> Iterator[Mistake]:
+        for name in (name for name in TEMPLATED if self._check_jinja and name in properties):
+            value = properties[name]
+            with suppress(ValueError):  # A file that cannot be read is a mistake of its own.
+                value = read_query(value, self._project.path) if name in QUERIES else value
+            yield from (Mistake(name, text) for text in template_mistakes(value))
 
     def _read_settings(self) -> None:
         project = self._project
@@ -198,24 +259,14 @@ class _Loader:
             self._read_output(entry)
 
     def _read_output(self, entry: Any) -> None:
-        if isinstance(entry, dict):
-            values, _, wrong = keys.OUTPUT.read(entry)
-            wanted = [(str(values.get("file", "")), str(values.get("format", "")))]
-            wanted = [("", str(key)) for key, _ in wrong[:1]] or wanted
-        else:
-            names = [name.strip() for name in str(entry).replace(";", ",").split(",") if name.strip()]
-            wanted = [(name, "") if "." in name else ("", name) for name in names]
-        suffixes = {format_: suffix for suffix, format_ in reversed(FORMATS.items())}
-        for file, name in wanted:
-            format_ = squash(name) or output_format(file) or ""
-            if format_ not in suffixes:
-                advice = did_you_mean(name, suffixes)
-                text = f"The output {name or file!r} is not supported, and will not be written.{advice}"
-                self._project.warnings.append(Problem(self._file, entry.line, text))
-                continue
-            stem = self._project.path.name.partition(".")[0]
-            file = file or f"TestResults/{stem}-{{timestamp}}{suffixes[format_]}"
-            self._project.outputs.append(Output(file, format_))
+        try:
+            outputs = list(read_outputs(entry, self._project.path, lambda text: self._warn(entry, text)))
+        except ValueError as error:
+            self._complain(entry, f"Output: {error}")
+            return
+        self._project.outputs += outputs
+        for text in self._jinja_mistakes([output.path for output in outputs if isinstance(output, Output)]):
+            self._complain(entry, f"Output: {text}")
 
     def _check_other_keys(self, wrong: list[tuple[Any, str]]) -> None:
         """Other root keys may hold data. One that no query reads, and that is nearly one of ours, is a typo."""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from cat_airflow.spec.spelling import did_you_mean
+from cat_airflow.spec.unused import idle_before_running
 from cat_airflow.suite.document import Problem, ProjectError
 from cat_airflow.suite.loader import Project
 from cat_airflow.suite.test_definition import QUERIES
@@ -16,7 +17,10 @@ def check_pitfalls(projects: Sequence[Project], replaced: Iterable[str]) -> list
     """Returns the projects' warnings, or raises ``ProjectError``. ``replaced`` are names of data sources."""
     warnings = [warning for project in projects for warning in project.warnings]
     tests = [test for project in projects for test in project.tests]
-    for test in (test for test in tests if test.variables):
+    for test in tests:
+        for text in idle_before_running(test.options):
+            warnings.append(Problem(test.path, test.line, f"test {test.profile.name!r}: {text}"))
+    for test in (test for test in tests if test.variables and not test.profile.metadata):
         for name in (name for query in QUERIES for name in _LIKE.findall(str(test.options.get(query)))):
             if name in os.environ:
                 text = (

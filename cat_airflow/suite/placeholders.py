@@ -8,6 +8,7 @@ from typing import Any
 
 # The closing % is not consumed, so that the name in `like '%x%NAME%'` is still found.
 _PLACEHOLDER = re.compile(r"%(?=([^%\s'\"]+(?: [^%\s'\"]+)*)%)")
+_WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\\w")
 
 
 def names_in(value: Any) -> set[str]:
@@ -37,9 +38,27 @@ def from_environment(value: Any, only: Collection[str] | None = None) -> Any:
     return fill(value, lambda name: os.environ.get(name) if only is None or name in only else None)
 
 
+def refuse_windows_path(path: str) -> None:
+    """Raises ``ValueError``. Read as a relative path, ``Z:\\reports`` would make a folder named ``Z:``."""
+    if os.name != "nt" and _WINDOWS_PATH.match(path):
+        raise ValueError(
+            f"{path} is a Windows path, and this machine has no such drive or share. "
+            "Give a path on this machine, or one relative to the project file."
+        )
+
+
 def beside(project_file: Path, path: str) -> Path:
-    """A path as a project file gives it: perhaps relative, with backslashes or with variables."""
-    return project_file.parent / str(from_environment(path)).strip().strip('"').replace("\\", "/")
+    """A path as a project gives it: perhaps relative, with backslashes or variables. Raises ``ValueError``."""
+    path = str(from_environment(path)).strip().strip('"')
+    refuse_windows_path(path)
+    return project_file.parent / path.replace("\\", "/")
+
+
+def all_beside(project_file: Path, text: str) -> list[Path]:
+    """Like ``beside``, for paths with commas between them. A comma in the name of a file that exists is its own."""
+    whole = beside(project_file, text)
+    paths = [path for path in re.split(r"[,\n]", from_environment(text)) if path.strip()]
+    return [whole] if os.path.exists(whole) else [beside(project_file, path) for path in paths]
 
 
 def destination(project_file: Path, path: str) -> str:

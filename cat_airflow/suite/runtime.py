@@ -6,26 +6,29 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn, TypeVar
 
 from pydantic import ValidationError
 
 from cat_airflow.engines.connections import Database, from_airflow, from_connection
 from cat_airflow.engines.secrets import register_secret
-from cat_airflow.reading.values import text_of
+from cat_airflow.reading.files.folder import FileSet
+from cat_airflow.reading.values import Row, text_of
 from cat_airflow.run.session import Session
 from cat_airflow.spec.errors import CatTestError
-from cat_airflow.spec.options import SetSpec, Spec, explain_problem, make_spec
+from cat_airflow.spec.options import InvalidOptionsError, Mistake, SetSpec, Spec, explain_problem, make_spec
 from cat_airflow.spec.spelling import did_you_mean
 from cat_airflow.suite import keys
 from cat_airflow.suite.connection_strings import connection_fields
-from cat_airflow.suite.definitions import DataSource, Listing, NamedQuery
+from cat_airflow.suite.definitions import Listing, NamedQuery
 from cat_airflow.suite.loader import Project
-from cat_airflow.suite.placeholders import beside, destination, from_environment, names_in
+from cat_airflow.suite.placeholders import all_beside, beside, destination, from_environment, names_in
+from cat_airflow.suite.sources import TABLE_FILES, DataSource
 from cat_airflow.suite.test_definition import DefinitionError, TestDefinition, define, read_query
 
 MOST_LISTED = 10_000
 Render = Callable[[Any], Any]
+Located = TypeVar("Located")
 
 
 def with_environment(value: Any, names: Collection[str]) -> Any:
@@ -39,7 +42,10 @@ def with_environment(value: Any, names: Collection[str]) -> Any:
 def suite_spec(options: Mapping[str, Any], variables: Collection[str], project_file: Path) -> Spec:
     spec = make_spec(with_environment(dict(options), variables))
     if spec.differences_path:
-        return spec.model_copy(update={"differences_path": destination(project_file, spec.differences_path)})
+        try:
+            return spec.model_copy(update={"differences_path": destination(project_file, spec.differences_path)})
+        except ValueError as error:
+            raise InvalidOptionsError([Mistake("differences_path", str(error))]) from None
     return spec
 
 
@@ -65,19 +71,19 @@ class RunningProject:
             raise CatTestError(f"{error}{did_you_mean(name, names)}") from None
 
     def _open(self, source: DataSource, hook_params: Mapping[str, Any] | None = None) -> Database:
+        if source.why_unserved:
+            raise CatTestError(source.why_unserved)
         if source.engine is None:
             return from_airflow(from_environment(source.connection_id or source.name), hook_params)
         text = source.connection_string or ""
         if source.engine == "yaml":
             from cat_airflow.suite.yaml_source import YamlSource
 
-            return Database("yaml", YamlSource, partial(beside, self.project.path, text))
-        if source.engine in ("csv", "excel"):
-            try:
-                from cat_airflow.engines.files import FileHook, TableFileSource
-            except ImportError:
-                raise CatTestError("CSV and Excel sources need the extra cat-airflow[excel].") from None
-            hook = FileHook(source.name, source.engine, source, beside(self.project.path, text))
+            return Database("yaml", YamlSource, partial(self._path, beside, source))
+        if source.engine in TABLE_FILES:
+            from cat_airflow.engines.files import FileHook, TableFileSource
+
+            hook = FileHook(self._file_sets(source))
             return Database(source.engine, TableFileSource, lambda: hook)
         try:
             fields = connection_fields(source.engine, text)
@@ -85,23 +91,49 @@ class RunningProject:
             raise CatTestError(str(error)) from None
         return from_connection(source.engine, fields, hook_params)
 
+    def _file_sets(self, own: DataSource) -> list[FileSet]:
+        """The source itself, then the others that a query on it may join."""
+        listed = self.__dict__.get("_listed_sources", {})  # Only if the lists have been read: this may be one.
+        known = {**listed, **self.project.sources}
+        others = [each for name, each in known.items() if name != own.name.casefold() and each.engine in TABLE_FILES]
+        return [
+            FileSet(each.name, str(each.engine), each, self._paths(each), each.bracketed) for each in (own, *others)
+        ]
+
+    def _paths(self, source: DataSource) -> Callable[[], list[Path]]:
+        """Jinja is rendered here and now, in the task's thread. A mistake counts once the files are wanted."""
+        try:
+            paths = self._path(all_beside, source)
+        except CatTestError as error:
+            return partial(_raise, error)
+        return lambda: paths
+
+    def _path(self, locate: Callable[[Path, str], Located], source: DataSource) -> Located:
+        try:
+            return locate(self.project.path, self._render(source.connection_string))
+        except ValueError as error:
+            raise CatTestError(str(error)) from None
+
     def expand(self, test: TestDefinition) -> list[TestDefinition]:
         """The test with its Jinja rendered: once, or once for each row of its metadata."""
         name = test.profile.metadata
+        own = {key: value for key, value in test.properties.items() if key not in test.inherited}
+        defaults = {key: test.properties[key] for key in test.inherited}
         if not name:
-            return [self._define(test.properties, None)]
+            return [self._define(own, defaults, None)]
         query = self.project.queries.get(name.casefold()) or self._listed_queries.get(name.casefold())
         if not query:
             raise CatTestError(f"Metadata: no query is named {name!r}.")
         rows = self._rows(Listing(query.data_source, read_query(query.query, self.project.path)))
         if not rows:
             raise CatTestError(f"The query {name!r} returned no rows, so there was nothing to test.")
-        return [self._define(test.properties, {key: text_of(value) for key, value in row.items()}) for row in rows]
+        texts = [{key: "" if value is None else text_of(value) for key, value in row.items()} for row in rows]
+        return [self._define(own, defaults, row) for row in texts]
 
     def listed_tests(self, listing: Listing) -> list[TestDefinition]:
         tests = []
         for values in self._definitions(listing, keys.TEST):
-            test = self._define({**self.project.defaults, **values}, None, render=False)
+            test = self._define(values, self.project.defaults, None, render=False)
             if test.profile.wait or test.profile.partitions > 1:
                 raise CatTestError(f"{test.title}: Wait and Partitions shape the DAG, so they must be in a YAML file.")
             tests += self.expand(test)
@@ -110,12 +142,12 @@ class RunningProject:
         return tests
 
     def _define(
-        self, properties: Mapping[str, Any], row: Mapping[str, str] | None, *, render: bool = True
+        self, own: Mapping[str, Any], defaults: Mapping[str, Any], row: Mapping[str, str] | None, *, render: bool = True
     ) -> TestDefinition:
         try:
-            return define(properties, self.project.path, row, self._render if render else lambda value: value)
+            return define(own, defaults, self.project.path, row, self._render if render else lambda value: value)
         except DefinitionError as error:
-            raise CatTestError(f"Test {properties.get('name', '')!r}: {error}") from None
+            raise CatTestError(f"Test {own.get('name', '')!r}: {error}") from None
 
     @cached_property
     def _listed_sources(self) -> dict[str, DataSource]:
@@ -139,31 +171,49 @@ class RunningProject:
             raise CatTestError(f"The list of {kind.replace('_', ' ')}: {known.label(option)}: {text}") from None
 
     def _definitions(self, listing: Listing, known: keys.Keys) -> Iterator[dict[str, Any]]:
-        for row in self._rows(listing):
-            values, _, wrong = known.read(row)
+        source = listing.source
+        source = self.project.sources.get(source.casefold(), source) if isinstance(source, str) else source
+        if isinstance(source, DataSource):  # An empty row of a file defines nothing, whichever way it is read.
+            source = source.model_copy(update={"empty_rows": "skip"})
+        for row in self._rows(Listing(source, listing.query)):
+            values, _, wrong = known.read(row, spare=True)
             if wrong:
                 raise CatTestError("Columns of a list: " + " ".join(text for _, text in wrong))
-            yield {name: _property(name, value) for name, value in values.items() if value not in (None, "")}
+            filled = {name: value for name, value in values.items() if value is not None and text_of(value).strip()}
+            if filled:
+                yield {name: _property(name, value) for name, value in filled.items()}
 
     def _rows(self, listing: Listing) -> list[dict[str, Any]]:
+        names, rows = self.first_rows(listing, MOST_LISTED + 1)
+        if len(rows) > MOST_LISTED:
+            raise CatTestError(f"A list or metadata query returned more than the limit of {MOST_LISTED:,} rows.")
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def first_rows(self, listing: Listing, most: int, role: str = "listing") -> tuple[list[str], list[Row]]:
+        """The names of a query's columns, and its rows. ``role`` is what an error calls the query."""
         source = listing.source
         sql = with_environment(self._render(listing.query), names_in(listing.query))
         if isinstance(source, str):
-            query = self.session.query(SetSpec("listing", from_environment(source), sql, None, None))
+            query = self.session.query(SetSpec(role, from_environment(source), sql, None, None))
         else:
-            query = self.session.query(SetSpec("listing", source.name, sql, None, None), lambda *_: self._open(source))
-        with self.session.read([query], MOST_LISTED + 1) as (rows,):
-            names = [column.name for column in rows.columns]
-            found = [dict(zip(names, row, strict=True)) for batch in rows.decoded().batches for row in batch]
-        if len(found) > MOST_LISTED:
-            raise CatTestError(f"A list or metadata query returned more than the limit of {MOST_LISTED:,} rows.")
-        return found
+            query = self.session.query(SetSpec(role, source.name, sql, None, None), lambda *_: self._open(source))
+        with self.session.read([query], most) as (rows,):
+            return [column.name for column in rows.columns], [row for batch in rows.decoded().batches for row in batch]
+
+
+def _raise(error: Exception) -> NoReturn:
+    raise error
 
 
 def _property(name: str, value: Any) -> Any:
     """A cell as a property. One that takes a mapping or a list holds it as JSON."""
     text = text_of(value)
-    if name.endswith(("parameters", "hook_params", "tolerance", "key", "columns", "tags")) and text[:1] in "{[":
+    if (
+        name.endswith(
+            ("parameters", "hook_params", "tolerance", "key", "columns", "tags", "categories", "settings", "sheets")
+        )
+        and text[:1] in "{["
+    ):
         try:
             return json.loads(text)
         except ValueError:

@@ -1,8 +1,8 @@
 """Which tests wait for which, so that ``Order`` and ``Threads`` hold without a pool."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,31 +16,37 @@ class Step(NamedTuple):
     is_wide: bool
 
 
-def predecessors(steps: Sequence[Step]) -> list[set[int]]:
-    """For each step, the positions of the steps that must be done before it, whatever their verdicts."""
-    before: list[set[int]] = [set() for _ in steps]
-    # Every edge points forward in this one sequence, so there is no cycle.
-    sequence = sorted(range(len(steps)), key=lambda at: (steps[at].suite, steps[at].order or 0))
+class Wait(NamedTuple):
+    """All of ``earlier`` must be done, whatever their verdicts, before any of ``later``. Both are positions."""
 
+    earlier: list[int]
+    later: list[int]
+
+
+def waits(steps: Sequence[Step]) -> list[Wait]:
+    """Together they name each step only a few times, however many there are."""
+    # Every wait points forward in this one sequence, so there is no cycle.
+    sequence = sorted(range(len(steps)), key=lambda at: (steps[at].suite, steps[at].order or 0))
+    return [*_by_order(steps, sequence), *_by_threads(steps, sequence)]
+
+
+def _by_order(steps: Sequence[Step], sequence: Sequence[int]) -> Iterator[Wait]:
     ordered = [at for at in sequence if steps[at].order is not None]
     for _, suite in groupby(ordered, lambda at: steps[at].suite):
-        previous: list[int] = []
-        for _, level in groupby(suite, lambda at: steps[at].order):
-            current = list(level)
-            for at in current:
-                before[at].update(previous)
-            previous = current
+        levels = [list(level) for _, level in groupby(suite, lambda at: steps[at].order)]
+        yield from (Wait(earlier, later) for earlier, later in pairwise(levels))
 
-    # A file's tests run in so many lanes, one at a time in each. A lane is known by its last step.
+
+def _by_threads(steps: Sequence[Step], sequence: Sequence[int]) -> Iterator[Wait]:
+    """A file's tests run in so many lanes, one at a time in each. A lane is known by its last step."""
     lanes: dict[Path, list[int]] = defaultdict(list)
     for at in sequence:
-        step = steps[at]
-        if step.threads:
-            tails = lanes[step.file]
-            if step.is_wide:
-                before[at].update(tails)
-                tails[:] = [at] * step.threads
-            else:
-                before[at].update([tails.pop(0)] if len(tails) == step.threads else [])
-                tails.append(at)
-    return before
+        step, tails = steps[at], lanes[steps[at].file]
+        if step.threads and step.is_wide:
+            if tails:
+                yield Wait(sorted(set(tails)), [at])
+            tails[:] = [at] * step.threads
+        elif step.threads:
+            if len(tails) == step.threads:
+                yield Wait([tails.pop(0)], [at])
+            tails.append(at)

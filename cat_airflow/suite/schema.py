@@ -9,11 +9,12 @@ from cat_airflow.spec.option_types import Expectation, MatchColumns, Severity, T
 from cat_airflow.spec.options import Spec
 from cat_airflow.spec.spelling import squash
 from cat_airflow.suite import keys
-from cat_airflow.suite.definitions import DataSource, NamedQuery
+from cat_airflow.suite.definitions import NamedQuery
+from cat_airflow.suite.sources import DataSource
 from cat_airflow.suite.test_definition import TestProfile
 
 _CHOICES: dict[str, list[str]] = {
-    "expectation": [*Expectation, "first contains second"],
+    "expectation": [*Expectation, *Expectation.other_names()],
     "tolerance_mode": [*ToleranceMode],
     "match_columns": [*MatchColumns],
     "severity": [*Severity],
@@ -65,7 +66,7 @@ def schema() -> dict[str, Any]:
         "data_sources": some("data_source"),
         "queries": some("query"),
         "threads": {"description": "How many tests run at once.", "anyOf": [{"type": "integer"}, _PLACEHOLDER]},
-        "output": {"description": "Formats or files: json, yaml, junit, xlsx, html."},
+        "output": {"description": "Formats or files: json, yaml, junit, trx, xlsx, html. Or a Database."},
     }
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",

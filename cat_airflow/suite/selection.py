@@ -28,21 +28,21 @@ class Selection:
         return cls(read(include_tags), read(exclude_tags), name_pattern or "")
 
     def excludes(self, test: TestDefinition) -> bool:
-        return any(tag.casefold() in self.exclude_tags for tag in test.profile.tags)
+        return any(tag.casefold() in self.exclude_tags for tag in test.profile.all_tags)
 
     def takes(self, test: TestDefinition) -> bool:
         """What metadata has yet to fill in is given the benefit of the doubt."""
         profile = test.profile
         if self.excludes(test):
             return False
-        tagged = any(tag.casefold() in self.include_tags for tag in profile.tags)
-        if self.include_tags and not tagged and not (profile.metadata and names_in(profile.tags)):
+        tagged = any(tag.casefold() in self.include_tags for tag in profile.all_tags)
+        if self.include_tags and not tagged and not (profile.metadata and names_in(profile.all_tags)):
             return False
         if not self.name_pattern or (profile.metadata and names_in(test.title)):
             return True
-        parts = (profile.suite, "" if profile.order is None else profile.order, profile.test_case, profile.name)
-        full_name, pattern = ".".join(f"[{part}]" for part in parts).casefold(), self.name_pattern.casefold()
-        return fnmatchcase(full_name, f"*{pattern.replace('[', '[[]')}*")
+        labels, pattern = profile.labels, f"*{self.name_pattern.casefold().replace('[', '[[]')}*"
+        spellings = (labels.full_name, ".".join(labels.parts), ".".join(filter(None, labels.parts)))
+        return any(fnmatchcase(name.casefold(), pattern) for name in spellings)
 
     def require_some(self, projects: Sequence[Project]) -> None:
         tests = [test for project in projects for test in project.tests]
@@ -50,7 +50,7 @@ class Selection:
             raise ProjectError([Problem(projects[0].path, 0, self.nothing_selected(tests))])
 
     def nothing_selected(self, tests: Sequence[TestDefinition]) -> str:
-        tags = sorted({tag for test in tests for tag in test.profile.tags})
+        tags = sorted({tag for test in tests for tag in test.profile.all_tags})
         unknown = [tag for tag in self.include_tags if tag not in map(str.casefold, tags)]
         if unknown:
             advice = f" No test has the tag {unknown[0]!r}.{did_you_mean(unknown[0], tags)}"

@@ -32,7 +32,7 @@ def task_ids(tests: Sequence[TestDefinition], root: Path) -> list[str]:
     for test in tests:
         # As typed, since a variable may have another value on another machine.
         suite, case, name = (str(test.properties.get(part, "")) for part in ("suite", "test_case", "name"))
-        file = "" if test.path == root else test.path.relative_to(root).as_posix()
+        file = _within(root, test.path)
         task_id = plain = f"{_slug(f'{case} {name}') or 'test'}_{_digest(file, case, name)}"
         copies = 0
         while (suite.casefold(), task_id) in taken:
@@ -44,4 +44,12 @@ def task_ids(tests: Sequence[TestDefinition], root: Path) -> list[str]:
 
 
 def listing_id(file: Path, root: Path, query: str) -> str:
-    return f"listed_tests_{_digest('' if file == root else file.relative_to(root).as_posix(), query)}"
+    return f"listed_tests_{_digest(_within(root, file), query)}"
+
+
+def output_id(file: Path, root: Path, target: str) -> str:
+    return f"suite-rows-{_digest(_within(root, file), target)}"
+
+
+def _within(root: Path, file: Path) -> str:
+    return "" if file == root else file.relative_to(root).as_posix()

@@ -1,7 +1,7 @@
 """What the operator and the sensor share: a test's options as an operator's arguments."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import cache
 from inspect import signature
@@ -19,13 +19,17 @@ from cat_airflow.spec.options import (
     find_mistakes,
     has_jinja,
 )
+from cat_airflow.spec.result import Labels, Result
 from cat_airflow.spec.spelling import nearest
+from cat_airflow.spec.unused import idle_before_running, unusable_defaults
+from cat_airflow.tasks.assets import describe_events
+from cat_airflow.tasks.compat import log_url
+from cat_airflow.tasks.templating import TemplatedOperator
 
 if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context, XComArg
 
     from cat_airflow.run.session import Session
-    from cat_airflow.spec.result import Result
     from cat_airflow.tasks.origin import Origin
 
 XCOM_KEY = "cat_result"
@@ -34,7 +38,7 @@ ColumnNames = str | int | Sequence[str | int]
 Amount = float | Decimal | str
 
 
-class BaseCatOperator(BaseOperator):
+class BaseCatOperator(TemplatedOperator):
     """The options are declared in ``Spec``. They are named again here for editors, mypy and ``default_args``."""
 
     template_fields: Sequence[str] = TEMPLATED
@@ -46,7 +50,7 @@ class BaseCatOperator(BaseOperator):
     ui_color = "#e3f0fb"
 
     #: Set once the test has run, for callbacks and listeners.
-    result: "Result | None" = None
+    result: Result | None = None
     _session: "Session | None" = None
     _killed = False
 
@@ -89,16 +93,59 @@ class BaseCatOperator(BaseOperator):
         origin: "Origin | None" = None,
         **kwargs: Any,
     ) -> None:
-        options = {name: value for name, value in locals().items() if value is not None and name in _OPTIONS}
-        if origin is None:  # A suite's loader has checked its tests, and knows their lines.
-            check_options(kwargs.get("task_id"), {**kwargs, **options})
+        check_spelling(kwargs)
         super().__init__(**kwargs)
-        self.__dict__.update(options)
+        self.expectation = expectation
+        self.conn_id = conn_id
+        self.query = query
+        self.sql = sql
+        self.parameters = parameters
+        self.hook_params = hook_params
+        self.first_conn_id = first_conn_id
+        self.first_query = first_query
+        self.first_parameters = first_parameters
+        self.first_hook_params = first_hook_params
+        self.second_conn_id = second_conn_id
+        self.second_query = second_query
+        self.second_parameters = second_parameters
+        self.second_hook_params = second_hook_params
+        self.expected_row_count = expected_row_count
+        self.key = key
+        self.maximum_errors_logged = maximum_errors_logged
+        self.maximum_sample_column_length = maximum_sample_column_length
+        self.log_number_of_errors = log_number_of_errors
+        self.sort_data = sort_data
+        self.tolerance = tolerance
+        self.tolerance_mode = tolerance_mode
+        self.ignore_case = ignore_case
+        self.pushdown = pushdown
+        self.ignore_columns = ignore_columns
+        self.mask_columns = mask_columns
+        self.match_columns = match_columns
+        self.allowed_differences = allowed_differences
+        self.severity = severity
+        self.differences_path = differences_path
+        self.minimum_rows = minimum_rows
+        self.warn_above = warn_above
+        self.accepted_until = accepted_until
         #: Not public. Where a suite's test comes from.
         self.origin = origin
+        self._drop_unusable_defaults(kwargs.get("default_args") or {})
+        if origin is None:  # A suite's loader has checked its tests, and knows their lines.
+            check_options(kwargs.get("task_id"), self.options)
+            for warning in idle_before_running(self.options):
+                self.log.warning("%s", f"Task {self.task_id!r}: {warning}")
+
+    def _drop_unusable_defaults(self, default_args: Mapping[str, Any]) -> None:
+        if inherited := [
+            name for name in OPTIONS if name in default_args and default_args[name] is getattr(self, name)
+        ]:
+            for name in unusable_defaults(self.options, inherited):
+                setattr(self, name, None)
 
     @classmethod
     def partial(cls, **kwargs: Any) -> Any:
+        check_spelling(kwargs)
         check_options(kwargs.get("task_id"), kwargs, whole=False)
         return super().partial(**kwargs)
 
@@ -110,23 +157,28 @@ class BaseCatOperator(BaseOperator):
     def test_name(self) -> str:
         return self.origin["name"] if self.origin else self.task_id
 
-    @property
-    def only_warns(self) -> bool:
-        return Severity.read(self.options.get("severity", "error")) is Severity.WARN
-
     def on_kill(self) -> None:
         self._killed = True
         if self._session:
             self._session.stop()
 
-    def push_result(self, context: "Context", result: "Result") -> "Result":
-        task_instance: Any = context["ti"]
-        link = str(getattr(task_instance, "log_url", ""))
-        self.result = result.model_copy(update={"name": self.test_name, "log_url": link})
-        task_instance.xcom_push(key=XCOM_KEY, value=self.result.to_json())
+    def push_result(self, context: "Context", result: Result) -> Result:
+        labels = self.origin.get("labels") if self.origin else None
+        # A result that an older triggerer made does not know its test's severity.
+        warns = result.verdict == "Failed" and Severity.read(self.severity or "error") is Severity.WARN
+        about = {
+            "name": self.test_name,
+            "labels": Labels(**labels) if labels else None,
+            "log_url": log_url(context["ti"]),
+            "started_at": datetime.now(UTC) - timedelta(seconds=result.seconds),
+            "only_warns": result.only_warns or warns,
+        }
+        self.result = result.model_copy(update=about)
+        context["ti"].xcom_push(key=XCOM_KEY, value=self.result.to_json())
+        describe_events(self.outlets, context, [self.result])
         return self.result
 
-    def run_once(self, context: "Context") -> "Result":
+    def run_once(self, context: "Context") -> Result:
         from cat_airflow.tasks.origin import run_from
 
         return run_from(self.origin, self.options, self.new_session(context))
@@ -151,19 +203,24 @@ class BaseCatOperator(BaseOperator):
 
 
 _OPTIONS = frozenset(OPTIONS)
-for _name in OPTIONS:
-    setattr(BaseCatOperator, _name, None)
+
+
+def check_spelling(arguments: Mapping[str, Any]) -> None:
+    """Raise ``ValueError`` for an argument that is nearly an option. Airflow would refuse it without saying which."""
+    mistakes = [
+        Mistake(name, f"there is no such option. Did you mean {meant!r}?")
+        for name in arguments.keys() - _OPTIONS - _airflow_arguments()
+        if (meant := nearest(name, OPTIONS))
+    ]
+    if mistakes:
+        raise InvalidOptionsError(mistakes, f"Task {arguments.get('task_id')!r}: ")
 
 
 def check_options(task_id: str | None, arguments: Mapping[str, Any], *, whole: bool = True) -> None:
     """Raise ``ValueError`` for the mistakes that show before templates are rendered."""
     options = {name: value for name, value in arguments.items() if name in _OPTIONS}
     later = [name for name in TEMPLATED if _is_late(options.get(name))]
-    mistakes = find_mistakes(options, later, whole=whole)
-    for name in arguments.keys() - _OPTIONS - _airflow_arguments():
-        if meant := nearest(name, OPTIONS):
-            mistakes.insert(0, Mistake(name, f"there is no such option. Did you mean {meant!r}?"))
-    if mistakes:
+    if mistakes := find_mistakes(options, later, whole=whole):
         raise InvalidOptionsError(mistakes, f"Task {task_id!r}: ")
 
 

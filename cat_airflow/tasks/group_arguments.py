@@ -1,19 +1,29 @@
-"""What the two kinds of task group share."""
+"""Which of a task group's arguments go to which of its tasks."""
 
-from inspect import signature
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from airflow.providers.common.compat.sdk import TaskGroup
+
+from cat_airflow.tasks.compat import display_name
 
 _GROUP_ARGUMENTS = (
     *("dag", "parent_group", "prefix_group_id", "default_args", "add_suffix_on_collision"),
     *("group_display_name", "tooltip", "ui_color", "ui_fgcolor"),
 )
-_HAS_DISPLAY_NAME = "group_display_name" in signature(TaskGroup.__init__).parameters
-
-#: Arguments about where and how a task runs. The tasks that help a test get these, but no callbacks.
-_PLACEMENT = ("pool", "pool_slots", "queue", "executor", "executor_config", "priority_weight", "run_as_user", "owner")
-_RETRYING = ("retries", "retry_delay", "retry_exponential_backoff", "max_retry_delay")
+#: Where, when and how a task runs. The tasks that help a test get these.
+_FOR_HELPERS = (
+    *("pool", "pool_slots", "queue", "executor", "executor_config", "resources", "run_as_user", "owner"),
+    *("priority_weight", "weight_rule", "start_date", "end_date"),
+    *("retries", "retry_delay", "retry_exponential_backoff", "max_retry_delay"),
+)
+#: For a task that gives no verdict, whose success must not announce good data. They override ``default_args`` too.
+NO_SIGNALS: dict[str, Any] = {
+    "outlets": [],
+    "on_success_callback": None,
+    "post_execute": None,
+    "multiple_outputs": False,
+}
 
 
 def take_group_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -22,9 +32,14 @@ def take_group_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
     return {**display_name(own.pop("group_display_name", "")), **own}
 
 
-def display_name(name: str) -> dict[str, Any]:
-    return {"group_display_name": name[:250]} if name and _HAS_DISPLAY_NAME else {}
+def only(arguments: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    return {name: arguments[name] for name in names if name in arguments}
 
 
-def helper_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {name: arguments[name] for name in (*_PLACEMENT, *_RETRYING) if name in arguments}
+def helper_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {**only(arguments, _FOR_HELPERS), **NO_SIGNALS}
+
+
+def with_defaults(group: TaskGroup, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """What a task of the group would get. Airflow has merged the defaults of the groups around it."""
+    return {**group.dag.default_args, **group.default_args, **arguments}

@@ -1,11 +1,12 @@
 """``CatNotifier``."""
 
 from collections.abc import Callable, Sequence
-from email.mime.text import MIMEText
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import BaseNotifier
+
+from cat_airflow.tasks.compat import log_url
 
 if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context
@@ -77,25 +78,11 @@ class CatNotifier(BaseNotifier):
     def _mail(
         self, to: Any, from_email: str | None, title: str, results: Sequence["Result"], shown: Sequence["Result"]
     ) -> None:
-        from airflow.providers.smtp.hooks.smtp import SmtpHook
-
         from cat_airflow.report.alerts import plain_text
         from cat_airflow.report.html import page
+        from cat_airflow.tasks.mail import send_mail
 
-        class TwoPartHook(SmtpHook):
-            """The provider's hook has no public way to add a plain-text part."""
-
-            def _build_mime_message(self, *args: Any, **kwargs: Any) -> Any:
-                message, recipients = super()._build_mime_message(*args, **kwargs)
-                message.set_payload([MIMEText(plain_text(shown), "plain", "utf-8"), *message.get_payload()])
-                return message, recipients
-
-        with TwoPartHook(smtp_conn_id=self.smtp_conn_id) as hook:
-            subject = title.replace("=?", "= ?")  # Or a mail client would decode what follows.
-            html = page(results, shown)
-            hook.send_email_smtp(
-                to=to, from_email=from_email, subject=subject, html_content=html, mime_subtype="alternative"
-            )
+        send_mail(self.smtp_conn_id, to, from_email, title, plain_text(shown), page(results, shown))
 
     @staticmethod
     def _post(conn_id: str, title: str, results: Sequence["Result"]) -> None:
@@ -118,4 +105,4 @@ def _without_result(context: "Context") -> "Result | None":
         return None
     name = getattr(context.get("task"), "test_name", None) or getattr(task_instance, "task_id", "")
     result = error(redact(str(cause or "The task left no result.")))
-    return result.model_copy(update={"name": name, "log_url": str(getattr(task_instance, "log_url", ""))})
+    return result.model_copy(update={"name": name, "log_url": log_url(task_instance)})

@@ -43,9 +43,8 @@ def conclude(task: BaseCatOperator, context: "Context", result: "Result") -> Non
     from cat_airflow.tasks import task_log
 
     result = task.push_result(context, result)
-    is_warning = result.verdict == "Failed" and task.only_warns
     task_log.log_details(task.log, task.options, result)
-    task_log.log_verdict(task.log, result, is_warning=is_warning)
-    if result.verdict != "Passed" and not is_warning:
+    task_log.log_verdict(task.log, result, is_warning=result.only_warns)
+    if result.blocks:
         task_log.fold_traceback(task.log)
         raise (AirflowFailException if result.verdict == "Failed" else CatTestError)(result.message)

@@ -4,16 +4,18 @@ A task carries the file's path, not its content, so that a connection string is 
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from cat_airflow.run.runner import failure, run
 from cat_airflow.run.session import Session
 from cat_airflow.spec.errors import CatTestError
-from cat_airflow.spec.options import InvalidOptionsError, Spec, make_spec
+from cat_airflow.spec.options import InvalidOptionsError, Spec, has_jinja, make_spec
 from cat_airflow.spec.result import Result
-from cat_airflow.suite.loader import load
+from cat_airflow.suite.loader import Project, load
 from cat_airflow.suite.runtime import Render, RunningProject, suite_spec
+from cat_airflow.suite.sources import FILE_ENGINES
 
 
 class Origin(TypedDict):
@@ -27,15 +29,35 @@ class Origin(TypedDict):
     variables: list[str]
     #: The task whose success lets this one run, if its trigger rule cannot tell.
     gate: str | None
+    #: For the result. Like what follows, it is missing from a task that an older version deferred.
+    labels: NotRequired[dict[str, Any]]
+    #: What the Jinja in the paths of file sources came to. A triggerer has no run to render it with.
+    rendered_paths: NotRequired[dict[str, str]]
+
+
+def _project(origin: Origin) -> Project:
+    (project,) = load(Path(origin["path"]), origin["connections"], origin["defaults"])
+    return project
 
 
 def project_for(origin: Origin, log: Any, render: Render) -> RunningProject:
-    (project,) = load(Path(origin["path"]), origin["connections"], origin["defaults"])
-    return RunningProject(project, render, log)
+    return RunningProject(_project(origin), render, log)
 
 
-def session_for(origin: Origin | None, log: Any, render: Render = lambda value: value) -> Session:
-    return project_for(origin, log, render).session if origin else Session(log=log)
+def with_paths_rendered(origin: Origin, render: Render) -> Origin:
+    paths = {}
+    for source in _project(origin).sources.values():
+        if source.engine in FILE_ENGINES and source.connection_string and has_jinja(source.connection_string):
+            with suppress(CatTestError):  # It may be another test's source. Left as it is, it names no file.
+                paths[source.connection_string] = str(render(source.connection_string))
+    return {**origin, "rendered_paths": paths}
+
+
+def session_for(origin: Origin | None, log: Any, render: Render | None = None) -> Session:
+    if not origin:
+        return Session(log=log)
+    paths = origin.get("rendered_paths", {})
+    return project_for(origin, log, render or (lambda text: paths.get(text, text))).session
 
 
 def spec_from(origin: Origin | None, options: Mapping[str, Any]) -> Spec:

@@ -8,9 +8,9 @@ from airflow.providers.common.compat.sdk import TaskGroup
 
 from cat_airflow.spec.options import MOST_PARTITIONS, OPTIONS, InvalidOptionsError, Mistake, Spec, partition_mistakes
 from cat_airflow.tasks.base import XCOM_KEY, BaseCatOperator
-from cat_airflow.tasks.group_arguments import helper_arguments, take_group_arguments
+from cat_airflow.tasks.gates import Gate
+from cat_airflow.tasks.group_arguments import helper_arguments, only, take_group_arguments
 from cat_airflow.tasks.operators import CatTestOperator, conclude, skip_unless_started
-from cat_airflow.tasks.suite_tasks import Gate
 
 if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context
@@ -21,27 +21,25 @@ if TYPE_CHECKING:
 class CatPartitionedTest(TaskGroup):
     """Split a test with a numeric or date key into ``partitions`` ranges, which any number of workers can share.
 
-    It takes the arguments of ``CatTestOperator``. Its last task gives the verdict, and has the callbacks.
+    It takes the arguments of ``CatTestOperator``. Its last task gives the verdict, with callbacks and outlets.
     """
 
     def __init__(self, group_id: str, *, partitions: int, **arguments: Any) -> None:
         super().__init__(group_id=group_id, **take_group_arguments(arguments))
-        shared = {
-            name: arguments[name] for name in (*OPTIONS, "origin", "execution_timeout", "params") if name in arguments
-        }
-        shared |= {"dag": self.dag, "task_group": self, **helper_arguments(arguments)}
-        first_only = {name: arguments.pop(name) for name in ("trigger_rule",) if name in arguments}
-        width = {name: arguments.pop(name) for name in ("max_active_tis_per_dagrun",) if name in arguments}
+        shared = {**only(arguments, (*OPTIONS, "origin", "execution_timeout", "params")), "dag": self.dag}
+        shared["task_group"] = self
+        for_steps = {**shared, **helper_arguments(arguments)}
+        width = only(arguments, ("max_active_tis_per_dag", "max_active_tis_per_dagrun"))
+        # What holds the test back must hold its first task. And if that fails, the alert must come from there.
+        for_plan = only(arguments, ("trigger_rule", "on_failure_callback", "email", "email_on_failure"))
 
-        # If the plan fails, the verdict never runs, so the alert must come from here.
-        first_only |= {name: arguments[name] for name in ("on_failure_callback", "email") if name in arguments}
-        self.plan = PlanRanges(task_id="plan", partitions=partitions, do_xcom_push=True, **shared, **first_only)
+        self.plan = PlanRanges(task_id="plan", partitions=partitions, do_xcom_push=True, **for_steps, **for_plan)
         mistakes = partition_mistakes(self.plan.options)
         if type(partitions) is not int or not 1 <= partitions <= MOST_PARTITIONS:
             mistakes.append(Mistake("partitions", f"must be a whole number from 1 to {MOST_PARTITIONS}."))
         if mistakes:
             raise InvalidOptionsError(mistakes, f"Task group {group_id!r}: ")
-        ranges = CompareRange.partial(task_id="range", map_index_template="{{ task.range_name }}", **shared, **width)
+        ranges = CompareRange.partial(task_id="range", map_index_template="{{ task.range_name }}", **for_steps, **width)
         mapped = ranges.expand(key_range=self.plan.output)
         # The verdict needs the plan, but must run after a range has failed too, to say so.
         done = Gate(
@@ -76,6 +74,7 @@ class PlanRanges(_Step):
         skip_unless_started(self.origin, context)
         spec = spec_from(self.origin, self.options)
         try:
+            _remove_part_files(spec)
             return plan_ranges(spec, self.partitions, self.new_session(context))
         except Exception as error:
             result = failure(error, private=spec.private)
@@ -103,6 +102,9 @@ class CompareRange(_Step):
 
         spec, session = spec_from(self.origin, self.options), self.new_session(context)
         spec = _with_part_file(spec, f"{context['ti'].map_index:04}")
+        spec = spec.model_copy(
+            update={"minimum_rows": 0, "log_number_of_errors": spec.counts_all}
+        )  # It is of the whole.
         result = run(spec, session, part=partial(within, spec, self.key_range, session))
         if result.verdict == "Error":
             conclude(self, context, result)
@@ -141,3 +143,12 @@ def _with_part_file(spec: Spec, part: str) -> Spec:
         return spec
     stem, _, suffix = spec.differences_path.rpartition(".")
     return spec.model_copy(update={"differences_path": f"{stem}.part-{part}.{suffix}"})
+
+
+def _remove_part_files(spec: Spec) -> None:
+    """An earlier run may have had more ranges, whose files would pass for this run's."""
+    from cat_airflow.report.storage import remove_numbered
+
+    if spec.differences_path:
+        stem, _, suffix = spec.differences_path.rpartition(".")
+        remove_numbered(f"{stem}.part-", f".{suffix}")

@@ -48,11 +48,12 @@ class CatTestSensor(BaseCatOperator, BaseSensorOperator):
             self._time_out(context, self._last, str(timeout))
 
     def _defer(self, context: "Context") -> None:
+        from cat_airflow.tasks.origin import with_paths_rendered
         from cat_airflow.tasks.triggers import OVERTIME_SECONDS, CatTestTrigger
 
         trigger = CatTestTrigger(
             options=self.options,
-            origin=self.origin,
+            origin=self.origin and with_paths_rendered(self.origin, lambda value: self.render_template(value, context)),
             deadline=time() + self.timeout,
             poke_interval=self.poke_interval,
             exponential_backoff=self.exponential_backoff,
@@ -80,8 +81,8 @@ class CatTestSensor(BaseCatOperator, BaseSensorOperator):
         last = self.push_result(context, last)
         task_log.log_details(self.log, self.options, last)
         self.log.warning("%s", why)
-        task_log.log_verdict(self.log, last, is_warning=self.soft_fail or self.only_warns)
-        if self.only_warns and last.verdict == "Failed":
+        task_log.log_verdict(self.log, last, is_warning=self.soft_fail or last.only_warns)
+        if last.only_warns:
             return
         task_log.fold_traceback(self.log)
         message = f"{why} The last result:\n{last.message}"

@@ -2,36 +2,28 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import timedelta
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import TaskGroup
 
-from cat_airflow.spec.options import OPTIONS
+from cat_airflow.suite.definitions import DatabaseOutput, Output
+from cat_airflow.suite.entries import Entry, select_entries
 from cat_airflow.suite.loader import Project, load
 from cat_airflow.suite.pitfalls import check_pitfalls
-from cat_airflow.suite.schedule import Step, predecessors
+from cat_airflow.suite.schedule import Wait, waits
 from cat_airflow.suite.selection import Selection, Tags
-from cat_airflow.suite.task_ids import listing_id, suite_id, task_ids
-from cat_airflow.suite.test_definition import TestDefinition, TestProfile
-from cat_airflow.tasks.group_arguments import display_name, helper_arguments, take_group_arguments
-from cat_airflow.tasks.operators import CatTestOperator
-from cat_airflow.tasks.partitions import CatPartitionedTest
-from cat_airflow.tasks.sensors import CatTestSensor
-from cat_airflow.tasks.suite_tasks import Gate, ListedTest, ListTests, Report, Reported
+from cat_airflow.suite.task_ids import output_id, suite_id
+from cat_airflow.tasks.compat import display_name
+from cat_airflow.tasks.gates import Gate
+from cat_airflow.tasks.group_arguments import take_group_arguments
+from cat_airflow.tasks.suite_tasks import Announce, Reported, SendDigest, WriteFiles, WriteRows
+from cat_airflow.tasks.task_factory import Span, TaskFactory
 
 if TYPE_CHECKING:
     from cat_airflow.tasks.notifiers import CatNotifier
-    from cat_airflow.tasks.origin import Origin
-
-_SENSOR_ARGUMENTS = (
-    *("poke_interval", "timeout", "mode", "deferrable"),
-    *("soft_fail", "silent_fail", "never_fail", "exponential_backoff", "max_wait"),
-)
 
 
 class CatTaskGroup(TaskGroup):
@@ -43,7 +35,8 @@ class CatTaskGroup(TaskGroup):
     :param exclude_tags: run no test with one of these tags.
     :param name_pattern: run only tests whose full name holds this text, in which ``*`` is any text.
     :param digest: sends one alert for all tests that did not pass.
-    :param arguments: for every task. Test options among them are defaults, which the files override.
+    :param arguments: for every test. Test options among them are defaults, which the files override.
+        ``outlets`` are the group's: they get one event, when all of it has passed.
     """
 
     def __init__(
@@ -61,172 +54,123 @@ class CatTaskGroup(TaskGroup):
         super().__init__(group_id=group_id, **take_group_arguments(arguments))
         root = (Path(self.dag.fileloc).parent / path).absolute()
         selection = Selection.of(include_tags, exclude_tags, name_pattern)
-        _Builder(self, root, dict(connections or {}), selection, arguments).build(digest)
-
-
-@dataclass(eq=False)
-class _Entry:
-    """A test, or a list of tests, and the tasks that stand for it."""
-
-    project: Project
-    task_id: str
-    profile: TestProfile
-    title: str
-    #: A test, or the position of a listing in its file
-    source: TestDefinition | int
-    suite: str = ""
-    first: Any = None
-    last: Any = None
-
-    @property
-    def is_listed(self) -> bool:
-        return isinstance(self.source, int) or bool(self.profile.metadata)
-
-
-class _Builder:
-    def __init__(
-        self, group: TaskGroup, root: Path, connections: dict[str, str], selection: Selection, arguments: dict[str, Any]
-    ) -> None:
-        self._group = group
-        self._root = root
-        self._connections = connections
-        self._selection = selection
-        given = {**group.dag.default_args, **group.default_args, **arguments}
-        self._defaults = {name: given[name] for name in OPTIONS if given.get(name) is not None}
-        self._sensor_arguments = {name: arguments[name] for name in _SENSOR_ARGUMENTS if name in arguments}
-        self._arguments = {name: arguments[name] for name in arguments.keys() - {*OPTIONS, *_SENSOR_ARGUMENTS}}
-        self._suites: dict[str, TaskGroup] = {"": group}
-        self._reported: list[Reported] = []
-
-    def build(self, digest: "CatNotifier | None") -> None:
-        projects = load(self._root, self._connections, self._defaults)
-        self._selection.require_some(projects)
-        for warning in check_pitfalls(projects, self._connections):
+        connections = dict(connections or {})
+        factory = TaskFactory(self, connections, selection, arguments)
+        projects = load(root, connections, factory.defaults)
+        selection.require_some(projects)
+        for warning in check_pitfalls(projects, connections):
             logging.getLogger(__name__).warning("%s", warning)
-        self._entries = entries = self._select(projects)
-        tests = [entry for entry in entries if not entry.profile.wait]
-        before = predecessors([_step(entry) for entry in tests])
 
-        # What a suite's tests start after: its sensors, and behind them a gate if some tests cannot tell otherwise.
-        starts: dict[str, list[Any]] = defaultdict(list)
-        for entry in entries:
+        graph = _Graph(self, factory, select_entries(projects, root, selection))
+        graph.add_sensors()
+        graph.add_tests()
+        graph.add_ending()
+        graph.add_reports(projects, root, digest)
+
+
+class _Graph:
+    """Lays out a group's tasks, in the order of its public methods."""
+
+    def __init__(self, group: TaskGroup, factory: TaskFactory, entries: Sequence[Entry]) -> None:
+        self._group = group
+        self._factory = factory
+        self._entries = entries
+        self._tests = [entry for entry in entries if not entry.profile.wait]
+        self._waits = waits([entry.step for entry in self._tests])
+        self._suites: dict[str, TaskGroup] = {"": group}
+        self._spans: dict[Entry, Span] = {}
+        #: By suite, what its tests start after: its sensors, or a gate behind those.
+        self._starts: dict[str, list[Any]] = defaultdict(list)
+        self._all_passed: list[Gate] = []
+
+    def add_sensors(self) -> None:
+        for entry in self._entries:
             if entry.profile.wait:
-                starts[entry.suite].append(self._add(entry, None).last)
-        for entry in (entry for entry, earlier in zip(tests, before, strict=True) if earlier):
-            if not any(isinstance(task, Gate) for task in starts[entry.suite]):
-                rule = {} if starts[entry.suite] else self._trigger_rule()
-                gate = self._helper(Gate, "suite-start", self._suite(entry), **rule)
-                gate.set_upstream(starts[entry.suite])
-                starts[entry.suite] = [gate]
-        for entry, earlier in zip(tests, before, strict=True):
-            self._add(entry, starts[entry.suite][0].task_id if earlier else None, is_root=not starts[entry.suite])
-            if starts[entry.suite]:
-                entry.first.set_upstream(starts[entry.suite])
-        for entry, earlier in zip(tests, before, strict=True):
-            for at in earlier:
-                tests[at].last >> entry.first
+                self._starts[entry.suite].append(self._add(entry).last)
 
-        ends = [entry.last for entry in entries]
-        if any(before) or any(entry.is_listed for entry in entries):
+    def add_tests(self) -> None:
+        followers = {self._tests[at] for wait in self._waits for at in wait.later}
+        for entry in self._tests:
+            if entry in followers or len(self._starts[entry.suite]) > 1:
+                self._add_start_gate(entry)
+        for entry in self._tests:
+            starts = self._starts[entry.suite]
+            if entry in followers:  # It runs whatever the verdict before it, so it asks the gate whether to run at all.
+                self._add(entry, gate=starts[0].task_id, trigger_rule="all_done").first.set_upstream(starts)
+            elif starts:
+                self._add(entry, trigger_rule="all_success").first.set_upstream(starts)
+            else:
+                self._add(entry)
+        for wait in self._waits:
+            self._tie(wait)
+
+    def add_ending(self) -> None:
+        rule = "none_failed_min_one_success"
+        if self._waits or any(entry.is_listed for entry in self._entries):
             # Only the last tasks decide a run, and a failed test may have a passed one after it.
-            ends = [self._helper(Gate, "all-passed", self._group, trigger_rule="none_failed_min_one_success")]
-            ends[0].set_upstream([entry.last for entry in entries])
-        outputs = [(project.path, output) for project in projects for output in project.outputs]
-        if digest or outputs:
+            self._all_passed = [self._factory.helper(Gate, "all-passed", self._group, trigger_rule=rule)]
+            self._all_passed[0].set_upstream(self._verdicts())
+        if outlets := self._factory.outlets:
+            own = {"tests": self._reported(), "outlets": outlets, "trigger_rule": rule}
+            announce = self._factory.helper(Announce, "suite-outlets", self._group, **own)
+            announce.set_upstream(self._all_passed or self._verdicts())
+
+    def add_reports(self, projects: Sequence[Project], root: Path, digest: "CatNotifier | None") -> None:
+        outputs = [(project, output) for project in projects for output in dict.fromkeys(project.outputs)]
+        files = [(project.path, output) for project, output in outputs if isinstance(output, Output)]
+        if files:
+            self._add_teardown(WriteFiles, "suite-report", tests=self._reported(), outputs=files)
+        if digest:
             title = f"{self._group.dag.dag_id}.{self._group.group_id}"
-            report = self._helper(
-                Report, "suite-report", self._group, tests=self._reported, outputs=outputs, digest=digest, title=title
-            )
-            report.as_teardown().set_upstream([*ends, *(entry.last for entry in entries if entry.last not in ends)])
+            task_id = "suite-digest" if files else "suite-report"
+            self._add_teardown(SendDigest, task_id, tests=self._reported(), digest=digest, title=title)
+        for project, output in outputs:
+            if isinstance(output, DatabaseOutput) and (tests := self._reported(project)):
+                task_id, origin = output_id(project.path, root, str(output)), self._factory.origin(project, str(output))
+                self._add_teardown(WriteRows, task_id, tests=tests, origin=origin, rows_to=output)
 
-    def _select(self, projects: list[Project]) -> list[_Entry]:
-        owners = [project for project in projects for _ in project.tests]
-        tests = [test for project in projects for test in project.tests]
-        entries = [
-            _Entry(project, task_id, test.profile, test.title, test, str(test.properties.get("suite", "")).casefold())
-            for project, task_id, test in zip(owners, task_ids(tests, self._root), tests, strict=True)
-        ]
-        chosen = {entry for entry, test in zip(entries, tests, strict=True) if self._selection.takes(test)}
-        suites = {entry.suite for entry in chosen}
-        # A filter that takes some of a suite must not make it run before its data is there.
-        entries = [
-            entry
-            for entry, test in zip(entries, tests, strict=True)
-            if entry in chosen or (test.profile.wait and entry.suite in suites and not self._selection.excludes(test))
-        ]
-        for project in projects:
-            for at, listing in enumerate(project.listings.get("tests", [])):
-                source = listing.source if isinstance(listing.source, str) else listing.source.provider
-                task_id = listing_id(project.path, self._root, f"{source} {listing.query}")
-                task_id += f"_{at}" if any(entry.task_id == task_id for entry in entries) else ""
-                entries.append(_Entry(project, task_id, TestProfile(name="Listed tests"), "Listed tests", at))
-        return entries
+    def _add(self, entry: Entry, gate: str | None = None, **placed: Any) -> Span:
+        is_alone = len(self._entries) == 1
+        self._spans[entry] = self._factory.tasks(entry, self._suite(entry), gate=gate, is_alone=is_alone, **placed)
+        return self._spans[entry]
 
-    def _suite(self, entry: _Entry) -> TaskGroup:
+    def _suite(self, entry: Entry) -> TaskGroup:
         if entry.suite not in self._suites:
             where: dict[str, Any] = {"dag": self._group.dag, "parent_group": self._group}
             self._suites[entry.suite] = TaskGroup(suite_id(entry.suite), **where, **display_name(entry.profile.suite))
         return self._suites[entry.suite]
 
-    def _helper(self, operator: Any, task_id: str, group: TaskGroup, **arguments: Any) -> Any:
-        return operator(
-            task_id=task_id, dag=group.dag, task_group=group, **helper_arguments(self._arguments), **arguments
-        )
+    def _add_start_gate(self, entry: Entry) -> None:
+        starts = self._starts[entry.suite]
+        if not (starts and isinstance(starts[0], Gate)):
+            rule = {} if starts else self._factory.trigger_rule
+            gate = self._factory.helper(Gate, "suite-start", self._suite(entry), **rule)
+            gate.set_upstream(starts)
+            self._starts[entry.suite] = [gate]
 
-    def _trigger_rule(self) -> dict[str, Any]:
-        return {name: self._arguments[name] for name in ("trigger_rule",) if name in self._arguments}
+    def _tie(self, wait: Wait) -> None:
+        """Many tests wait for many through one task between them, and not each for each."""
+        earlier = [self._spans[self._tests[at]].last for at in wait.earlier]
+        later = [self._tests[at] for at in wait.later]
+        if len(earlier) > 1 and len(later) > 1:
+            task_id = f"before-order-{later[0].profile.order}"
+            between = self._factory.helper(Gate, task_id, self._suite(later[0]), trigger_rule="all_done")
+            between.set_upstream(earlier)
+            earlier = [between]
+        for entry in later:
+            self._spans[entry].first.set_upstream(earlier)
 
-    def _add(self, entry: _Entry, gate: str | None, *, is_root: bool = True) -> _Entry:
-        profile, test, group = entry.profile, entry.source, self._suite(entry)
-        origin: Origin = {
-            "path": str(entry.project.path),
-            "connections": self._connections,
-            "defaults": self._defaults,
-            "name": entry.title,
-            "variables": [] if isinstance(test, int) else list(test.variables),
-            "gate": gate,
-        }
-        label = " / ".join(filter(None, (profile.test_case, profile.name)))
-        arguments = {**self._arguments, "dag": group.dag, "task_display_name": label[:1000]}
-        if not is_root:
-            arguments["trigger_rule"] = "all_done" if gate else "all_success"
-        if profile.description:  # Airflow takes a doc that ends in .md for a file's name.
-            arguments["doc_md"] = profile.description + "\n" * profile.description.endswith(".md")
-        if profile.timeout and not profile.wait:
-            arguments["execution_timeout"] = timedelta(seconds=profile.timeout)
-        threads = entry.project.threads
-        width = {"max_active_tis_per_dagrun": threads} if threads else {}
+    def _add_teardown(self, operator: Any, task_id: str, **own: Any) -> None:
+        """As a teardown, it runs whatever the verdicts, and neither decides the run nor starts other tasks."""
+        task = self._factory.helper(operator, task_id, self._group, **own)
+        task.as_teardown().set_upstream([*self._all_passed, *self._verdicts()])
 
-        if isinstance(test, int) or entry.is_listed:
-            own: dict[str, Any] = {
-                "origin": origin,
-                "source": test,
-                "selection": self._selection,
-                "may_be_empty": len(self._entries) > 1,
-            }
-            # Its failure must alert like a test's, since the tests after it never run.
-            listing = {**arguments, "task_display_name": f"List: {label[:1000]}"}
-            listing.pop("on_success_callback", None)
-            entry.first = ListTests(task_id=f"{entry.task_id}-list", task_group=group, **own, **listing)
-            arguments |= {"trigger_rule": "all_success", "map_index_template": "{{ task.test_name }}", **width}
-            mapped = ListedTest.partial(task_id=entry.task_id, task_group=group, **arguments)
-            entry.last = mapped.expand_kwargs(entry.first.output)
-        elif profile.partitions > 1:
-            arguments |= {"parent_group": group, "origin": origin, **width, **display_name(label), **test.options}
-            split = CatPartitionedTest(entry.task_id, partitions=profile.partitions, **arguments)
-            entry.first, entry.last = split.plan, split.verdict
-        else:
-            if profile.wait:
-                arguments |= self._sensor_arguments | ({"timeout": profile.timeout} if profile.timeout else {})
-            operator = CatTestSensor if profile.wait else CatTestOperator
-            entry.first = entry.last = operator(
-                task_id=entry.task_id, task_group=group, origin=origin, **arguments, **test.options
-            )
-        ids = entry.first.task_id, entry.last.task_id
-        self._reported.append(Reported(entry.project.path, entry.title, *ids, entry.is_listed))
-        return entry
+    def _verdicts(self) -> list[Any]:
+        return [span.last for span in self._spans.values()]
 
-
-def _step(entry: _Entry) -> Step:
-    is_wide = entry.is_listed or entry.profile.partitions > 1
-    return Step(entry.suite, entry.profile.order, entry.project.path, entry.project.threads, is_wide)
+    def _reported(self, project: Project | None = None) -> list[Reported]:
+        return [
+            Reported(entry.project.path, entry.title, span.first.task_id, span.last.task_id, entry.is_listed)
+            for entry, span in self._spans.items()
+            if project is None or entry.project is project
+        ]

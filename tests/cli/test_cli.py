@@ -183,4 +183,4 @@ def test_validate_imports_no_airflow(suite):
 def test_an_invalid_project(cli, suite, command):
     status, output = cli(command, suite(THREE.replace("{{ ds }}", "{{ ds }")))
     assert status == 2
-    assert "suite.cat.yaml:4: test 'red': Jinja:" in output
+    assert "suite.cat.yaml:4: test 'red': Query: Jinja:" in output

@@ -12,11 +12,13 @@ from tests.support import ROOT, unavailable
 USER_PROGRAM = """
 import importlib.resources, cat_airflow
 files = importlib.resources.files("cat_airflow")
-result = cat_airflow.run_test(expectation="set is empty", conn_id="sqlite", query="select 1")
+result = cat_airflow.run_test(expectation="set is empty", conn_id="sqlite", query="select 'found' as word")
+assert ">found</td>" in cat_airflow.render(result, "html")
 print(files, (files / "py.typed").is_file(), (files / "suite.schema.json").is_file(), result.verdict)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_installed_it_runs_outside_the_checkout(origin, tmp_path, sqlite):
     pip = [sys.executable, "-m", "pip", "--quiet"]
@@ -34,11 +36,13 @@ def test_installed_it_runs_outside_the_checkout(origin, tmp_path, sqlite):
     assert output.splitlines()[-1] == f"{site / 'cat_airflow'} True True Failed"
 
 
+@pytest.mark.slow
 def test_airflow_lists_the_provider():
     output = subprocess.check_output([sys.executable, "-m", "airflow", "providers", "list", "-o", "plain"], text=True)
     assert "\ncat-airflow " in output
 
 
+@pytest.mark.slow
 def test_the_demo_finds_the_planted_failures(tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     assert demo.main(tmp_path / "demo") == 0

@@ -46,7 +46,7 @@ def run_csv(run, tmp_path):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", ", ").replace(",  ", ", "),
-        "Prices for March\n\n" + CLEAN.replace("\n0", "\n,,,\n\n0"),
+        "Prices for March\n\n" + CLEAN.replace("\n0", "\n\n0") + ",,,\n",
         "CODE;Name;Price;Day\n007;Šárka;1.234,50;14.03.2031\n010;Ek, B;0,25;3.4.2031",
         "code\tname\tprice\tday\n007\tŠárka\t1,234.50\t3/14/2031\n010\tEk, B\t.25\t4/3/2031\n",
         "sep=|\ncode|name|price|day\n007|Šárka|1234.5|14 Mar 2031\n010|Ek, B|0.25|April 3, 2031\n",
@@ -75,6 +75,8 @@ def test_a_lost_leading_zero_fails(run_csv):
         (CLEAN.replace('"', ""), "a value has no column in the header"),
         (CLEAN.replace('B"', "B"), "Check its quotes"),
         ("\n", "prices.csv is empty"),
+        (CLEAN.replace("\n010", "\n,,,\n010"), "row 3 is empty, and may be a spacer or a row of NULLs"),
+        ("code\nA\n\nB\n", "row 3 is empty"),
         (CLEAN + "Total,,1234.75,\n", "row 4 looks like a total or a footer"),
         (CLEAN.replace("day\n", "day\n,,EUR,\n"), "row 2 looks like units"),
         (CLEAN.partition("\n")[2], "row 1 may be the header or data"),
@@ -138,3 +140,23 @@ def test_yaml(run, suite):
     )
     assert run("Yaml@1", "rows.yaml", "/Prices/March")[0] == 0
     assert "Did you mean 'March'?" in run("Yaml@1", "rows.yaml", "/Prices/Marhc")[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "extra", "expected"),
+    [
+        ("item,kg\nbolt,1.250\n", "", "values ('bolt', 1.25)"),
+        ("kg;m\n1.250;0,5\n", "", "values (1250, 0.5)"),
+        ("a,b\n03/04/2031,13/04/2031\n", "", "values (date '2031-04-03', date '2031-04-13')"),
+        ("country,2029,2030\nChile,19,20\n", "", "values ('Chile', 19, 20)"),
+        (",people\nBrno,4\nOslo,\n", "", "values ('Brno', 4), ('Oslo', null)"),
+        ('code\nA\n""\nB\n""\n', "", "values ('A'), (null), ('B'), (null)"),
+        ("a,b\nx,1\n,\ny,2\n,\n", "Empty rows: keep", "values ('x', 1), (null, null), ('y', 2), (null, null)"),
+        ("a,b\nx,1\n,\ny,2\n", "Empty rows: skip", "values ('x', 1), ('y', 2)"),
+        pytest.param(f"a,b\n{'é' * 3_000_000},1\n", "", "values (repeat('é', 3000000), 1)", id="a long cell"),
+    ],
+)
+def test_ordinary_files_are_read(run, tmp_path, text, extra, expected):
+    (tmp_path / "t.csv").write_text(text, encoding="utf-8")
+    status, output = run("Csv@2", "t.csv", "from t", extra, expected)
+    assert status == 0, output

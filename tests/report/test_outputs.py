@@ -1,11 +1,17 @@
+import io
 import json
 from xml.etree import ElementTree
 
 import openpyxl
 import pytest
 import yaml
+from markupsafe import escape
 
-from cat_airflow import Result
+from cat_airflow import Result, render
+from cat_airflow.report.outputs import WRITERS
+from cat_airflow.report.table import fitted
+from tests.support import ROOT
+from tests.support.lists import check
 
 SUITE = """
     Output: [junit, "{url}/stored/report.json"]
@@ -26,7 +32,7 @@ VERDICTS = ["Passed", "Failed", "Failed", "Error"]
 
 @pytest.fixture
 def written(cli, suite, sqlite, tmp_path):
-    outputs = [f"--output={tmp_path}/out.{suffix}" for suffix in ("json", "yaml", "xml", "xlsx", "html")]
+    outputs = [f"--output={tmp_path}/out.{suffix}" for suffix in ("json", "yaml", "xml", "trx", "xlsx", "html")]
     assert cli("run", suite(SUITE.format(url=tmp_path.as_uri())), *outputs)[0] == 1
     return tmp_path
 
@@ -71,3 +77,27 @@ def test_an_output_that_cannot_be_written_fails_the_run_and_leaves_nothing(cli, 
     assert status == 1
     assert "taken.json was not written" in output
     assert sorted(file.name for file in tmp_path.rglob("*")) == ["suite.cat.yaml", "taken.json"]
+
+
+def test_trx(written):
+    run = ElementTree.parse(written / "out.trx").getroot()
+    results = run.findall("{*}Results/{*}UnitTestResult")
+    assert [result.get("outcome") for result in results] == ["Passed", "Failed", "Failed", "Failed"]
+    assert [test.get("id") for test in run.findall(".//{*}UnitTest")] == [result.get("testId") for result in results]
+    assert "no such table" in results[3].findtext("{*}Output/{*}ErrorInfo/{*}Message")
+
+
+def test_every_format_says_how_many_rows_a_pass_compared():
+    result = check([(1, "a"), (2, "b")], [(1, "a"), (2, "b")])
+    written = {format_: write([result]) for format_, write in WRITERS.items()}
+    row = list(openpyxl.load_workbook(io.BytesIO(written.pop("xlsx"))).active.values)[1]
+    assert row[-3:] == ("The sets match. 2 rows compared.", 2, 2)
+    assert all(b"2 rows compared" in content for content in written.values())
+
+
+def test_a_report_of_release_0_1_0_opens_and_renders():
+    for stored in json.loads((ROOT / "tests/report/report-0.1.0.json").read_bytes())["results"]:
+        result = Result.from_json(stored)
+        assert stored.items() <= result.to_json().items()
+        prose = [line for line in stored["message"].split("\n") if line[0] not in "┌│╞└"]
+        assert all(escape(line) in render(stored, "html") and line in fitted(result, 10) for line in prose)

@@ -9,11 +9,12 @@ from cat_airflow.spec.options import OPTIONS, make_spec
 from cat_airflow.suite.connection_strings import connection_fields
 from cat_airflow.suite.document import ProjectError
 from cat_airflow.suite.loader import load
-from cat_airflow.suite.schedule import Step, predecessors
+from cat_airflow.suite.schedule import Step, waits
 from cat_airflow.suite.schema import schema
 from tests.support import ROOT
 
 EMPTY = "Data source: shop, Query: select 1, Expectation: set is empty"
+MATCH = "Data source: shop, Query: select 1, Second query: select 1, Expectation: sets match"
 
 
 def problems(path):
@@ -70,7 +71,12 @@ def test_every_mistake_comes_at_once_with_its_line(suite):
         (f"Defaults: {{Tolerance: x}}\nTests: [{{Name: a, {EMPTY}}}]", "FILE:1: Defaults: Tolerance:"),
         (f"Tests: [{{Name: a, {EMPTY}}}]\n---\nTests: []", "A second YAML document"),
         ("Tests: [{Name: a, Data source: s, Query: gone.sql, Expectation: set is empty}]", "gone.sql cannot be read"),
-        ("Data sources: [{Name: a, Provider: PowerBI@1, Connection string: x}]", "'PowerBI@1' is not supported"),
+        ("Data sources: [{Name: a, Provider: Postgress@1, Connection string: x}]", "Did you mean 'Postgres'?"),
+        ("Data sources: [{Name: a, Provider: Csv@2, Folder: x, Settings: {Charst: x}}]", "Did you mean 'Charset'?"),
+        ("Data sources: [{Name: a, Provider: Csv@2, Folder: x, Charset: latin-99}]", "is not a known encoding"),
+        (r"Output: [{Format: xlsx, File: 'Z:\reports\out.xlsx'}]", "is a Windows path"),
+        ("Output: [{Database: a, Table: 't; drop table t'}]", "is not a name"),
+        ("Output: [{Database: a}]", "needs either a Table or a Procedure"),
         ("Data sources: [{Name: a}, {Name: A}]", "The name 'A' is defined twice"),
     ],
 )
@@ -111,15 +117,15 @@ def test_a_file_from_windows_with_older_spellings(suite, tmp_path):
 
 
 def test_defaults_yield_to_the_test(suite):
-    path = suite(f"Defaults: {{Ignore case: true, Key: id}}\nTests: [{{Name: a, Key: no, {EMPTY}}}]")
+    path = suite(f"Defaults: {{Ignore case: true, Key: id}}\nTests: [{{Name: a, Key: no, {MATCH}}}]")
     spec = make_spec(only_test(path).options)
     assert (spec.ignore_case, spec.key) == (True, ("no",))
 
 
 def test_an_unsupported_output_is_a_warning_by_name(suite):
-    (project,) = load(suite(f"Output: trx, json\nTests: [{{Name: a, {EMPTY}}}]"))
+    (project,) = load(suite(f"Output: pdf, json\nTests: [{{Name: a, {EMPTY}}}]"))
     assert [output.format for output in project.outputs] == ["json"]
-    assert "The output 'trx' is not supported" in project.warnings[0].text
+    assert "The output 'pdf' is not supported" in project.warnings[0].text
 
 
 def test_connection_strings(monkeypatch):
@@ -136,8 +142,8 @@ def test_connection_strings(monkeypatch):
 
 
 def test_threads_make_lanes_and_order_makes_levels():
-    assert predecessors([Step("", None, "file", 2, False)] * 5) == [set(), set(), {0}, {1}, {2}]
-    assert predecessors([Step("", order, "file", None, False) for order in (2, 1, 1, None)]) == [{1, 2}, *[set()] * 3]
+    assert waits([Step("", None, "file", 2, False)] * 5) == [([0], [2]), ([1], [3]), ([2], [4])]
+    assert waits([Step("", order, "file", None, False) for order in (2, 1, 1, None)]) == [([1, 2], [0])]
 
 
 def test_the_shipped_schema_is_current():

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from airflow import DAG
+from airflow.providers.common.compat.sdk import Asset
 
 from cat_airflow import CatPartitionedTest, CatTaskGroup, CatTestOperator, CatTestSensor
 from cat_airflow.tasks.triggers import CatTestTrigger
@@ -68,6 +69,7 @@ def test_parsing_imports_no_driver():
     imported = set(output.splitlines()[-1].split())
     assert "cat_airflow" in imported
     assert not imported & {"duckdb", "pyarrow", "psycopg", "psycopg2", "MySQLdb", "openpyxl", "pandas", "numpy"}
+    assert "sqlglot" not in imported
 
 
 @pytest.fixture
@@ -98,10 +100,10 @@ def test_task_ids_are_valid_unique_and_stable(group_of):
 
 def test_properties_and_arguments_reach_the_task(group_of):
     test = {"Name": "one", "Description": "See notes.md", "Timeout": 90, "Maximum errors logged": 7}
-    (task,) = group_of([test], pool="db", on_failure_callback=print, maximum_errors_logged=3, ignore_case=True).values()
+    (task,) = group_of([test], pool="db", on_failure_callback=print, maximum_errors_logged=3, pushdown=True).values()
     assert (task.doc_md.strip(), task.execution_timeout, task.pool) == ("See notes.md", timedelta(seconds=90), "db")
     assert task.on_failure_callback in (print, [print])
-    assert (int(task.maximum_errors_logged), task.ignore_case) == (7, True)
+    assert (int(task.maximum_errors_logged), task.pushdown) == (7, True)
 
 
 @pytest.mark.parametrize(
@@ -120,3 +122,33 @@ def test_filters(group_of, filters, names):
 def test_a_filter_that_selects_nothing_fails_the_parse(group_of):
     with pytest.raises(ValueError, match=r"selects no test\. No test has the tag 'nitely'\. Did you mean 'nightly'"):
         group_of([{"Name": "orders", "Tags": "nightly"}], include_tags="nitely")
+
+
+def test_ordered_tests_make_dependencies_in_step_with_their_number(group_of, dag):
+    tasks = group_of([{"Name": f"t{at}", "Suite": f"s{at % 3}", "Order": at % 2} for at in range(300)])
+    assert sum(len(task.upstream_task_ids) for task in dag.tasks) < 4 * 300
+    by_name = {task.task_display_name: task for task in tasks.values()}
+    earlier = {task.task_display_name for task in by_name["t3"].get_flat_relatives(upstream=True)}
+    assert {f"t{at}" for at in range(0, 300, 6)} == earlier & by_name.keys()
+
+
+def test_an_option_without_effect_is_named_unless_it_is_a_default(caplog, capsys):
+    empty = {"expectation": "set is empty", "conn_id": "a", "query": "x"}
+    own = CatTestOperator(task_id="own", tolerance=2, **empty)
+    inherited = CatTestOperator(task_id="inherited", default_args={"tolerance": 2, "key": "id"}, **empty)
+    assert (own.tolerance, inherited.tolerance, inherited.key) == (2, None, "id")
+    logged = caplog.text + "".join(capsys.readouterr())
+    assert "Task 'own': Tolerance (tolerance) has no effect" in logged
+    assert "'inherited'" not in logged
+
+
+def test_only_the_verdict_of_partitions_has_the_outlets(dag):
+    options = {name: value for name, value in GOOD.items() if name != "task_id"}
+    CatPartitionedTest("split", partitions=2, key="id", default_args={"outlets": [Asset("checked")]}, **options)
+    assert [task.task_id for task in dag.tasks if task.outlets] == ["split.verdict"]
+
+
+@pytest.mark.parametrize("query", ["select '{{1,2},{3,4}}'", "{{" + "(" * 400])
+def test_braces_as_data_are_told_about_raw(query):
+    with pytest.raises(RuntimeError, match=r"between \{% raw %\} and"):
+        CatTestOperator(**GOOD).render_template(query, {})

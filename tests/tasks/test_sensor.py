@@ -36,3 +36,10 @@ def test_a_slow_poke_holds_up_no_other_trigger(airflow, postgres):
 
     airflow.metadata.execute("update task_instance set state = 'failed' where task_id = 'slow' and state = 'deferred'")
     eventually(lambda: not postgres.running("slow_poke"))
+
+
+def test_what_the_last_release_deferred_still_runs(airflow):
+    assert airflow.run("sensor_upgraded") == "success"
+    assert airflow.result("sensor_upgraded", "deferred")["verdict"] == "Passed"
+    assert airflow.result("sensor_upgraded", "fired")["only_warns"]
+    assert "│    │ >  │! old │" in airflow.log("sensor_upgraded", "fired")

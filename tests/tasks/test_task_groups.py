@@ -80,3 +80,35 @@ def test_tests_from_rows_are_mapped_and_labelled(airflow):
     }
     report = ElementTree.parse(airflow.home / "dags/suites/results/listed.xml").getroot()
     assert (report.get("tests"), report.get("failures"), report.get("errors")) == ("4", "1", "0")
+
+
+@pytest.fixture(scope="module")
+def audited(airflow):
+    airflow.begin("suite_undated")
+    assert airflow.run("suite_audited") == "failed"
+    return airflow
+
+
+def test_a_group_emits_once_and_only_when_all_of_it_passed(audited):
+    table = "asset_event" if audited.query("select to_regclass('asset_event')")[0][0] else "dataset_event"
+    events = audited.query(f"select source_task_id, cast(extra as json) from {table} order by 1")
+    passed = {"verdict": "Passed", "warned": 0, "differences": 0}
+    assert [tuple(event) for event in events] == [
+        ("green.suite-outlets", {**passed, "tests": 7, "first_rows": 11, "second_rows": 8}),
+        ("single.suite-outlets", {**passed, "tests": 1, "first_rows": 2, "second_rows": 2}),
+    ]
+    found = states(audited, "suite_audited")
+    assert (found["mixed.d"], found["mixed.other.red"]) == ("success", "failed")
+
+
+def test_listed_tests_get_their_hook_parameters_without_xcom(audited):
+    found = states(audited, "suite_audited")
+    assert found["green.each_database[0]"] == found["green.each_database[1]"] == "success"
+    assert "literal-in-hook-params" not in audited.everything_stored()
+
+
+@pytest.mark.airflow3
+def test_a_run_without_a_logical_date_is_told_what_to_write(audited):
+    audited.finish("suite_undated")
+    assert audited.states("suite_undated") == {"dated": "failed", "advised": "success"}
+    assert "this run has no logical date" in audited.log("suite_undated", "dated")

@@ -4,7 +4,7 @@ Each way of reading the column is tried on every cell. If two ways survive and d
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from functools import partial
@@ -75,13 +75,15 @@ class ColumnType:
         self._label = label
         points = [source.decimal_separator] if source.decimal_separator else [".", ","]
         orders = [source.date_format] if source.date_format else ["DMY", "MDY"]
-        self._readings: list[Reading] = [
-            *(partial(_number, point) for point in points),
-            *(partial(_date, order) for order in orders),
-            _boolean,
-        ]
+        #: Those that still fit, by the setting that picks each
+        self._readings: dict[str, Reading] = {
+            **{point: partial(_number, point) for point in points},
+            **{order: partial(_date, order) for order in orders},
+            "boolean": _boolean,
+        }
         if source.all_text:
-            self._readings = []
+            self._readings = {}
+        self._has_comma = False
         self._seen = self._has_clock = self._has_zone = False
         self._whole_digits = self._places = 0
         self._first_doubt: tuple[int, str] | None = None
@@ -90,9 +92,11 @@ class ColumnType:
         if not self._readings or not (text := _trimmed(cell)):
             return
         self._seen = True
-        values = [read(text) for read in self._readings]
-        self._readings = [read for read, value in zip(self._readings, values, strict=True) if value is not None]
-        values = [value for value in values if value is not None]
+        self._has_comma = self._has_comma or "," in text
+        fitting = {name: value for name, read in self._readings.items() if (value := read(text)) is not None}
+        if len(fitting) < len(self._readings):
+            self._readings = {name: self._readings[name] for name in fitting}
+        values = list(fitting.values())
         if len(set(values)) > 1:
             self._first_doubt = self._first_doubt or (row, text)
         for value in values:
@@ -103,16 +107,31 @@ class ColumnType:
                 self._has_clock, self._has_zone = True, self._has_zone or value.tzinfo is not None
         self._example = text
 
+    @property
+    def only_reading(self) -> str | None:
+        return next(iter(self._readings)) if self._seen and len(self._readings) == 1 else None
+
+    def settle(self, shown: set[str | None], *, comma_separated: bool) -> None:
+        """Of two readings, take the one that the rest of the file has ``shown``."""
+        likely = shown & self._readings.keys()
+        if not likely and comma_separated and not self._has_comma:  # Who writes decimal commas separates otherwise.
+            likely = {"."}
+        if len(likely) == 1:
+            self._readings = {name: read for name, read in self._readings.items() if name in likely} or self._readings
+
+    def _read(self, text: str) -> Decimal | date | bool | None:
+        return next(iter(self._readings.values()))(text)
+
     def sql_type(self) -> str:
         if not self._readings or not self._seen:
             return "VARCHAR"
-        example = self._readings[0](self._example)
+        example = self._read(self._example)
         if len(self._readings) > 1 and self._first_doubt:
             row, text = self._first_doubt
             fix = "Date format: DMY or MDY" if isinstance(example, date) else "Decimal separator: '.' or ','"
             raise CatTestError(
                 f"{self._label}, row {row}: a value of the form {re.sub('[0-9]', '#', text)} can be read in two "
-                f"ways, and no other row settles it. Give the data source a {fix}, or All text: true."
+                f"ways, and nothing else in the file settles it. Give the data source a {fix}, or All text: true."
             )
         if isinstance(example, bool):
             return "BOOLEAN"
@@ -126,7 +145,14 @@ class ColumnType:
         """Text that DuckDB reads as the value. Empty is NULL."""
         if not self._readings or not (text := _trimmed(cell)):
             return cell if not self._readings else ""
-        return text_of(self._readings[0](text))
+        return text_of(self._read(text))
+
+
+def settle_together(columns: Sequence[ColumnType], *, comma_separated: bool) -> None:
+    """A file writes its numbers in one way, and its dates in one way."""
+    shown = {column.only_reading for column in columns}
+    for column in columns:
+        column.settle(shown, comma_separated=comma_separated)
 
 
 def _trimmed(cell: str) -> str:

@@ -1,81 +1,140 @@
-"""Find the table among a sheet's rows. Empty rows and columns, and a title above, are left out."""
+"""Find the table among a sheet's rows. A title above it, and the empty rows and columns around it, are left out."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from cat_airflow.reading.files.sheets import ROWS_SAMPLED, Sheet
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.file_settings import FileSettings
 
 #: A row's number in the file, and its cells
 Numbered = tuple[int, list[str]]
 
 _NUMERIC = re.compile(r"\s*[-+.]?\d")
+#: A year, perhaps with its month or quarter: the one kind of number that commonly names a column.
+_PERIOD = re.compile(r"\s*(19|20)\d\d(?![\d.,])")
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*|```", re.IGNORECASE)
 
 
-def read_table(sheet: Sheet, header_row: int | None) -> tuple[list[str], Iterator[Numbered]]:
-    """The columns' names, and the rows below them. A ``header_row`` of 0 says that there is none."""
-    numbered = enumerate(sheet.rows(), start=1)
-    rows = ((number, row) for number, row in numbered if _filled(row) and number >= (header_row or 0))
-    start = list(islice(rows, ROWS_SAMPLED))
+def read_table(sheet: Sheet, settings: FileSettings) -> tuple[list[str], Iterator[Numbered]]:
+    """The columns' names, and the rows below them."""
+    start = list(islice((row for row in _from_row(sheet, settings.header_row or 1) if _filled(row[1])), ROWS_SAMPLED))
     if not start:
         raise CatTestError(f"{sheet.label} is empty. It needs at least a header.")
-    if header_row == 0:
-        start.insert(0, (0, [""] * len(start[0][1])))
-    elif header_row is None:
+    if settings.header_row == 0:
+        start.insert(0, (start[0][0] - 1, [""] * len(start[0][1])))
+    elif settings.header_row is None:
         start = start[_find_header(sheet, start) :]
-    (header_number, header), *first_rows = start
+    header_number, header = start[0]
     kept = sorted({column for _, row in start for column in _filled(row) if column < len(header)})
     names = [header[column].strip() or f"column{column + 1}" for column in kept]
 
-    def doubt(number: int, what: str) -> None:
-        if header_row is None:
-            raise CatTestError(
-                f"{sheet.label}: row {number} looks like {what}, not like data. Remove it, or keep it as a row by "
-                f"giving the data source Header row: {header_number}."
-            )
+    rows = _data_rows(sheet, _from_row(sheet, header_number + 1), settings.empty_rows, one_column=len(header) == 1)
+    if settings.header_row is None:
+        rows = _without_doubts(sheet, header_number, rows)
+    return names, _cut_to(kept, sheet, header_number, rows)
 
-    def body() -> Iterator[Numbered]:
-        if len(first_rows) > 1 and _holds_units(first_rows[0][1], first_rows[1][1]):
-            doubt(first_rows[0][0], "units")
-        row: list[str] = []
-        for number, row in chain(first_rows, rows):
-            cells = [row[column] if column < len(row) else "" for column in kept]
-            if len(_filled(row)) != len(_filled(cells)):
+
+def _from_row(sheet: Sheet, first: int) -> Iterator[Numbered]:
+    return islice(enumerate(sheet.rows(), start=1), first - 1, None)
+
+
+def _data_rows(sheet: Sheet, rows: Iterable[Numbered], empty: str | None, *, one_column: bool) -> Iterator[Numbered]:
+    """An empty row between two others is a spacer or a row of NULLs, and only the setting ``empty`` can tell which.
+
+    A blank line is no row, unless the file has one column: many programs write NULL so. There, ``""`` is NULL.
+    """
+    is_text = sheet.separator() is not None
+    held: list[int] = []
+    for number, row in rows:
+        is_null = is_text and empty != "skip" and (row == [""] if one_column else len(row) > 1 and empty == "keep")
+        if _filled(row) or is_null:
+            if held and not empty:
                 raise CatTestError(
-                    f"{sheet.label}, row {number}: a value has no column in the header, which is row {header_number}. "
-                    "Name the column, or quote a value that holds the separator."
+                    f"{sheet.label}: row {held[0]} is empty, and may be a spacer or a row of NULLs. "
+                    "Give the data source Empty rows: skip, or Empty rows: keep."
                 )
-            yield number, cells
-        if row and _TOTAL.fullmatch(row[_filled(row)[0]]):
-            doubt(number, "a total or a footer")
+            yield from ((each, []) for each in held)
+            held.clear()
+            yield number, row
+        elif empty != "skip" and (len(row) > 1 or one_column or not is_text):
+            held.append(number)
 
-    return names, body()
+
+def _without_doubts(sheet: Sheet, header_number: int, rows: Iterator[Numbered]) -> Iterator[Numbered]:
+    """Units below the header and a total at the end may or may not be meant as data."""
+
+    def doubt(number: int, what: str) -> CatTestError:
+        return CatTestError(
+            f"{sheet.label}: row {number} looks like {what}, not like data. Remove it, or keep it as a row by "
+            f"giving the data source Header row: {header_number}."
+        )
+
+    first_two = list(islice(rows, 2))
+    if len(first_two) == 2 and _holds_units(first_two[0][1], first_two[1][1]):
+        raise doubt(first_two[0][0], "units")
+    number, row = 0, [""]
+    for number, row in chain(first_two, rows):
+        yield number, row
+    if _filled(row) and _TOTAL.fullmatch(row[_filled(row)[0]]):
+        raise doubt(number, "a total or a footer")
+
+
+def _cut_to(kept: Sequence[int], sheet: Sheet, header_number: int, rows: Iterable[Numbered]) -> Iterator[Numbered]:
+    for number, row in rows:
+        cells = [row[column] if column < len(row) else "" for column in kept]
+        if len(_filled(row)) != len(_filled(cells)):
+            raise CatTestError(
+                f"{sheet.label}, row {number}: a value has no column in the header, which is row {header_number}. "
+                "Name the column, or quote a value that holds the separator."
+            )
+        yield number, cells
 
 
 def _filled(row: Sequence[str]) -> list[int]:
     return [at for at, cell in enumerate(row) if cell.strip()]
 
 
+def _numeric(row: Sequence[str]) -> list[int]:
+    return [at for at, cell in enumerate(row) if _NUMERIC.match(cell)]
+
+
 def _holds_units(row: Sequence[str], below: Sequence[str]) -> bool:
     """Nothing but words, each above a number."""
-    return all(not _NUMERIC.match(row[at]) and at < len(below) and _NUMERIC.match(below[at]) for at in _filled(row))
+    return bool(_filled(row)) and not _numeric(row) and set(_filled(row)) <= set(_numeric(below))
 
 
 def _find_header(sheet: Sheet, start: Sequence[Numbered]) -> int:
-    filled = [_filled(row) for _, row in start]
-    if filled[:2] == [[1], [0, 1]] and _NUMERIC.match(start[1][1][0]):  # pandas leaves its index without a name.
+    if _has_unnamed_index(start):
         return 0
     # A title fills fewer cells than the header, which names most of the columns that the rows below use.
+    filled = [_filled(row) for _, row in start]
     widest = max(map(len, filled))
     at = next(at for at, cells in enumerate(filled) if len(cells) >= min(widest, 2) and 2 * len(cells) > widest)
-    number = start[at][0]
-    header, *below = ([bool(_NUMERIC.match(cell)) for cell in row] for _, row in start[at : at + 2])
+    number, header = start[at]
     follows_title = at > 0 and start[at - 1][0] == number - 1
-    if [header] == below and (any(header) or follows_title):
+    if any(_is_like(header, below) for _, below in start[at + 1 : at + 2]) and (_numeric(header) or follows_title):
         raise CatTestError(
             f"{sheet.label}: row {number} may be the header or data. "
             "Give the data source a Header row: its number, or 0 if there is none."
         )
     return at
+
+
+def _has_unnamed_index(start: Sequence[Numbered]) -> bool:
+    """pandas and R leave the first column without a name. With one more column, that could pass for a title."""
+    (number, first), *below = start
+    if _filled(first) != [1] or not below or any(len(_filled(row[2:])) for _, row in below):
+        return False
+    second_is_header = not _numeric(below[0][1]) and len(below) > 1 and all(1 in _numeric(row) for _, row in below[1:])
+    return below[0][0] == number + 1 and not second_is_header
+
+
+def _is_like(header: Sequence[str], below: Sequence[str]) -> bool:
+    """Whether the two have numbers in the same places, other than years above numbers that are not years."""
+    numbers = _numeric(header)
+    if len(header) != len(below) or numbers != _numeric(below):
+        return False
+    header_periods, periods_below = (all(_PERIOD.match(row[at]) for at in numbers) for row in (header, below))
+    return periods_below or not header_periods

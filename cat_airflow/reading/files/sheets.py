@@ -3,15 +3,16 @@
 import csv
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import datetime, time
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from cat_airflow.reading.values import from_python, text_of
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.file_settings import FileSettings
 
 MOST_BYTES = 100 << 20
 _SEPARATORS = ",;\t|"
@@ -26,14 +27,14 @@ class Sheet(NamedTuple):
     name: str
     #: Names it in errors.
     label: str
+    path: Path
     rows: Callable[[], Iterator[list[str]]]
+    #: What stands between the cells. A workbook has nothing there.
+    separator: Callable[[], str | None] = lambda: None
 
 
-def csv_sheets(path: Path, encoding: str) -> list[Sheet]:
-    files = (
-        sorted(file for file in path.iterdir() if file.suffix.lower() in (".csv", ".tsv")) if path.is_dir() else [path]
-    )
-    return [Sheet(file.stem, file.name, partial(_csv_rows, file, encoding)) for file in files]
+def csv_sheet(path: Path, settings: FileSettings) -> Sheet:
+    return Sheet(path.stem, path.name, path, partial(_csv_rows, path, settings), partial(_separator, path, settings))
 
 
 def _check_size(path: Path) -> None:
@@ -41,29 +42,46 @@ def _check_size(path: Path) -> None:
         raise CatTestError(f"{path.name} is larger than the limit of {MOST_BYTES >> 20} MB. Use a DuckDB connection.")
 
 
-def _csv_rows(path: Path, encoding: str) -> Iterator[list[str]]:
+@contextmanager
+def _text_of(path: Path, encoding: str) -> Iterator[IO[str]]:
     _check_size(path)
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_BYTES))  # The module has one limit for the whole process.
     try:
         with path.open(encoding=encoding, newline="") as file:
-            start = list(islice(file, ROWS_SAMPLED))
-            if "\0" in "".join(start):
-                raise UnicodeError
-            if start and start[0].lower().startswith("sep=") and len(start[0].rstrip("\r\n")) == 5:  # Excel's hint
-                separator, start[0] = start[0][4], "\n"
-            else:
-                separator = max(_SEPARATORS, key=partial(_fit, start))
-            # A space is part of its value, unless the file is typed with one after each separator.
-            spaced = [cell[0] == " " for row in csv.reader(start, delimiter=separator) for cell in row[1:] if cell]
-            is_spaced = sum(spaced) > 0.75 * len(spaced)
-            reader = csv.reader(chain(start, file), delimiter=separator, skipinitialspace=is_spaced, strict=True)
-            yield from reader
+            yield file
     except UnicodeError:
         raise CatTestError(
             f"{path.name} is not in the encoding {encoding.removesuffix('-sig')}. Save it as UTF-8, "
             "or give the data source an Encoding such as cp1252 or utf-16."
         ) from None
-    except csv.Error as error:
-        raise CatTestError(f"{path.name}, line {reader.line_num}: {error}. Check its quotes.") from None
+
+
+def _first_lines(file: IO[str], settings: FileSettings) -> tuple[list[str], str]:
+    """The lines, and the separator in them."""
+    start = list(islice(file, ROWS_SAMPLED))
+    if "\0" in "".join(start):
+        raise UnicodeError
+    if start and start[0].lower().startswith("sep=") and len(start[0].rstrip("\r\n")) == 5:  # Excel's hint
+        return ["\n", *start[1:]], start[0][4]
+    return start, settings.separator or max(_SEPARATORS, key=partial(_fit, start))
+
+
+def _separator(path: Path, settings: FileSettings) -> str:
+    with _text_of(path, settings.encoding) as file:
+        return _first_lines(file, settings)[1]
+
+
+def _csv_rows(path: Path, settings: FileSettings) -> Iterator[list[str]]:
+    with _text_of(path, settings.encoding) as file:
+        start, separator = _first_lines(file, settings)
+        # A space is part of its value, unless the file is typed with one after each separator.
+        spaced = [cell[0] == " " for row in csv.reader(start, delimiter=separator) for cell in row[1:] if cell]
+        is_spaced = sum(spaced) > 0.75 * len(spaced)
+        reader = csv.reader(chain(start, file), delimiter=separator, skipinitialspace=is_spaced, strict=True)
+        try:
+            yield from reader
+        except csv.Error as error:
+            raise CatTestError(f"{path.name}, line {reader.line_num}: {error}. Check its quotes.") from None
 
 
 def _fit(lines: list[str], separator: str) -> tuple[int, int]:
@@ -76,14 +94,17 @@ def _fit(lines: list[str], separator: str) -> tuple[int, int]:
 def excel_sheets(path: Path) -> list[Sheet]:
     with closing(_open_workbook(path)) as book:
         names = [sheet.title for sheet in book.worksheets]
-    return [Sheet(name, f"{path.name}, sheet {name}", partial(_excel_rows, path, name)) for name in names]
+    return [Sheet(name, f"{path.name}, sheet {name}", path, partial(_excel_rows, path, name)) for name in names]
 
 
 def _open_workbook(path: Path, *, formulas: bool = False) -> Any:
     from zipfile import BadZipFile
 
-    import openpyxl
-    from openpyxl.utils.exceptions import InvalidFileException
+    try:
+        import openpyxl
+        from openpyxl.utils.exceptions import InvalidFileException
+    except ImportError:
+        raise CatTestError("Reading a workbook needs openpyxl. Install the extra cat-airflow[excel].") from None
 
     _check_size(path)
     try:

@@ -1,6 +1,9 @@
+import json
 from datetime import UTC, datetime
+from pathlib import Path
 
 from airflow import DAG
+from airflow.triggers.base import BaseTrigger
 
 from cat_airflow import CatTestSensor
 
@@ -31,3 +34,34 @@ with DAG("sensor_slow", **ONCE, default_args={"conn_id": "postgres", "deferrable
     CatTestSensor(task_id="slow", query="select 1 from pg_sleep(900) as slow_poke")
     CatTestSensor(task_id="quick", query="select 1 from arrivals where mode = 'quick'", poke_interval=1)
     CatTestSensor(task_id="overdue", query="select 1 from pg_sleep(900) as overdue_poke", timeout=1)
+
+STORED = json.loads((Path(__file__).parent / "release-0.1.0/deferred.json").read_text(encoding="utf-8"))
+
+
+class StoredTrigger(BaseTrigger):
+    """Leaves in Airflow's database what release 0.1.0 left there."""
+
+    def serialize(self):
+        origin = STORED["kwargs"]["origin"]
+        return STORED["trigger"], {
+            **STORED["kwargs"],
+            "origin": {**origin, "path": str(Path(__file__).parent / origin["path"])},
+        }
+
+    async def run(self):
+        yield
+
+
+class DeferredBefore(CatTestSensor):
+    def execute(self, context):
+        self.defer(trigger=StoredTrigger(), method_name=STORED["method_name"])
+
+
+class FiredBefore(CatTestSensor):
+    def execute(self, context):
+        getattr(self, STORED["method_name"])(context, event=STORED["event"])
+
+
+with DAG("sensor_upgraded", **ONCE, default_args={"conn_id": "sqlite", "query": "select 1"}):
+    DeferredBefore(task_id="deferred")
+    FiredBefore(task_id="fired", severity="warn")

@@ -1,6 +1,7 @@
 from datetime import UTC, datetime
 
 from airflow import DAG
+from airflow.providers.common.compat.sdk import Asset
 
 from cat_airflow import CatNotifier, CatTaskGroup, CatTestOperator
 
@@ -51,3 +52,15 @@ with DAG("alerts", **ONCE, default_args={"expectation": "set is empty", "conn_id
         query="select 1",
         on_failure_callback=CatNotifier(to="x@example.com", smtp_conn_id="dead_smtp", slack_webhook_conn_id="slack"),
     )
+
+with DAG("suite_audited", **ONCE):
+    AUDITED = {"path": "suites/audited.cat.yaml"}
+    CatTaskGroup("green", **AUDITED, exclude_tags="red", deferrable=True, outlets=[Asset("green")])
+    CatTaskGroup(
+        "single", **AUDITED, name_pattern="[d]", exclude_tags="file", default_args={"outlets": [Asset("single")]}
+    )
+    CatTaskGroup("mixed", **AUDITED, name_pattern="d]", exclude_tags="file", outlets=[Asset("mixed")])
+
+with DAG("suite_undated", schedule=[Asset("green")], start_date=ONCE["start_date"]):
+    CatTestOperator(task_id="dated", **{**PASSES, "query": "select '{{ ds }}'"})
+    CatTestOperator(task_id="advised", **{**PASSES, "query": "select '{{ dag_run.run_after | ds }}'"})

@@ -1,0 +1,70 @@
+"""The commands and their flags. The spellings in camel case are CAT's."""
+
+import argparse
+import os
+from importlib.metadata import version
+from pathlib import Path
+
+from cat_airflow.suite.definitions import FORMATS, Output, output_format
+from cat_airflow.suite.placeholders import refuse_windows_path
+
+
+def parser() -> argparse.ArgumentParser:
+    program = argparse.ArgumentParser(prog="cat-airflow", description="Run and check YAML suites of data tests.")
+    program.add_argument("--version", action="version", version=version("cat-airflow"))
+    commands = program.add_subparsers(dest="command", required=True)
+    run = commands.add_parser(
+        "run",
+        help="run suites, with no scheduler and no Airflow database",
+        epilog="Exit status: 0 passed, 1 a test failed or erred, 2 the project is invalid.",
+    )
+    validate = commands.add_parser("validate", help="check suites without connecting")
+    query = commands.add_parser("exec", help="print a query's rows, to check a connection")
+    for command, count in ((run, "+"), (validate, "+"), (query, "*")):
+        command.add_argument("paths", metavar="PATH", nargs=count, type=Path, help="a *.cat.yaml file, or a folder")
+        _add_assignments(command, "--connection", "NAME=CONN_ID", "use this Airflow connection for a data source")
+    for command in (run, query):
+        _add_assignments(command, "--var", "NAME=VALUE", "for Jinja")
+    _add_run_flags(run)
+    query.add_argument(
+        "-d", "--data-source", "--dataSource", metavar="SOURCE", required=True, help="or a connection id"
+    )
+    query.add_argument("-c", "--command", dest="query", required=True, help="SQL, or a path in a YAML source")
+    query.add_argument("--limit", metavar="ROWS", type=_count, default=100, help="print no more rows; 100 by default")
+    return program
+
+
+def _add_run_flags(run: argparse.ArgumentParser) -> None:
+    add = run.add_argument
+    add("-f", "--filter", metavar="PATTERN", help="only tests whose full name holds this; * is any text")
+    add("-i", "--include-tags", "--includeTags", metavar="TAGS", action="append", help="only tests with one of these")
+    add("-e", "--exclude-tags", "--excludeTags", metavar="TAGS", action="append", help="no test with one of these")
+    add("-n", "--no-outputs", "--noOutputs", action="store_true", help="write none of the suites' own outputs")
+    add("--output", metavar="FILE", type=_output, action="append", default=[], help=f"write {', '.join(FORMATS)}")
+
+
+def _add_assignments(command: argparse.ArgumentParser, flag: str, form: str, purpose: str) -> None:
+    command.add_argument(flag, metavar=form, type=_assignment, action="append", default=[], help=purpose)
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    return name, value
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a count")
+    return int(text)
+
+
+def _output(path: str) -> Output:
+    if not (format_ := output_format(path)):
+        raise argparse.ArgumentTypeError(f"{path!r} must end in one of {', '.join(FORMATS)}")
+    try:
+        refuse_windows_path(path)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return Output(path if "://" in path else os.path.abspath(path), format_)

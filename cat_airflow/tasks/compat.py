@@ -1,0 +1,24 @@
+"""Where Airflow 2 and 3 differ, beyond what ``airflow.providers.common.compat`` evens out."""
+
+from collections.abc import Mapping
+from inspect import signature
+from typing import Any
+
+from airflow.providers.common.compat.sdk import TaskGroup
+
+_GROUPS_HAVE_DISPLAY_NAMES = "group_display_name" in signature(TaskGroup.__init__).parameters
+
+
+def display_name(name: str) -> dict[str, Any]:
+    """The argument that labels a task group. Airflow 2 has none."""
+    return {"group_display_name": name[:250]} if name and _GROUPS_HAVE_DISPLAY_NAMES else {}
+
+
+def has_logical_date(context: Mapping[str, Any]) -> bool:
+    """Every run of Airflow 2 has one. In Airflow 3, one that an asset or a person starts may not."""
+    return context.get("logical_date") is not None
+
+
+def log_url(task_instance: Any) -> str:
+    """Airflow 3.0 gives a running task none."""
+    return str(getattr(task_instance, "log_url", ""))

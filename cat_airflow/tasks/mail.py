@@ -1,0 +1,49 @@
+"""A mail with an HTML part and a plain one, sent as Airflow's SMTP connection says."""
+
+import re
+import smtplib
+import ssl
+from collections.abc import Sequence
+from email.message import EmailMessage
+from email.utils import formatdate
+
+from airflow.providers.smtp.hooks.smtp import SmtpHook
+
+
+def send_mail(conn_id: str, to: str | Sequence[str], sender: str | None, subject: str, text: str, html: str) -> None:
+    """The hook sends HTML alone, so it is left to send only where it must fetch a token."""
+    hook = SmtpHook(smtp_conn_id=conn_id)
+    hook.smtp_connection = hook.get_connection(conn_id)
+    subject = subject.replace("=?", "= ?")  # Or a mail client would decode what follows.
+    if getattr(hook, "auth_type", "basic") != "basic":
+        with hook:
+            hook.send_email_smtp(to=to, from_email=sender, subject=subject, html_content=html)
+        return
+    if not (sender := sender or hook.from_email):
+        raise ValueError("There is no sender. Give from_email, to the notifier or in the connection's extra.")
+    recipients = filter(str.strip, re.split("[,;]", to)) if isinstance(to, str) else to
+    message = EmailMessage()
+    message["Subject"], message["From"], message["To"] = subject, sender, ", ".join(recipients)
+    message["Date"] = formatdate(localtime=True)
+    message.set_content(text, cte="base64")
+    message.add_alternative(html, subtype="html", cte="base64")
+    for retries_left in reversed(range(hook.smtp_retry_limit + 1)):
+        try:
+            return _deliver(hook, message)
+        except smtplib.SMTPServerDisconnected:
+            if not retries_left:
+                raise
+
+
+def _deliver(hook: SmtpHook, message: EmailMessage) -> None:
+    tls = None if hook.ssl_context == "none" else ssl.create_default_context()
+    if hook.use_ssl:
+        client: smtplib.SMTP = smtplib.SMTP_SSL(hook.host, hook.port or 0, timeout=hook.timeout, context=tls)
+    else:
+        client = smtplib.SMTP(hook.host, hook.port or 0, timeout=hook.timeout)
+    with client:
+        if hook.smtp_starttls and not hook.use_ssl:
+            client.starttls(context=tls)
+        if hook.smtp_user and hook.smtp_password:
+            client.login(hook.smtp_user, hook.smtp_password)
+        client.send_message(message)

@@ -1,0 +1,2 @@
+Tests:
+  - {Name: arrived, Wait: true, Data source: sqlite, Query: select 1}
