@@ -52,7 +52,7 @@ def write_rows(output: DatabaseOutput, results: Sequence[Result], running: Runni
             writer = _Writer(hook, connection, target)
             try:
                 if output.is_procedure:
-                    writer.call(str(database.engine), records)
+                    writer.call(database.kind, records)
                 else:
                     writer.insert(records)
             except BaseException:

@@ -1,13 +1,14 @@
 """What a user installs, and the demo."""
 
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from demo import run as demo
-from tests.support import ROOT, unavailable
+from tests.support import ROOT
 
 USER_PROGRAM = """
 import importlib.resources, cat_airflow
@@ -18,6 +19,22 @@ print(files, (files / "py.typed").is_file(), (files / "suite.schema.json").is_fi
 """
 
 
+def files_of(package):
+    files = (file for file in package.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
+    return {file.relative_to(package): file.read_bytes() for file in files}
+
+
+def committed_copy(folder):
+    """A repository of the files as they are now. Installing from the checkout would test its last commit."""
+    shutil.copytree(ROOT / "cat_airflow", folder / "cat_airflow")
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, folder)
+    git = ["git", "-C", folder, "-c", "user.name=tests", "-c", "user.email=tests@example.com"]
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Copy"]):
+        subprocess.run([*git, *command], check=True)
+    return folder
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_installed_it_runs_outside_the_checkout(origin, tmp_path, sqlite):
@@ -25,12 +42,11 @@ def test_installed_it_runs_outside_the_checkout(origin, tmp_path, sqlite):
     if origin == "wheel":
         subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT], check=True)
         (package,) = tmp_path.glob("*.whl")
-    elif (ROOT / ".git").exists():
-        package = f"git+{ROOT.as_uri()}"
     else:
-        unavailable("Needs a git checkout.")
+        package = f"git+{committed_copy(tmp_path / 'clone').as_uri()}"
     site = tmp_path / "site"
     subprocess.run([*pip, "install", "--no-deps", "--target", site, package], check=True)
+    assert files_of(site / "cat_airflow") == files_of(ROOT / "cat_airflow")
     env = {**os.environ, "PYTHONPATH": str(site)}
     output = subprocess.check_output([sys.executable, "-c", USER_PROGRAM], cwd=tmp_path, env=env, text=True)
     assert output.splitlines()[-1] == f"{site / 'cat_airflow'} True True Failed"
