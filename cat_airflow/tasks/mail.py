@@ -36,7 +36,8 @@ def send_mail(conn_id: str, to: str | Sequence[str], sender: str | None, subject
 
 
 def _deliver(hook: SmtpHook, message: EmailMessage) -> None:
-    tls = None if hook.ssl_context == "none" else ssl.create_default_context()
+    trusts_anyone = getattr(hook, "ssl_context", None) == "none"  # Older hooks have no such property.
+    tls = None if trusts_anyone else ssl.create_default_context()
     if hook.use_ssl:
         client: smtplib.SMTP = smtplib.SMTP_SSL(hook.host, hook.port or 0, timeout=hook.timeout, context=tls)
     else:

@@ -13,7 +13,7 @@ from demo.stack import free_port
 
 
 @contextmanager
-def mail_server():
+def mail_server(**settings):
     """An Airflow connection, and the list that mail arrives in."""
     received = []
 
@@ -22,7 +22,7 @@ def mail_server():
             received.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
             return "250 OK"
 
-    server = Controller(Handler(), hostname="127.0.0.1", port=free_port())
+    server = Controller(Handler(), hostname="127.0.0.1", port=free_port(), **settings)
     server.start()
     extra = {"disable_ssl": True, "disable_tls": True, "from_email": "airflow@example.com", "retry_limit": 1}
     yield {"conn_type": "smtp", "host": "127.0.0.1", "port": server.port, "extra": extra}, received

@@ -60,7 +60,10 @@ def _first_lines(file: IO[str], settings: FileSettings) -> tuple[list[str], str]
     """The lines, and the separator in them."""
     start = list(islice(file, ROWS_SAMPLED))
     if "\0" in "".join(start):
-        raise UnicodeError
+        raise CatTestError(
+            f"{Path(file.name).name} holds a NUL character, as UTF-16 and damaged files do. "
+            "Save it as UTF-8, or give the data source Encoding: utf-16."
+        )
     if start and start[0].lower().startswith("sep=") and len(start[0].rstrip("\r\n")) == 5:  # Excel's hint
         return ["\n", *start[1:]], start[0][4]
     return start, settings.separator or max(_SEPARATORS, key=partial(_fit, start))
