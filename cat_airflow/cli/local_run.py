@@ -30,6 +30,8 @@ from cat_airflow.suite.runtime import Render, RunningProject, suite_spec
 from cat_airflow.suite.selection import Selection
 from cat_airflow.suite.test_definition import TestDefinition
 
+_QUICK_SECONDS = 10
+
 
 class LocalRun:
     def __init__(self, selection: Selection, variables: Mapping[str, str]) -> None:
@@ -106,7 +108,7 @@ class LocalRun:
             yield "Get list of tests from", running.project.defaults, partial(running.listed_tests, listing)
 
     def _run_test(self, project: Project, test: TestDefinition) -> Result:
-        session = RunningProject(project, self._render, self._log).session
+        session = RunningProject(project, self._render, self._log_for(test)).session
         session.deadline = monotonic() + test.profile.timeout if test.profile.timeout else None
         self._sessions.add(session)
         about = {"name": test.title, "labels": test.profile.labels, "started_at": datetime.now(UTC)}
@@ -117,6 +119,15 @@ class LocalRun:
         finally:
             self._sessions.discard(session)
         return self._note(result.model_copy(update=about))
+
+    def _log_for(self, test: TestDefinition) -> logging.Logger:
+        """A quick test prints its verdict and its warnings. How it goes is news if it is slow or asks for pushdown."""
+        log = logging.Logger("cat-airflow")
+        log.parent = self._log
+        if not test.options.get("pushdown"):
+            quiet_until = monotonic() + _QUICK_SECONDS
+            log.addFilter(lambda record: record.levelno >= logging.WARNING or monotonic() > quiet_until)
+        return log
 
     def _note(self, result: Result) -> Result:
         if result.blocks:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import eventually
+from tests.support import ROOT, eventually
 
 PROGRAM = Path(sys.executable).with_name("cat-airflow")
 THREE = """
@@ -81,6 +81,7 @@ def test_every_reconciling_option_works_in_yaml(cli, suite, sqlite, tmp_path):
     """)
     status, output = cli("run", path)
     assert status == 0, output
+    assert "Strategy: " in output
     assert "The sets are close enough. 1 difference found. Up to 1 allowed." in output
     assert f"Every difference is in {tmp_path}/differences.csv" in output
     assert '"changed","card","2","b","2","***"' in (tmp_path / "differences.csv").read_text()
@@ -168,6 +169,7 @@ def test_it_needs_no_airflow_home_or_database(suite, sqlite, tmp_path):
     home = tmp_path / "home"
     home.mkdir()
     env = {"HOME": str(home), "AIRFLOW_CONN_SQLITE": os.environ["AIRFLOW_CONN_SQLITE"]}
+    env["PYTHONPATH"] = str(ROOT)
     done = subprocess.run([PROGRAM, "run", suite(THREE), "-f", "green"], env=env, capture_output=True, text=True)
     assert (done.returncode, done.stderr, len(done.stdout.splitlines())) == (0, "", 3), done.stdout
     assert list(home.iterdir()) == []
