@@ -8,12 +8,15 @@ from typing import Any
 from matplotlib.figure import Figure
 
 COLOURS = {"ours": "#0969da", "floor": "#d0d7de"}
-NAMES = {"ours": "cat-airflow", "floor": "clients only"}
+NAMES = {"ours": "cat-airflow", "floor": "clients only", "except_all": "DuckDB EXCEPT ALL"}
 
 
 def main(results: dict[str, dict[str, dict[str, float]]]) -> None:
-    compared = {name: row for name, row in results.items() if len(row) > 1}
-    figure = Figure(figsize=(9, 6.5), layout="constrained")
+    measured = {
+        name: {who: each for who, each in row.items() if isinstance(each, dict)} for name, row in results.items()
+    }
+    compared = {name: row for name, row in measured.items() if len(row) > 1}
+    figure = Figure(figsize=(9, 9.5), layout="constrained")
     rows: Any = figure.subplots(len(compared), 2, sharex="col", height_ratios=list(map(len, compared.values())))
     for (name, row), panels in zip(compared.items(), rows, strict=True):
         for panel, measure, unit in zip(panels, ("seconds", "megabytes"), ("{:.1f} s", "{:,.0f} MB"), strict=True):

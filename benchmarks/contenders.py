@@ -5,7 +5,6 @@ Each contender does its imports, and returns the work to be timed. The work retu
 
 import json
 import os
-import resource
 import subprocess
 import sys
 import time
@@ -13,7 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from benchmarks.tables import MARIADB, postgres
+from benchmarks.tables import FOLDER, MARIADB, NAMES, postgres
 
 Work = Callable[[], int | None]
 
@@ -22,22 +21,37 @@ class Table(NamedTuple):
     engine: str
     database: str
     name: str
-    ordered: bool = True
+    order: str = "id"
 
     @property
     def query(self) -> str:
-        return f"select * from {self.name}{' order by id' * self.ordered}"
+        return f"select * from {self.name}{f' order by {self.order}' if self.order else ''}"
+
+    @property
+    def path(self) -> str:
+        return str(FOLDER / f"{self.database}.duckdb")
 
     @property
     def uri(self) -> str:
-        server = "postgresql://postgres@127.0.0.1:5432" if self.engine == "postgres" else "mysql://root@127.0.0.1:3306"
-        return f"{server}/{self.database}"
+        servers = {"postgres": "postgresql://postgres@127.0.0.1:5432", "mysql": "mysql://root@127.0.0.1:3306"}
+        return f"{servers[self.engine]}/{self.database}"
 
     def connection(self) -> str:
         """Defines an Airflow connection, and returns its id."""
         conn_id = f"{self.engine}_{self.database}"
-        os.environ[f"AIRFLOW_CONN_{conn_id.upper()}"] = self.uri
+        embedded = json.dumps({"conn_type": "duckdb", "host": self.path})
+        os.environ[f"AIRFLOW_CONN_{conn_id.upper()}"] = embedded if self.engine == "duckdb" else self.uri
         return conn_id
+
+    def to_arrow(self) -> Any:
+        """All of it, by the quickest way that the peers have."""
+        import connectorx
+        import duckdb
+
+        query = f"select * from {self.name}"
+        if self.engine == "duckdb":
+            return duckdb.connect(self.path, read_only=True).execute(query).to_arrow_table()
+        return connectorx.read_sql(self.uri, query, return_type="arrow")
 
 
 def floor(tables: list[Table], options: dict[str, Any]) -> Work:
@@ -70,16 +84,18 @@ def ours(tables: list[Table], options: dict[str, Any]) -> Work:
     return work
 
 
-def get_records(tables: list[Table], options: dict[str, Any]) -> Work:
-    from airflow.sdk import BaseHook
-
-    hooks = [BaseHook.get_hook(table.connection()) for table in tables]
+def except_all(tables: list[Table], options: dict[str, Any]) -> Work:
+    import connectorx  # noqa: F401
+    import duckdb
+    import pyarrow  # noqa: F401
 
     def work() -> int:
-        first, second = (hook.get_records(table.query) for hook, table in zip(hooks, tables, strict=True))
-        if not all(table.ordered for table in tables):
-            first, second = sorted(first), sorted(second)
-        return sum(one != other for one, other in zip(first, second, strict=True))
+        database = duckdb.connect()
+        with ThreadPoolExecutor(2) as pool:
+            for name, table in zip("ab", pool.map(Table.to_arrow, tables), strict=True):
+                database.register(name, table)
+        left_over = "(select count(*) from (from {} except all from {}))"
+        return database.sql(f"select greatest({left_over.format(*'ab')}, {left_over.format(*'ba')})").fetchall()[0][0]
 
     return work
 
@@ -91,39 +107,47 @@ def reladiff(tables: list[Table], options: dict[str, Any]) -> Work:
     import psycopg2  # noqa: F401
     from reladiff import connect_to_table, diff_tables
 
-    columns = ("customer", "quantity", "price", "weight", "status", "note", "day", "created", "paid")
     threads, limit = os.cpu_count() or 1, options.get("maximum_errors_logged", 1)
     # Finer segments pay only when rows differ.
     settings = {"max_threadpool_size": 2 * threads, "bisection_factor": 256 if limit > 1 else 32}
 
+    def connect(table: Table) -> Any:
+        if table.engine == "duckdb":
+            return connect_to_table({"driver": "duckdb", "filepath": table.path}, table.name, "id")
+        return connect_to_table(table.uri, table.name, "id", thread_count=threads)
+
     def work() -> int:
-        segments = [connect_to_table(table.uri, table.name, "id", thread_count=threads) for table in tables]
-        found = diff_tables(*segments, extra_columns=columns, validate_unique_key=False, **settings)
-        return len({row[0] for _, row in islice(found, 2 * limit)})
+        segments = [connect(table) for table in tables]
+        found = diff_tables(*segments, extra_columns=NAMES[1:], validate_unique_key=False, **settings)
+        return len({row[0] for _, row in islice(found, None if options.get("log_number_of_errors") else 2 * limit)})
 
     return work
 
 
 def datacompy(tables: list[Table], options: dict[str, Any]) -> Work:
     import connectorx  # noqa: F401
+    import duckdb  # noqa: F401
     import polars
     import pyarrow  # noqa: F401
     from datacompy import PolarsCompare
 
     def read(table: Table) -> Any:
-        return polars.read_database_uri(f"select * from {table.name}", table.uri)
+        return polars.from_arrow(table.to_arrow())
 
     def work() -> int:
         with ThreadPoolExecutor(2) as pool:
             first, second = pool.map(read, tables)
-        compared = PolarsCompare(first, second.cast(first.schema), join_columns="id")
+        tolerance = options.get("tolerance", {}).get("price", 0)
+        compared = PolarsCompare(first, second.cast(first.schema), join_columns="id", abs_tol=tolerance)
         return max(len(first), len(second)) - compared.count_matching_rows()
 
     return work
 
 
 def _peak_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # Linux counts in KB.
+    # Unlike getrusage, this does not start from the peak of the parent.
+    with open("/proc/self/status") as status:
+        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
 
 
 def main(name: str, tables: list[list[Any]], options: dict[str, Any]) -> None:

@@ -1,11 +1,14 @@
 """The benchmark's tables, in databases of its own on the local servers."""
 
 import subprocess
+from pathlib import Path
 
 SOURCE, TARGET = "cat_airflow_bench_source", "cat_airflow_bench_target"
+FOLDER = Path(__file__).parent.parent / ".bench"
 PSQL = ["psql", "--host=127.0.0.1", "--username=postgres", "--quiet", "--no-psqlrc", "--set=ON_ERROR_STOP=1"]
 MARIADB = ["mariadb", "--host=127.0.0.1", "--user=root", "--batch", "--quick", "--skip-column-names"]
 
+NAMES = ("id", "customer", "quantity", "price", "weight", "status", "note", "day", "created", "paid")
 _COLUMNS = """(
     id bigint primary key, customer integer, quantity integer, price decimal(12, 2), weight double precision,
     status varchar(12), note varchar(80), day date, created {timestamp}(6), paid boolean
@@ -26,30 +29,50 @@ def _run(command: list[str]) -> None:
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
-def _create(database: str, table: str, rows: int, *, changed: str = "false", order: str = "id") -> None:
-    names = "id, customer, quantity, price, weight, status, note, day, created, paid"
-    cells = names.replace("quantity", f"quantity + ({changed})::int")
+def _create(database: str, table: str, rows: int, *, order: str = "id", scale: int = 2, **changes: str) -> None:
+    """``changes`` are SQL for some columns."""
+    cells = ", ".join(changes.get(name, name) for name in NAMES)
+    columns = _COLUMNS.format(timestamp="timestamp").replace("(12, 2)", f"({10 + scale}, {scale})")
+    source = f"({_ROWS.format(rows=rows)}) t ({', '.join(NAMES)})"
     _run(
         postgres(
             database,
-            f"create unlogged table {table} {_COLUMNS.format(timestamp='timestamp')}",
-            f"insert into {table} select {cells} from ({_ROWS.format(rows=rows)}) t ({names}) order by {order}",
+            f"create unlogged table {table} {columns}",
+            f"insert into {table} select {cells} from {source} order by {order}",
             f"vacuum (freeze, analyze) {table}",
         )
     )
 
 
-def build(rows: int) -> None:
+def _copy_to_duckdb(database: str) -> None:
+    import duckdb
+
+    dump = FOLDER / "orders.csv"
+    _run(postgres(SOURCE, f"\\copy orders to '{dump}' csv"))
+    columns = _COLUMNS.format(timestamp="timestamp").replace(" primary key", "").replace("(6)", "")
+    with duckdb.connect(FOLDER / f"{database}.duckdb") as connection:
+        connection.execute(f"create table orders {columns}; copy orders from '{dump}'")
+        connection.execute("create table shuffled as from orders order by md5(id::text)")
+    dump.unlink()
+
+
+def build(rows: int, large: int) -> None:
     drop()
+    FOLDER.mkdir(exist_ok=True)
     _run(postgres("postgres", f"create database {SOURCE}", f"create database {TARGET}"))
     for table in ("orders", "copy_of_orders"):
         _create(SOURCE, table, rows)
-    _create(SOURCE, "tenfold", 10 * rows)
+    for table, count in (("large", large), ("twofold", 2 * rows)) if large else ():
+        _create(SOURCE, table, count)
     _create(TARGET, "orders", rows)
-    _create(TARGET, "fifty_changed", rows, changed=f"id % {rows // 50} = 0")
-    _create(TARGET, "first_changed", rows, changed="id = 1")
-    _create(TARGET, "percent_changed", rows, changed="id % 100 = 0")
-    _create(TARGET, "shuffled", rows, order="md5(id::text)")
+    _create(TARGET, "rescaled", rows, scale=4)
+    _create(TARGET, "near", rows, scale=4, price="price + 0.001")
+    _create(TARGET, "all_changed", rows, price="price * 100", created="created + interval '2 hours'")
+    _create(TARGET, "fifty_changed", rows, quantity=f"quantity + (id % {rows // 50} = 0)::int")
+    _create(TARGET, "first_changed", rows, quantity="quantity + (id = 1)::int")
+    _create(TARGET, "percent_changed", rows, quantity="quantity + (id % 100 = 0)::int")
+    for database in (SOURCE, TARGET):
+        _copy_to_duckdb(database)
 
     create = f"create database {TARGET}; create table {TARGET}.orders {_COLUMNS.format(timestamp='datetime')}"
     load = f"load data local infile '/dev/stdin' into table {TARGET}.orders; analyze table {TARGET}.orders"
@@ -63,3 +86,5 @@ def drop() -> None:
     quiet = "set client_min_messages = warning"
     _run(postgres("postgres", quiet, *(f"drop database if exists {name} (force)" for name in (SOURCE, TARGET))))
     _run([*MARIADB, f"--execute=drop database if exists {TARGET}"])
+    for file in FOLDER.glob("*.duckdb"):
+        file.unlink()

@@ -1,90 +1,84 @@
-"""A position in a set of rows, and the fast path over rows that are identical."""
+"""A position in a set of rows, and the way over the rows that are equal in two sets."""
 
-from collections.abc import Callable, Iterator
-from itertools import compress, count
-from operator import ne
-from time import monotonic
+from collections.abc import Callable
+
+import numpy as np
 
 from cat_airflow.compare.rules import Rules
-from cat_airflow.reading.rowset import Batch, RowSet, weigh
+from cat_airflow.reading.arrays import concatenate, empty_batch, to_rows
+from cat_airflow.reading.rowset import Batch, RowSet
 from cat_airflow.reading.values import Row
 
-_STRIDE = 256
-_LOOK_AHEAD_ROWS, _LOOK_AHEAD_BYTES, _LOOK_AHEAD_SECONDS = 2_000, 6 << 20, 0.5
+_FEWEST_DECODED, _MOST_DECODED = 4, 256
+_FIRST_STRIDE = 256
 
 
 class Cursor:
     def __init__(self, rows: RowSet, *watches: Callable[[Batch], None]) -> None:
-        self.decode = rows.decoder()
-        self.batch: Batch = []
-        self.at = 0
         self.rows = rows
+        #: How many rows lie behind the cursor. Add to it to move on.
+        self.passed = 0
         self._watches = watches
-        self._dropped = 0
-        self._head: tuple[int, Row] = (-1, ())
+        self._batch = empty_batch(rows.columns)
+        self._batch_start = 0
+        self._decoded: list[Row] = []
+        self._decoded_start = 0
 
     @property
-    def passed(self) -> int:
-        """How many rows lie behind the cursor."""
-        return self._dropped + self.at
+    def arrived(self) -> int:
+        """How many rows lie ahead without waiting."""
+        return self._batch_start + len(self._batch) - self.passed
 
     def has(self, rows: int = 1) -> bool:
         """Whether so many rows lie ahead. Waits for them."""
-        while len(self.batch) - self.at < rows:
+        while self.arrived < rows:
             batch = next(self.rows.batches, None)
             if batch is None:
                 return False
             for watch in self._watches:
                 watch(batch)
-            self._dropped += self.at
-            self.batch, self.at = self.batch[self.at :] + batch, 0
+            self._batch, self._batch_start = concatenate([self.ahead(), batch], self.rows.columns), self.passed
         return True
+
+    def ahead(self, most: int | None = None, skip: int = 0) -> Batch:
+        """The next rows that have already arrived."""
+        return self._batch.slice(self.passed + skip - self._batch_start, most)
+
+    def take(self) -> tuple[Batch, np.ndarray]:
+        """Move past all rows that have arrived, and return them with their positions."""
+        batch = self.ahead()
+        self.passed += len(batch)
+        return batch, np.arange(self.passed - len(batch), self.passed)
 
     def row(self, ahead: int = 0) -> Row | None:
         """The current row or a later one, decoded, or ``None`` past the end."""
         if not self.has(ahead + 1):
             return None
-        if self._head[0] != self.passed + ahead:
-            self._head = self.passed + ahead, self.decode(self.batch[self.at + ahead])
-        return self._head[1]
+        at = self.passed + ahead - self._decoded_start
+        if not 0 <= at < len(self._decoded):
+            # Whoever reads row after row gets more at a time.
+            count = min(2 * at, _MOST_DECODED) if at == len(self._decoded) else 0
+            self._decoded = to_rows(self.ahead(max(count, _FEWEST_DECODED), ahead), self.rows.columns)
+            self._decoded_start, at = self.passed + ahead, 0
+        return self._decoded[at]
 
     def in_hand(self, most: int) -> list[Row]:
-        """The next rows that have already arrived."""
-        return list(map(self.decode, self.batch[self.at : self.at + most]))
-
-    def look_ahead(self) -> None:
-        """Take in the next row, and more if they come soon."""
-        deadline = monotonic() + _LOOK_AHEAD_SECONDS
-        self.has()
-        while (held := len(self.batch) - self.at) < _LOOK_AHEAD_ROWS and weigh(self.batch) < _LOOK_AHEAD_BYTES:
-            if not (self.rows.ready(max(0, deadline - monotonic())) and self.has(held + 1)):
-                break
-
-    def rest(self) -> Iterator[Batch]:
-        while self.has():
-            batch = self.batch[self.at :]
-            self.at = len(self.batch)
-            yield batch
+        return to_rows(self.ahead(most), self.rows.columns)
 
     def drain(self) -> None:
         """Read to the end, for a query that breaks there must not pass."""
-        for _ in self.rest():
-            pass
+        while self.has():
+            self.passed += self.arrived
 
 
-def skip_equal(first: Cursor, second: Cursor, rules: Rules) -> bool:
-    """Move both cursors to the next rows that differ, or until a set ends. Returns whether they moved."""
-    start = first.passed
+def skip_equal(first: Cursor, second: Cursor, rules: Rules) -> None:
+    """Move both cursors to the next rows that differ, or until a set ends."""
+    stride = _FIRST_STRIDE
     while first.has() and second.has():
-        if first.batch[first.at] == second.batch[second.at]:
-            run = min(_STRIDE, len(first.batch) - first.at, len(second.batch) - second.at)
-            ones, others = first.batch[first.at : first.at + run], second.batch[second.at : second.at + run]
-            if ones != others:
-                run = next(compress(count(), map(ne, ones, others)))
-        elif rules.same(first.row() or (), second.row() or ()):
-            run = 1
-        else:
-            break
-        first.at += run
-        second.at += run
-    return first.passed > start
+        count = min(stride, first.arrived, second.arrived)
+        run = rules.equal_run(first.ahead(count), second.ahead(count))
+        first.passed += run
+        second.passed += run
+        if run < count:
+            return
+        stride = 8 * max(count, _FIRST_STRIDE)

@@ -1,21 +1,23 @@
-"""Compare two sets with the algorithm that the options and the queries call for."""
+"""Compare two sets in the way that the options and the queries call for."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
-from itertools import zip_longest
+from enum import Enum
+from functools import partial
 
+from cat_airflow.compare.comparison import Comparison
 from cat_airflow.compare.cursor import Cursor
-from cat_airflow.compare.groups import find_differences
+from cat_airflow.compare.key_watch import KeyWatch
 from cat_airflow.compare.layout import Layout
-from cat_airflow.compare.merge import Merge, OutOfOrderError, shared_order
-from cat_airflow.compare.pool import Pool
-from cat_airflow.compare.rules import Difference, Rules, alone
-from cat_airflow.compare.spill import Spool, Workspace
-from cat_airflow.compare.tally import Tally
-from cat_airflow.compare.watches import KeyWatch, MixWatch
+from cat_airflow.compare.ordered import CrowdedKeyError, OrderedPairing, OutOfOrderError
+from cat_airflow.compare.ranks import Order, UnrankedError, can_rank, promised_order
+from cat_airflow.compare.rules import Rules, alone
+from cat_airflow.compare.spill import Workspace
+from cat_airflow.compare.tally import Sink, Tally
+from cat_airflow.compare.unordered import UnorderedPairing
+from cat_airflow.compare.whereabouts import Whereabouts
 from cat_airflow.compare.window import compare_in_order
-from cat_airflow.reading.rowset import Kind, RowSet
+from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.values import Row
 from cat_airflow.spec.options import Spec
 
@@ -23,11 +25,11 @@ _ROWS_FOR_HINTS = 200
 
 
 class Caution(Enum):
-    NONE = auto()
-    #: The ORDER BY promised an order that the rows did not keep.
-    DISTRUST_ORDER = auto()
-    #: With a tolerance or mixed types, pairing rows as they arrive may take the one partner that another row needs.
-    PAIR_AT_THE_END = auto()
+    """A shortcut that is not to be taken, and why."""
+
+    NONE = ""
+    DISTRUST_ORDER = "the rows are not in the order that their ORDER BY promises"
+    PAIR_AT_THE_END = "with a tolerance and no key, the first partner found may be the one that another row needs"
 
 
 class AnotherPassError(Exception):
@@ -55,73 +57,84 @@ def compare_sets(
     layout: Layout,
     spec: Spec,
     space: Workspace,
-    sink: Callable[[Difference], None] = lambda difference: None,
+    sink: Sink | None = None,
     caution: Caution = Caution.NONE,
+    announce: Callable[[str], None] = lambda way: None,
 ) -> Outcome:
-    sets = _comparable([rows.select(positions) for rows, positions in zip(sets, layout.positions, strict=True)])
+    """``announce`` is told how the rows are paired, and why."""
+    sets = [rows.select(positions) for rows, positions in zip(sets, layout.positions, strict=True)]
     rules = Rules(sets[0].columns, sets[1].columns, layout, spec)
-    watches = [KeyWatch(rows, layout.key, spec.ignore_case) for rows in sets]
-    mixes = [MixWatch(rows) for rows in sets]
-    # Rows that pair by their place have no key to watch, and no choice of partner.
-    cursors = list(map(Cursor, sets) if spec.in_order else map(Cursor, sets, watches, mixes))
-    order = shared_order(sets[0].columns, sets[1].columns, layout.key) if caution is Caution.NONE else None
-
-    def check_and_sink(difference: Difference) -> None:
-        keys_unique = layout.key and not any(watch.repeat for watch in watches) and (order or not spec.sort_data)
-        is_sound = keys_unique or spec.in_order or caution is Caution.PAIR_AT_THE_END
-        if not is_sound and (rules.tolerant or any(mix.found for mix in mixes)):
-            raise AnotherPassError(Caution.PAIR_AT_THE_END)
-        sink(difference)
-
-    tally = Tally(spec, check_and_sink)
-    complete, orders_differ = None, False
+    tally = Tally(spec, space, sink, rules)
+    cursors = list(map(Cursor, sets))
+    if spec.counts_all and spec.sample_size:
+        tally.whereabouts = Whereabouts([rows.columns for rows in sets], rules, layout.masked, space)
+        cursors = [Cursor(rows, partial(tally.whereabouts.count, side)) for side, rows in enumerate(sets)]
     if spec.in_order:
+        announce("by their place, since there is no key and no sort_data")
         complete = compare_in_order(cursors, rules, tally, space)
-    elif caution is Caution.PAIR_AT_THE_END:
-        complete = tally.take(find_differences(_read_whole(cursors, space), rules, space))
-    elif order:
-        merge = Merge(cursors, order, rules, tally, space)
-        try:
-            complete = merge.run()
-        except OutOfOrderError:
-            if merge.begun:
-                raise AnotherPassError(Caution.DISTRUST_ORDER) from None
-            order = None
-    if complete is None:
-        pool = Pool(cursors, watches, rules, tally, space, trust_keys=not spec.sort_data)
-        complete, orders_differ = pool.run(), pool.orders_differ
-    rows = [cursor.passed for cursor in cursors]
-    in_hand = [cursor.in_hand(_ROWS_FOR_HINTS) for cursor in cursors]
-    return Outcome(layout, tally, rows, complete, watches, orders_differ, in_hand, rules)
+        tally.finish()
+        in_hand = [cursor.in_hand(_ROWS_FOR_HINTS if tally.found else 0) for cursor in cursors]
+        return Outcome(layout, tally, [cursor.passed for cursor in cursors], complete, in_hand=in_hand, rules=rules)
+
+    comparison = Comparison(cursors, rules, tally, space)
+    tally.sort_by(lambda difference: rules.key_bucket(difference.row))
+    order = promised_order(sets[0].columns, sets[1].columns, layout.key) if caution is Caution.NONE else []
+    read_all = _pair(comparison, order, caution, announce)
+    tally.finish()
+    rows = comparison.stopped_at or [cursor.passed for cursor in cursors]
+    complete = read_all and tally.count == tally.found
+    return Outcome(layout, tally, rows, complete, comparison.watches, comparison.orders_differ, rules=rules)
 
 
-def list_rows(rows: RowSet, layout: Layout, spec: Spec, sink: Callable[[Difference], None]) -> Outcome:
+def _pair(comparison: Comparison, order: Order, caution: Caution, announce: Callable[[str], None]) -> bool:
+    rules = comparison.rules
+    if can_rank(order, *(cursor.rows.columns for cursor in comparison.cursors)):
+        announce("in the order of their key, since both queries order by it")
+        return _pair_by_rank(comparison, order)
+    if rules.tolerant and not rules.key and caution is Caution.NONE:
+        announce("by their values, since their order does not count")
+        return _pair_hopefully(comparison)
+    if rules.key:
+        why = "engines sort such a key differently" if order else "the queries do not both order by it"
+        announce(f"by their key in any order, since {caution.value or why}")
+    else:
+        announce("by their values, since their order does not count")
+    return UnorderedPairing(comparison, may_cancel=rules.chains, keys_adjoin=bool(order)).run()
+
+
+def _pair_by_rank(comparison: Comparison, order: Order) -> bool:
+    ordered, keys_adjoin = OrderedPairing(comparison, order), False
+    try:
+        return ordered.run()
+    except CrowdedKeyError:
+        pass
+    except (OutOfOrderError, UnrankedError) as reason:
+        if ordered.relied_on_order:
+            raise AnotherPassError(Caution.DISTRUST_ORDER) from None
+        keys_adjoin = isinstance(reason, UnrankedError)  # Such as text on SQLite, whose columns have no type
+    comparison.tally.sort_by(lambda difference: comparison.rules.key_bucket(difference.row))
+    return UnorderedPairing(comparison, may_cancel=comparison.rules.chains, keys_adjoin=keys_adjoin).run()
+
+
+def _pair_hopefully(comparison: Comparison) -> bool:
+    """Pair rows that are in step or identical. That proves a match quickly, but a row left over proves nothing."""
+    comparison.hashed = range(len(comparison.rules.columns))
+    comparison.tally.counts_all = False  # Any difference ends this pass.
+    UnorderedPairing(comparison, may_cancel=True, keys_adjoin=False).run()
+    if comparison.tally.found:
+        raise AnotherPassError(Caution.PAIR_AT_THE_END)
+    return True
+
+
+def list_rows(rows: RowSet, layout: Layout, spec: Spec, space: Workspace, sink: Sink | None = None) -> Outcome:
     """``set is empty``: every row is a difference."""
-    cursor, tally = Cursor(rows.select(layout.positions[0])), Tally(spec, sink)
-    while tally.count < tally.limit or spec.differences_path:
+    cursor, tally = Cursor(rows.select(layout.positions[0])), Tally(spec, space, sink)
+    while tally.count < tally.limit or sink:
         if (row := cursor.row()) is None:
             break
         tally.add([alone(0, row)])
-        cursor.at += 1
+        cursor.passed += 1
     if spec.counts_all:
         cursor.drain()
         tally.alone[0] = cursor.passed
     return Outcome(layout, tally, [cursor.passed], complete=not cursor.has())
-
-
-def _comparable(sets: Sequence[RowSet]) -> Sequence[RowSet]:
-    """Leave both sets as lines if identical lines are equal rows. The text 007 and the number 007 are not."""
-    first, second = sets
-    alike = all(
-        one.kind is other.kind and (one.kind is not Kind.ANY or one.type_name == other.type_name)
-        for one, other in zip(first.columns, second.columns, strict=True)
-    )
-    return sets if first.in_lines and second.in_lines and alike else [first.decoded(), second.decoded()]
-
-
-def _read_whole(cursors: Sequence[Cursor], space: Workspace) -> list[Iterator[Row]]:
-    spools = [Spool(space), Spool(space)]
-    for batches in zip_longest(*(cursor.rest() for cursor in cursors), fillvalue=()):
-        for spool, batch in zip(spools, batches, strict=True):
-            spool.extend(list(batch))
-    return [map(cursor.decode, spool) for cursor, spool in zip(cursors, spools, strict=True)]

@@ -4,13 +4,12 @@ import heapq
 import os
 import pickle
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
-from operator import itemgetter
+from operator import itemgetter, length_hint
 from typing import IO, Any
 
-from cat_airflow.reading.rowset import Batch, Raw, weigh
 from cat_airflow.spec.errors import CatTestError
 
 #: Bytes that one structure may hold. A handful are alive at a time.
@@ -30,7 +29,7 @@ class Workspace:
         self.pulse = pulse
         self._file: IO[bytes] | None = None
 
-    def write(self, rows: Batch) -> tuple[int, int]:
+    def write(self, rows: Any) -> tuple[int, int]:
         self.pulse()
         try:
             self._file = self._file or tempfile.TemporaryFile(prefix="cat-airflow-")  # noqa: SIM115
@@ -46,11 +45,10 @@ class Workspace:
             ) from None
         return offset, self._file.tell() - offset
 
-    def read(self, offset: int, size: int) -> Batch:
+    def read(self, offset: int, size: int) -> Any:
         self.pulse()
         assert self._file
-        rows: Batch = pickle.loads(os.pread(self._file.fileno(), size, offset))
-        return rows
+        return pickle.loads(os.pread(self._file.fileno(), size, offset))
 
     def close(self) -> None:
         if self._file:
@@ -58,21 +56,28 @@ class Workspace:
                 self._file.close()
 
 
+def weigh(rows: Sequence[Sequence[Any]]) -> int:
+    """Roughly the bytes of memory that these rows take."""
+    cells = list(chain.from_iterable(rows))
+    nested = [cell for cell in cells if isinstance(cell, tuple)]
+    return sum(map(length_hint, cells)) + 70 * (len(cells) + len(rows)) + (weigh(nested) if nested else 0)
+
+
 class Spool:
     """An append-only list of rows that keeps at most a share of the budget in memory."""
 
-    def __init__(self, space: Workspace, rows: Iterable[Raw] = (), share: int = 8) -> None:
+    def __init__(self, space: Workspace, rows: Iterable[Any] = (), share: int = 8) -> None:
         self.weight = 0
         self._space = space
         self._room = space.budget // share
         self._stored: list[tuple[int, int]] = []
         self._stored_weight = 0
-        self._tail: Batch = []
+        self._tail: list[Any] = []
         self._length = 0
         for row in rows:
             self.extend([row])
 
-    def extend(self, rows: Batch, weight: int | None = None) -> None:
+    def extend(self, rows: list[Any], weight: int | None = None) -> None:
         self._tail += rows
         self._length += len(rows)
         self.weight += weigh(rows) if weight is None else weight
@@ -83,30 +88,30 @@ class Spool:
         self._stored.append(self._space.write(self._tail))
         self._tail, self._stored_weight = [], self.weight
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[list[Any]]:
         for place in self._stored:
             yield self._space.read(*place)
         yield self._tail
 
-    def __iter__(self) -> Iterator[Raw]:
+    def __iter__(self) -> Iterator[Any]:
         return chain.from_iterable(self.batches())
 
     def __len__(self) -> int:
         return self._length
 
 
-def sort(space: Workspace, rows: Iterable[Raw], key: Callable[[Raw], Any]) -> Iterator[tuple[Any, Raw]]:
+def sort(space: Workspace, rows: Iterable[Any], key: Callable[[Any], Any]) -> Iterator[tuple[Any, Any]]:
     """Each row with its key, in the order of the keys: an external merge sort."""
     by_key = itemgetter(0)
 
-    def store(entries: Iterable[tuple[Any, Raw, int]]) -> Spool:
+    def store(entries: Iterable[tuple[Any, Any, int]]) -> Spool:
         run = Spool(space, share=4 * _FAN_IN)
         for entry in entries:
             run.extend([entry], entry[2])
         run.flush()
         return run
 
-    runs: list[Iterable[tuple[Any, Raw, int]]] = []
+    runs: list[Iterable[tuple[Any, Any, int]]] = []
     entries, weight = [], 0
     for row in rows:
         entries.append((key(row), row, 2 * weigh([row])))  # The key may be as large as the row.

@@ -1,19 +1,18 @@
 """``sets match`` without a key: walk both sets in step, and look ahead to get back in step after a difference."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from cat_airflow.compare.cursor import Cursor, skip_equal
-from cat_airflow.compare.equality import Bucket
 from cat_airflow.compare.rules import Difference, Rules, alone
+from cat_airflow.compare.seen_rows import SeenRows
 from cat_airflow.compare.spill import Workspace
 from cat_airflow.compare.tally import Tally
-from cat_airflow.reading.rowset import weigh
-from cat_airflow.reading.values import Row
 
 #: How far a comparison that counts every difference looks ahead, memory permitting.
 COUNTING_WINDOW = 50_000
-_MOST_CANDIDATES = 64
+
+#: How far ahead of each cursor two equal rows lie.
+Match = tuple[int, int]
 
 
 def compare_in_order(cursors: Sequence[Cursor], rules: Rules, tally: Tally, space: Workspace) -> bool:
@@ -27,11 +26,11 @@ def compare_in_order(cursors: Sequence[Cursor], rules: Rules, tally: Tally, spac
         if one is None or other is None:
             side = int(one is None)
             tally.add([alone(side, one or other or ())])
-            cursors[side].at += 1
+            cursors[side].passed += 1
         elif tally.limit == 1 and not tally.counts_all:
             tally.add([Difference(one, other, rules.differing(one, other))])
-            first.at += 1
-            second.at += 1
+            first.passed += 1
+            second.passed += 1
         else:
             tally.add(_get_back_in_step(cursors, rules, tally, space))
     return tally.certain and not first.has() and not second.has()
@@ -39,42 +38,36 @@ def compare_in_order(cursors: Sequence[Cursor], rules: Rules, tally: Tally, spac
 
 def _get_back_in_step(cursors: Sequence[Cursor], rules: Rules, tally: Tally, space: Workspace) -> list[Difference]:
     """Move past the nearest pair of equal rows, or else past the window, and return the rows passed over."""
+    windows = [SeenRows(rules), SeenRows(rules)]
+    match, reach = _nearest_match(cursors, windows, tally, space)
+    if match:
+        passed_over = [window.rows[:at] for window, at in zip(windows, match, strict=True)]
+        other_has_none = [True, True]
+    else:
+        passed_over = [window.rows[:reach] for window in windows]
+        other_has_none = [not cursors[other].has(len(windows[other].rows) + 1) for other in (1, 0)]
+    for cursor, rows in zip(cursors, passed_over, strict=True):
+        cursor.passed += len(rows) + bool(match)
+    return [alone(side, row, certain=other_has_none[side]) for side in (0, 1) for row in passed_over[side]]
+
+
+def _nearest_match(
+    cursors: Sequence[Cursor], windows: Sequence[SeenRows], tally: Tally, space: Workspace
+) -> tuple[Match | None, int]:
+    """Fill the windows until no nearer match can come. Returns the match, and how far the search was allowed to go."""
     reach = COUNTING_WINDOW if tally.counts_all else tally.limit
-    windows: list[list[Row]] = [[], []]
-    seen: list[dict[Bucket, list[int]]] = [defaultdict(list), defaultdict(list)]
-    first_seen: list[dict[Row, int]] = [{}, {}]
-    best: tuple[int, int] | None = None
-    weight = 0
+    matches: list[Match] = []
     for ahead in range(reach + 1):
-        rows = [cursor.row(ahead) for cursor in cursors]
-        if rows == [None, None] or (best and ahead > sum(best)):
+        if matches and ahead > sum(matches[0]):
             break
-        for side, row in enumerate(rows):
-            if row is None:
-                continue
-            windows[side].append(row)
-            weight += weigh([row])
-            bucket = rules.row_bucket(row)
-            seen[side][bucket].append(ahead)
-            first_seen[side].setdefault(row, ahead)
-            # Under a tolerance a bucket may hold every row. Try the likeliest: the first, the latest, an identical one.
-            alike, twin = seen[1 - side].get(bucket, []), first_seen[1 - side].get(row)
-            for there in sorted({*alike[:_MOST_CANDIDATES], *alike[-_MOST_CANDIDATES:], *([twin] if twin else [])}):
-                match = (there, ahead) if side else (ahead, there)
-                if best and (sum(match), match) >= (sum(best), best):
-                    break
-                if rules.same(row, windows[1 - side][there]):
-                    best = match
-        if weight > 2 * space.budget and ahead >= tally.limit:
+        rows = {side: row for side, cursor in enumerate(cursors) if (row := cursor.row(ahead)) is not None}
+        if not rows:
+            break
+        for side, row in rows.items():
+            if (there := windows[side].add_and_find(row, windows[1 - side])) is not None:
+                matches.append((there, ahead) if side else (ahead, there))
+        matches = sorted(matches, key=lambda match: (sum(match), match))[:1]
+        if ahead >= tally.limit and sum(window.weight for window in windows) > 2 * space.budget:
             reach = ahead
             break
-
-    if best:
-        passed_over = [window[:at] for window, at in zip(windows, best, strict=True)]
-        ended = [True, True]
-    else:
-        passed_over = [window[:reach] for window in windows]
-        ended = [not cursor.has(len(window) + 1) for cursor, window in zip(cursors, windows, strict=True)]
-    for cursor, skipped in zip(cursors, passed_over, strict=True):
-        cursor.at += len(skipped) + bool(best)
-    return [alone(side, row, certain=ended[1 - side]) for side in (0, 1) for row in passed_over[side]]
+    return (matches[0] if matches else None), reach

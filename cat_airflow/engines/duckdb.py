@@ -1,6 +1,7 @@
 """DuckDB, opened read-only, so that several tasks can share a file and a mistyped path creates none."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -9,7 +10,7 @@ from cat_airflow.engines.dialect import Dialect, TypeKind, no_exact_form
 from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.reading import parse
 from cat_airflow.reading.parts import map_of, struct_of
-from cat_airflow.reading.rowset import Batch, Column, Kind
+from cat_airflow.reading.rowset import Batch, Column, Kind, Parser
 from cat_airflow.reading.source import NO_RESULT, Convert, Source, each
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Bits, Json, Value, from_python, from_single
@@ -33,6 +34,8 @@ _TYPES: dict[str, tuple[Kind, bool, Convert | None]] = {
     "json": (Kind.JSON, False, Json),
     **dict.fromkeys(["null", "variant"], (Kind.ANY, False, from_python)),
 }
+_ALSO_AS_TEXT: dict[str, Parser] = {"hugeint": int, "uhugeint": int, "uuid": parse.uuid}
+_ARROW_ROWS = 2048
 #: Statements that return rows and cannot be a subquery.
 _NOT_NESTING = ("pragma", "call", "explain")
 
@@ -42,6 +45,7 @@ class DuckDbSource(Source):
     single = True
     several_results = False
     fetch_rows = 256
+    _arrow: Any = None
 
     def connect(self) -> None:
         self.connection = self.hook.get_conn()
@@ -52,11 +56,25 @@ class DuckDbSource(Source):
             return self._execute_report()
         # As a subquery, two columns of one name would get different names.
         describable = self.statement.sql if self.statement.is_select else f"from {self.statement.nested}"
-        described = [row[:2] for row in self.run(f"describe {describable}").fetchall()]
-        columns, cells = self._plan([(name, self.connection.sqltype(type_name)) for name, type_name in described])
+        names, type_names, *_ = zip(*self.run(f"describe {describable}").fetchall(), strict=True)
+        types = list(map(self.connection.sqltype, type_names))
+        columns, cells = self._plan(list(zip(names, types, strict=True)))
         limit = " limit 0" if self.columns_only else f" limit {self.at_most}" if self.at_most else ""
+        if all(map(_is_flat, types)):
+            return self._execute_for_arrow(columns, types, limit)
         self.run(f"select {cells} from {self.statement.nested}{limit}")
         return columns
+
+    def _execute_for_arrow(self, columns: Sequence[Column], types: Sequence[Any], limit: str) -> list[Column]:
+        parsers = list(map(_parser_of_text, types))
+        cells = [f"#{at}::varchar" if parser else f"#{at}" for at, parser in enumerate(parsers, start=1)]
+        # Unlike the result of `execute`, a relation streams its batches.
+        rows = self.connection.sql(
+            f"select {', '.join(cells)} from {self.statement.nested}{limit}", params=self.parameters
+        )
+        open_reader = getattr(rows, "to_arrow_reader", None) or rows.fetch_arrow_reader  # Its name before 1.5
+        self._arrow = open_reader(_ARROW_ROWS)
+        return [replace(column, parse=parser or str) for column, parser in zip(columns, parsers, strict=True)]
 
     def _execute_report(self) -> list[Column]:
         relation = self.connection.sql(self.statement.sql, params=self.parameters)
@@ -77,6 +95,8 @@ class DuckDbSource(Source):
         return columns, ", ".join(reading.sql for reading in readings)
 
     def fetch(self, size: int) -> Batch:
+        if self._arrow is not None:
+            return next(filter(len, self._arrow), [])
         if self.statement.verb in _NOT_NESTING:
             rows, self._report = self._report, []
         else:
@@ -89,7 +109,21 @@ class DuckDbSource(Source):
         self.connection.interrupt()
 
     def close(self) -> None:
+        if self._arrow is not None:  # It would keep the file open.
+            self._arrow.close()
         self.connection.close()
+
+
+def _is_flat(sql_type: Any) -> bool:
+    return sql_type.id not in ("list", "array", "map", "struct", "tuple", "union", "variant")
+
+
+def _parser_of_text(sql_type: Any) -> Parser | None:
+    """For a type that Arrow does not hold exactly, or not in every version, what reads its text."""
+    kind, as_text, convert = _TYPES.get("json" if str(sql_type) == "JSON" else sql_type.id, (Kind.TEXT, True, None))
+    if as_text or kind is Kind.JSON:
+        return convert or str
+    return _ALSO_AS_TEXT.get(sql_type.id)
 
 
 class _Reading(NamedTuple):

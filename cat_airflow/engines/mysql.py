@@ -11,20 +11,18 @@ from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import CannotProveError, Cells, Dialect, TypeKind, aliases
 from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.settings import TUNING, Fields, Settings
-from cat_airflow.reading import lines, parse
-from cat_airflow.reading.rowset import Batch, Column, Kind
-from cat_airflow.reading.source import NO_RESULT, Source
+from cat_airflow.reading import parse
+from cat_airflow.reading.rowset import Batch, Column, Kind, Parser
+from cat_airflow.reading.source import NO_RESULT, Convert, Source, to_rows
 from cat_airflow.reading.statement import Statement
 from cat_airflow.reading.tokens import Syntax
-from cat_airflow.reading.values import Bits, Json, text_of
+from cat_airflow.reading.values import Bits, Json
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.spelling import squash
 
-Encoder = Callable[[Sequence[Any]], Sequence[str]]
-
 _INTEGERS = {1: "tinyint", 2: "smallint", 3: "int", 8: "bigint", 9: "mediumint", 13: "year"}
 #: By the protocol's type numbers. Any other type is text, or bytes if its cells arrive as bytes.
-_TYPES: dict[int, tuple[str, Kind, lines.Parser]] = {
+_TYPES: dict[int, tuple[str, Kind, Parser]] = {
     **{code: (name, Kind.NUMBER, int) for code, name in _INTEGERS.items()},
     **dict.fromkeys((0, 246), ("decimal", Kind.NUMBER, parse.decimal)),
     4: ("float", Kind.NUMBER, parse.single),
@@ -52,7 +50,7 @@ _IDENTITY = "select concat_ws(' ', connection_id(), @@server_id, @@hostname, @@p
 class MySqlSource(Source):
     syntax = Syntax("mysql", runs_comments=True, preamble=("set", "statement"))
     single = True
-    in_lines = True
+    fetch_rows = 256
     binds_by_percent = True
 
     def connect(self) -> None:
@@ -104,7 +102,7 @@ class MySqlSource(Source):
         entries = list(self.cursor.description)
         columns = list(map(_column, entries))
         widened = not self.columns_only and self._widen(columns)
-        self._encoders = [self._encoder(*pair, widened=widened) for pair in zip(columns, entries, strict=True)]
+        self.converters = [self._converter(*pair, widened=widened) for pair in zip(columns, entries, strict=True)]
         return columns
 
     def _start(self, sql: str) -> None:
@@ -137,27 +135,19 @@ class MySqlSource(Source):
         self._start(f"{preamble}with {rows} select {', '.join(cells)} from cat_rows")
         return True
 
-    def _encoder(self, column: Column, entry: Sequence[Any], *, widened: bool) -> Encoder:
-        """A function from one column's cells to their text in a line."""
+    def _converter(self, column: Column, entry: Sequence[Any], *, widened: bool) -> Convert | None:
+        """From a cell to the text that its column parses, if the driver does not give that."""
         if column.type_name == "bit":
-            return partial(_widened_bits if widened else _bits, entry[3])
-        encode = _text if column.kind in (Kind.TEXT, Kind.JSON) else _plain
-        if column.type_name in ("timestamp", "datetime", "time") and entry[5] != 0:
-            encode = _fractions
-        elif column.type_name == "float":
-            encode = _singles
-        if self._driver != "mysql":
-            return encode
-        # This driver gives every cell as bytes.
-        binary = column.kind is Kind.TEXT and entry[8] == _BINARY_CHARSET
-        return lambda cells: encode([cell if cell is None or binary else cell.decode() for cell in cells])
+            return partial(_bits, entry[3], int if widened else _number_of_bits)
+        spell = _without_trailing_zeros if column.type_name == "time" and entry[5] != 0 else None
+        if self._driver != "mysql" or (column.kind is Kind.TEXT and entry[8] == _BINARY_CHARSET):
+            return spell
+        return lambda cell: (spell or str)(cell.decode())  # This driver gives every cell as bytes.
 
     def fetch(self, size: int) -> Batch:
         if not (rows := self.cursor.fetchmany(size)):
             self.refuse_more_results()
-            return []
-        cells = [encode(column) for encode, column in zip(self._encoders, zip(*rows, strict=True), strict=True)]
-        return list(map("\t".join, zip(*cells, strict=True)))
+        return to_rows(rows, self.converters) if any(self.converters) else rows
 
     def cancel(self) -> None:
         with closing(self.hook.get_conn()) as killer:
@@ -179,36 +169,17 @@ def _column(entry: Sequence[Any]) -> Column:
     return Column(name, kind, type_name, parser)
 
 
-def _plain(cells: Sequence[Any]) -> Sequence[str]:
-    return cells if all(cells) else [lines.NULL if cell is None else cell for cell in cells]
+def _without_trailing_zeros(time: str) -> str:
+    return time.rstrip("0").rstrip(".") if "." in time else time
 
 
-def _fractions(cells: Sequence[Any]) -> Sequence[str]:
-    """Without trailing zeros, as PostgreSQL prints them."""
-    return [cell.rstrip("0").rstrip(".") if cell and "." in cell else cell or lines.NULL for cell in cells]
+def _number_of_bits(cell: int | bytes) -> int:
+    return cell if isinstance(cell, int) else int.from_bytes(cell)
 
 
-def _singles(cells: Sequence[Any]) -> Sequence[str]:
-    """As their shortest form. Widened, a FLOAT's 0.1 would print just like a DOUBLE that is not 0.1."""
-    return [lines.NULL if cell is None else text_of(parse.single(cell)) for cell in cells]
-
-
-def _bits(width: int | None, cells: Sequence[Any]) -> Sequence[str]:
+def _bits(width: int | None, to_number: Callable[[Any], int], cell: Any) -> str:
     """As so many binary digits, or as a number if the driver does not say how many."""
-    numbers = [cell if cell is None or type(cell) is int else int.from_bytes(cell) for cell in cells]
-    return [lines.NULL if number is None else format(number, f"0{width}b" if width else "d") for number in numbers]
-
-
-def _widened_bits(width: int | None, cells: Sequence[Any]) -> Sequence[str]:
-    return _bits(width, [None if cell is None else int(cell) for cell in cells])
-
-
-def _text(cells: Sequence[Any]) -> Sequence[str]:
-    if isinstance(next((cell for cell in cells if cell is not None), ""), str) and not lines.needs_escaping(
-        "".join(filter(None, cells))
-    ):
-        return _plain(cells)
-    return [lines.NULL if cell is None else lines.escape(cell) for cell in cells]
+    return format(to_number(cell), f"0{width}b" if width else "d")
 
 
 class MySqlDialect(Dialect):

@@ -5,6 +5,7 @@ import select
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -72,6 +73,7 @@ _SPELLINGS = {
     "record": "to_json({})",
     "record[]": "to_json({})",
 }
+_PARSERS_AFTER_CAST: dict[str, Parser] = {"bpchar": str, "money": parse.decimal}
 #: All of it is local to the transaction, so it holds behind a pooler and leaves nothing there.
 _SESSION = """
     set transaction read only;
@@ -100,7 +102,7 @@ _TYPE_PARTS = """
     left join pg_catalog.pg_type item on item.oid = t.typelem and item.typarray = t.oid and item.typdelim = ','
     where t.oid = any(%s::oid[])
 """
-_CHUNK_BYTES = 1 << 18
+_CHUNK_BYTES = 1 << 20
 _POLL_MILLISECONDS = 20
 
 
@@ -144,7 +146,7 @@ class PostgresSource(Source):
         self.connection.autocommit = False
         self.connection.row_factory = tuple_row
         self.connection.prepare_threshold = None
-        self.in_lines = self.statement.is_select  # COPY does not take SHOW, EXPLAIN or CALL.
+        self._copies = self.statement.is_select  # COPY does not take SHOW, EXPLAIN or CALL.
         self._copying = False
 
     def execute(self) -> list[Column]:
@@ -153,12 +155,12 @@ class PostgresSource(Source):
         self.connection.execute(_SESSION)
         self._watch_for_dead_client()
         sql = psycopg.ClientCursor(self.connection).mogrify(self.statement.sql, self.parameters)
-        if not self.in_lines:
+        if not self._copies:
             return self._execute_whole(sql)
         columns = self._describe(sql)
         if not self.columns_only:
             self._start_copy(sql, columns)
-        return columns
+        return [replace(column, parse=_PARSERS_AFTER_CAST.get(column.type_name, column.parse)) for column in columns]
 
     def _watch_for_dead_client(self) -> None:
         """From version 14 the server can end a query whose client was killed outright, on most systems."""
@@ -211,20 +213,20 @@ class PostgresSource(Source):
         result = self._result()
         columns = self._columns(result)
 
-        def cell(row: int, at: int) -> Value:
+        def cell(row: int, at: int) -> str | None:
             text = result.get_value(row, at)
-            return None if text is None else columns[at].parse(text.decode())
+            return None if text is None else text.decode()
 
         self._rows = [tuple(cell(row, at) for at in range(len(columns))) for row in range(result.ntuples)]
         return columns
 
     def fetch(self, size: int) -> Batch:
-        if not self.in_lines:
+        if not self._copies:
             rows, self._rows = self._rows, []
             return rows
         chunk = bytearray()
         next_line = self.connection.pgconn.get_copy_data
-        while self._copying and len(chunk) < _CHUNK_BYTES:
+        while self._copying and len(chunk) < min(size << 15, _CHUNK_BYTES):
             length, line = next_line(1)
             while length > 0:  # Until libpq's buffer is empty
                 chunk += line
@@ -234,7 +236,7 @@ class PostgresSource(Source):
                 self._result()
             elif not self._receive() and chunk:
                 break
-        return chunk.decode().split("\n")[:-1]
+        return chunk
 
     def _receive(self) -> bool:
         self.raise_if_cancelled()

@@ -1,40 +1,38 @@
-"""Rows as lines of text, in the format of PostgreSQL's ``COPY``: tabs between cells and ``\\N`` for NULL.
-
-Making a Python object of every cell is most of the cost of a comparison. A source that can print its rows this way
-lets the comparator pass over identical lines and decode only the others.
-"""
+"""Rows as PostgreSQL's ``COPY`` prints them: a line each, with tabs between cells and ``\\N`` for NULL."""
 
 import re
-from collections.abc import Callable, Sequence
 
-from cat_airflow.reading.values import Row, Value
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
-NULL = r"\N"
-_BINARY = r"\B"  # Starts a cell of hexadecimal bytes. COPY never prints this escape.
-_ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r", "\b": r"\b", "\f": r"\f", "\v": r"\v"}
-_UNESCAPES = {escape: character for character, escape in _ESCAPES.items()}
-_ESCAPE_TABLE = str.maketrans(_ESCAPES)
-_ESCAPED = re.compile(r"\\.")
+from cat_airflow.reading.arrays import batch_of
+from cat_airflow.reading.rowset import Batch
 
-Parser = Callable[[str], Value]
-
-
-def escape(cell: str | bytes) -> str:
-    return cell.translate(_ESCAPE_TABLE) if isinstance(cell, str) else _BINARY + cell.hex()
+_UNESCAPES = {r"\\": "\\", r"\t": "\t", r"\n": "\n", r"\r": "\r", r"\b": "\b", r"\f": "\f", r"\v": "\v"}
+_ESCAPE = re.compile(r"\\.")
+_LAYOUT = csv.ParseOptions(delimiter="\t", quote_char=False, ignore_empty_lines=False)
 
 
-def needs_escaping(text: str) -> bool:
-    return any(character in text for character in _ESCAPES)
+class LineParser:
+    def __init__(self, width: int) -> None:
+        self._names = list(map(str, range(width)))
+        self._types = csv.ConvertOptions(
+            column_types=dict.fromkeys(self._names, pa.string()), null_values=[r"\N"], strings_can_be_null=True
+        )
+
+    def __call__(self, lines: bytes | bytearray) -> Batch:
+        """Every cell stays the text that was printed."""
+        if lines.startswith("\ufeff".encode()):  # Arrow would drop it as a byte order mark.
+            lines = "\ufeff".encode() + lines
+        reading = csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(lines) + 1)
+        table = csv.read_csv(pa.BufferReader(pa.py_buffer(lines)), reading, _LAYOUT, self._types)
+        return batch_of([_unescaped(column.combine_chunks()) for column in table.columns])
 
 
-def decode(parsers: Sequence[Parser], line: str) -> Row:
-    cells = zip(parsers, line.split("\t"), strict=False)  # A row of no columns is an empty line.
-    return tuple([_decode_escaped(parse, cell) if "\\" in cell else parse(cell) for parse, cell in cells])
-
-
-def _decode_escaped(parse: Parser, cell: str) -> Value:
-    if cell == NULL:
-        return None
-    if cell.startswith(_BINARY):
-        return bytes.fromhex(cell[2:])
-    return parse(_ESCAPED.sub(lambda match: _UNESCAPES[match[0]], cell))
+def _unescaped(cells: pa.Array) -> pa.Array:
+    if b"\\" not in cells.buffers()[2].to_pybytes():
+        return cells
+    escaped = pc.match_substring(cells, "\\").fill_null(False)
+    texts = [_ESCAPE.sub(lambda match: _UNESCAPES[match[0]], text) for text in cells.filter(escaped).to_pylist()]
+    return pc.replace_with_mask(cells, escaped, pa.array(texts, pa.string()))

@@ -12,11 +12,11 @@ from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, Self
 
-from cat_airflow.reading.rowset import Batch, RowSet, weigh
+from cat_airflow.reading.batching import read_batches
+from cat_airflow.reading.rowset import Batch, Column, RowSet
 from cat_airflow.reading.source import Source
 
-_FIRST_BATCH_ROWS, _BATCH_ROWS, _BATCH_BYTES, _BATCH_SECONDS = 256, 8192, 1 << 20, 0.1
-_BATCHES_AHEAD = 2
+_BATCHES_AHEAD = 1
 _TICK = 0.1
 _SECONDS_TO_STOP = 4
 
@@ -45,10 +45,10 @@ class Reader:
     def rows(self) -> RowSet:
         """Waits for the query's columns."""
         columns = self._next()
-        return RowSet(columns, self._batches(), self._source.in_lines, self._ready)
+        return RowSet(columns, self._batches(), self._ready)
 
     def _batches(self) -> Iterator[Batch]:
-        while batch := self._next():
+        while len(batch := self._next()):
             self.rows_read += len(batch)
             self._room.release()
             yield batch
@@ -77,8 +77,8 @@ class Reader:
                 source.connect()
             self._running = True
             source.raise_if_cancelled()
-            self._queue.put(source.open())
-            self._read_batches()
+            self._queue.put(columns := source.open())
+            self._read_batches(columns)
             self._running = False
             self._queue.put([])
         except BaseException as error:
@@ -90,30 +90,14 @@ class Reader:
                 self._running = False
                 source.close()
 
-    def _read_batches(self) -> None:
-        """Fetches and batches start small and grow, within bounds on rows, bytes and waiting time."""
-        source = self._source
-        size, target, left = 1, _FIRST_BATCH_ROWS, source.at_most or float("inf")
-        while True:
-            self._room.acquire()
-            batch: Batch = []
-            weight, deadline = 0, monotonic() + _BATCH_SECONDS
-            while len(batch) < target and weight < _BATCH_BYTES and (not batch or monotonic() < deadline):
-                source.raise_if_cancelled()
-                rows = source.fetch(int(min(size, left))) if left > 0 else []
-                source.raise_if_cancelled()  # Some drivers answer a cancel with what looks like the end of the data.
-                if not rows:
-                    if batch:
-                        self._queue.put(batch)
-                    if left <= 0:
-                        self._cancel()
-                    return
-                batch += rows
-                left -= len(rows)
-                weight += (fetched := weigh(rows))
-                size = max(1, min(2 * size, source.fetch_rows, len(rows) * _BATCH_BYTES // fetched))
+    def _read_batches(self, columns: list[Column]) -> None:
+        rows = 0
+        for batch in read_batches(self._source, columns):
             self._queue.put(batch)
-            target = min(4 * target, _BATCH_ROWS)
+            rows += len(batch)
+            self._room.acquire()
+        if self._source.at_most and rows >= self._source.at_most:
+            self._cancel()
 
     def _cancel(self) -> None:
         with self._closing, suppress(Exception):

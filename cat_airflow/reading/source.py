@@ -6,13 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
-from itertools import chain
 from typing import Any, ClassVar
 
 from cat_airflow.reading.rowset import Batch, Column, Kind
 from cat_airflow.reading.statement import STANDARD, Statement
 from cat_airflow.reading.tokens import Syntax
-from cat_airflow.reading.values import PLAIN, Value, from_python
+from cat_airflow.reading.values import Value, from_python
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import Parameters
 
@@ -39,8 +38,6 @@ class Source:
     """All methods but ``cancel`` are called from one thread."""
 
     syntax: ClassVar[Syntax] = STANDARD
-    #: Whether ``fetch`` returns lines of text rather than tuples.
-    in_lines = False
     #: Whether a query is held to a single statement.
     single: ClassVar[bool] = False
     #: Whether a procedure or a script can return one result after another.
@@ -116,7 +113,10 @@ class Source:
         return Column(str(entry[0]), kind or Kind.ANY, f"{getattr(code, '__name__', code)}{scale}"), from_python
 
     def fetch(self, size: int) -> Batch:
-        """About ``size`` rows. None at all means that the query ended well."""
+        """About ``size`` rows: tuples, an Arrow batch, or whole lines of ``COPY`` in a ``bytearray``.
+
+        A cell that is text goes through its column's ``parse``. No rows at all mean that the query ended well.
+        """
         early, self._early = self._early, ()
         if fetched := early or self.cursor.fetchmany(size):
             return to_rows(fetched, self.converters)
@@ -159,12 +159,10 @@ class Source:
 
 
 def to_rows(fetched: Sequence[Any], converters: Sequence[Convert | None] = ()) -> Batch:
-    """A driver's rows as rows of values."""
+    """A driver's rows as tuples. What only needs ``from_python`` is left for the batch, which is quicker at it."""
     rows = [tuple(row.values() if isinstance(row, dict) else row) for row in fetched]
-    if all(convert in (None, from_python) for convert in converters) and _are_plain(chain.from_iterable(rows)):
-        return rows
-    columns = list(zip(*rows, strict=True))
-    return list(zip(*map(_converted, converters or [from_python] * len(columns), columns), strict=True))
+    needed = [None if convert is from_python else convert for convert in converters]
+    return list(zip(*map(each, needed, zip(*rows, strict=True)), strict=True)) if any(needed) else rows
 
 
 def each(convert: Convert | None, cells: Sequence[Any]) -> tuple[Value, ...]:
@@ -175,14 +173,6 @@ def each(convert: Convert | None, cells: Sequence[Any]) -> tuple[Value, ...]:
 def unpadded(text: str) -> str:
     """The value of a CHAR(n) cell."""
     return text.rstrip(" ")
-
-
-def _converted(convert: Convert | None, cells: Sequence[Any]) -> Sequence[Value]:
-    return cells if convert is from_python and _are_plain(cells) else each(convert, cells)
-
-
-def _are_plain(cells: Any) -> bool:
-    return PLAIN.issuperset(map(type, cells))
 
 
 def _has_stray_percent(sql: str, parameters: Parameters) -> bool:

@@ -16,7 +16,7 @@ def combine(spec: Spec, parts: Sequence[Result]) -> Result:
     limit = max(spec.sample_size, 1)
     count = found if spec.counts_all else min(found, limit)
     samples = [part.sample for part in parts if part.sample]
-    rows = _first_differences([row for sample in samples for row in sample.rows], limit)
+    rows = _first_differences([row for sample in samples for row in sample.rows], limit, spec.counts_all)
     totals = [part.totals for part in parts if part.totals]
     whole = Result(
         expectation=str(spec.expectation),
@@ -34,9 +34,12 @@ def combine(spec: Spec, parts: Sequence[Result]) -> Result:
     return judge(spec, whole)
 
 
-def _first_differences(rows: list[SampleRow], limit: int) -> list[SampleRow]:
+def _first_differences(rows: list[SampleRow], limit: int, every_kind: bool) -> list[SampleRow]:
     starts = [at for at, row in enumerate(rows) if row.mark != ">"]
-    return rows[: starts[limit]] if len(starts) > limit else rows
+    first_of_kind = {(rows[at].set, rows[at].mark): at for at in reversed(starts)}
+    chosen = list(first_of_kind.values()) if every_kind else []
+    chosen += [at for at in starts if at not in chosen][: max(0, limit - len(chosen))]
+    return [row for at in sorted(chosen) for row in rows[at : at + 1 + (rows[at].mark == "<")]]
 
 
 def _add_up(totals: Sequence[Totals]) -> Totals:

@@ -3,14 +3,17 @@
 import csv
 import io
 from collections import Counter
+from collections.abc import Callable
 from typing import IO, Any
+
+import pyarrow
+import pyarrow.parquet
 
 from cat_airflow.compare.layout import Layout
 from cat_airflow.compare.rules import Difference
-from cat_airflow.reading.rowset import weigh
+from cat_airflow.compare.spill import weigh
 from cat_airflow.reading.values import NUMBERS, Value, text_of
 from cat_airflow.report.cells import MASK
-from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import SIDES
 
 _ROW_GROUP_BYTES = 16 << 20
@@ -19,15 +22,16 @@ _ROW_GROUP_BYTES = 16 << 20
 class DifferencesWriter:
     """Call it with each difference, then ``finish``."""
 
-    def __init__(self, file: IO[bytes], path: str, layout: Layout) -> None:
+    def __init__(self, file: IO[bytes], path: str, layout: Layout, redact: Callable[[str], str]) -> None:
         self._layout = layout
+        self._redact = redact
         header = ["difference", "changed_columns"]
         header += [f"{side}.{name}" for side, names in zip(SIDES, layout.names, strict=False) for name in names]
         seen: Counter[str] = Counter()
         for at, name in enumerate(header):
             seen[name] += 1
             header[at] += f".{seen[name]}" if seen[name] > 1 else ""
-        self._format = (_Csv if path.lower().endswith(".csv") else _Parquet)(file, header)
+        self._format = (_Csv if path.lower().endswith(".csv") else _Parquet)(file, list(map(redact, header)))
 
     def __call__(self, found: Difference) -> None:
         names = self._layout.names
@@ -38,7 +42,15 @@ class DifferencesWriter:
                 cells += [self._format.absent] * len(names[0])
             else:
                 cells += [MASK if at in self._layout.masked else value for at, value in enumerate(row)]
-        self._format.write(cells)
+        self._format.write(self._without_secrets(cells))
+
+    def _without_secrets(self, cells: list[Value]) -> list[Value]:
+        texts = list(map(text_of, cells))
+        if self._redact(whole := "\n".join(texts)) == whole:  # Nearly always, and one look is quicker than many.
+            return cells
+        return [
+            cell if (clean := self._redact(text)) == text else clean for cell, text in zip(cells, texts, strict=True)
+        ]
 
     def finish(self) -> None:
         self._format.finish()
@@ -74,12 +86,6 @@ class _Parquet:
     absent: Any = None
 
     def __init__(self, file: IO[bytes], header: list[str]) -> None:
-        try:
-            import pyarrow
-            import pyarrow.parquet
-        except ImportError:
-            raise CatTestError("Writing Parquet needs pyarrow. Install the extra cat-airflow[parquet].") from None
-        self._table = pyarrow.table
         self._schema = pyarrow.schema([(name, pyarrow.string()) for name in header])
         self._writer = pyarrow.parquet.ParquetWriter(file, self._schema)
         self._rows: list[tuple[str | None, ...]] = []
@@ -93,7 +99,7 @@ class _Parquet:
 
     def _flush(self) -> None:
         if self._rows:
-            self._writer.write_table(self._table(list(zip(*self._rows, strict=True)), schema=self._schema))
+            self._writer.write_table(pyarrow.table(list(zip(*self._rows, strict=True)), schema=self._schema))
         self._rows, self._weight = [], 0
 
     def finish(self) -> None:

@@ -10,6 +10,7 @@ from cat_airflow.compare.sets import Outcome
 from cat_airflow.reading.values import DAY, Row, text_of
 from cat_airflow.report.cells import MASK, CellWriter, harmless
 from cat_airflow.report.hints import hints
+from cat_airflow.report.traits import word_traits
 from cat_airflow.spec.options import SIDES, Spec
 from cat_airflow.spec.result import ColumnPattern, ColumnTotal, Result, Sample, SampleRow, Totals
 
@@ -17,10 +18,7 @@ from cat_airflow.spec.result import ColumnPattern, ColumnTotal, Result, Sample, 
 def findings(spec: Spec, outcome: Outcome, redact: Callable[[str], str]) -> Result:
     """A result that still lacks its verdict and message."""
     writer = CellWriter(spec.maximum_sample_column_length, redact, spec.ignore_case)
-    names = [
-        [f"column {at}" if _is_a_value(name, spec) else harmless(redact(name)) for at, name in enumerate(side, start=1)]
-        for side in outcome.layout.names
-    ]
+    names = [[harmless(redact(name)) for name in side] for side in outcome.layout.names]
     two_sets = len(names) == 2
     rows, pairs = _sample_rows(outcome, writer)
     headers = [[_header(name, writer.length) for name in side] for side in names]
@@ -32,21 +30,10 @@ def findings(spec: Spec, outcome: Outcome, redact: Callable[[str], str]) -> Resu
         differences=outcome.tally.count,
         complete=outcome.complete,
         sample=sample if rows and spec.sample_size else None,
-        totals=_totals(spec, outcome, names) if two_sets and spec.counts_all else None,
+        totals=_totals(spec, outcome, names, writer) if two_sets and spec.counts_all else None,
         warnings=list(_key_warnings(spec, outcome, writer)),
         hints=list(hints(spec, outcome, names[0], pairs)) if rows else [],
     )
-
-
-def _is_a_value(name: str, spec: Spec) -> bool:
-    """Engines may name a column after its literal or its parameter, which a private test must not show."""
-    if not spec.private:
-        return False
-    bound = [
-        each.parameters.values() if isinstance(each.parameters, dict) else each.parameters or () for each in spec.sets
-    ]
-    is_literal = "'" in name or any(f"'{name}'" in each.query for each in spec.sets)
-    return is_literal or name in [str(value) for values in bound for value in values]
 
 
 def _header(name: str, length: int) -> str:
@@ -87,13 +74,13 @@ def _key_warnings(spec: Spec, outcome: Outcome, writer: CellWriter) -> Iterator[
         if watch.repeat is not None:
             example = ""
             if spec.sample_size and layout.masked.isdisjoint(layout.key):
-                example = f" (for example {', '.join(writer.alone(watch.repeat[at]) for at in layout.key)})"
+                example = f" (for example {', '.join(map(writer.alone, watch.repeat))})"
             yield f"The key is repeated in the {side} set{example}. Such rows were matched as a group."
     if outcome.orders_differ and layout.key and not spec.sort_data:
         yield "The sets came in different orders. The verdict holds, but the same ORDER BY on the key is faster."
 
 
-def _totals(spec: Spec, outcome: Outcome, names: list[list[str]]) -> Totals:
+def _totals(spec: Spec, outcome: Outcome, names: list[list[str]], writer: CellWriter) -> Totals:
     tally = outcome.tally
     counted = spec.expectation.needs_partner.index(True)
     equal = outcome.rows[counted] - tally.changed - tally.alone[counted]
@@ -112,6 +99,9 @@ def _totals(spec: Spec, outcome: Outcome, names: list[list[str]]) -> Totals:
             for side, nulls in enumerate(tally.always_null)
         ],
         columns=columns,
+        where=list(word_traits(tally.whereabouts.traits(), names, writer))
+        if tally.whereabouts and tally.certain
+        else [],
         exact=tally.certain,
     )
 

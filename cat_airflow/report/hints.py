@@ -1,12 +1,14 @@
 """Name the option that would help, where the rows in hand suggest one. A hint never quotes a value."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
+from uuid import UUID
 
 from cat_airflow.compare.equality import Tolerance, align
 from cat_airflow.compare.rules import Rules
 from cat_airflow.compare.sets import Outcome
-from cat_airflow.reading.values import Row
+from cat_airflow.reading.values import Row, Value
 from cat_airflow.spec.option_types import Expectation
 from cat_airflow.spec.options import Spec
 
@@ -29,6 +31,7 @@ def hints(spec: Spec, outcome: Outcome, names: Sequence[str], pairs: Sequence[tu
         return
     by_case: dict[str, None] = {}
     by_a_little: dict[str, None] = {}
+    by_uuid_form: dict[str, None] = {}
     for one, other in pairs:
         for at in set(rules.differing(one, other)) - outcome.layout.masked:
             values = align(one[at], other[at])
@@ -37,16 +40,27 @@ def hints(spec: Spec, outcome: Outcome, names: Sequence[str], pairs: Sequence[tu
                 by_case[names[at]] = None
             elif Decimal in types and types <= {int, Decimal} and at not in rules.key and _CLOSE.covers(*values):
                 by_a_little[names[at]] = None
+            elif _is_uuid_and_its_bytes(*values) or _is_uuid_and_its_bytes(*values[::-1]):
+                by_uuid_form[names[at]] = None
     if by_case:
         yield f"Only letter case differs in {_some(by_case)}. If that is fine, set Ignore case (ignore_case=True)."
     if by_a_little:
         yield f"Numbers in {_some(by_a_little)} are within 1% of each other. If that is fine, set a Tolerance."
+    if by_uuid_form:
+        yield f"In {_some(by_uuid_form)}, one set has a UUID and the other its 16 bytes. Convert one in its query."
     is_apart = any(found.first is None or found.second is None for found in outcome.tally.sample)
     same_start = any(len(one) > 1 and 0 not in rules.differing(one, other) for one, other in pairs)
     if not spec.key and is_apart and (same_start or not outcome.tally.certain):
         yield "Set a Key to pair the rows. A changed row then counts once, and its differing values are marked."
     elif spec.expectation is Expectation.SETS_MATCH and not spec.key and spec.counts_all:
         yield "Set a Key to count changed rows, and differences per column."
+
+
+def _is_uuid_and_its_bytes(one: Value, other: Value) -> bool:
+    with suppress(ValueError):
+        if type(one) in (UUID, str) and type(other) is bytes:
+            return other in (UUID(str(one)).bytes, UUID(str(one)).bytes_le)
+    return False
 
 
 def _is_reordered(outcome: Outcome, rules: Rules) -> bool:

@@ -156,6 +156,7 @@ def _totals(found: Result, totals: Totals) -> Iterator[str]:
     ):
         if names and count > 1:
             yield f"NULL in every row that is only in the {side}: {', '.join(names[:_MOST_COLUMNS_LISTED])}."
+    yield from totals.where
     if not totals.exact:
         yield "The sets lost step for longer than the look-ahead, so some rows counted as missing may have a partner."
     if totals.columns:

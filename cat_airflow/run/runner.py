@@ -8,9 +8,9 @@ from time import monotonic
 from typing import Any
 
 from cat_airflow.compare.layout import Layout, Unpaired, lay_out
-from cat_airflow.compare.rules import Difference
 from cat_airflow.compare.sets import AnotherPassError, Caution, compare_sets, list_rows
 from cat_airflow.compare.spill import Workspace
+from cat_airflow.compare.tally import Sink
 from cat_airflow.engines.dialect import CannotProveError
 from cat_airflow.engines.secrets import redact
 from cat_airflow.reading.rowset import RowSet
@@ -24,11 +24,6 @@ from cat_airflow.run.session import Query, Session, StoppedError, explain
 from cat_airflow.spec.option_types import Expectation
 from cat_airflow.spec.options import MOST_ERRORS_LOGGED, Spec, make_spec
 from cat_airflow.spec.result import Result
-
-_WHY_AGAIN = {
-    Caution.DISTRUST_ORDER: "the rows are not in the order that their ORDER BY promises",
-    Caution.PAIR_AT_THE_END: "with a tolerance or mixed types, and no unique key, rows are paired once all are known",
-}
 
 
 def run_test(**options: Any) -> Result:
@@ -72,7 +67,7 @@ def _verdict(spec: Spec, session: Session, whole: Remainder) -> Result:
             return result
         except AnotherPassError as again:
             caution = again.caution
-            session.log.info("Reading both sets again: %s.", _WHY_AGAIN[caution])
+            session.log.info("Reading both sets again: %s.", caution.value)
         except CannotProveError as reason:
             remainder = strategy.stream(whole, str(reason), session)
 
@@ -83,6 +78,9 @@ def _count(session: Session, queries: Sequence[Query], at_most: int | None) -> i
 
 
 def _compare(spec: Spec, session: Session, remainder: Remainder, caution: Caution) -> Result:
+    def announce(way: str) -> None:
+        session.log.info("Rows are paired %s.", way)
+
     # One row past the limit tells whether the scan was complete.
     at_most = None if spec.expectation.two_sets or spec.counts_all else max(spec.sample_size, 1) + 1
     with _read(session, remainder, at_most) as sets, closing(Workspace(session.pulse)) as space:
@@ -93,14 +91,15 @@ def _compare(spec: Spec, session: Session, remainder: Remainder, caution: Cautio
             if spec.expectation.two_sets:
                 # What pushdown leaves over comes in no promised order.
                 how = spec.model_copy(update={"sort_data": True}) if remainder.rows else spec
-                outcome = compare_sets(sets, layout, how, space, sink, caution)
+                outcome = compare_sets(sets, layout, how, space, sink, caution, announce)
                 for rows in sets if remainder.sizes else ():
                     deque(rows.batches, 0)  # Only their ends show that these were the rows that it counted.
             else:
-                outcome = list_rows(sets[0], layout, spec, sink)
-    if remainder.rows:
-        outcome.rows, outcome.orders_differ = remainder.rows, False
-    return message.judge(spec, findings(spec, outcome, redact))
+                outcome = list_rows(sets[0], layout, spec, space, sink)
+        if remainder.rows:
+            outcome.rows, outcome.orders_differ = remainder.rows, False
+            outcome.tally.whereabouts = None  # It has seen only some of the rows.
+        return message.judge(spec, findings(spec, outcome, redact))
 
 
 @contextmanager
@@ -113,12 +112,12 @@ def _read(session: Session, remainder: Remainder, at_most: int | None) -> Iterat
 
 
 @contextmanager
-def _differences_sink(spec: Spec, layout: Layout) -> Iterator[Callable[[Difference], None]]:
+def _differences_sink(spec: Spec, layout: Layout) -> Iterator[Sink | None]:
     if not spec.differences_path:
-        yield lambda difference: None
+        yield None
         return
     with whole_file(spec.differences_path) as file:
-        writer = DifferencesWriter(file, spec.differences_path, layout)
+        writer = DifferencesWriter(file, spec.differences_path, layout, redact)
         try:
             yield writer
         finally:

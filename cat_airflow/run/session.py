@@ -93,7 +93,7 @@ class Session:
     def answers(self, queries: Sequence[Query], at_most: int | None = None) -> list[list[Row]]:
         """The rows of queries whose results are small."""
         with self.read(queries, at_most) as sets:
-            return [[row for batch in rows.decoded().batches for row in batch] for rows in sets]
+            return [list(rows.decoded()) for rows in sets]
 
     def pulse(self) -> None:
         now = monotonic()

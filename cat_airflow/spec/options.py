@@ -86,6 +86,9 @@ class Spec(BaseModel):
     match_columns: Annotated[MatchColumns, PlainValidator(MatchColumns.read, json_schema_input_type=str)] = Field(
         MatchColumns.BY_POSITION, description="by position, or by name."
     )
+    rename_columns: dict[str, Text] = Field(
+        {}, description="With by name: names in the first set to those in the second."
+    )
     allowed_differences: Annotated[Allowance, PlainValidator(read_allowance, json_schema_input_type=int | str)] = Field(
         Allowance(Decimal(0), percent=False), description="Differences that still pass: 5, or a share such as 0.1%."
     )

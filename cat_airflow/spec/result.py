@@ -53,6 +53,8 @@ class Totals(_Model):
     only_in_second: int
     #: For each set, the columns that are NULL in every row that is only there.
     always_null: list[list[str]] = [[], []]
+    #: Sentences on what the lost, extra or changed rows share.
+    where: list[str] = []
     #: Worst first
     columns: list[ColumnTotal] = []
     #: False when a test without a key lost its place, so that rows may be counted that do have a partner.

@@ -198,7 +198,7 @@ class RunningProject:
         else:
             query = self.session.query(SetSpec(role, source.name, sql, None, None), lambda *_: self._open(source))
         with self.session.read([query], most) as (rows,):
-            return [column.name for column in rows.columns], [row for batch in rows.decoded().batches for row in batch]
+            return [column.name for column in rows.columns], list(rows.decoded())
 
 
 def _raise(error: Exception) -> NoReturn:

@@ -84,6 +84,7 @@ class BaseCatOperator(TemplatedOperator):
         ignore_columns: ColumnNames | None = None,
         mask_columns: ColumnNames | None = None,
         match_columns: str | None = None,
+        rename_columns: Mapping[str, str] | None = None,
         allowed_differences: int | str | None = None,
         severity: str | None = None,
         differences_path: "str | XComArg | None" = None,

@@ -18,7 +18,7 @@ def test_totals():
     result = check(first, second, names="id kind size", **COUNT)
     assert result.message.splitlines()[0] == "The sets do NOT match. 104 differences found."
     assert result.message.splitlines()[-7:] == [
-        "The sample shows 1 of 104 differences.",
+        "The sample shows 3 of 104 differences.",
         "CAT scanned both sets completely - there are no other differences.",
         "Rows: 1000 in the first set, 999 in the second.",
         "Of these: 898 equal, 99 changed, 3 only in the first, 2 only in the second.",

@@ -232,7 +232,7 @@ def test_nobody_waits_for_a_set_that_has_ended(sqlite):
     session = Session()
     (first,) = make_spec({"expectation": "set is empty", "conn_id": "sqlite", "query": "select 1"}).sets
     with session.read([session.query(first)]) as (rows,):
-        assert list(rows.batches) == [[(1,)]]
+        assert list(rows.decoded()) == [(1,)]
         assert rows.ready(0)
 
 

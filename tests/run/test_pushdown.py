@@ -4,7 +4,6 @@ from collections import Counter
 import pytest
 
 from cat_airflow import run_test
-from cat_airflow.compare import sets
 from cat_airflow.report.combine import combine
 from cat_airflow.run.partitions import plan_ranges, within
 from cat_airflow.run.runner import run
@@ -61,9 +60,6 @@ def test_fast_path_pushdown_and_plain_path_agree(engine, connections, connect, m
         options |= {"log_number_of_errors": True}
 
         results = [compare(engine, first, other, second, pushdown=pushdown, **options) for pushdown in (False, True)]
-        with monkeypatch.context() as patch:
-            patch.setattr(sets, "_comparable", lambda both: [side.decoded() for side in both])
-            results.append(compare(engine, first, other, second, **options))
         findings = {(result.verdict, result.differences, result.first_rows, result.second_rows) for result in results}
         assert len(findings) == 1, "\n".join([str(options), *(result.message for result in results)])
         verdicts[results[0].verdict] += 1

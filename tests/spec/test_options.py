@@ -61,7 +61,7 @@ def test_the_operator_names_every_option():
 def test_a_stored_result_of_format_1_opens_whole():
     stored = json.loads((ROOT / "tests/spec/result-format-1.json").read_text(encoding="utf-8"))
     opened = Result.from_json(stored)
-    assert {name: opened.to_json()[name] for name in stored} == stored
+    assert {name: opened.model_dump(mode="json", exclude_unset=True)[name] for name in stored} == stored
     assert stored["message"].endswith("\n".join(["┘", *opened.below_sample]))
     assert opened.below_sample[-1] in render(stored, "html")
     with pytest.raises(ValueError, match="newer cat-airflow"):

@@ -3,8 +3,8 @@
 from contextlib import contextmanager
 from itertools import cycle, islice
 
+from cat_airflow.reading.arrays import to_batch
 from cat_airflow.reading.rowset import Column, RowSet
-from cat_airflow.reading.values import from_python
 from cat_airflow.run.runner import run
 from cat_airflow.run.session import Session
 from cat_airflow.spec.options import make_spec
@@ -23,9 +23,9 @@ class ListSession(Session):
         yield [RowSet(self.columns[side], self.batches(side, at_most)) for side in queries]
 
     def batches(self, side, at_most):
-        rows, sizes = map(from_python, islice(self.sets[side], at_most)), cycle(self.sizes[side])
+        rows, sizes = islice(self.sets[side], at_most), cycle(self.sizes[side])
         while batch := list(islice(rows, next(sizes))):
-            yield batch
+            yield to_batch(batch)
 
 
 def check(*sets, names="id v", second_names=None, ordered=False, sizes=([100], [100]), **options):
