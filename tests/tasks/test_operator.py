@@ -87,7 +87,11 @@ def test_an_ended_task_leaves_no_query(airflow, postgres, mysql, dag_id):
 
 
 def test_partitions_end_in_one_verdict(airflow):
+    (airflow.home / "parts").mkdir()
+    (airflow.home / "parts/flaky.part-0003.csv").write_text("From a run with four ranges")
     assert airflow.run("partitions") == "failed"
+    assert sorted(file.name for file in airflow.home.glob("parts/*")) == [f"flaky.part-000{at}.csv" for at in range(3)]
+    assert "Too few rows" not in airflow.log("partitions", "flaky.range")
     assert airflow.tries("partitions", "flaky.range") == [1, 2, 1]
     flaky = airflow.result("partitions", "flaky.verdict")
     assert flaky["message"].startswith("The sets do NOT match. 4 differences found.")

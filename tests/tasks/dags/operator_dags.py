@@ -73,7 +73,8 @@ SPLIT = {
 ROWS = "select nullif(i, 7) as id, 0 as v from generate_series(1, 1000) i where "
 with DAG("partitions", **ONCE, default_args=RETRY):
     once = "1 / {{ 0 if ti.map_index == 1 and ti.try_number == 1 else 1 }} = 1"
-    CatPartitionedTest("flaky", first_query=ROWS + once, **SPLIT)
+    files = str(Path(os.environ["AIRFLOW_HOME"], "parts/flaky.csv"))
+    CatPartitionedTest("flaky", first_query=ROWS + once, differences_path=files, minimum_rows=1000, **SPLIT)
     always = "1 / {{ 0 if ti.map_index == 1 else 1 }} = 1"
     CatPartitionedTest("broken", first_query=ROWS + always, **{**SPLIT, "allowed_differences": 99})
 

@@ -16,5 +16,5 @@ Tests:
   - Name: each database
     Metadata: databases
     Expectation: set is not empty
-    Query: select 1 where current_database() = '%COLUMN1%'
+    Query: select 1 where current_database() = '%COLUMN1%' and cardinality('{% raw %}{{1},{2}}{% endraw %}'::int[]) = 2
     Hook params: {database: "%COLUMN1%", options: -c application_name=literal-in-hook-params}
