@@ -124,6 +124,12 @@ class ListedTest(CatTestOperator):
         if timeout_seconds:
             self.execution_timeout = timedelta(seconds=timeout_seconds)
 
+    def render_template(self, content: Any, context: Any, *args: Any, **kwargs: Any) -> Any:
+        """The list has rendered its options. Braces that are left in them, or that a row brought in, are data."""
+        if any(content is value for value in self.options.values()):
+            return content
+        return super().render_template(content, context, *args, **kwargs)
+
     def run_once(self, context: "Context") -> "Result":
         from cat_airflow.run.runner import failure
 
