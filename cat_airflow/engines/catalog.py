@@ -50,23 +50,6 @@ class Key:
     to_columns: tuple[str, ...] = ()
 
 
-#: ``Catalog.keys_sql`` for an engine that has all of the standard's views.
-STANDARD_KEYS = """
-    select k.table_name, k.constraint_name, c.constraint_type, k.ordinal_position, k.column_name,
-        t.table_schema as to_schema, t.table_name as to_table, t.column_name as to_column
-    from information_schema.table_constraints c
-    join information_schema.key_column_usage k on k.constraint_catalog = c.constraint_catalog
-        and k.constraint_schema = c.constraint_schema and k.constraint_name = c.constraint_name
-        and k.table_name = c.table_name
-    left join information_schema.referential_constraints r on r.constraint_catalog = c.constraint_catalog
-        and r.constraint_schema = c.constraint_schema and r.constraint_name = c.constraint_name
-    left join information_schema.key_column_usage t on t.constraint_catalog = r.unique_constraint_catalog
-        and t.constraint_schema = r.unique_constraint_schema and t.constraint_name = r.unique_constraint_name
-        and t.ordinal_position = k.position_in_unique_constraint
-    where c.table_schema = {schema} and c.constraint_type in ('PRIMARY KEY', 'UNIQUE', 'FOREIGN KEY')
-"""
-
-
 class Catalog:
     """Names are exact, as the catalog spells them. Each method takes one query, for one table or a whole schema.
 

@@ -48,11 +48,10 @@ def from_connection(engine: str, fields: Mapping[str, Any], hook_params: Mapping
 
     mask_secret(fields.get("password", ""))
     mask_secret(dict(fields["extra"]))  # Those of its values whose names say that they are secret
-    connection_type = registry.engines()[engine].connection_types[0]
-    connection = Connection(
-        conn_id="inline", conn_type=connection_type, **{**fields, "extra": json.dumps(fields["extra"])}
-    )
-    return _database(connection, hook_params or {}, inline=True)
+    known = registry.engines()[engine]
+    stored = {**fields, "extra": json.dumps(fields["extra"])}
+    connection = Connection(conn_id="inline", conn_type=known.connection_types[0], **stored)
+    return _database(connection, {**known.inline_hook_params(fields), **(hook_params or {})}, inline=True)
 
 
 def _database(connection: Any, params: Mapping[str, Any], *, inline: bool = False) -> Database:

@@ -75,8 +75,12 @@ class Dialect:
     date_literal: ClassVar[str] = "date '{}'"
     time_literal: ClassVar[str] = "time '{}'"
     timestamp_literal: ClassVar[str] = "timestamp '{}'"
+    #: For a column whose type matches ``zoned_types``, where a plain timestamp would be in the session's zone.
+    zoned_literal: ClassVar[str] = ""
+    zoned_types: ClassVar[str] = ""
     #: Around the hexadecimal digits.
     bytes_literal: ClassVar[str] = "x'{}'"
+    count_all: ClassVar[str] = "count(*)"
     #: Makes the database compute a column, so that a query that breaks has no count.
     count_column: ClassVar[str] = "count({})"
     #: Expressions that are equal only for identical text, whatever the collation.
@@ -103,7 +107,8 @@ class Dialect:
 
         return exp.Literal.string(value).sql(self.name)
 
-    def literal(self, value: Any) -> str:
+    def literal(self, value: Any, type_name: str = "") -> str:
+        """``type_name`` is that of the column which the value will meet."""
         from sqlglot import exp
 
         if value is None or isinstance(value, bool):
@@ -115,7 +120,8 @@ class Dialect:
             return f"({number:f})" if number.is_signed() else f"{number:f}"  # Two minus signs would open a comment.
         if isinstance(value, datetime):
             in_utc = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
-            return self.timestamp_literal.format(in_utc.isoformat(" "))
+            has_zone = self.zoned_types and re.fullmatch(self.zoned_types, self.bare_type(type_name))
+            return (self.zoned_literal if has_zone else self.timestamp_literal).format(in_utc.isoformat(" "))
         if isinstance(value, date | time):
             return (self.date_literal if isinstance(value, date) else self.time_literal).format(value.isoformat())
         if isinstance(value, bytes):
@@ -125,7 +131,7 @@ class Dialect:
     def midnight(self, day: date, column: Column) -> str:
         """The start of a day in UTC, to compare with a column of dates or of timestamps."""
         is_date = self.type_kind(column.type_name) is TypeKind.DATE
-        return self.literal(day if is_date else datetime.combine(day, time()))
+        return self.literal(day if is_date else datetime.combine(day, time()), column.type_name)
 
     def placeholder(self, name: str | None = None) -> str:
         positional, named = self.placeholders

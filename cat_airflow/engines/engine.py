@@ -65,6 +65,10 @@ class Engine:
         hook_class = getattr(import_module(module), name)
         return hook_class(**{hook_class.conn_name_attr: connection.conn_id, **params})
 
+    def inline_hook_params(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """What the hook takes from a connection string only as its own arguments."""
+        return {}
+
     def file_of(self, hook: Any) -> str | None:
         """The path of a database that is a file, whose hook does not describe it to OpenLineage."""
         return None

@@ -11,16 +11,19 @@ ENTRY_POINTS = "cat_airflow.engines"
 GENERIC = Engine()
 
 _BUILT_IN = [
+    "bigquery.BigQuery",
+    "clickhouse.ClickHouse",
+    "databricks.Databricks",
     "duckdb.DuckDb",
+    "mssql.SqlServer",
     "mysql.MySql",
+    "odbc.Odbc",
+    "oracle.Oracle",
     "postgres.Postgres",
+    "redshift.Redshift",
+    "snowflake.Snowflake",
     "sqlite.Sqlite",
-    "warehouses.BigQuery",
-    "warehouses.ClickHouse",
-    "warehouses.Databricks",
-    "warehouses.Odbc",
-    "warehouses.Oracle",
-    "warehouses.Snowflake",
+    "trino.Trino",
 ]
 
 

@@ -102,6 +102,24 @@ def span(text: str) -> Value:
     return Temporal(f"{months} months" if months else "clock", seconds, text)
 
 
+def sql_interval(text: str) -> Value:
+    """An interval in the standard's form: years and months as 1-2, or days and a time as 3 04:05:06.7."""
+    sign, unsigned = "-" * text.startswith("-"), text.lstrip("+-")
+    if " " in unsigned:
+        days, clock = unsigned.split()
+        return span(f"{sign}{int(days)} days {sign}{clock}")
+    years, months = map(int, unsigned.split("-"))
+    return span(f"{sign}{years} years {sign}{months} months")
+
+
+def signed_moment(text: str) -> Value:
+    """A date or a timestamp whose year may have a sign, as in ISO 8601, where the year 0 is 1 BC."""
+    if not text.startswith("-"):
+        return moment(text.removeprefix("+"))
+    year, rest = text[1:].split("-", 1)
+    return moment(f"{int(year) + 1:04}-{rest} BC")
+
+
 def temporal(text: str) -> Value:
     try:
         return moment(text)

@@ -134,7 +134,7 @@ class Source:
             raise
 
     def refuse_more_results(self) -> None:
-        while self.read_to_end and self.next_result():
+        while self.several_results and self.next_result():
             if self.cursor.description:
                 raise CatTestError(SEVERAL_RESULTS)
 
@@ -162,7 +162,7 @@ def to_rows(fetched: Sequence[Any], converters: Sequence[Convert | None] = ()) -
     """A driver's rows as tuples. What only needs ``from_python`` is left for the batch, which is quicker at it."""
     rows = [tuple(row.values() if isinstance(row, dict) else row) for row in fetched]
     needed = [None if convert is from_python else convert for convert in converters]
-    return list(zip(*map(each, needed, zip(*rows, strict=True)), strict=True)) if any(needed) else rows
+    return list(zip(*map(each, needed, zip(*rows, strict=True)), strict=True)) if rows and any(needed) else rows
 
 
 def each(convert: Convert | None, cells: Sequence[Any]) -> tuple[Value, ...]:

@@ -79,7 +79,7 @@ class Statement:
         if single and verb == "select" and any(word == "into" and before != "." for before, word in pairwise(words)):
             return "select … into"
         allowed = self.syntax.reading_verbs
-        return verb if allowed and verb not in allowed | _QUERYING | {"with"} else None
+        return verb if allowed is not None and verb not in allowed | _QUERYING | {"with"} else None
 
     def _after_preamble(self, tokens: list[Token]) -> list[Token]:
         words, opening = [token.text for token in tokens], list(self.syntax.preamble)

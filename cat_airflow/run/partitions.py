@@ -66,7 +66,9 @@ def _key_ends(spec: Spec, queries: Sequence[Query], session: Session) -> list[Va
         column, name = side.cells[layout.key[0]]
         if not (column.kind in (Kind.NUMBER, Kind.INSTANT) or (column.kind is Kind.ANY and column.parse is str)):
             raise CatTestError(_UNSPLITTABLE)
-        extremes.append(side.select(f"select min({name}), max({name}) from cat_set"))
+        is_float = side.query.dialect.type_kind(column.type_name) is TypeKind.FLOAT
+        finite = f" where {name} - {name} = 0" if is_float else ""  # One NaN would stand in for the highest key.
+        extremes.append(side.select(f"select min({name}), max({name}) from cat_set{finite}"))
     answers = session.answers(extremes)
     if answers != session.answers(extremes):  # A view may hide a sample.
         raise CannotProveError(_VARYING)

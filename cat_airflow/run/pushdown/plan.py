@@ -85,5 +85,5 @@ def _refuse_unlike_types(sides: Sequence[Side]) -> None:
 
 def _count(side: Side, session: Session) -> int:
     counts = ", ".join(map(side.query.dialect.count_column.format, aliases(side.columns)))
-    ((counted,),) = session.answers([side.select(f"select count(*), {counts} from cat_set")])
+    ((counted,),) = session.answers([side.select(f"select {side.query.dialect.count_all}, {counts} from cat_set")])
     return int(counted[0])

@@ -1,0 +1,225 @@
+"""ClickHouse, through the client's stream of blocks. The hook's own cursor would hold the whole result."""
+
+import re
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import islice
+from typing import Any, ClassVar
+
+from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.dialect import Cells, Dialect, TypeKind
+from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.settings import TUNING, Fields, Settings, is_on
+from cat_airflow.reading import ticks
+from cat_airflow.reading.parts import map_of, struct_of
+from cat_airflow.reading.rowset import Batch, Column, Kind
+from cat_airflow.reading.source import Convert, Source, each, to_rows
+from cat_airflow.reading.tokens import Syntax
+from cat_airflow.reading.type_names import split_field, split_type
+from cat_airflow.reading.values import Json, Value, from_python, from_single
+from cat_airflow.spec.errors import CatTestError
+
+#: Left to itself, the client drops nanoseconds, and gives the hexadecimal digits of a String that is not UTF-8.
+_FORMATS = {"String": "bytes", "DateTime": "int", "DateTime64": "int", "Time64": "int", "Tuple": "tuple"}
+_BLOCK_ROWS = 2048
+
+
+def _string(stored: bytes) -> Value:
+    """One type holds both text and bytes."""
+    try:
+        return stored.decode()
+    except UnicodeDecodeError:
+        return bytes(stored)
+
+
+def _fixed_string(stored: bytes) -> Value:
+    """Text is padded with zero bytes, as a CHAR(n) is with spaces."""
+    value = _string(stored)
+    return value.rstrip("\0") if isinstance(value, str) else value
+
+
+_TYPES: dict[str, tuple[Kind, Convert | None]] = {
+    r"u?int\d+|bool|decimal\d*": (Kind.NUMBER, None),
+    "float32|bfloat16": (Kind.NUMBER, from_single),
+    "float64": (Kind.NUMBER, from_python),
+    "string": (Kind.TEXT, _string),
+    "fixedstring": (Kind.TEXT, _fixed_string),
+    r"enum\d*|ipv[46]": (Kind.TEXT, str),
+    "date|date32": (Kind.INSTANT, None),
+    "datetime": (Kind.INSTANT, partial(ticks.instant, 0)),
+    "time": (Kind.CLOCK, from_python),
+    "uuid": (Kind.UUID, None),
+}
+
+
+def _unwrapped(type_name: str) -> str:
+    """Less what does not change the values."""
+    base, arguments = split_type(type_name)
+    is_wrapper = base in ("nullable", "lowcardinality", "simpleaggregatefunction")
+    return _unwrapped(arguments[-1]) if is_wrapper else type_name
+
+
+def _reading(type_name: str) -> tuple[Kind, Convert | None]:
+    base, arguments = split_type(_unwrapped(type_name))
+    if base == "array":
+        return Kind.ANY, partial(each, _reading(arguments[0])[1])
+    if base == "map":
+        return Kind.ANY, partial(map_of, _reading(arguments[0])[1], _reading(arguments[1])[1])
+    if base in ("tuple", "nested"):
+        fields = list(map(split_field, arguments))
+        struct = partial(struct_of, [name for name, _ in fields], [_reading(part)[1] for _, part in fields])
+        return Kind.ANY, struct if base == "tuple" else partial(each, struct)
+    if base == "datetime64":
+        return Kind.INSTANT, partial(ticks.instant, int(arguments[0]))
+    if base == "time64":
+        return Kind.CLOCK, partial(ticks.clock, int(arguments[0]))
+    if base in ("variant", "dynamic", "json", "object") or base.startswith("interval"):
+        raise CatTestError(f"The client cannot read the type {base} exactly. Cast it, or select toJSONString of it.")
+    return next((found for names, found in _TYPES.items() if re.fullmatch(names, base)), (Kind.ANY, from_python))
+
+
+def _is_json(type_name: str) -> bool:
+    return split_type(_unwrapped(type_name))[0] == "json"
+
+
+class ClickHouseSource(Source):
+    syntax = Syntax(
+        "clickhouse", orders_unions=False, reading_verbs=frozenset({"show", "describe", "desc", "explain", "exists"})
+    )
+    single = True
+    several_results = False
+    fetch_rows = 1024
+
+    def connect(self) -> None:
+        self._streams = ExitStack()
+        self._rows: Iterator[Any] = iter(())
+        self._tag = uuid.uuid4().hex
+        self.binds_by_percent = not re.search(r"\{\w+:", self.statement.sql)
+        self.connection = self.hook.get_client()
+
+    def execute(self) -> list[Column]:
+        if self.statement.is_select:  # A result without rows comes without columns, so ask for them first.
+            described = self.connection.query(f"describe {self.statement.nested}", self.parameters).result_rows
+            entries = [(name, type_name) for name, type_name, *_ in described]
+            columns = self._columns(entries)
+            if not self.columns_only:
+                self._start(self._with_json_as_text(entries))
+            return columns
+        result = self._start(self.statement.sql)
+        entries = [
+            (name, sql_type.name) for name, sql_type in zip(result.column_names, result.column_types, strict=True)
+        ]
+        return self._columns(entries or [("name", "String")])
+
+    def _columns(self, entries: Sequence[tuple[str, str]]) -> list[Column]:
+        readings = [(Kind.JSON, _json) if _is_json(type_name) else _reading(type_name) for _, type_name in entries]
+        self.converters = [convert for _, convert in readings]
+        return [
+            Column(name, kind, re.sub(r"\n *", "", type_name))  # DESCRIBE indents the fields of a tuple.
+            for (name, type_name), (kind, _) in zip(entries, readings, strict=True)
+        ]
+
+    def _with_json_as_text(self, entries: Sequence[tuple[str, str]]) -> str:
+        names = [_DIALECT.quote(name) for name, type_name in entries if _is_json(type_name)]
+        replaced = ", ".join(f"toJSONString({name}) as {name}" for name in names)
+        return f"select * replace ({replaced}) from {self.statement.nested}" if names else self.statement.sql
+
+    def _start(self, sql: str) -> Any:
+        tagged = f"/* cat-airflow {self._tag} */ {sql}\n"
+        # The client holds a block at a time. An account that is read-only may not change its size.
+        block_size = self.connection.server_settings.get("max_block_size")
+        settings = {"max_block_size": _BLOCK_ROWS} if block_size and not block_size.readonly else {}
+        stream = self.connection.query_rows_stream(tagged, self.parameters, settings=settings, query_formats=_FORMATS)
+        self._rows = self._streams.enter_context(stream)
+        return stream.source
+
+    def fetch(self, size: int) -> Batch:
+        return to_rows(list(islice(self._rows, size)), self.converters)
+
+    def cancel(self) -> None:
+        with closing(self.hook.get_client()) as killer:
+            # In two pieces, so that this statement does not find itself.
+            killer.command(f"kill query where position(query, 'cat-airflow ' || '{self._tag}') > 0")
+
+    def close(self) -> None:
+        with closing(self.connection):
+            self._streams.close()
+
+
+def _json(stored: bytes) -> Json:
+    return Json(stored.decode())
+
+
+class ClickHouseDialect(Dialect):
+    placeholders = ("%s", "%({})s")
+    own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.TEXT: "fixedstring", TypeKind.FLOAT: "bfloat16"}
+    lists_columns = False
+    date_literal = "toDate32('{}')"
+    time_literal = "'{}'"
+    timestamp_literal = "toDateTime64('{}', 6, 'UTC')"
+    bytes_literal = "unhex('{}')"
+    count_column = "max(ignore({}))"
+    hash_bucket = "bitAnd({}, 4095)"
+
+    def bare_type(self, type_name: str) -> str:
+        return split_type(_unwrapped(type_name))[0]
+
+    def proof_type(self, column: Column) -> str:
+        return column.type_name if column.kind is Kind.ANY else _unwrapped(column.type_name)
+
+    def exact_terms(self, cells: Cells) -> list[str]:
+        """The row's binary form, which holds each value's length, and tells NULL from everything else."""
+        alike = [name if column.kind is Kind.ANY else f"toNullable({name})" for column, name in cells]
+        return [f"formatRow('RowBinary', {', '.join(alike)})"]
+
+    def row_hash(self, cells: Cells, seed: int) -> str:
+        return f"sipHash64(concat('{seed}', {self.exact_terms(cells)[0]}))"
+
+
+class ClickHouseCatalog(Catalog):
+    """Its primary keys only sort rows, and promise nothing about them, so it lists no keys."""
+
+    default_schema_sql = "select currentDatabase()"
+    tables_sql = """
+        select name as table_name, engine like '%View' from system.tables
+        where database = {schema} and not startsWith(name, '.inner')
+    """
+    columns_sql = """
+        select table as table_name, position, name, type, match(type, '^(LowCardinality.)?Nullable') as nullable,
+            character_octet_length, numeric_precision, coalesce(numeric_scale, datetime_precision) as scale
+        from system.columns where database = {schema}
+    """
+
+
+class ClickHouseSettings(Settings):
+    extras: ClassVar[Mapping[str, str]] = {"protocol": "secure", "skipservercertificatevalidation": "verify"}
+    ignored = rf"{TUNING}|compress(ion)?|usecustomdecimals|usesession|useservertimezone"
+
+    def finish(self, found: Fields) -> None:
+        extra = found["extra"]
+        if "secure" in extra:
+            if extra["secure"].lower() not in ("http", "https"):
+                raise ValueError("Protocol in the connection string must be http or https.")
+            extra["secure"] = extra["secure"].lower() == "https"
+            found.setdefault("port", 8443 if extra["secure"] else 8123)
+        if "verify" in extra:
+            extra["verify"] = not is_on("SkipServerCertificateValidation", extra["verify"])
+
+
+_DIALECT = ClickHouseDialect(ClickHouseSource.syntax)
+
+
+class ClickHouse(Engine):
+    name = "clickhouse"
+    title = "ClickHouse"
+    connection_types = ("clickhouse",)
+    hook = "airflow.providers.clickhousedb.hooks.clickhouse.ClickHouseHook"
+    requirement = "apache-airflow-providers-clickhousedb"
+    undeclared_hook_params = frozenset()
+    source = ClickHouseSource
+    dialect = _DIALECT
+    catalog = ClickHouseCatalog
+    can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.FINGERPRINT, Can.SPLIT_BY_DATE})
+    settings = ClickHouseSettings()

@@ -1,0 +1,183 @@
+"""SQL Server, through pymssql. The server is asked for the columns' types, which the driver lumps together."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.dialect import Dialect, TypeKind
+from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.settings import TUNING, USUAL_FIELDS, Fields, Settings, is_on
+from cat_airflow.reading import parse
+from cat_airflow.reading.rowset import Batch, Column, Kind
+from cat_airflow.reading.source import Convert, Source, to_rows, unpadded
+from cat_airflow.reading.statement import Statement
+from cat_airflow.reading.tokens import Syntax
+from cat_airflow.reading.values import Json, from_python, from_single
+
+#: Drivers drop the seventh digit after the second, so these are fetched as text.
+_SEVEN_DIGITS = r"(datetime2|datetimeoffset|time)\(7\)"
+_TYPES: dict[str, tuple[Kind, Convert | None]] = {
+    r"(datetime2|datetimeoffset)\(7\)": (Kind.INSTANT, parse.moment),
+    r"time\(7\)": (Kind.CLOCK, parse.span),
+    r"(tiny|small|big)?int|bit|(decimal|numeric).*|(small)?money|float": (Kind.NUMBER, from_python),
+    "real": (Kind.NUMBER, from_single),
+    r"n?char.*": (Kind.TEXT, unpadded),
+    r"n?varchar.*|n?text|xml": (Kind.TEXT, None),
+    r"date.*|smalldatetime": (Kind.INSTANT, from_python),
+    r"time\(.*": (Kind.CLOCK, from_python),
+    "uniqueidentifier": (Kind.UUID, lambda value: parse.uuid(str(value))),
+    r"(var)?binary.*|image|timestamp": (Kind.BINARY, bytes),
+    "json": (Kind.JSON, Json),
+}
+_DESCRIBE = """
+    select coalesce(name, ''), coalesce(system_type_name, 'varbinary(max)'), error_number
+    from sys.dm_exec_describe_first_result_set({}, null, 0) order by column_ordinal
+"""
+
+
+def run_exactly(source: Source, sql: str) -> list[Column] | None:
+    """Start a query that needs no parameters. ``None`` if the server cannot foretell its columns, as for a script
+    that makes a temporary table; then nothing has been started."""
+    source.cursor = source.new_cursor()
+    source.cursor.execute(_DESCRIBE.format(_DIALECT.text(sql)))
+    described = [tuple(row) for row in source.cursor.fetchall()]
+    if not described or any(error for _, _, error in described):
+        return None
+    columns, converters = [], []
+    for name, type_name, _ in described:
+        matching = (found for names, found in _TYPES.items() if re.fullmatch(names, type_name))
+        kind, convert = next(matching, (Kind.ANY, from_python))
+        columns.append(Column(name, kind, type_name))
+        converters.append(convert)
+    source.converters = converters
+    source.cursor.execute("select 1 where 1 = 0" if source.columns_only else _with_all_digits(sql, columns))
+    return columns
+
+
+def _with_all_digits(sql: str, columns: Sequence[Column]) -> str:
+    """WITH RESULT SETS converts columns and keeps the query's order, which a subquery would not."""
+    types = [column.type_name for column in columns]
+    fetched = [re.sub(_SEVEN_DIGITS, "varchar(40)", type_name) for type_name in types]
+    if fetched == types:
+        return sql
+    listed = ", ".join(f"c{at} {type_name}" for at, type_name in enumerate(fetched))
+    return f"exec sp_executesql {_DIALECT.text(sql)} with result sets (({listed}))"
+
+
+class SqlServerSource(Source):
+    syntax = Syntax("tsql")
+    _ended = False
+
+    def new_cursor(self) -> Any:
+        return self.connection.cursor(as_dict=False)
+
+    def execute(self) -> list[Column]:
+        from pymssql import _mssql
+
+        sql = self.statement.sql
+        if self.parameters:  # As the driver would, which binds them into the text, and takes no list
+            given = self.parameters if isinstance(self.parameters, dict) else tuple(self.parameters)
+            sql = _mssql.substitute_params(sql, given).decode()
+            self.statement, self.parameters = Statement(sql, self.syntax), None
+        return run_exactly(self, sql) or super().execute()
+
+    def fetch(self, size: int) -> Batch:
+        """After a short fetch, the driver would go on with the next result's rows."""
+        rows = [] if self._ended else self.cursor.fetchmany(size)
+        if not self._ended and len(rows) < size:
+            self._ended = True
+            self.refuse_more_results()
+        return to_rows(rows, self.converters)
+
+
+class SqlServerDialect(Dialect):
+    placeholders = ("%s", "%({})s")
+    own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.BOOLEAN: "bit", TypeKind.BINARY: "timestamp|rowversion"}
+    nests_with = False
+    date_literal = "cast('{}' as date)"
+    time_literal = "cast('{}' as time)"
+    timestamp_literal = "cast('{}' as datetime2)"
+    bytes_literal = "0x{}"
+    count_all = "count_big(*)"
+    count_column = "count_big(datalength({}))"
+    # Bytes too are compared as if they were padded, so their length goes along.
+    exact_text = ("cast(cast({} as nvarchar(max)) as varbinary(max))", "datalength({})")
+
+    def text(self, value: str) -> str:
+        # The server drops a backslash with the line break after it, so such a pair is written after a doubled one.
+        return "N'" + re.sub(r"\\(\r?\n)", r"\\\\\1\1", value.replace("'", "''")) + "'"
+
+    def limited(self, select: str, rows: int) -> str:
+        return re.sub(r"(?i)^\s*select( distinct)?", rf"\g<0> top {rows:d}", select, count=1)
+
+    def beside_parameters(self, sql: str) -> str:
+        return sql  # The driver replaces its placeholders and leaves any other % alone.
+
+
+class SqlServerCatalog(Catalog):
+    default_schema_sql = "select schema_name()"
+    keys_sql = """
+        select t.name as table_name, i.index_id, case when i.is_primary_key = 1 then 'P' else 'U' end as kind,
+            k.key_ordinal, col_name(t.object_id, k.column_id) as column_name,
+            null as to_schema, null as to_table, null as to_column
+        from sys.tables t
+        join sys.indexes i on i.object_id = t.object_id and i.is_unique = 1 and i.has_filter = 0 and i.is_disabled = 0
+        join sys.index_columns k on k.object_id = i.object_id and k.index_id = i.index_id and k.key_ordinal > 0
+        where t.schema_id = schema_id({schema})
+        union all
+        select t.name, k.constraint_object_id, 'F', k.constraint_column_id, col_name(t.object_id, k.parent_column_id),
+            object_schema_name(k.referenced_object_id), object_name(k.referenced_object_id),
+            col_name(k.referenced_object_id, k.referenced_column_id)
+        from sys.tables t join sys.foreign_key_columns k on k.parent_object_id = t.object_id
+        where t.schema_id = schema_id({schema})
+    """
+
+
+class SqlServerSettings(Settings):
+    fields: ClassVar[Mapping[str, str]] = {**USUAL_FIELDS, "addr": "host", "networkaddress": "host"}
+    extras: ClassVar[Mapping[str, str]] = {
+        **dict.fromkeys(("applicationname", "app"), "appname"),
+        **dict.fromkeys(("integratedsecurity", "trustedconnection"), "integrated"),
+        "applicationintent": "read_only",
+        "authentication": "authentication",
+        "encrypt": "encryption",
+        "trustservercertificate": "trusted",
+    }
+    ignored = rf"{TUNING}|multipleactiveresultsets|multisubnetfailover|connectretry.*|packetsize|workstationid"
+
+    def finish(self, found: Fields) -> None:
+        extra = found["extra"]
+        integrated, method = extra.pop("integrated", "no"), extra.pop("authentication", "sqlpassword")
+        if integrated.lower() not in ("no", "false") or method.lower().replace(" ", "") != "sqlpassword":
+            raise ValueError("Only a user name and a password can sign in here. For other ways, use ODBC.")
+        trusted = is_on("TrustServerCertificate", extra.pop("trusted", "no"))
+        encrypt = extra.pop("encryption", "optional").lower()
+        if encrypt in ("mandatory", "strict") or (encrypt != "optional" and is_on("Encrypt", encrypt)):
+            if encrypt == "strict" or not trusted:
+                raise ValueError(
+                    "Encrypt asks for the server's certificate to be checked, and pymssql does not check it. "
+                    "Use ODBC, or add TrustServerCertificate=True to encrypt without the check."
+                )
+            extra["encryption"] = "require"
+        if "read_only" in extra:
+            extra["read_only"] = extra["read_only"].lower() == "readonly"
+        host = re.sub(r"(?i)^tcp:", "", found.get("host", ""))
+        found["host"] = re.sub(r"(?i)^(\.|\(local\))(?=$|[\\,])", "localhost", host)
+        found.setdefault("port", 1433)  # The hook would pass on the word None.
+
+
+_DIALECT = SqlServerDialect(SqlServerSource.syntax)
+
+
+class SqlServer(Engine):
+    name = "mssql"
+    title = "SQL Server"
+    connection_types = ("mssql",)
+    hook = "airflow.providers.microsoft.mssql.hooks.mssql.MsSqlHook"
+    requirement = "apache-airflow-providers-microsoft-mssql"
+    source = SqlServerSource
+    dialect = _DIALECT
+    catalog = SqlServerCatalog
+    can = frozenset({Can.STREAM, Can.LIST_KEYS, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
+    settings = SqlServerSettings()

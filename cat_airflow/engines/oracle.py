@@ -1,0 +1,167 @@
+"""Oracle, in a read-only transaction. What its driver would round or drop is selected as text."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any, ClassVar
+
+from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.dialect import Dialect, Subquery, TypeKind
+from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.settings import TUNING, USUAL_FIELDS, Fields, Settings
+from cat_airflow.reading import parse
+from cat_airflow.reading.rowset import Column, Kind
+from cat_airflow.reading.source import NO_RESULT, Convert, Source, unpadded
+from cat_airflow.reading.tokens import Syntax
+from cat_airflow.reading.values import Json, Value, from_python, from_single
+from cat_airflow.spec.errors import CatTestError
+
+
+def _moment(text: str) -> Value:
+    """Oracle has no year 0, so its -0001 is 1 BC."""
+    return parse.moment(f"{text[1:]} BC" if text.startswith("-") else text.strip())
+
+
+_TO_TEXT = "to_char({}, 'SYYYY-MM-DD HH24:MI:SS.FF9')"
+#: By the driver's name for a type, less DB_TYPE_: its kind, the SQL that selects it whole, and its conversion.
+_TYPES: dict[str, tuple[Kind, str, Convert | None]] = {
+    **dict.fromkeys(("NUMBER", "BINARY_DOUBLE", "BINARY_INTEGER", "BOOLEAN"), (Kind.NUMBER, "{}", from_python)),
+    "BINARY_FLOAT": (Kind.NUMBER, "{}", from_single),
+    **dict.fromkeys(("CHAR", "NCHAR"), (Kind.TEXT, "{}", unpadded)),
+    **dict.fromkeys(("VARCHAR", "NVARCHAR", "CLOB", "NCLOB", "LONG", "LONG_NVARCHAR"), (Kind.TEXT, "{}", None)),
+    "DATE": (Kind.INSTANT, "{}", from_python),
+    "TIMESTAMP": (Kind.INSTANT, _TO_TEXT, _moment),
+    **dict.fromkeys(("TIMESTAMP_TZ", "TIMESTAMP_LTZ"), (Kind.INSTANT, _TO_TEXT.format("sys_extract_utc({})"), _moment)),
+    **dict.fromkeys(("INTERVAL_DS", "INTERVAL_YM"), (Kind.CLOCK, "to_char({})", parse.sql_interval)),
+    **dict.fromkeys(("RAW", "LONG_RAW", "BLOB"), (Kind.BINARY, "{}", None)),
+    "JSON": (Kind.JSON, "json_serialize({} returning clob)", Json),
+}
+
+
+class OracleSource(Source):
+    syntax = Syntax("oracle", reading_verbs=frozenset())
+    single = True
+    several_results = False
+
+    def new_cursor(self) -> Any:
+        """By default the driver gives floats for decimals, and handles for large objects."""
+        import oracledb
+
+        exact = {
+            oracledb.DB_TYPE_NUMBER: Decimal,
+            oracledb.DB_TYPE_CLOB: oracledb.DB_TYPE_LONG,
+            oracledb.DB_TYPE_NCLOB: oracledb.DB_TYPE_LONG_NVARCHAR,
+            oracledb.DB_TYPE_BLOB: oracledb.DB_TYPE_LONG_RAW,
+        }
+        cursor = self.connection.cursor()
+        cursor.outputtypehandler = lambda cursor, column: (
+            cursor.var(exact[column.type_code], arraysize=cursor.arraysize) if column.type_code in exact else None
+        )
+        return cursor
+
+    def execute(self) -> list[Column]:
+        with self.connection.cursor() as describer:
+            describer.execute("set transaction read only")
+            describer.parse(self.statement.sql)
+            described = describer.description
+        if not described:
+            raise CatTestError(NO_RESULT)
+        columns, sql = self.plan([(entry[0], entry[1].name.removeprefix("DB_TYPE_")) for entry in described])
+        self.cursor = self.new_cursor()
+        if self.columns_only:
+            self.cursor.execute("select 1 from dual where 1 = 0")
+        else:
+            self.run(sql)
+        return columns
+
+    def plan(self, described: Sequence[tuple[str, str]]) -> tuple[list[Column], str]:
+        """The columns, and the SQL that fetches them exactly."""
+        columns, selected, converters = [], [], []
+        for name, type_name in described:
+            if type_name in ("OBJECT", "CURSOR", "BFILE"):  # The driver gives a handle, not the value.
+                raise CatTestError(f"A column of type {type_name} cannot be compared. Select its parts.")
+            kind, cell, convert = _TYPES.get(type_name, (Kind.ANY, "{}", from_python))
+            columns.append(Column(name, kind, type_name))
+            selected.append(cell)
+            converters.append(convert)
+        self.converters = converters
+        if set(selected) == {"{}"}:
+            return columns, self.statement.sql
+        # ROWNUM keeps the optimizer from merging the subquery and dropping its order.
+        cells = ", ".join(cell.format(f"c{at}") for at, cell in enumerate(selected))
+        rows = Subquery("cat_rows", self.statement, columns)
+        return columns, _DIALECT.select([rows], f"select {cells} from cat_rows where rownum > 0")
+
+
+class OracleDialect(Dialect):
+    placeholders = (":1", ":{}")
+    # A DATE has a time of day.
+    own_types: ClassVar[Mapping[TypeKind, str]] = {
+        TypeKind.TIMESTAMP: "date",
+        TypeKind.TEXT: "long(_nvarchar)?",
+        TypeKind.BINARY: "long.raw",
+    }
+    nests_with = False
+    zoned_literal, zoned_types = "timestamp '{} +00:00'", ".*(tz|time zone)"
+    bytes_literal = "hextoraw('{}')"
+
+    def limited(self, select: str, rows: int) -> str:
+        return f"{select}\nfetch first {rows:d} rows only"
+
+
+class OracleCatalog(Catalog):
+    default_schema_sql = "select sys_context('USERENV', 'CURRENT_SCHEMA') from dual"
+    tables_sql = """
+        select table_name, 0 as is_view from all_tables
+        where owner = {schema} and nested = 'NO' and secondary = 'N' and dropped = 'NO' and iot_name is null
+        union all select view_name, 1 from all_views where owner = {schema}
+    """
+    columns_sql = """
+        select table_name, column_id, column_name,
+            case when data_type = 'NUMBER' and data_scale = 0 then 'INTEGER' else data_type end as type_name,
+            case when nullable = 'Y' then 1 else 0 end as is_nullable,
+            case when data_type = 'RAW' then data_length else nullif(char_length, 0) end as most,
+            data_precision, data_scale
+        from all_tab_columns where owner = {schema} and column_id is not null
+    """
+    keys_sql = """
+        select c.table_name, c.constraint_name, replace(c.constraint_type, 'R', 'F') as kind, k.position, k.column_name,
+            t.owner as to_schema, t.table_name as to_table, t.column_name as to_column
+        from all_constraints c
+        join all_cons_columns k on k.owner = c.owner and k.constraint_name = c.constraint_name
+        left join all_cons_columns t on t.owner = c.r_owner and t.constraint_name = c.r_constraint_name
+            and t.position = k.position
+        where c.owner = {schema} and c.constraint_type in ('P', 'U', 'R') and c.status = 'ENABLED'
+    """
+
+
+class OracleSettings(Settings):
+    fields: ClassVar[Mapping[str, str]] = {
+        name: field for name, field in USUAL_FIELDS.items() if field in ("login", "password")
+    }
+    # The driver takes each form of a data source as it stands: an alias, a descriptor, or tcps://host:port/service.
+    extras: ClassVar[Mapping[str, str]] = {
+        "datasource": "dsn",
+        "dbaprivilege": "mode",
+        "walletlocation": "wallet_location",
+    }
+    ignored = rf"{TUNING}|statementcache.*|validateconnection|selftuning|enlist"
+
+    def finish(self, found: Fields) -> None:
+        if found["extra"].get("mode", "sysdba").lower() not in ("sysdba", "sysoper", "sysasm"):
+            raise ValueError("DBA Privilege in the connection string must be SYSDBA, SYSOPER or SYSASM.")
+
+
+_DIALECT = OracleDialect(OracleSource.syntax)
+
+
+class Oracle(Engine):
+    name = "oracle"
+    title = "Oracle"
+    connection_types = ("oracle",)
+    hook = "airflow.providers.oracle.hooks.oracle.OracleHook"
+    requirement = "apache-airflow-providers-oracle"
+    source = OracleSource
+    dialect = _DIALECT
+    catalog = OracleCatalog
+    can = frozenset({Can.STREAM, Can.CANCEL, Can.READ_ONLY, Can.LIST_KEYS, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
+    settings = OracleSettings()

@@ -1,0 +1,149 @@
+"""Trino, read from the protocol's own text. The driver's objects would round to microseconds."""
+
+import re
+from base64 import b64decode
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.dialect import Cells, Dialect, no_exact_form
+from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.reading import parse
+from cat_airflow.reading.parts import map_of, struct_of
+from cat_airflow.reading.rowset import Column, Kind
+from cat_airflow.reading.source import Convert, Source, each, unpadded
+from cat_airflow.reading.tokens import Syntax
+from cat_airflow.reading.type_names import split_field, split_type
+from cat_airflow.reading.values import Json, Value, from_python
+from cat_airflow.spec.errors import CatTestError
+
+
+def _zoned_moment(text: str) -> Value:
+    local, _, zone = text.rpartition(" ")
+    if zone[0] not in "+-" and zone != "UTC":
+        clock = datetime.fromisoformat(local[:19]).replace(tzinfo=ZoneInfo(zone))
+        if clock.utcoffset() != clock.replace(fold=1).utcoffset():
+            raise CatTestError(
+                "A timestamp lies in the hour that its time zone repeats, and Trino does not send which of the two "
+                "it is. Select the column AT TIME ZONE 'UTC'."
+            )
+        zone = f"{clock:%z}"
+    return parse.signed_moment(f"{local} {zone}")
+
+
+_INTEGERS = ("tinyint", "smallint", "integer", "bigint")
+_TYPES: dict[str, tuple[Kind, Convert | None]] = {
+    **dict.fromkeys((*_INTEGERS, "boolean"), (Kind.NUMBER, None)),
+    "decimal": (Kind.NUMBER, parse.decimal),
+    "real": (Kind.NUMBER, parse.single),
+    "double": (Kind.NUMBER, parse.double),
+    "varchar": (Kind.TEXT, None),
+    "char": (Kind.TEXT, unpadded),
+    **dict.fromkeys(("date", "timestamp"), (Kind.INSTANT, parse.signed_moment)),
+    "timestamp with time zone": (Kind.INSTANT, _zoned_moment),
+    **dict.fromkeys(("time", "time with time zone"), (Kind.CLOCK, parse.span)),
+    **dict.fromkeys(("interval year to month", "interval day to second"), (Kind.CLOCK, parse.sql_interval)),
+    "uuid": (Kind.UUID, parse.uuid),
+    "json": (Kind.JSON, Json),
+    "varbinary": (Kind.BINARY, b64decode),
+}
+#: The keys of a map arrive as text, whatever their type.
+_KEYS: dict[str, Convert] = {**dict.fromkeys(_INTEGERS, int), "boolean": parse.flag}
+#: Text that is the same only for identical values, where a cast to VARCHAR does not give it.
+_EXACT_TEXT = {
+    "real": "to_hex(to_ieee754_32({}))",
+    "double": "to_hex(to_ieee754_64({}))",
+    "timestamp with time zone": "cast(at_timezone({}, 'UTC') as varchar)",
+    "json": "json_format({})",
+    "varbinary": "to_hex({})",
+}
+
+
+def _reading(type_name: str) -> tuple[Kind, Convert | None]:
+    base, arguments = split_type(type_name)
+    if base == "array":
+        return Kind.ANY, partial(each, _reading(arguments[0])[1])
+    if base == "map":
+        key, item = arguments
+        return Kind.ANY, partial(map_of, _KEYS.get(key) or _reading(key)[1], _reading(item)[1])
+    if base == "row":
+        names, types = zip(*map(split_field, arguments), strict=True)
+        return Kind.ANY, partial(struct_of, names, [_reading(part)[1] for part in types])
+    return _TYPES.get(base, (Kind.ANY, from_python))
+
+
+class TrinoSource(Source):
+    syntax = Syntax("trino", reading_verbs=frozenset({"show", "describe", "desc", "explain"}))
+    single = True
+    several_results = False
+    fetch_rows = 1024
+
+    def connect(self) -> None:
+        self.connection = self.hook.get_conn()
+
+    def new_cursor(self) -> Any:
+        return self.connection.cursor(legacy_primitive_types=True)
+
+    def typed_column(self, entry: Sequence[Any]) -> tuple[Column, Convert | None]:
+        kind, convert = _reading(entry[1])
+        return Column(entry[0], kind, entry[1]), convert
+
+
+class TrinoDialect(Dialect):
+    zoned_literal, zoned_types = "timestamp '{} UTC'", "timestamp with time zone"
+    hash_bucket = "bitwise_and({}, 4095)"
+    hash_sum = "sum(cast({} as decimal(38, 0)))"
+
+    def proof_type(self, column: Column) -> str:
+        return "an integer" if column.type_name in _INTEGERS else re.sub(r"varchar\(\d+\)", "varchar", column.type_name)
+
+    def exact_terms(self, cells: Cells) -> list[str]:
+        return [self._exact_text(column, column.type_name, name) for column, name in cells]
+
+    def row_hash(self, cells: Cells, seed: int) -> str:
+        row = _joined(f"array['{seed}', {', '.join(self.exact_terms(cells))}]")
+        return f"from_big_endian_64(xxhash64(to_utf8({row})))"
+
+    def _exact_text(self, column: Column, type_name: str, cell: str, depth: int = 0) -> str:
+        base, arguments = split_type(type_name)
+        if base in _TYPES or base == "unknown":
+            return _EXACT_TEXT.get(base, "cast({} as varchar)").format(cell)
+        if base == "array":
+            item = self._exact_text(column, arguments[0], f"item{depth}", depth + 1)
+            return _joined(f"transform({cell}, item{depth} -> {item})")
+        if base == "row":
+            types = [split_field(argument)[1] for argument in arguments]
+            parts = [self._exact_text(column, part, f"{cell}[{at}]", depth) for at, part in enumerate(types, start=1)]
+            return f"if({cell} is not null, {_joined('array[' + ', '.join(parts) + ']')})"
+        if base == "map":
+            return self._exact_text(column, f"array(row({', '.join(arguments)}))", f"map_entries({cell})", depth)
+        raise no_exact_form(column)
+
+
+def _joined(texts: str) -> str:
+    """An array of texts as one, in which each keeps its edges, and NULL is not taken for any."""
+    return f"json_format(cast({texts} as json))"
+
+
+class TrinoCatalog(Catalog):
+    columns_sql = """
+        select table_name, ordinal_position, column_name, data_type, is_nullable = 'YES' as nullable,
+            null as length, null as digits, null as scale
+        from information_schema.columns where table_schema = {schema}
+    """
+
+
+class Trino(Engine):
+    name = "trino"
+    title = "Trino"
+    connection_types = ("trino",)
+    hook = "airflow.providers.trino.hooks.trino.TrinoHook"
+    requirement = "apache-airflow-providers-trino"
+    undeclared_hook_params = frozenset()
+    source = TrinoSource
+    dialect = TrinoDialect(TrinoSource.syntax)
+    catalog = TrinoCatalog
+    can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.FINGERPRINT, Can.SPLIT_BY_DATE})

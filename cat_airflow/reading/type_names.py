@@ -1,0 +1,35 @@
+"""A type as an engine writes it, such as ``row(x integer, y array(varchar(9)))``, taken apart one level at a time."""
+
+import re
+
+_PIECE = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"]|"")*"|`(?:[^`\\]|\\.)*`|.""", re.DOTALL)
+_FIELD = re.compile(
+    r"""(?: (?P<name> "(?:[^"]|"")*" | `(?:[^`\\]|\\.)*` | [^(]+? ) \s+ )??
+    (?P<type> interval\ \w+\ to\ \w+ | \w+ (?:\(.*\))? (?:\ with\ time\ zone)? )""",
+    re.VERBOSE | re.DOTALL | re.IGNORECASE,
+)
+
+
+def split_type(text: str) -> tuple[str, list[str]]:
+    """What stands outside of the brackets, in lower case, and the arguments inside them."""
+    outside, arguments, depth = "", [""], 0
+    for piece in _PIECE.findall(text):
+        depth -= piece == ")"
+        if depth == 1 and piece == ",":
+            arguments.append("")
+        elif depth:
+            arguments[-1] += piece
+        elif piece not in "()":
+            outside += piece
+        depth += piece == "("
+    return outside.strip().lower(), [argument.strip() for argument in arguments if argument.strip()]
+
+
+def split_field(text: str) -> tuple[str | None, str]:
+    """The name of a struct's field, if it has one, and its type."""
+    if not (field := _FIELD.fullmatch(text)):
+        raise ValueError("The engine describes a struct's field in an unknown way. Select its fields one by one.")
+    name = field["name"]
+    if name and name[0] in '"`':
+        name = name[1:-1].replace('""', '"') if name[0] == '"' else re.sub(r"\\(.)", r"\1", name[1:-1])
+    return name, field["type"]

@@ -1,0 +1,298 @@
+"""What every engine must do. `make conformance` runs it on a connection of your own."""
+
+import gc
+import threading
+from datetime import date, datetime
+from time import monotonic
+
+import pytest
+
+from cat_airflow import run_test
+from cat_airflow.engines.catalog import Key, KeyKind
+from cat_airflow.engines.dialect import TypeKind
+from cat_airflow.engines.engine import Can
+from cat_airflow.report.combine import combine
+from cat_airflow.run.partitions import plan_ranges, within
+from cat_airflow.run.runner import run
+from cat_airflow.run.session import Session
+from cat_airflow.spec.options import make_spec
+from tests.support import engines, eventually, targets
+from tests.support.engines import compare
+from tests.support.proxy import cutting_proxy
+
+NINES = "9" * 28 + "." + "9" * 9
+#: PostgreSQL's type, and values, each with a near neighbour.
+FAMILIES = {
+    "integer": ("bigint", [(str(2**63 - 1), str(2**63 - 2)), (str(-(2**53) - 1), str(-(2**53))), ("0", None)]),
+    "decimal": ("numeric", [(NINES + "9", NINES + "8"), ("-0.0000000001", "0"), ("1.5", "1.5000000001")]),
+    "double": ("float8", [("0.30000000000000004", "0.3"), ("1e22", "1.0000000000000002e22"), ("19.99", "19.98")]),
+    "single": ("numeric", [("19.99", "19.990002"), ("16777216", "16777215"), ("0.1", "0.10000001")]),
+    "not finite": ("float8", [("NaN", None), ("Infinity", "NaN"), ("-Infinity", "Infinity")]),
+    "boolean": ("boolean", [("1", "0"), ("0", None)]),
+    "text": ("text", [("", None), ("ox ", "ox"), ("Ox", "ox"), ("\xe9", "e\u0301"), ("a\\'\n%s🌳", "a\\'\n%s🌲")]),
+    "padded": ("text", [("ox", " ox"), ("é", "e")]),
+    "date": ("date", [("1900-01-01", "1900-01-02"), ("2032-02-29", "2032-03-01")]),
+    "timestamp": (
+        "timestamp",
+        [("1969-12-31 23:59:59.999999", "1970-01-01 00:00:00"), ("2031-10-26 01:30:00.12", None)],
+    ),
+    "nanoseconds": ("text", [("2031-03-04 10:00:00.123456789", "2031-03-04 10:00:00.123456788")]),
+    "time": ("time", [("00:00:00", "00:00:00.000001"), ("23:59:59.999999", "23:59:59.999998")]),
+    "uuid": ("uuid", [("0a1b2c3d-0000-4000-8000-00000000beef", "0a1b2c3d-0000-4000-8000-00000000beee")]),
+    "json": ("jsonb", [('{"b": 1, "a": [true]}', '{"b": 1, "a": [1]}'), ("null", None)]),
+    "binary": ("bytea", [(b"\xff\0", b"\xff"), (b"\xff\t\n\\", b"\xfe\t\n\\")]),
+}
+AWKWARD = "o'clock %s ? \\ \"`] --"
+NAMES = [*engines.NAMES, *(pytest.param(name, marks=pytest.mark.slow) for name in targets.STARTED)]
+
+
+@pytest.fixture(scope="module", params=["own"] if targets.OWN_CONNECTION else NAMES)
+def opened(request):
+    with targets.open_target(request.param, request) as target:
+        yield target
+
+
+@pytest.fixture
+def target(opened, caplog):
+    caplog.set_level("INFO", "cat_airflow")
+    yield opened
+    opened.clean_up()
+
+
+def needs(target, *, can=None, fact=None):
+    if can and can not in target.engine.can:
+        pytest.skip(f"{target.engine.title} does not declare {can.name}.")
+    if fact and not target.facts.get(fact):
+        pytest.skip(f"conformance.yaml has no {fact!r} for {target.engine.title}.")
+
+
+def assert_verdict(result, verdict):
+    assert result.verdict == verdict, result.message
+
+
+def assert_nothing_left(target):
+    eventually(lambda: "cat-airflow" not in [thread.name for thread in threading.enumerate()], 10)
+    if "running" in target.facts:
+        eventually(lambda: target.rows(target.facts["running"]) == [(0,)], 10)
+
+
+def test_types_against_postgres(target, postgres):
+    """One table has a column for each type. Its twin has every value's neighbour, so every cell must differ."""
+    types = [(family, each) for family, listed in target.facts["types"].items() for each in listed.split("|")]
+    places = range(max(len(values) for _, values in FAMILIES.values()) + 1)
+
+    def table(on, sql_types, which):
+        def cell(at, family, sql_type):
+            values = FAMILIES[family][1]
+            value = [*values, (None, values[0][0])][at % (len(values) + 1)][which]
+            return on.value(value + "+00" if value and sql_type == "timestamptz" else value, sql_type)
+
+        columns = ", ".join(f"v{number} {sql_type}" for number, (_, sql_type) in enumerate(sql_types))
+        rows = [", ".join([str(at), *(cell(at, *each) for each in sql_types)]) for at in places]
+        return "select * from " + on.table(f"id {on.facts['integer']}, {columns}", rows)
+
+    reference = targets.Target(postgres.name, postgres.fields)
+    expected = table(reference, [(family, FAMILIES[family][0]) for family, _ in types], 0)
+    same, changed = (table(target, types, which) for which in (0, 1))
+    options = {"key": "1", "log_number_of_errors": True, "maximum_errors_logged": 9}
+    assert_verdict(compare(target, same, reference, expected, **options), "Passed")
+    assert_verdict(compare(target, same, target, same, pushdown=True, **options), "Passed")
+    for other, query, pushdown in ((reference, expected, False), (target, same, True)):
+        result = compare(target, changed, other, query, pushdown=pushdown, **options)
+        assert_verdict(result, "Failed")
+        found = {types[column.position - 1]: column.differences for column in result.totals.columns}
+        assert found == dict.fromkeys(types, len(places))
+    # Each type alone, so that the database's proof cannot lean on another column.
+    for number in range(len(types)) if Can.GROUP_EXACTLY in target.engine.can else ():
+        one, other = (query.replace("*", f"id, v{number}") for query in (same, changed))
+        result = compare(target, one, target, other, pushdown=True, **options)
+        assert result.totals.changed == len(places), f"{types[number]}: {result.message}"
+    reference.clean_up()
+
+
+def test_values_with_parts(target, duckdb):
+    needs(target, fact="nested")
+    for own, equal, other in target.facts["nested"]:
+        query = target.select(f"{own} as v")
+        assert_verdict(compare(target, query, duckdb, f"select {equal}", sort_data=True), "Passed")
+        assert_verdict(compare(target, query, duckdb, f"select {other}", sort_data=True), "Failed")
+
+
+@pytest.mark.parametrize("pushdown", [False, True])
+def test_empty_sets(target, duckdb, pushdown):
+    empty = "select * from " + target.table(f"a {target.facts['integer']}, b {target.facts['text']}", [])
+    options = {"pushdown": pushdown, "sort_data": True}
+    assert_verdict(compare(target, empty, target, empty, **options), "Passed")
+    assert_verdict(compare(target, empty, duckdb, "select 1 where false", **options), "Failed")
+    assert_verdict(compare(target, empty, duckdb, "select null, null", **options), "Failed")
+    counted = run_test(
+        expectation="set row count", expected_row_count=0, conn_id=target.name, query=empty, pushdown=pushdown
+    )
+    assert_verdict(counted, "Passed")
+
+
+def test_parameters_names_and_literals(target):
+    dialect = target.dialect
+    assert target.rows(target.select(f"{dialect.literal(AWKWARD)} as v, '50%%' as w")) == [(AWKWARD, "50%%")]
+    assert len(target.rows(dialect.limited(target.series(9), 2))) == 2
+    expected = target.select(f"{dialect.literal(AWKWARD)} as v, '%' as w")
+    ways = [(dialect.placeholder(), [AWKWARD])]
+    ways += [(dialect.placeholder("v"), {"v": AWKWARD})] if dialect.placeholders[1] else []
+    for placeholder, parameters in ways:
+        query = target.select(f"{placeholder} as v, {dialect.beside_parameters(dialect.literal('%'))} as w")
+        for pushdown in (False, True):
+            options = {"first_parameters": parameters, "pushdown": pushdown, "sort_data": True}
+            assert_verdict(compare(target, query, target, expected, **options), "Passed")
+
+
+@pytest.mark.slow
+def test_flat_memory(target):
+    needs(target, can=Can.STREAM)
+    query = target.series(100_000, f"i, '{'x' * 3000}' as wide")  # 300 MB
+    wanted = {"expectation": "set row count", "expected_row_count": 100_000}
+    result = targets.run_alone(target.series(1), conn_id=target.name, query=query, **wanted)
+    assert result["verdict"] == "Passed", result["message"]
+    assert result["grown"] < 200
+
+
+def test_an_early_stop_leaves_nothing_behind(target):
+    needs(target, can=Can.STREAM)
+    gc.disable()
+    try:
+        query = target.series(target.facts.get("many", 1_000_000_000), "i, 424242 as v")
+        assert_verdict(run_test(expectation="set is not empty", conn_id=target.name, query=query), "Passed")
+        result = run_test(expectation="set is empty", conn_id=target.name, query=query)
+        assert (result.verdict, result.complete) == ("Failed", False), result.message
+        assert_nothing_left(target)
+        table = target.table(f"i {target.facts['integer']}", [])
+        target.execute(f"insert into {table} {target.series(20_000)}")
+        assert_verdict(compare(target, f"select i from {table}", target, target.select("0")), "Failed")
+        target.execute(f"insert into {table} {target.select('0')}")  # No lock is left.
+    finally:
+        gc.enable()
+
+
+def test_a_timeout_cancels_the_query(target):
+    needs(target, can=Can.CANCEL, fact="slow")
+    session = Session()
+    session.deadline = monotonic() + 1.5
+    result = run(
+        make_spec({"expectation": "set is empty", "conn_id": target.name, "query": target.facts["slow"]}), session
+    )
+    assert result.message.endswith("The test ran past its timeout.")
+    assert_nothing_left(target)
+
+
+@pytest.mark.parametrize("pushdown", [False, True])
+def test_a_query_that_breaks_midway_has_no_count(target, pushdown):
+    options = {
+        "expectation": "set row count",
+        "expected_row_count": "1..",
+        "pushdown": pushdown,
+        "conn_id": target.name,
+    }
+    assert_verdict(run_test(query=target.series(4_999, f"{target.facts['broken']} as v"), **options), "Passed")
+    assert_verdict(run_test(query=target.series(9_000, f"{target.facts['broken']} as v"), **options), "Error")
+
+
+def test_a_cut_connection_is_not_the_end_of_the_rows(target, connect):
+    if "port" not in target.fields:
+        pytest.skip("There is no local port to put a proxy before.")
+    with cutting_proxy(target.fields["port"], 50_000, reset=False) as port:
+        options = {"conn_id": connect("proxied", **{**target.fields, "port": port}), "expected_row_count": "1.."}
+        few, many = (run_test(expectation="set row count", query=target.series(n), **options) for n in (9, 100_000))
+    assert (few.verdict, many.verdict) == ("Passed", "Error"), many.message
+
+
+def test_no_write(target):
+    table = target.table(f"id {target.facts['integer']}", ["1"])
+    for statement in (f"insert into {table} {target.select(2)}", f"explain analyze insert into {table} values (2)"):
+        result = run_test(expectation="set is empty", conn_id=target.name, query=statement)
+        assert "A test changes no data, so it does not run INSERT." in result.message
+    if Can.READ_ONLY in target.engine.can:
+        source = target.database.source(target.database.new_hook(), target.select(1))
+        source.connect()
+        source.open()
+        while source.fetch(9):
+            pass
+        with pytest.raises(Exception, match=r"(?i)read.?only"):
+            source.connection.cursor().execute(f"insert into {table} values (2)")
+        source.close()
+    assert target.rows(f"select id from {table}") == [(1,)]
+
+
+def test_the_catalog(target):
+    quote, facts = target.dialect.quote, target.facts
+    decimal = facts["types"].get("decimal", "decimal(38, 10)")
+    columns = f"{quote('id')} integer {facts['not_null']}, {quote('select')} {facts['text']}, {quote('a b')} {decimal}"
+    name, table = target.create("table", f"({columns}) {facts['table']}", suffix=" it's")
+    view, _ = target.create("view", f"as select {quote('id')} from {table}")
+    catalog = Session().catalog(target.database)
+    listed = {each.name: each.is_view for each in catalog.tables(target.schema)}
+    assert (listed[name], listed[view]) == (False, True)
+    found = catalog.columns(target.schema, name)
+    assert [(each.name, each.kind, each.nullable) for each in found] == [
+        ("id", TypeKind.INTEGER, not facts["not_null"]),
+        ("select", TypeKind.TEXT, True),
+        ("a b", TypeKind.DECIMAL, True),
+    ]
+    assert found[1].length == (40 if "40" in facts["text"] else None)
+    assert (found[2].precision, found[2].scale) == ((38, 10) if "38" in decimal else (None, None))
+    assert found == [each for each in catalog.columns(target.schema) if each.table == name]
+    assert catalog.columns(target.schema, name.upper()) == catalog.keys(target.schema, name) == []
+
+
+def test_the_catalog_s_keys(target):
+    needs(target, can=Can.LIST_KEYS)
+    a, b, c = map(target.dialect.quote, "abc")
+    columns = f"{a} integer not null, {b} integer not null, {c} integer"
+    parent, quoted = target.create("table", f"({columns}, primary key ({b}, {a}), unique ({c}))")
+    other, _ = target.create("table", f"({columns}, foreign key ({c}, {a}) references {quoted} ({b}, {a}))")
+    catalog = Session().catalog(target.database)
+    keys = {Key(parent, KeyKind.PRIMARY, ("b", "a")), Key(parent, KeyKind.UNIQUE, ("c",))}
+    assert set(catalog.keys(target.schema, parent)) == keys
+    schema = target.schema or catalog.default_schema()
+    assert catalog.keys(target.schema, other) == [Key(other, KeyKind.FOREIGN, ("c", "a"), schema, parent, ("b", "a"))]
+
+
+@pytest.mark.parametrize("key_type", ["integer", "double", "date", "timestamp"])
+def test_no_row_falls_between_partitions(target, key_type):
+    needs(target, can=Can.SPLIT_BY_DATE if key_type in ("date", "timestamp") else None)
+    facts = target.facts
+    keys = {
+        "integer": [-90, -1, 0, 1, 90],
+        "double": ["-0.5", "0.99", "1", "7", *(["NaN"] if "not finite" in facts["types"] else [])],
+        "date": [date(2031, 1, day) for day in (1, 2, 9, 31)],
+        "timestamp": [datetime(2031, 1, day, hour) for day in (1, 11, 21, 30) for hour in (0, 23)],
+    }[key_type]
+    sql_type = facts.get(key_type) or facts["types"].get(key_type, key_type).split("|")[0]
+    single = facts["types"].get("single", facts["integer"])
+    rows = [f"{target.value(key, sql_type)}, 1, 2" for key in [None, *keys]]
+    table = target.table(f"id {sql_type}, id_1 {facts['integer']}, v {single}", rows)
+    first, second = (
+        f"with s as (select * from {table}) select id, id_1, v{more} from s order by 1" for more in ("", " * 2 as v")
+    )
+    options = {"conn_id": target.name, "key": "1", "log_number_of_errors": True, "pushdown": key_type == "integer"}
+    spec, session = (
+        make_spec({"expectation": "sets match", "query": first, "second_query": second, **options}),
+        Session(),
+    )
+    ranges = plan_ranges(spec, 3, session)
+    result = combine(spec, [run(spec, session, part=lambda each=each: within(spec, each, session)) for each in ranges])
+    assert_verdict(result, "Failed")
+    assert (len(ranges), result.totals.changed, result.first_rows) == (3, len(rows), len(rows)), result.message
+
+
+@pytest.mark.parametrize(("expectation", "can"), [("sets match", Can.FINGERPRINT), ("contains", Can.GROUP_EXACTLY)])
+def test_pushdown_proves_and_narrows(target, caplog, expectation, can):
+    needs(target, can=can)
+    words = ("'ox'", "case when i = 777 then 'OX' else 'ox' end")
+    same, changed = (
+        target.series(3_000, f"i, {target.value(None, target.facts['integer'])} as n, {word} as v") for word in words
+    )
+    options = {"expectation": expectation, "key": "1", "pushdown": True, "log_number_of_errors": True}
+    assert_verdict(compare(target, same, target, f"{same} order by 1 desc", **options), "Passed")
+    assert "The database did all the work." in caplog.text
+    result = compare(target, same, target, changed, **options)
+    assert (result.verdict, result.differences, result.first_rows) == ("Failed", 1, 3_000), result.message
+    assert "narrowed the search" in caplog.text or target.facts.get("untyped")

@@ -1,0 +1,126 @@
+"""A connection that the conformance suite runs on. It reaches the database only through the engine's own hook."""
+
+import json
+import os
+import subprocess
+import sys
+import uuid
+from contextlib import ExitStack, contextmanager
+
+import yaml
+
+from cat_airflow import run_test
+from cat_airflow.engines import registry
+from cat_airflow.engines.connections import from_airflow
+from cat_airflow.run.session import Query, Session
+from tests.support import ROOT, child, engines, servers
+
+FACTS = yaml.safe_load((ROOT / "tests/engines/conformance.yaml").read_text(encoding="utf-8"))
+#: An Airflow connection as JSON or as a URI. With it, the suite runs on that connection alone.
+OWN_CONNECTION = os.environ.get("CAT_TEST_CONNECTION")
+STARTED = ["mysql84", "mysql9", "pgbouncer", "redshift_driver", "clickhouse", "trino"]
+
+
+class Target:
+    def __init__(self, name, fields):
+        self.name, self.fields = name, fields
+        self.database = from_airflow(name)
+        self.engine = self.database.engine
+        self.dialect = self.engine.dialect
+        self.facts = FACTS["defaults"] | FACTS.get(self.engine.name, FACTS["odbc"])
+        self.schema = os.environ.get("CAT_TEST_SCHEMA")
+        self._made = []
+
+    def execute(self, *statements):
+        """With the right to write, which a test's own hook may lack."""
+        from airflow.providers.common.compat.sdk import BaseHook
+
+        hook = registry.Engine.new_hook(self.engine, BaseHook.get_connection(self.name), {})
+        hook.log_sql = False
+        hook.run(list(statements), autocommit=True)
+
+    def rows(self, sql):
+        return Session().answers([Query(self.database, sql, None, "the query")])[0]
+
+    def create(self, what, rest, suffix=""):
+        """Returns the name as it is, and as SQL."""
+        name = f"cat_conformance_{uuid.uuid4().hex[:8]}{suffix}"
+        quoted = self.dialect.quote(self.schema, name)
+        self.execute(f"create {what} {quoted} {rest}")
+        self._made.append(f"drop {what} {quoted}")
+        return name, quoted
+
+    def table(self, columns, rows):
+        """From rows of SQL expressions. Returns its name as SQL."""
+        _, table = self.create("table", f"({columns}) {self.facts['table']}")
+        if rows:
+            self.execute(f"insert into {table} {' union all '.join(map(self.select, rows))}")
+        return table
+
+    def select(self, cells):
+        return f"select {cells} {self.facts['one_row']}"
+
+    def value(self, value, sql_type):
+        literal = self.dialect.literal(value)
+        return self.facts["value"].format(text=literal, type=sql_type)
+
+    def series(self, count, cells="i"):
+        return f"select {cells} from ({self.facts.get('series', digits(count)).format(n=count)}) numbers"
+
+    def clean_up(self):
+        if self._made:
+            self.execute(*reversed(self._made))
+        self._made.clear()
+
+
+def digits(count):
+    ten = " union all ".join(f"select {digit} as n" for digit in range(10))
+    places = range(len(str(count - 1)))
+    total = " + ".join(f"d{at}.n * {10**at}" for at in places)
+    tables = " cross join ".join(f"({ten}) d{at}" for at in places)
+    return f"select i from (select 1 + {total} as i from {tables}) all_numbers where i <= {count}"
+
+
+@contextmanager
+def open_target(name, request):
+    with ExitStack() as stack:
+        if name == "own":
+            os.environ["AIRFLOW_CONN_OWN"], fields = OWN_CONNECTION, {}
+        elif name in engines.NAMES:
+            fields = request.getfixturevalue(name).fields
+        else:
+            fields = stack.enter_context(_server(name, request))
+            engines.define(name, fields)
+        yield Target(name, fields)
+
+
+def _server(name, request):
+    if name.startswith("mysql"):
+        return servers.mysql(name)
+    if name == "pgbouncer":
+        return servers.pgbouncer(request.getfixturevalue("postgres"))
+    if name == "redshift_driver":
+        return _postgres_as_redshift(request.getfixturevalue("postgres"))
+    return getattr(servers, name)()
+
+
+@contextmanager
+def _postgres_as_redshift(postgres):
+    """Redshift's real hook and driver. PostgreSQL lets them in once a pooler has dropped their own settings."""
+    servers.imported("redshift_connector")
+    own = "client_protocol_version,driver_version,os_version,driver_discovery_version"
+    with servers.pgbouncer(postgres, mode="session", ignoring=own) as fields:
+        yield {**fields, "conn_type": "redshift", "password": "unused", "extra": {"ssl": False}}
+
+
+def run_alone(warm_up, **options):
+    """A test of one set in a process of its own. The result says by how many megabytes that grew."""
+    command = [sys.executable, "-m", __name__, json.dumps([warm_up, options])]
+    return child.finish(subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=ROOT))
+
+
+if __name__ == "__main__":
+    warm_up, options = json.loads(sys.argv[1])
+    run_test(**{**options, "query": warm_up})
+    before = child.peak_megabytes()
+    print(json.dumps({**run_test(**options).to_json(), "grown": child.peak_megabytes() - before}))
