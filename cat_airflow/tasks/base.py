@@ -123,6 +123,7 @@ class BaseCatOperator(TemplatedOperator):
         self.ignore_columns = ignore_columns
         self.mask_columns = mask_columns
         self.match_columns = match_columns
+        self.rename_columns = rename_columns
         self.allowed_differences = allowed_differences
         self.severity = severity
         self.differences_path = differences_path
