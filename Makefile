@@ -10,7 +10,7 @@ define environment
 @touch $@
 endef
 
-.PHONY: demo ui test test-airflow2 bench schema constraints
+.PHONY: demo ui lint quick test test-airflow2 test-warehouses conformance servers bench schema constraints
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python -m demo.run
@@ -19,12 +19,36 @@ PORT ?= 8080
 ui: .venv-demo/installed
 	@.venv-demo/bin/python -m demo.tour $(PORT)
 
-test: .venv/installed
+lint: .venv/installed
 	.venv/bin/ruff format --check .
 	.venv/bin/ruff check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
-	.venv/bin/pytest $(ARGS)
+
+quick: lint
+	.venv/bin/pytest -m "not airflow and not slow and not warehouses" $(ARGS)
+
+test: lint
+	.venv/bin/pytest -m "not warehouses" $(ARGS)
+
+test-warehouses: .venv-warehouses/installed
+	.venv-warehouses/bin/pytest -m warehouses tests/engines/test_warehouses.py tests/engines/test_conformance.py $(ARGS)
+
+# On the connection in CAT_TEST_CONNECTION, which is kept out of the command line for the sake of its password.
+conformance: .venv-warehouses/installed
+	@test -n "$$CAT_TEST_CONNECTION" || { echo "Set CAT_TEST_CONNECTION to an Airflow connection, as JSON."; exit 2; }
+	.venv-warehouses/bin/pytest tests/engines/test_conformance.py $(ARGS)
+
+# The servers that tests start for themselves. Without them those tests skip.
+export CAT_TEST_SERVERS ?= $(CURDIR)/.servers
+servers: $(addprefix $(CAT_TEST_SERVERS)/,mysql84 mysql9 trino minio)
+
+mysql84 := mysql-server=8.4
+mysql9 := mysql-server=9.6
+trino := trino-server=434
+minio := minio-server
+$(CAT_TEST_SERVERS)/%:
+	micromamba create --quiet --yes --override-channels --channel conda-forge --prefix $@ $($*)
 
 test-airflow2: .venv-airflow2/installed
 	.venv-airflow2/bin/pytest -m "not airflow3" tests/tasks tests/engines/test_verdicts.py $(ARGS)
@@ -39,6 +63,7 @@ schema: .venv/installed
 constraints:
 	.venv/bin/pip freeze --exclude-editable > constraints/airflow3.txt
 	.venv-airflow2/bin/pip freeze --exclude-editable > constraints/airflow2.txt
+	.venv-warehouses/bin/pip freeze --exclude-editable > constraints/warehouses.txt
 
 .venv-demo/installed: pyproject.toml constraints/airflow3.txt
 	$(call environment,constraints/airflow3.txt,--editable '.[sqlite$(,)duckdb$(,)smtp]' aiosmtpd)
@@ -48,6 +73,10 @@ constraints:
 
 .venv-airflow2/installed: pyproject.toml constraints/airflow2.txt
 	$(call environment,constraints/airflow2.txt,--editable '.[postgres$(,)sqlite$(,)duckdb$(,)excel$(,)smtp$(,)slack$(MYSQL)]' aiosmtpd pytest)
+
+WAREHOUSES := $(addprefix apache-airflow-providers-,amazon databricks google microsoft-mssql odbc oracle snowflake)
+.venv-warehouses/installed: pyproject.toml constraints/warehouses.txt
+	$(call environment,constraints/warehouses.txt,--no-compile --editable '.[postgres$(,)duckdb]' $(WAREHOUSES) pytest)
 
 .venv-peers/installed: benchmarks/peers.txt
 	$(call environment,benchmarks/peers.txt,--requirement benchmarks/peers.txt)

@@ -52,7 +52,8 @@ class Statement:
         self.sql = sql[: next((token.start for token in self._tokens if whole and token.start > last), len(sql))]
         self._whole = whole
         # Where the tokenizer gave up, any semicolon may start another statement.
-        self._is_single = len(self._parts) == 1 and (whole or ";" not in sql[last:].rstrip("; \t\r\n"))
+        unread = sql[last + len(self._parts[-1][-1].text) :]
+        self._is_single = len(self._parts) == 1 and (whole or ";" not in unread.rstrip("; \t\r\n"))
         self._top = _outermost(self._parts[-1])
         self._words = [token.text for token in self._top]
         own = self._after_preamble(self._top)

@@ -8,6 +8,7 @@
 #   many:     more rows than a test should wait for. The default is a billion
 #   untyped:  true if only values have types, so that no key is known to be a number
 #   integer, text, date, timestamp, one_row: the types of nullable columns, and the FROM of a query of one row
+#   bits:     a type for small numbers that is read in a way of its own
 #   table:    what follows the columns in CREATE TABLE
 #   nested:   pairs of equal values with parts, on the engine and on DuckDB, and a value that differs from both
 defaults:
@@ -36,6 +37,7 @@ mysql:
     text: varchar(40)|text, padded: char(9), date: date, timestamp: datetime(6), time: time(6), json: json,
     binary: varbinary(9)|blob}
   value: "{text}"
+  bits: bit(9)
   slow: select 424242 + benchmark(100000000000, sha2('a', 256)) as i
   running: select count(*) from information_schema.processlist where info like concat('%42', '4242%') and db = database()
   broken: if(i = 5000, i + 9223372036854775807, i)

@@ -43,7 +43,11 @@ FAMILIES = {
     "binary": ("bytea", [(b"\xff\0", b"\xff"), (b"\xff\t\n\\", b"\xfe\t\n\\")]),
 }
 AWKWARD = "o'clock %s ? \\ \"`] --"
-NAMES = [*engines.NAMES, *(pytest.param(name, marks=pytest.mark.slow) for name in targets.STARTED)]
+NAMES = [
+    *engines.NAMES,
+    *(pytest.param(name, marks=pytest.mark.slow) for name in ("mysql84", "mysql9", "pgbouncer", "clickhouse", "trino")),
+    pytest.param("redshift_driver", marks=pytest.mark.warehouses),
+]
 
 
 @pytest.fixture(scope="module", params=["own"] if targets.OWN_CONNECTION else NAMES)
@@ -268,7 +272,7 @@ def test_no_row_falls_between_partitions(target, key_type):
     sql_type = facts.get(key_type) or facts["types"].get(key_type, key_type).split("|")[0]
     single = facts["types"].get("single", facts["integer"])
     rows = [f"{target.value(key, sql_type)}, 1, 2" for key in [None, *keys]]
-    table = target.table(f"id {sql_type}, id_1 {facts['integer']}, v {single}", rows)
+    table = target.table(f"id {sql_type}, id_1 {facts.get('bits', facts['integer'])}, v {single}", rows)
     first, second = (
         f"with s as (select * from {table}) select id, id_1, v{more} from s order by 1" for more in ("", " * 2 as v")
     )

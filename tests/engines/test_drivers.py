@@ -93,14 +93,24 @@ def test_values_through_another_driver(other_driver, duckdb):
 
 
 def test_another_driver_commits_nothing(other_driver):
+    """The write gets past the guard on verbs, so only the session or the rollback can stop it."""
     conn_id, engine = other_driver
     table = engine.table("id integer", ["1"])
-    query = f"with one as (select 1) delete from {table} returning id"
-    run_test(expectation="set is empty", conn_id=conn_id, query=query)
+    if engine.name == "sqlite":
+        query, expected = "pragma user_version = 7", "no result set"
+    elif engine.name == "mysql":
+        engine.execute(f"create function wipe_{table}() returns integer begin delete from {table}; return 1; end")
+        query, expected = f"select wipe_{table}()", "READ ONLY"
+    else:
+        engine.execute(f"create function wipe_{table}() returns int language sql as 'delete from {table} returning id'")
+        query, expected = f"select wipe_{table}()", "exactly 1 row"
+    assert expected in run_test(expectation="set is empty", conn_id=conn_id, query=query).message
     assert engine.execute(f"select count(*) from {table}") == [(1,)]
+    assert engine.name != "sqlite" or engine.execute("pragma user_version") == [(0,)]
 
 
 @pytest.mark.parametrize("other_driver", ["mysql-connector-python", "pymysql", "odbc postgres"], indirect=True)
+@pytest.mark.slow
 def test_another_driver_streams_and_cancels(other_driver, sqlite):
     conn_id, engine = other_driver
     endless = "select generate_series(1, 2000000000)" if engine.name == "postgres" else engine.series(2_000_000_000)

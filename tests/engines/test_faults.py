@@ -12,7 +12,7 @@ from cat_airflow.run.runner import run
 from cat_airflow.run.session import Session
 from cat_airflow.spec.options import make_spec
 from tests.support import child, eventually
-from tests.support.engines import compare
+from tests.support.engines import NAMES, compare
 from tests.support.proxy import cutting_proxy
 
 ENDLESS = 2_000_000_000
@@ -43,6 +43,7 @@ def assert_nothing_left(*engines):
 
 @SIDES
 @WAYS
+@pytest.mark.slow
 def test_a_backend_killed_midway(server, duckdb, side, how):
     with ThreadPoolExecutor(1) as pool:
         result = pool.submit(on_side, side, (server, endless(server)), (duckdb, endless(duckdb)), **how)
@@ -55,6 +56,7 @@ def test_a_backend_killed_midway(server, duckdb, side, how):
 
 @SIDES
 @pytest.mark.parametrize("reset", [False, True], ids=["closed", "reset"])
+@pytest.mark.slow
 def test_a_connection_cut_midway(server, duckdb, connect, side, reset):
     with cutting_proxy(server.port, 500_000, reset=reset) as port:
         conn_id = connect("proxied", **{**server.fields, "port": port})
@@ -76,6 +78,7 @@ def breaking(engine, at):
 @SIDES
 @WAYS
 @pytest.mark.parametrize("rows", [149_999, 200_000], ids=["the other ends there", "the other goes on"])
+@pytest.mark.slow
 def test_a_query_that_breaks_at_row_150000(engine, sqlite, side, how, rows):
     result = on_side(side, (engine, breaking(engine, 150_000)), (sqlite, sqlite.series(rows)), **how)
     assert_error(result, side, engine.name)
@@ -118,6 +121,7 @@ def test_a_broken_query_does_not_wait_for_a_slow_one(server, sqlite, side):
     assert_nothing_left(server)
 
 
+@pytest.mark.slow
 def test_a_process_killed_outright_leaves_no_query(postgres):
     with child.start(postgres, postgres.sleep(600), postgres, postgres.sleep(600)) as process:
         eventually(lambda: len(postgres.running("pg_sleep(600)")) == 2)
@@ -125,6 +129,7 @@ def test_a_process_killed_outright_leaves_no_query(postgres):
     assert_nothing_left(postgres)
 
 
+@pytest.mark.slow
 def test_mysql_outwaits_its_write_timeout(mysql, postgres, connect):
     impatient = connect("impatient", **mysql.fields, extra={"init_command": "set net_write_timeout = 1"})
     stalling = postgres.series(200_000, "i, repeat('x', 200)") + " where i <> 9 or pg_sleep(4) is not null"
@@ -132,26 +137,35 @@ def test_mysql_outwaits_its_write_timeout(mysql, postgres, connect):
     assert result.verdict == "Passed", result.message
 
 
+REFUSED = "A test changes no data, so it does not run"
+
+
 @pytest.mark.parametrize(
-    "statement",
+    ("statement", "only_on", "says"),
     [
-        "delete from {} returning id",
-        "drop table {}",
-        "/* tidy up */ DELETE from {}",
-        "select 1; delete from {}",
-        "with gone as (delete from {} returning id) select * from gone",
-        "with one as (select 1) delete from {} returning id",
-        "explain analyze delete from {}",
-        "analyze delete from {}",
-        "/*!delete from {} returning id */",
+        ("delete from {} returning id", None, REFUSED),
+        ("drop table {}", None, REFUSED),
+        ("/* tidy up */ DELETE from {}", None, REFUSED),
+        ("select 1; delete from {}", None, "more than one statement"),
+        ("with one as (select 1) delete from {} returning id", None, REFUSED),
+        ("explain analyze delete from {}", None, REFUSED),
+        ("analyze delete from {}", "mysql", REFUSED),
+        ("/*!delete from {} returning id */", "mysql", REFUSED),
+        ("with gone as (delete from {} returning id) select * from gone", "postgres", "read-only transaction"),
+        ("do 'begin delete from {}; end'", "postgres", "read-only transaction"),
+        ("execute immediate 'delete from {}'", "mysql", "READ ONLY transaction"),
+        ("pragma user_version = 7", "sqlite", "readonly database"),
     ],
 )
 @pytest.mark.parametrize("pushdown", [False, True])
-def test_a_test_changes_no_data(engine, statement, pushdown):
-    table = engine.table("id integer", ["1", "2"])
-    options = {"expectation": "set row count", "expected_row_count": 2, "pushdown": pushdown}
-    assert run_test(conn_id=engine.name, query=statement.format(table), **options).verdict == "Error"
-    assert engine.execute(f"select count(*) from {table}") == [(2,)]
+def test_a_test_changes_no_data(request, statement, only_on, says, pushdown):
+    """The message shows that a guard stopped the statement, and not a syntax error."""
+    for engine in map(request.getfixturevalue, [only_on] if only_on else NAMES):
+        table = engine.table("id integer", ["1", "2"])
+        options = {"expectation": "set row count", "expected_row_count": 2, "pushdown": pushdown}
+        result = run_test(conn_id=engine.name, query=statement.format(table), **options)
+        assert (result.verdict, says in result.message) == ("Error", True), result.message
+        assert engine.execute(f"select count(*) from {table}") == [(2,)]
 
 
 def test_a_function_that_writes_is_refused(server):
@@ -174,6 +188,7 @@ def test_a_mistyped_path_creates_no_file(conn_type, tmp_path, connect):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_several_processes_read_one_duckdb_file(duckdb, postgres):
     holding = [child.start(duckdb, duckdb.series(9_000_000), postgres, postgres.sleep(600)) for _ in range(2)]
     try:

@@ -143,6 +143,7 @@ def literal(engine, sql_type, value):
     return f"{quoted}::json::{sql_type}" if engine == "duckdb" and sql_type.endswith("[]") else quoted
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FAMILIES)
 def test_family(name, request):
     family, tables = FAMILIES[name], []

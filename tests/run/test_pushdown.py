@@ -42,6 +42,7 @@ def damaged(chance, rows):
     return rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("connections", ["one", "two"])
 def test_fast_path_pushdown_and_plain_path_agree(engine, connections, connect, monkeypatch, caplog):
     chance = random.Random(f"{engine.name} {connections}")
@@ -158,3 +159,32 @@ def test_ranges_give_away_no_masked_value(sqlite):
     assert "MARKER" not in str(in_ranges(2, mask_columns="card", **options)[1])
     with pytest.raises(RuntimeError, match="the first key column cannot be masked"):
         in_ranges(2, mask_columns="id", **{**options, "query": options["second_query"]})
+
+
+@pytest.mark.parametrize("expectation", ["contains", "sets match"])
+def test_a_pass_is_not_pieced_together_from_two_readings(postgres, expectation):
+    """Each run of the second query has one wrong row, and seldom the same one."""
+    second = postgres.series(2, "i, (i = (select 1 + floor(random() * 2)))::int")
+    options = {"expectation": expectation, "key": "i", "pushdown": True}
+    verdicts = {compare(postgres, postgres.series(2, "i, 0"), postgres, second, **options).verdict for _ in range(12)}
+    assert verdicts == {"Failed"}
+
+
+@pytest.mark.parametrize("hidden", [False, True], ids=["in the query", "in a view"])
+def test_a_sample_is_not_split_into_ranges(postgres, caplog, hidden):
+    query = "select (random() * 1e12)::bigint as id from generate_series(1, 9)"
+    if hidden:
+        postgres.execute(f"create or replace view sampled as {query}")
+    query = "table sampled" if hidden else query
+    ranges, _ = in_ranges(8, conn_id="postgres", query=query, second_query="select 1 as id")
+    assert ranges == [[None, None]]
+    assert "The test runs as one range, because a query may give other rows" in caplog.text
+
+
+def test_each_test_logs_its_strategy_once(mysql, caplog):
+    for pushdown in (False, True):
+        compare(mysql, "select 1", mysql, "select 1", key="1", pushdown=pushdown)
+    streamed, pushed = (line for line in caplog.messages if line.startswith("Strategy"))
+    assert streamed == "Strategy: streaming, because pushdown is off."
+    assert pushed.startswith("Strategy: pushdown fingerprints, because both sets are on MySQL.")
+    assert "streaming is faster unless the network is slow" in pushed

@@ -70,6 +70,7 @@ def mysql(name):
         common += ["--innodb-flush-method=nosync", "--skip-log-bin", "--innodb-doublewrite=off"]
         subprocess.run([*common, "--initialize-insecure"], check=True, capture_output=True)
         listening = [f"--port={port}", "--bind-address=127.0.0.1", f"--socket={folder}/socket", "--mysqlx=off"]
+        listening += ["--character-set-server=utf8mb4", "--collation-server=utf8mb4_0900_ai_ci"]
 
         def create():
             with closing(driver.connect(host="127.0.0.1", port=port, user="root")) as connection:

@@ -18,7 +18,6 @@ from tests.support import ROOT, child, engines, servers
 FACTS = yaml.safe_load((ROOT / "tests/engines/conformance.yaml").read_text(encoding="utf-8"))
 #: An Airflow connection as JSON or as a URI. With it, the suite runs on that connection alone.
 OWN_CONNECTION = os.environ.get("CAT_TEST_CONNECTION")
-STARTED = ["mysql84", "mysql9", "pgbouncer", "redshift_driver", "clickhouse", "trino"]
 
 
 class Target:
