@@ -12,18 +12,34 @@ from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Cells, Dialect, TypeKind
 from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.settings import TUNING, Fields, Settings, is_on
-from cat_airflow.reading import ticks
+from cat_airflow.reading import parse, ticks
 from cat_airflow.reading.parts import map_of, struct_of
 from cat_airflow.reading.rowset import Batch, Column, Kind
 from cat_airflow.reading.source import Convert, Source, each, to_rows
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.type_names import split_field, split_type
-from cat_airflow.reading.values import Json, Value, from_python, from_single
+from cat_airflow.reading.values import DAY, Json, Value, from_python, from_single
 from cat_airflow.spec.errors import CatTestError
 
-#: Left to itself, the client drops nanoseconds, and gives the hexadecimal digits of a String that is not UTF-8.
-_FORMATS = {"String": "bytes", "DateTime": "int", "DateTime64": "int", "Time64": "int", "Tuple": "tuple"}
 _BLOCK_ROWS = 2048
+#: An interval is a count of its unit.
+_MONTHS = {"year": 12, "quarter": 3, "month": 1}
+_NANOSECONDS = {"nanosecond": 1, "microsecond": 10**3, "millisecond": 10**6, "second": 10**9, "minute": 60 * 10**9}
+_NANOSECONDS |= {"hour": 3600 * 10**9, "day": DAY * 10**9, "week": 7 * DAY * 10**9}
+
+
+def _formats() -> dict[str, str]:
+    """Left to itself, the client drops nanoseconds and a map's repeated keys, and prints bytes in hexadecimal."""
+    from clickhouse_connect.datatypes.container import Map
+
+    formats = {"String": "bytes", "DateTime": "int", "DateTime64": "int", "Time64": "int", "Tuple": "tuple"}
+    return formats | ({"Map": "pairs"} if "pairs" in Map.valid_formats else {})
+
+
+def _interval(unit: str, count: int) -> Value:
+    if unit in _MONTHS:
+        return parse.span(f"{count * _MONTHS[unit]} months")
+    return ticks.clock(9, count * _NANOSECONDS[unit])
 
 
 def _string(stored: bytes) -> Value:
@@ -75,7 +91,9 @@ def _reading(type_name: str) -> tuple[Kind, Convert | None]:
         return Kind.INSTANT, partial(ticks.instant, int(arguments[0]))
     if base == "time64":
         return Kind.CLOCK, partial(ticks.clock, int(arguments[0]))
-    if base in ("variant", "dynamic", "json", "object") or base.startswith("interval"):
+    if base.startswith("interval"):
+        return Kind.CLOCK, partial(_interval, base.removeprefix("interval"))
+    if base in ("variant", "dynamic", "json", "object"):
         raise CatTestError(f"The client cannot read the type {base} exactly. Cast it, or select toJSONString of it.")
     return next((found for names, found in _TYPES.items() if re.fullmatch(names, base)), (Kind.ANY, from_python))
 
@@ -100,18 +118,21 @@ class ClickHouseSource(Source):
         self.connection = self.hook.get_client()
 
     def execute(self) -> list[Column]:
-        if self.statement.is_select:  # A result without rows comes without columns, so ask for them first.
-            described = self.connection.query(f"describe {self.statement.nested}", self.parameters).result_rows
-            entries = [(name, type_name) for name, type_name, *_ in described]
-            columns = self._columns(entries)
-            if not self.columns_only:
-                self._start(self._with_json_as_text(entries))
-            return columns
-        result = self._start(self.statement.sql)
-        entries = [
-            (name, sql_type.name) for name, sql_type in zip(result.column_names, result.column_types, strict=True)
-        ]
-        return self._columns(entries or [("name", "String")])
+        if not self.statement.is_select:
+            return self._execute_report()
+        # A result without rows comes without columns, so ask for them first.
+        described = self.connection.query(f"describe {self.statement.nested}", self.parameters).result_rows
+        entries = [(name, type_name) for name, type_name, *_ in described]
+        columns = self._columns(entries)
+        if not self.columns_only:
+            self._start(self._with_json_as_text(entries))
+        return columns
+
+    def _execute_report(self) -> list[Column]:
+        result = self.connection.query(self.statement.sql, self.parameters, query_formats=_formats())
+        self._rows = iter(result.result_rows)
+        entries = list(zip(result.column_names, (each.name for each in result.column_types), strict=True))
+        return self._columns(entries or [("name", "String")])  # As SHOW has, when it has rows
 
     def _columns(self, entries: Sequence[tuple[str, str]]) -> list[Column]:
         readings = [(Kind.JSON, _json) if _is_json(type_name) else _reading(type_name) for _, type_name in entries]
@@ -126,14 +147,13 @@ class ClickHouseSource(Source):
         replaced = ", ".join(f"toJSONString({name}) as {name}" for name in names)
         return f"select * replace ({replaced}) from {self.statement.nested}" if names else self.statement.sql
 
-    def _start(self, sql: str) -> Any:
+    def _start(self, sql: str) -> None:
         tagged = f"/* cat-airflow {self._tag} */ {sql}\n"
         # The client holds a block at a time. An account that is read-only may not change its size.
         block_size = self.connection.server_settings.get("max_block_size")
         settings = {"max_block_size": _BLOCK_ROWS} if block_size and not block_size.readonly else {}
-        stream = self.connection.query_rows_stream(tagged, self.parameters, settings=settings, query_formats=_FORMATS)
+        stream = self.connection.query_rows_stream(tagged, self.parameters, settings=settings, query_formats=_formats())
         self._rows = self._streams.enter_context(stream)
-        return stream.source
 
     def fetch(self, size: int) -> Batch:
         return to_rows(list(islice(self._rows, size)), self.converters)

@@ -131,7 +131,9 @@ class MySqlSource(Source):
         self.cancel()
         self.close()
         self.connect()
-        rows = f"cat_rows ({', '.join(names)}) as ({query.sql}\n{limit})"
+        listed = ", ".join(names)
+        # Named twice, because MySQL 9.6 loses the name of a BIT column that comes out of a subquery.
+        rows = f"cat_query ({listed}) as ({query.sql}\n{limit}), cat_rows ({listed}) as (select * from cat_query)"
         self._start(f"{preamble}with {rows} select {', '.join(cells)} from cat_rows")
         return True
 
@@ -187,6 +189,7 @@ class MySqlDialect(Dialect):
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.INTEGER: "year", TypeKind.TEXT: "set"}
     # The server skips a column that it knows is never NULL, unless a function hides that.
     count_column = "count(concat({}))"
+    hash_once = f"limit {_NO_LIMIT}"
 
     def text(self, value: str) -> str:
         """With a backslash, in the form that does not depend on NO_BACKSLASH_ESCAPES."""

@@ -106,6 +106,8 @@ clickhouse:
        "map {'k': '2031-01-01 00:00:00.000000001'::timestamp_ns}", "map {'k': '2031-01-01'::timestamp_ns}"]
     - ["(toDateTime('2031-01-01 05:45:00', 'Asia/Kathmandu'), cast('a', 'Enum8(''a'' = 1, ''b, c)'' = 2)'), toIPv4('1.2.3.4'))",
        "row(date '2031-01-01', 'a', '1.2.3.4')", "row(date '2031-01-01', 1, '1.2.3.4')"]
+    - ["(interval 1 day, interval 1 quarter, map('a', 2))", "row(interval 24 hours, interval 3 months, map {'a': 2})",
+       "row(interval 24 hours, interval 90 days, map {'a': 2})"]
     - ["'{\"a\": true, \"b\": \"x\"}'::JSON", "'{\"b\":\"x\",\"a\":true}'::json", "'{\"b\":\"x\",\"a\":1}'::json"]
 
 redshift:

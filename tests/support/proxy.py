@@ -5,13 +5,16 @@ from contextlib import contextmanager, suppress
 
 
 @contextmanager
-def cutting_proxy(port, after_bytes, *, reset):
-    """A local port that leads to ``port``, and cuts a connection once the server has sent so many bytes."""
+def cutting_proxy(port, after_bytes, *, reset, edit=bytes):
+    """A local port that leads to ``port``, and cuts a connection once the server has sent so many bytes.
+
+    ``edit`` may change what passes.
+    """
 
     def pump(source, sink, budget):
         with suppress(OSError):
             while budget > 0 and (data := source.recv(min(budget, 65536))):
-                sink.sendall(data)
+                sink.sendall(edit(data))
                 budget -= len(data)
         for end in (sink, source):
             with suppress(OSError):

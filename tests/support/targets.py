@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import uuid
@@ -14,6 +15,7 @@ from cat_airflow.engines import registry
 from cat_airflow.engines.connections import from_airflow
 from cat_airflow.run.session import Query, Session
 from tests.support import ROOT, child, engines, servers
+from tests.support.proxy import cutting_proxy
 
 FACTS = yaml.safe_load((ROOT / "tests/engines/conformance.yaml").read_text(encoding="utf-8"))
 #: An Airflow connection as JSON or as a URI. With it, the suite runs on that connection alone.
@@ -108,8 +110,15 @@ def _postgres_as_redshift(postgres):
     """Redshift's real hook and driver. PostgreSQL lets them in once a pooler has dropped their own settings."""
     servers.imported("redshift_connector")
     own = "client_protocol_version,driver_version,os_version,driver_discovery_version"
-    with servers.pgbouncer(postgres, mode="session", ignoring=own) as fields:
-        yield {**fields, "conn_type": "redshift", "password": "unused", "extra": {"ssl": False}}
+
+    def bare_version(data):  # The driver cannot read a packager's remark after the server's version.
+        return re.sub(rb"(?<=server_version\0)([\d.]+)([^\0]*)", lambda found: found[1] + b" " * len(found[2]), data)
+
+    with (
+        servers.pgbouncer(postgres, mode="session", ignoring=own) as fields,
+        cutting_proxy(fields["port"], 1 << 60, reset=False, edit=bare_version) as port,
+    ):
+        yield {**fields, "conn_type": "redshift", "port": port, "password": "unused", "extra": {"ssl": False}}
 
 
 def run_alone(warm_up, **options):
