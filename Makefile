@@ -41,6 +41,7 @@ conformance: .venv-warehouses/installed
 
 # The servers that tests start for themselves. Without them those tests skip.
 export CAT_TEST_SERVERS ?= $(CURDIR)/.servers
+export PATH := $(PATH):$(CAT_TEST_SERVERS)/minio/bin
 servers: $(addprefix $(CAT_TEST_SERVERS)/,mysql84 mysql9 trino minio)
 
 mysql84 := mysql-server=8.4

@@ -95,6 +95,10 @@ class RedshiftDialect(Dialect):
     # Its own = ignores trailing spaces, and in some databases letter case.
     exact_text = ("md5({})", "octet_length({})")
 
+    def text(self, value: str) -> str:
+        """With doubled quotes, because the driver looks for placeholders without knowing of \\'."""
+        return "'" + value.replace("\\", "\\\\").replace("'", "''") + "'"
+
     def beside_parameters(self, sql: str) -> str:
         return sql  # The driver leaves a % in quotes alone.
 

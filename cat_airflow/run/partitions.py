@@ -69,8 +69,9 @@ def _key_ends(spec: Spec, queries: Sequence[Query], session: Session) -> list[Va
         is_float = side.query.dialect.type_kind(column.type_name) is TypeKind.FLOAT
         finite = f" where {name} - {name} = 0" if is_float else ""  # One NaN would stand in for the highest key.
         extremes.append(side.select(f"select min({name}), max({name}) from cat_set{finite}"))
-    answers = session.answers(extremes)
-    if answers != session.answers(extremes):  # A view may hide a sample.
+    answers, again = session.answers(extremes), session.answers(extremes)
+    # A view may hide a sample. Only the lowest keys tell, since a table that is being added to has ever higher ones.
+    if [low for ((low, _),) in answers] != [low for ((low, _),) in again]:
         raise CannotProveError(_VARYING)
     return [end for ((low, high),) in answers for end in (low, high) if end not in (None, NAN)]
 

@@ -7,9 +7,11 @@ import threading
 import pytest
 
 from cat_airflow import run_test
+from cat_airflow.engines.connections import from_connection
 from cat_airflow.run.runner import run
-from cat_airflow.run.session import Session
+from cat_airflow.run.session import Query, Session
 from cat_airflow.spec.options import make_spec
+from cat_airflow.suite.connection_strings import connection_fields
 from tests.support import eventually, unavailable
 from tests.support.engines import compare
 
@@ -90,6 +92,13 @@ def test_values_through_another_driver(other_driver, duckdb):
     assert (result := compare(conn_id, query, duckdb, expected)).verdict == "Passed", result.message
     assert compare(conn_id, query, duckdb, expected.replace("00.12", "00.120001")).verdict == "Failed"
     assert compare(conn_id, engine.series(30_000), duckdb, duckdb.series(30_000)).second_rows == 30_000
+
+
+@pytest.mark.parametrize("other_driver", ["odbc sqlite"], indirect=True)
+def test_an_odbc_connection_string_chooses_its_driver(other_driver, sqlite, monkeypatch):
+    monkeypatch.delenv("AIRFLOW__PROVIDERS_ODBC__ALLOW_DRIVER_IN_EXTRA")
+    database = from_connection("odbc", connection_fields("odbc", f"Driver={{SQLite3}};Database={sqlite.path}"), None)
+    assert Session().answers([Query(database, "select count(*) from anchor", None, "the query")]) == [[(0,)]]
 
 
 def test_another_driver_commits_nothing(other_driver):

@@ -122,7 +122,7 @@ def clickhouse():
 
 
 @contextmanager
-def pgbouncer(postgres, *, mode="transaction", ignoring="extra_float_digits"):
+def pgbouncer(postgres, *, mode="transaction", ignoring="extra_float_digits", at_start="select"):
     """In front of the tests' own database. ``ignoring`` lists what a client may send that PostgreSQL would refuse."""
     program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
     if not program:
@@ -131,7 +131,7 @@ def pgbouncer(postgres, *, mode="transaction", ignoring="extra_float_digits"):
         folder.chmod(0o755)
         (folder / "users").write_text(f'"{postgres.login}" ""\n')
         (folder / "pgbouncer.ini").write_text(
-            f"[databases]\n{postgres.database} = host=127.0.0.1 port={postgres.port}\n"
+            f"[databases]\n{postgres.database} = host=127.0.0.1 port={postgres.port} connect_query='{at_start}'\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\npool_mode = {mode}\n"
             f"auth_type = trust\nauth_file = {folder}/users\nignore_startup_parameters = {ignoring}\n"
         )

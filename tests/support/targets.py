@@ -110,12 +110,13 @@ def _postgres_as_redshift(postgres):
     """Redshift's real hook and driver. PostgreSQL lets them in once a pooler has dropped their own settings."""
     servers.imported("redshift_connector")
     own = "client_protocol_version,driver_version,os_version,driver_discovery_version"
+    backslashes_escape = "set standard_conforming_strings = off"
 
     def bare_version(data):  # The driver cannot read a packager's remark after the server's version.
         return re.sub(rb"(?<=server_version\0)([\d.]+)([^\0]*)", lambda found: found[1] + b" " * len(found[2]), data)
 
     with (
-        servers.pgbouncer(postgres, mode="session", ignoring=own) as fields,
+        servers.pgbouncer(postgres, mode="session", ignoring=own, at_start=backslashes_escape) as fields,
         cutting_proxy(fields["port"], 1 << 60, reset=False, edit=bare_version) as port,
     ):
         yield {**fields, "conn_type": "redshift", "port": port, "password": "unused", "extra": {"ssl": False}}
