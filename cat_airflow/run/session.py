@@ -56,9 +56,21 @@ class Session:
         self._stopped.set()
 
     def query(self, spec: SetSpec, resolve: Resolver | None = None) -> Query:
+        if spec.file or spec.data is not None:
+            return self._query_without_connection(spec)
         label = f"the {spec.side} query, on connection {spec.conn_id!r}"
         with _before_start(label):
             return Query((resolve or self.resolve)(spec.conn_id, spec.hook_params), spec.query, spec.parameters, label)
+
+    def _query_without_connection(self, spec: SetSpec) -> Query:
+        from cat_airflow.engines import frames
+
+        label = f"the {spec.side} set, from {spec.conn_id}"
+        try:
+            database = frames.from_file(spec.file, self.pulse) if spec.file else frames.from_data(spec.data)
+        except Exception as error:  # The rows have been looked at, so its text may quote one.
+            raise SourceError(label, error, started=True) from None
+        return Query(database, spec.query, spec.parameters, label)
 
     @contextmanager
     def read(self, queries: Sequence[Query], at_most: int | None = None) -> Iterator[list[RowSet]]:

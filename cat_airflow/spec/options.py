@@ -42,6 +42,16 @@ class SetSpec(NamedTuple):
     query: str
     parameters: Parameters | None
     hook_params: dict[str, Any] | None
+    #: With either of these there is no connection, and ``conn_id`` only names the set's origin for people.
+    file: str | None = None
+    data: Any = None
+
+
+def _without_connection(each: SetSpec) -> SetSpec:
+    if not each.file and each.data is None:
+        return each
+    origin = f"file {each.file}" if each.file else f"{each.side}_data"
+    return each._replace(conn_id=origin, query=each.query or "select * from data")
 
 
 class Spec(BaseModel):
@@ -104,6 +114,13 @@ class Spec(BaseModel):
         None, description="Through this day, in UTC, a failure is only a warning."
     )
 
+    file: Text | None = Field(None, description="Parquet or CSV files that are the first set: a path or a URL.")
+    first_file: Text | None = Field(None, description="Another name for file.")
+    second_file: Text | None = Field(None, description="Parquet or CSV files that are the second set.")
+    data: Any = Field(None, repr=False, description="A frame or an Arrow stream that is the first set.")
+    first_data: Any = Field(None, repr=False, description="Another name for data.")
+    second_data: Any = Field(None, repr=False, description="A frame or an Arrow stream that is the second set.")
+
     @property
     def sets(self) -> list[SetSpec]:
         first = SetSpec(
@@ -112,6 +129,8 @@ class Spec(BaseModel):
             self.first_query or self.query or self.sql or "",
             self.first_parameters or self.parameters,
             self.first_hook_params or self.hook_params,
+            self.first_file or self.file,
+            self.data if self.first_data is None else self.first_data,
         )
         second = SetSpec(
             "second",
@@ -119,8 +138,10 @@ class Spec(BaseModel):
             self.second_query or "",
             self.second_parameters,
             self.second_hook_params,
+            self.second_file,
+            self.second_data,
         )
-        return [first, second] if self.expectation.two_sets else [first]
+        return list(map(_without_connection, [first, second] if self.expectation.two_sets else [first]))
 
     @property
     def sample_size(self) -> int:
@@ -145,13 +166,16 @@ class Spec(BaseModel):
         return hides_data(vars(self))
 
 
-OPTIONS = tuple(Spec.model_fields)
+FILES = ("file", "first_file", "second_file")
+#: Only ``run_test`` takes these: a frame has no place in a DAG or in a suite.
+FRAMES = ("data", "first_data", "second_data")
+OPTIONS = tuple(name for name in Spec.model_fields if name not in FRAMES)
 #: Options that take Jinja, and so may have no usable value until the test runs.
 TEMPLATED = (
     *("conn_id", "query", "sql", "parameters"),
     *("first_conn_id", "first_query", "first_parameters"),
     *("second_conn_id", "second_query", "second_parameters"),
-    *("expected_row_count", "differences_path"),
+    *("expected_row_count", "differences_path", *FILES),
 )
 #: Airflow's arguments for a sensor. They are no options of a test, but stand beside those.
 SENSOR_ARGUMENTS = (
@@ -241,10 +265,16 @@ def explain_problem(problem: Mapping[str, Any]) -> Mistake:
 
 def _contradictions(spec: Spec, given: Collection[str]) -> Iterator[Mistake]:
     expectation = spec.expectation
-    needed = [("query", "first_query", "sql"), ("conn_id", "first_conn_id")]
-    if expectation.two_sets:
-        needed += [("second_query",), ("second_conn_id", "conn_id")]
-    elif "second_query" in given:
+    queries = ("query", "first_query", "sql")
+    origins = {"first": ["file", "first_file", "data", "first_data"], "second": ["second_file", "second_data"]}
+    connections = {"first": ("conn_id", "first_conn_id"), "second": ("second_conn_id", "conn_id")}
+    needed: list[tuple[str, ...]] = []
+    for side in SIDES[: 1 + expectation.two_sets]:
+        if not (found := [name for name in origins[side] if name in given]):
+            needed += [queries if side == "first" else ("second_query",), connections[side]]
+        elif rivals := [name for name in (*found[1:], f"{side}_conn_id") if name in given]:
+            yield Mistake(rivals[0], f"the {side} set already comes from {found[0]}. Give one of them.")
+    if "second_query" in given and not expectation.two_sets:
         yield Mistake("second_query", f"'{expectation}' reads one set only.")
     needed += [(name,) for name in expectation.rule.needs]
     if "expected_row_count" in given and not expectation.can_use("expected_row_count"):
@@ -252,7 +282,7 @@ def _contradictions(spec: Spec, given: Collection[str]) -> Iterator[Mistake]:
     for names in needed:
         if not any(name in given for name in names):
             yield Mistake(names[0], f"is missing, and '{expectation}' needs it.")
-    for names in (needed[0], ("parameters", "first_parameters"), ("hook_params", "first_hook_params")):
+    for names in (queries, ("parameters", "first_parameters"), ("hook_params", "first_hook_params")):
         if len(twice := [name for name in names if name in given]) > 1:
             yield Mistake(twice[1], f"is the same option as {twice[0]}. Give one of them.")
 

@@ -106,6 +106,14 @@ class Result(_Model):
     accepted_until: date | None = None
     started_at: datetime | None = None
     labels: Labels | None = None
+    #: Where each set came from: a connection's id, a data source's name or a file.
+    origins: list[str] = []
+    #: Each option that loosened the comparison, with its value.
+    loosened_by: list[str] = []
+    #: The columns that were not compared.
+    left_out: list[str] = []
+    #: Numbers by name, for charts.
+    measurements: dict[str, float] = {}
 
     @property
     def passed(self) -> bool:

@@ -16,7 +16,7 @@ from cat_airflow.reading.files.folder import FileSet
 from cat_airflow.reading.values import Row, text_of
 from cat_airflow.run.session import Session
 from cat_airflow.spec.errors import CatTestError
-from cat_airflow.spec.options import InvalidOptionsError, Mistake, SetSpec, Spec, explain_problem, make_spec
+from cat_airflow.spec.options import FILES, InvalidOptionsError, Mistake, SetSpec, Spec, explain_problem, make_spec
 from cat_airflow.spec.spelling import did_you_mean
 from cat_airflow.suite import keys
 from cat_airflow.suite.connection_strings import connection_fields
@@ -41,12 +41,13 @@ def with_environment(value: Any, names: Collection[str]) -> Any:
 
 def suite_spec(options: Mapping[str, Any], variables: Collection[str], project_file: Path) -> Spec:
     spec = make_spec(with_environment(dict(options), variables))
-    if spec.differences_path:
+    paths = {}
+    for name in (name for name in ("differences_path", *FILES) if getattr(spec, name)):
         try:
-            return spec.model_copy(update={"differences_path": destination(project_file, spec.differences_path)})
+            paths[name] = destination(project_file, getattr(spec, name))
         except ValueError as error:
-            raise InvalidOptionsError([Mistake("differences_path", str(error))]) from None
-    return spec
+            raise InvalidOptionsError([Mistake(name, str(error))]) from None
+    return spec.model_copy(update=paths)
 
 
 class RunningProject:

@@ -91,6 +91,9 @@ class BaseCatOperator(TemplatedOperator):
         minimum_rows: int | None = None,
         warn_above: int | str | None = None,
         accepted_until: date | str | None = None,
+        file: "str | XComArg | None" = None,
+        first_file: "str | XComArg | None" = None,
+        second_file: "str | XComArg | None" = None,
         origin: "Origin | None" = None,
         **kwargs: Any,
     ) -> None:
@@ -130,6 +133,9 @@ class BaseCatOperator(TemplatedOperator):
         self.minimum_rows = minimum_rows
         self.warn_above = warn_above
         self.accepted_until = accepted_until
+        self.file = file
+        self.first_file = first_file
+        self.second_file = second_file
         #: Not public. Where a suite's test comes from.
         self.origin = origin
         self._drop_unusable_defaults(kwargs.get("default_args") or {})

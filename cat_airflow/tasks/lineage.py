@@ -21,7 +21,7 @@ def lineage_of(task: "BaseCatOperator") -> Any:
     if task.result and task.result.verdict != "Error":
         assertion = Assertion(assertion=str(spec.expectation), success=task.result.verdict == "Passed")
         facets["dataQualityAssertions"] = DataQualityAssertionsDatasetFacet(assertions=[assertion])
-    tables = {table: None for each in spec.sets for table in _tables(session.query(each))}
+    tables = {table: None for each in spec.sets if not each.file for table in _tables(session.query(each))}
     return OperatorLineage(
         inputs=[InputDataset(namespace, name, inputFacets=dict(facets)) for namespace, name in tables]
     )

@@ -210,11 +210,13 @@ def try_one(seed, engines, folder, monkeypatch):
                 assert rows == left[side] if side in NEEDS_PARTNER[expectation] else rows <= left[side], case
 
 
-@pytest.mark.parametrize(
-    "names",
-    [pytest.param(pair, marks=[pytest.mark.slow] * (pair != ("sqlite", "duckdb"))) for pair in product(ENGINES, repeat=2)],
-    ids="-".join,
-)
+PAIRS = [
+    pair if pair == ("sqlite", "duckdb") else pytest.param(pair, marks=pytest.mark.slow)
+    for pair in product(ENGINES, repeat=2)
+]
+
+
+@pytest.mark.parametrize("names", PAIRS, ids="-".join)
 def test_every_strategy_agrees_with_the_oracle(names, request, tmp_path, monkeypatch):
     engines = list(map(request.getfixturevalue, names))
     for number in range(ROUNDS):

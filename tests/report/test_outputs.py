@@ -98,6 +98,6 @@ def test_every_format_says_how_many_rows_a_pass_compared():
 def test_a_report_of_release_0_1_0_opens_and_renders():
     for stored in json.loads((ROOT / "tests/report/report-0.1.0.json").read_bytes())["results"]:
         result = Result.from_json(stored)
-        assert stored.items() <= result.to_json().items()
+        assert stored.items() <= result.model_dump(mode="json", exclude_unset=True).items()
         prose = [line for line in stored["message"].split("\n") if line[0] not in "┌│╞└"]
         assert all(escape(line) in render(stored, "html") and line in fitted(result, 10) for line in prose)

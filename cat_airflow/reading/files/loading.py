@@ -10,7 +10,7 @@ from cat_airflow.reading.files.column_types import ColumnType, settle_together
 from cat_airflow.reading.files.folder import FileSet
 from cat_airflow.reading.files.header import read_table
 from cat_airflow.reading.files.names import mentions, normalized, quoted, tables_read
-from cat_airflow.reading.files.sheets import Sheet
+from cat_airflow.reading.files.sheets import Sheet, check_size
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.file_settings import FileSettings
 
@@ -79,6 +79,7 @@ class FileTables:
 
     def _load_sheet(self, sheet: Sheet, settings: FileSettings, table: str) -> None:
         """One pass finds the types. A second writes the values plainly, for DuckDB to read."""
+        check_size(sheet.path)
         names, types = self._columns(sheet, settings)
         sql_types = {f"c{at}": column.sql_type() for at, column in enumerate(types)}
         cells = ", ".join(f"c{at} as {quoted(name)}" for at, name in enumerate(names))

@@ -37,14 +37,15 @@ def csv_sheet(path: Path, settings: FileSettings) -> Sheet:
     return Sheet(path.stem, path.name, path, partial(_csv_rows, path, settings), partial(_separator, path, settings))
 
 
-def _check_size(path: Path) -> None:
+def check_size(path: Path) -> None:
     if path.stat().st_size > MOST_BYTES:
-        raise CatTestError(f"{path.name} is larger than the limit of {MOST_BYTES >> 20} MB. Use a DuckDB connection.")
+        raise CatTestError(
+            f"{path.name} is larger than the limit of {MOST_BYTES >> 20} MB. A test's File has no limit."
+        )
 
 
 @contextmanager
 def _text_of(path: Path, encoding: str) -> Iterator[IO[str]]:
-    _check_size(path)
     csv.field_size_limit(max(csv.field_size_limit(), MOST_BYTES))  # The module has one limit for the whole process.
     try:
         with path.open(encoding=encoding, newline="") as file:
@@ -56,12 +57,12 @@ def _text_of(path: Path, encoding: str) -> Iterator[IO[str]]:
         ) from None
 
 
-def _first_lines(file: IO[str], settings: FileSettings) -> tuple[list[str], str]:
+def _first_lines(file: IO[str], name: str, settings: FileSettings) -> tuple[list[str], str]:
     """The lines, and the separator in them."""
     start = list(islice(file, ROWS_SAMPLED))
     if "\0" in "".join(start):
         raise CatTestError(
-            f"{Path(file.name).name} holds a NUL character, as UTF-16 and damaged files do. "
+            f"{name} holds a NUL character, as UTF-16 and damaged files do. "
             "Save it as UTF-8, or give the data source Encoding: utf-16."
         )
     if start and start[0].lower().startswith("sep=") and len(start[0].rstrip("\r\n")) == 5:  # Excel's hint
@@ -71,12 +72,12 @@ def _first_lines(file: IO[str], settings: FileSettings) -> tuple[list[str], str]
 
 def _separator(path: Path, settings: FileSettings) -> str:
     with _text_of(path, settings.encoding) as file:
-        return _first_lines(file, settings)[1]
+        return _first_lines(file, path.name, settings)[1]
 
 
 def _csv_rows(path: Path, settings: FileSettings) -> Iterator[list[str]]:
     with _text_of(path, settings.encoding) as file:
-        start, separator = _first_lines(file, settings)
+        start, separator = _first_lines(file, path.name, settings)
         # A space is part of its value, unless the file is typed with one after each separator.
         spaced = [cell[0] == " " for row in csv.reader(start, delimiter=separator) for cell in row[1:] if cell]
         is_spaced = sum(spaced) > 0.75 * len(spaced)
@@ -109,7 +110,7 @@ def _open_workbook(path: Path, *, formulas: bool = False) -> Any:
     except ImportError:
         raise CatTestError("Reading a workbook needs openpyxl. Install the extra cat-airflow[excel].") from None
 
-    _check_size(path)
+    check_size(path)
     try:
         return openpyxl.load_workbook(path, read_only=True, data_only=not formulas)
     except (BadZipFile, InvalidFileException, KeyError):

@@ -1,0 +1,183 @@
+"""Files and frames as sets."""
+
+import os
+import shutil
+import subprocess
+from datetime import date, datetime
+from decimal import Decimal
+from urllib.error import URLError
+from urllib.request import urlopen
+
+import pandas
+import polars
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from cat_airflow import run_test
+from demo.stack import free_port
+from tests.support import eventually, unavailable
+from tests.support.lists import marked
+
+COLUMNS = {
+    "id": [1, 2],
+    "price": [Decimal("19.99"), None],
+    "day": [date(2031, 3, 4), date(2031, 3, 15)],
+    "code": ["007", "b"],
+}
+TABLE = pa.table(COLUMNS)
+SAME = "values (1, 19.99, '2031-03-04', '007'), (2, null, '2031-03-15', 'b')"
+
+
+def against_sqlite(expected=SAME, **first):
+    return run_test(expectation="sets match", second_conn_id="sqlite", second_query=expected, **first)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: TABLE,
+        lambda: TABLE.to_reader(1),
+        lambda: polars.DataFrame(COLUMNS),
+        lambda: pandas.DataFrame(COLUMNS, index=[7, 3]),
+        lambda: pandas.DataFrame(COLUMNS).set_index("id"),
+    ],
+)
+def test_a_frame(make, sqlite):
+    assert (result := against_sqlite(data=make())).verdict == "Passed", result.message
+    assert marked(against_sqlite(SAME.replace("'007'", "7"), first_data=make(), key="id"))[0][-1] == "007"
+
+
+def test_a_stream_can_be_read_twice():
+    query = "select a.id from data a join data b using (id)"
+    options = {"expectation": "set row count", "expected_row_count": 2}
+    assert run_test(data=TABLE.to_reader(1), query=query, **options).verdict == "Passed"
+    first, second = (pa.table({"v": values}).to_reader() for values in ([10, 11], [11, 13]))
+    result = run_test(expectation="sets match", data=first, second_data=second, sort_data=True, tolerance=1)
+    assert (result.verdict, result.first_rows, result.second_rows) == ("Failed", 2, 2)
+
+
+@pytest.mark.parametrize("pushdown", [False, True])
+def test_two_frames_are_two_sets(pushdown):
+    result = run_test(expectation="sets match", data=TABLE, second_data=TABLE[:1], key="id", pushdown=pushdown)
+    assert marked(result) == [(1, "!", "2", "NULL", "2031-03-15", "b")]
+
+
+def test_what_is_no_frame():
+    assert "It is a list, not a pandas" in run_test(expectation="set is empty", data=[1]).message
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,price,day,code\n1,19.99,2031-03-04,007\n2,,2031-03-15,b\n",
+        "\ufeffPrices\r\n\r\nid;price;day;code\r\n1;19,99;4.3.2031;007\r\n2;;15.3.2031;b\r\n\r\n",
+    ],
+)
+def test_a_csv_file(text, tmp_path, sqlite):
+    (tmp_path / "a [1].csv").write_text(text, newline="")
+    assert (result := against_sqlite(file=str(tmp_path / "a [1].csv"))).verdict == "Passed", result.message
+
+
+@pytest.mark.parametrize(
+    ("usual", "last", "sql_type"),
+    [
+        ("12", "0.125", "DECIMAL(38,3)"),
+        ("12", "012", "VARCHAR"),
+        ("2031-03-04", "2031-03-04T10:00:00", "TIMESTAMP"),
+        ("2031-03-04", "2031-02-31", "VARCHAR"),
+    ],
+)
+def test_the_last_row_has_a_say_in_a_column_s_type(usual, last, sql_type, tmp_path, sqlite):
+    (tmp_path / "a.csv").write_text("n,v\n" + f"1,{usual}\n" * 300 + f"2,{last}\n")
+    query = "select typeof(v), v from data where n = 2"
+    result = against_sqlite(f"select '{sql_type}', '{last}'", file=str(tmp_path / "a.csv"), first_query=query)
+    assert result.verdict == "Passed", result.message
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_a_wildcard_joins_files_by_their_column_names(suffix, tmp_path, sqlite):
+    for at, part in enumerate([TABLE[:1], TABLE[1:].select([3, 2, 1, 0])]):
+        path = tmp_path / f"part[{at}].{suffix}"
+        pq.write_table(part, path) if suffix == "parquet" else part.to_pandas().to_csv(path, index=False)
+    assert (result := against_sqlite(file=f"{tmp_path}/part*")).verdict == "Passed", result.message
+    assert against_sqlite(file=f"{tmp_path.as_uri()}/*.{suffix}").verdict == "Passed"
+    nothing = run_test(expectation="set is empty", file=f"{tmp_path}/other*.{suffix}")
+    assert (nothing.verdict, nothing.message.endswith("No file matches it.")) == ("Error", True)
+
+
+def test_nanoseconds_in_parquet(tmp_path):
+    for name, nanoseconds in (("a", 1), ("b", 2)):
+        pq.write_table(pa.table({"at": pa.array([nanoseconds], pa.timestamp("ns"))}), tmp_path / f"{name}.parquet")
+    files = {"first_file": f"{tmp_path}/a.parquet", "second_file": f"{tmp_path}/b.parquet"}
+    assert run_test(expectation="sets match", **files).verdict == "Failed"
+    assert (
+        run_test(
+            expectation="sets match", file=files["first_file"], second_data=pa.table({"at": [datetime(1970, 1, 1)]})
+        ).verdict
+        == "Failed"
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "says"),
+    [
+        ({"file": "a.csv", "data": TABLE}, "data: the first set already comes from file"),
+        (
+            {"first_file": "a.csv", "first_conn_id": "shop"},
+            "first_conn_id: the first set already comes from first_file",
+        ),
+    ],
+)
+def test_a_set_has_one_origin(options, says):
+    with pytest.raises(ValueError, match=says):
+        run_test(expectation="set is empty", **options)
+
+
+def test_in_a_suite_a_file_lies_beside_it_and_takes_jinja(cli, suite, tmp_path, sqlite):
+    pq.write_table(TABLE, tmp_path / "2031-03-04.parquet")
+    test = f'First file: "{{{{ ds }}}}.parquet", Data source: sqlite, Second query: "{SAME}"'
+    status, output = cli(
+        "run", suite(f"Tests: [{{Name: a, Expectation: sets match, {test}}}]"), "--var", "ds=2031-03-04"
+    )
+    assert status == 0, output
+
+
+@pytest.fixture
+def lake(tmp_path, connect):
+    """The URL of a bucket on a real S3 server."""
+    if not shutil.which("minio"):
+        unavailable("Needs minio on PATH.")
+    address = f"127.0.0.1:{free_port()}"
+    (tmp_path / "s3" / "lake").mkdir(parents=True)
+    env = {**os.environ, "MINIO_ROOT_USER": "tester", "MINIO_ROOT_PASSWORD": "only-for-tests", "MINIO_UPDATE": "off"}
+    command = ["minio", "server", "--quiet", "--address", address, tmp_path / "s3"]
+
+    def is_ready():
+        try:
+            return urlopen(f"http://{address}/minio/health/cluster", timeout=5).status == 200
+        except (URLError, OSError):
+            return False
+
+    with subprocess.Popen(command, env={**env, "MINIO_BROWSER": "off", "HOME": str(tmp_path)}) as server:
+        try:
+            eventually(is_ready, every=0.3)
+            extra = {"endpoint_url": f"http://{address}", "region_name": "us-east-1"}
+            yield f"s3://{connect('s3', conn_type='aws', login='tester', password='only-for-tests', extra=extra)}@lake"
+        finally:
+            server.terminate()
+
+
+@pytest.mark.slow
+def test_object_storage(lake, sqlite):
+    for suffix in ("parquet", "csv"):
+        for day in (1, 2):
+            path = f"{lake}/out/day {day}.{suffix}"
+            assert (
+                run_test(expectation="set is empty", data=TABLE[day - 1 : day], differences_path=path).differences == 1
+            )
+        query = 'select "first.id", "first.code" from data order by 1'
+        result = against_sqlite("values (1, '007'), (2, 'b')", file=f"{lake}/out/day*.{suffix}", first_query=query)
+        assert result.verdict == "Passed", result.message
+        assert run_test(expectation="set row count", expected_row_count=1, file=path).passed
+    assert run_test(expectation="set is empty", file=f"{lake}/in/*.parquet").message.endswith("No file matches it.")
