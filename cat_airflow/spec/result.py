@@ -69,6 +69,7 @@ class Labels(_Model):
     test_case: str = ""
     order: int | None = None
     description: str = ""
+    owner: str = ""
     tags: list[str] = []
 
     @property

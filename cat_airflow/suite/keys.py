@@ -71,9 +71,8 @@ TEST = Keys(
     {
         "name": ["Name", "Test name"],
         "suite": ["Suite", "Test suite"],
-        **_spelled(
-            "order", "test_case", "description", "tags", "categories", "timeout", "metadata", "wait", "partitions"
-        ),
+        **_spelled("order", "test_case", "description", "owner", "tags", "categories"),
+        **_spelled("timeout", "metadata", "wait", "partitions"),
         **_spelled(*OPTIONS, "first_is_key"),
         "conn_id": ["Data source"],
         "first_conn_id": ["First data source"],

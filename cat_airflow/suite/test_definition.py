@@ -47,6 +47,7 @@ class TestProfile(BaseModel):
     order: int | None = Field(None, description="Lower numbers of a suite run first.")
     test_case: str = Field("", description="Tells apart tests that share a name.")
     description: str = Field("", description="The task's documentation.")
+    owner: str = Field("", description="Who looks after it. Shown in alerts and on the results page.")
     tags: list[str] = Field([], description="For filters: a list, or text with commas or semicolons.")
     categories: list[str] = Field([], description="More tags.")
     timeout: float | None = Field(

@@ -176,7 +176,7 @@ class BaseCatOperator(TemplatedOperator):
         warns = result.verdict == "Failed" and Severity.read(self.severity or "error") is Severity.WARN
         about = {
             "name": self.test_name,
-            "labels": Labels(**labels) if labels else None,
+            "labels": with_task_labels(Labels(**labels) if labels else Labels(name=self.test_name), self),
             "log_url": log_url(context["ti"]),
             "started_at": datetime.now(UTC) - timedelta(seconds=result.seconds),
             "only_warns": result.only_warns or warns,
@@ -208,6 +208,13 @@ class BaseCatOperator(TemplatedOperator):
         return self.get_openlineage_facets_on_start()
 
     get_openlineage_facets_on_failure = get_openlineage_facets_on_complete
+
+
+def with_task_labels(labels: Labels, task: Any) -> Labels:
+    """A test with no description or owner of its own has its task's. Airflow's default owner is nobody."""
+    description = labels.description or (task.doc_md or task.doc or "").strip()
+    owner = labels.owner or ("" if task.owner == "airflow" else task.owner or "")
+    return labels.model_copy(update={"description": description, "owner": owner})
 
 
 _OPTIONS = frozenset(OPTIONS)
