@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from cat_airflow.tasks.notifiers import CatNotifier
     from cat_airflow.tasks.operators import CatTestOperator
     from cat_airflow.tasks.partitions import CatPartitionedTest
+    from cat_airflow.tasks.reconciliation import CatReconciliation
     from cat_airflow.tasks.sensors import CatTestSensor
     from cat_airflow.tasks.task_groups import CatTaskGroup
 
@@ -17,6 +18,7 @@ __version__ = "0.1.0"
 __all__ = [
     "CatNotifier",
     "CatPartitionedTest",
+    "CatReconciliation",
     "CatTaskGroup",
     "CatTestOperator",
     "CatTestSensor",
@@ -29,6 +31,7 @@ __all__ = [
 _HOMES = {
     "CatNotifier": "tasks.notifiers",
     "CatPartitionedTest": "tasks.partitions",
+    "CatReconciliation": "tasks.reconciliation",
     "CatTaskGroup": "tasks.task_groups",
     "CatTestOperator": "tasks.operators",
     "CatTestSensor": "tasks.sensors",

@@ -4,6 +4,7 @@ import argparse
 import os
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from cat_airflow.suite.definitions import FORMATS, Output, output_format
 from cat_airflow.suite.placeholders import refuse_windows_path
@@ -31,7 +32,22 @@ def parser() -> argparse.ArgumentParser:
     )
     query.add_argument("-c", "--command", dest="query", required=True, help="SQL, or a path in a YAML source")
     query.add_argument("--limit", metavar="ROWS", type=_count, default=100, help="print no more rows; 100 by default")
+    _add_reconcile(commands)
     return program
+
+
+def _add_reconcile(commands: Any) -> None:
+    add = commands.add_parser("reconcile", help="compare every table of two databases; it needs no file").add_argument
+    for side in ("first", "second"):
+        add(f"{side}_conn_id", metavar=f"{side.upper()}_CONN_ID", help="an Airflow connection")
+        add(f"--{side}-schema", metavar="NAME", help="by default, the connection's own")
+    add("--tables", metavar="PATTERNS", action="append", help="names or patterns, with commas; by default, *")
+    add("--except", dest="except_", metavar="PATTERNS", action="append", help="tables to leave out")
+    add("--ignore-columns", metavar="PATTERNS", action="append", help="columns to leave out wherever they are")
+    add("--mask-columns", metavar="PATTERNS", action="append", help="columns that are compared but never shown")
+    add("--maximum-errors-logged", metavar="ROWS", type=_count, help="differences shown for a table; 0 shows no data")
+    add("--threads", metavar="COUNT", type=_count, help="tables compared at once; 4 by default")
+    add("--output", metavar="FILE", type=_output, action="append", default=[], help=f"write {', '.join(FORMATS)}")
 
 
 def _add_run_flags(run: argparse.ArgumentParser) -> None:

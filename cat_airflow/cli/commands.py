@@ -1,4 +1,4 @@
-"""The command line: ``cat-airflow run``, ``validate`` and ``exec``."""
+"""The command line: ``cat-airflow run``, ``reconcile``, ``validate`` and ``exec``."""
 
 import argparse
 import os
@@ -11,11 +11,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from cat_airflow.cli.arguments import parser
-from cat_airflow.suite.document import ProjectError
+from cat_airflow.suite.document import Problem, ProjectError
+from cat_airflow.suite.keys import RECONCILE
 from cat_airflow.suite.loader import Project, load
 from cat_airflow.suite.pitfalls import check_pitfalls
+from cat_airflow.suite.reconcile.definition import define_reconciliation
 from cat_airflow.suite.selection import Selection
 from cat_airflow.suite.sources import DataSource
+from cat_airflow.suite.test_definition import DefinitionError
 
 PASSED, FAILED, INVALID, INTERRUPTED = 0, 1, 2, 130
 
@@ -24,7 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        return PASSED if {"validate": _validate, "run": _run, "exec": _exec}[args.command](args) else FAILED
+        commands = {"validate": _validate, "run": _run, "reconcile": _reconcile, "exec": _exec}
+        return PASSED if commands[args.command](args) else FAILED
     except ProjectError as error:
         print(error, file=sys.stderr)
         return INVALID
@@ -49,6 +53,21 @@ def _run(args: argparse.Namespace) -> bool:
         from cat_airflow.cli.local_run import LocalRun
 
         return LocalRun(selection, dict(args.var)).run(projects, args.output)
+
+
+def _reconcile(args: argparse.Namespace) -> bool:
+    given = {name: value for name, value in vars(args).items() if value is not None and RECONCILE.name_of(name)}
+    own = {name: ",".join(value) if isinstance(value, list) else value for name, value in given.items()}
+    project = Project(Path("reconcile").absolute(), threads=args.threads)
+    try:
+        name = f"{args.first_conn_id} to {args.second_conn_id}"
+        project.tests.append(define_reconciliation({"name": name, **own}, {}, project.path))
+    except DefinitionError as error:
+        raise ProjectError([Problem(Path("reconcile"), 0, str(error))]) from None
+    with _quiet_airflow():
+        from cat_airflow.cli.local_run import LocalRun
+
+        return LocalRun(Selection(), {}).run([project], args.output)
 
 
 def _exec(args: argparse.Namespace) -> bool:

@@ -67,6 +67,10 @@ class Dialect:
     placeholders: ClassVar[tuple[str, str | None]] = ("?", None)
     #: Patterns for the names of types that mean something else here than they usually do, or only exist here.
     own_types: ClassVar[Mapping[TypeKind, str]] = {}
+    #: A pattern for the names of floats of 32 bits.
+    single_floats: ClassVar[str] = r"real|float(4|32)|binary_float"
+    #: Whether a column's declared type limits what it holds.
+    enforces_types: ClassVar[bool] = True
     #: Whether a common table expression may name its columns in a list.
     lists_columns: ClassVar[bool] = True
     #: Whether a WITH may stand inside of a common table expression.

@@ -165,6 +165,7 @@ def _member(converters: Sequence[Convert | None], cells: Sequence[Any]) -> Value
 
 
 class DuckDbDialect(Dialect):
+    single_floats = "float"
     placeholders = ("?", "${}")
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.INTEGER: "bignum|varint"}
     # Text of no type yet suits a timestamp with a zone and one without, whatever the session's zone.

@@ -185,6 +185,7 @@ def _bits(width: int | None, to_number: Callable[[Any], int], cell: Any) -> str:
 
 
 class MySqlDialect(Dialect):
+    single_floats = "float( unsigned)?"
     placeholders = ("%s", "%({})s")
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.INTEGER: "year", TypeKind.TEXT: "set"}
     # The server skips a column that it knows is never NULL, unless a function hides that.

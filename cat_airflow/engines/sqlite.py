@@ -56,6 +56,8 @@ class SqliteSource(Source):
 
 
 class SqliteDialect(Dialect):
+    single_floats = "(?!)"  # REAL has 64 bits.
+    enforces_types = False
     placeholders = ("?", ":{}")
     date_literal = time_literal = timestamp_literal = "'{}'"
 

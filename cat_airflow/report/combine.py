@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from cat_airflow.report.message import judge
+from cat_airflow.report.provenance import with_provenance
 from cat_airflow.spec.options import Spec
 from cat_airflow.spec.result import ColumnTotal, Result, SampleRow, Totals
 
@@ -19,7 +20,6 @@ def combine(spec: Spec, parts: Sequence[Result]) -> Result:
     rows = _first_differences([row for sample in samples for row in sample.rows], limit, spec.counts_all)
     totals = [part.totals for part in parts if part.totals]
     whole = Result(
-        expectation=str(spec.expectation),
         seconds=round(sum(part.seconds for part in parts), 3),
         first_rows=sum(part.first_rows or 0 for part in parts),
         second_rows=sum(part.second_rows or 0 for part in parts),
@@ -31,7 +31,7 @@ def combine(spec: Spec, parts: Sequence[Result]) -> Result:
         warnings=list({text.partition(" (")[0]: text for part in parts for text in part.warnings}.values()),
         hints=list(dict.fromkeys(text for part in parts for text in part.hints))[:3],
     )
-    return judge(spec, whole)
+    return with_provenance(spec, judge(spec, whole))
 
 
 def _first_differences(rows: list[SampleRow], limit: int, every_kind: bool) -> list[SampleRow]:

@@ -49,8 +49,13 @@ def unpaired_columns(spec: Spec, columns: Unpaired) -> Result:
     return _worded(spec, Result(verdict="Failed", hints=[hint]), summary, lists)
 
 
-def judge(spec: Spec, found: Result) -> Result:
-    """Give findings their verdict and message."""
+def failed(spec: Spec, summary: str) -> Result:
+    """A failure that no rows are needed to explain."""
+    return _worded(spec, Result(verdict="Failed"), summary, [])
+
+
+def judge(spec: Spec, found: Result, faults: Sequence[str] = ()) -> Result:
+    """Give findings their verdict and message. ``faults`` in the tables' structure fail it whatever the rows."""
     larger = max(found.first_rows or 0, found.second_rows or 0)
     allowed = spec.allowed_differences.of(larger)
     evidence = Evidence(found.first_rows or 0, found.differences, allowed, found.complete, spec.expected_row_count)
@@ -68,6 +73,9 @@ def judge(spec: Spec, found: Result) -> Result:
         summary += f" More than {quiet} is a warning, and up to {allowed} allowed."
     elif holds and spec.expectation.two_sets and not found.differences:
         summary += f" {_rows_compared(found)}"
+    if faults:
+        holds = only_warns = False
+        summary = " ".join(["The tables do NOT match.", *faults, "In the shared columns:", _uncapitalised(summary)])
     judged = found.model_copy(update={"verdict": "Passed" if holds else "Failed", "only_warns": only_warns})
     return _worded(spec, judged, summary, details)
 
@@ -91,6 +99,10 @@ def _worded(spec: Spec, result: Result, summary: str, details: Sequence[str]) ->
     result.below_sample = lines if result.sample else []
     result.message = "\n".join([summary, *([table(result.sample)] if result.sample else []), *lines])
     return result
+
+
+def _uncapitalised(sentence: str) -> str:
+    return sentence[:1].lower() + sentence[1:]
 
 
 def _too_few_rows(spec: Spec, found: Result) -> str:

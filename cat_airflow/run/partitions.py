@@ -7,17 +7,21 @@ import math
 from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
+from functools import partial
 
 from cat_airflow.compare.layout import Unpaired, lay_out
 from cat_airflow.engines.dialect import CannotProveError, TypeKind
 from cat_airflow.engines.engine import Can
 from cat_airflow.reading.rowset import Kind
 from cat_airflow.reading.values import DAY, NAN, TEMPORALS, Value, measure
+from cat_airflow.report.storage import remove_numbered
 from cat_airflow.run.pushdown.remainder import Remainder
 from cat_airflow.run.pushdown.sql import Side
+from cat_airflow.run.runner import run
 from cat_airflow.run.session import Query, Session
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import Spec
+from cat_airflow.spec.result import Result
 
 #: A whole number, an ISO date, or ``None`` for an open end.
 Boundary = int | str | None
@@ -85,6 +89,27 @@ def _point(end: Value) -> int | None:
     if type(end) not in (int, Decimal):
         raise CatTestError(_UNSPLITTABLE)
     return math.floor(end) if Decimal(end).is_finite() else None
+
+
+def run_range(spec: Spec, key_range: Sequence[Boundary], number: int, session: Session) -> Result:
+    # The minimum is of the whole.
+    spec = spec.model_copy(update={"minimum_rows": 0, "log_number_of_errors": spec.counts_all})
+    spec = with_part_file(spec, f"{number:04}")
+    return run(spec, session, part=partial(within, spec, key_range, session))
+
+
+def with_part_file(spec: Spec, part: str) -> Spec:
+    if not spec.differences_path:
+        return spec
+    stem, _, suffix = spec.differences_path.rpartition(".")
+    return spec.model_copy(update={"differences_path": f"{stem}.part-{part}.{suffix}"})
+
+
+def remove_part_files(spec: Spec) -> None:
+    """An earlier run may have had more ranges, whose files would pass for this run's."""
+    if spec.differences_path:
+        stem, _, suffix = spec.differences_path.rpartition(".")
+        remove_numbered(f"{stem}.part-", f".{suffix}")
 
 
 def within(spec: Spec, key_range: Sequence[Boundary], session: Session) -> Remainder:

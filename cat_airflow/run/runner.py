@@ -17,11 +17,11 @@ from cat_airflow.reading.rowset import RowSet
 from cat_airflow.report import message
 from cat_airflow.report.differences import DifferencesWriter
 from cat_airflow.report.findings import findings
+from cat_airflow.report.provenance import with_provenance
 from cat_airflow.report.storage import whole_file
 from cat_airflow.run import strategy
 from cat_airflow.run.pushdown.remainder import Remainder
 from cat_airflow.run.session import Query, Session, StoppedError, explain
-from cat_airflow.spec.option_types import Expectation
 from cat_airflow.spec.options import MOST_ERRORS_LOGGED, Spec, make_spec
 from cat_airflow.spec.result import Result
 
@@ -44,7 +44,7 @@ def run(spec: Spec, session: Session, name: str = "", part: Callable[[], Remaind
     except (Exception, StoppedError) as error:
         result = failure(error, private=spec.private)
     seconds = round(monotonic() - started, 3)
-    return result.model_copy(update={"name": name, "expectation": str(spec.expectation), "seconds": seconds})
+    return with_provenance(spec, result.model_copy(update={"name": name, "seconds": seconds}))
 
 
 def failure(error: BaseException, *, private: bool) -> Result:
@@ -54,10 +54,10 @@ def failure(error: BaseException, *, private: bool) -> Result:
 
 def _verdict(spec: Spec, session: Session, whole: Remainder) -> Result:
     remainder = strategy.choose(spec, whole, session)
-    if spec.expectation in (Expectation.ROW_COUNT, Expectation.NOT_EMPTY):
-        counting = spec.expectation is Expectation.ROW_COUNT
-        rows = remainder.rows[0] if remainder.rows else _count(session, whole.queries, None if counting else 1)
-        found = Result(first_rows=rows if counting else min(rows, 1), complete=counting or not rows)
+    if spec.expectation.rule.only_counts:
+        enough = spec.expectation.rule.enough_rows
+        rows = remainder.rows[0] if remainder.rows else _count(session, whole.queries, enough)
+        found = Result(first_rows=min(rows, enough or rows), complete=not enough or rows < enough)
         return message.judge(spec, found)
     caution = Caution.NONE
     while True:

@@ -1,5 +1,7 @@
 """The one exception whose text is ours, and so safe to show."""
 
+NO_RESULT = "The task left no result. It did not run, or it was killed."
+
 
 class CatTestError(RuntimeError):
     """A test could not reach a verdict.

@@ -29,8 +29,12 @@ class Entry:
         return isinstance(self.source, int) or bool(self.profile.metadata)
 
     @property
+    def is_reconciliation(self) -> bool:
+        return isinstance(self.source, TestDefinition) and self.source.scope is not None
+
+    @property
     def step(self) -> Step:
-        is_wide = self.is_listed or self.profile.partitions > 1
+        is_wide = self.is_listed or self.is_reconciliation or self.profile.partitions > 1
         return Step(self.suite, self.profile.order, self.project.path, self.project.threads, is_wide)
 
 

@@ -61,7 +61,7 @@ def _spelled(*names: str) -> dict[str, list[str]]:
 
 ROOT = Keys(
     {
-        **_spelled("data_sources", "tests", "defaults", "threads"),
+        **_spelled("data_sources", "tests", "reconcile", "defaults", "threads"),
         "queries": ["Queries", "Named sets"],
         "output": ["Output", "Outputs"],
         **_spelled("get_list_of_tests_from", "get_list_of_data_sources_from", "get_list_of_queries_from"),
@@ -80,6 +80,16 @@ TEST = Keys(
         "maximum_errors_logged": ["Maximum errors logged", "Maximum error count"],
     }
 )
+_WHERES = _spelled("where", "first_where", "second_where")
+RECONCILE = Keys(
+    {
+        **TEST.spellings,
+        **_WHERES,
+        **_spelled("first_schema", "second_schema", "tables", "overrides"),
+        "except_": ["Except"],
+    }
+)
+OVERRIDE = Keys({**TEST.spellings, **_WHERES, **_spelled("second_table")})
 _CONNECTION = {
     **_spelled("provider", "technology", "settings", "extended_properties"),
     **_spelled("date_format", "decimal_separator", "header_row", "empty_rows", "sheets"),

@@ -1,6 +1,7 @@
 """A file or a folder becomes projects, or one error that lists every mistake."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -10,17 +11,20 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from cat_airflow.spec.options import TEMPLATED, Mistake, explain_problem, has_jinja
+from cat_airflow.spec.reconciliation import Wheres
 from cat_airflow.spec.spelling import did_you_mean, squash
 from cat_airflow.suite import keys
 from cat_airflow.suite.definitions import DatabaseOutput, Listing, NamedQuery, Output
 from cat_airflow.suite.document import Fields, Problem, ProjectError, as_text, as_values, list_at, read_document
 from cat_airflow.suite.output_entries import read_outputs
 from cat_airflow.suite.placeholders import all_beside, beside, from_environment
+from cat_airflow.suite.reconcile.definition import define_reconciliation
 from cat_airflow.suite.sources import FILE_ENGINES, DataSource, engine_of
 from cat_airflow.suite.templates import template_mistakes
 from cat_airflow.suite.test_definition import QUERIES, DefinitionError, TestDefinition, define, read_query
 
 Block = TypeVar("Block", bound=BaseModel)
+Define = Callable[[Mapping[str, Any], Mapping[str, Any], Path], TestDefinition]
 
 
 @dataclass
@@ -106,6 +110,8 @@ class _Loader:
             self._add(project.queries, self._read_query(entry), entry)
         for entry in self._entries("tests"):
             self._read_test(entry)
+        for entry in self._mappings(self._unless_data("reconcile", keys.RECONCILE), "Reconcile"):
+            self._read_test(entry, keys.RECONCILE, define_reconciliation)
         self._check_other_keys(wrong)
         if needs_tests and not (project.tests or project.listings.get("tests") or self.problems):
             self._complain(document, "The file defines no test. List them under 'Tests'.")
@@ -209,9 +215,16 @@ class _Loader:
         if block and known.setdefault(block.name.casefold(), block) is not block:
             self._complain(entry, f"The name {block.name!r} is defined twice.")
 
-    def _read_test(self, entry: Any) -> None:
+    def _unless_data(self, name: str, known: keys.Keys) -> Any:
+        """A root key's value, unless it is data for the Yaml provider: a query reads it, or it has no key of ours."""
+        value = self._root.get(name)
+        is_read = re.search(rf"'\s*/{name}[/']", str({**self._root, name: None}), re.IGNORECASE)
+        entries = [entry for entry in (value if isinstance(value, list) else [value]) if isinstance(entry, dict)]
+        return value if not is_read and any(known.name_of(key) for entry in entries for key in entry) else None
+
+    def _read_test(self, entry: Any, known: keys.Keys = keys.TEST, define: Define = define) -> None:
         project = self._project
-        values, typed, wrong = keys.TEST.read(entry, spare=self._in_a_list)
+        values, typed, wrong = known.read(entry, spare=self._in_a_list)
         who = f"test {str(values['name'])!r}" if "name" in values else "test"
         for key, text in wrong:
             self._complain(key, f"{who}: {text}")
@@ -222,7 +235,7 @@ class _Loader:
         except DefinitionError as error:
             mistakes += error.mistakes
         for option, text in mistakes:
-            text = f"{keys.TEST.label(option)}: {text}"
+            text = f"{known.label(option)}: {text}"
             if option not in typed and option in self._default_keys:  # Said once, however many tests it spoils
                 self.problems.append(Problem(project.path, self._default_keys[option].line, f"Defaults: {text}"))
             else:
@@ -236,7 +249,7 @@ class _Loader:
             self._complain(typed.get("metadata", entry), f"{who}: Metadata: no query is named {name!r}.{advice}")
 
     def _jinja_in_test(self, properties: Mapping[str, Any]) -> Iterator[Mistake]:
-        for name in (name for name in TEMPLATED if self._check_jinja and name in properties):
+        for name in (name for name in (*TEMPLATED, *Wheres.model_fields) if self._check_jinja and name in properties):
             value = properties[name]
             with suppress(ValueError):  # A file that cannot be read is a mistake of its own.
                 value = read_query(value, self._project.path) if name in QUERIES else value

@@ -23,6 +23,7 @@ from cat_airflow.suite.connection_strings import connection_fields
 from cat_airflow.suite.definitions import Listing, NamedQuery
 from cat_airflow.suite.loader import Project
 from cat_airflow.suite.placeholders import all_beside, beside, destination, from_environment, names_in
+from cat_airflow.suite.reconcile.tables import Reconciler
 from cat_airflow.suite.sources import TABLE_FILES, DataSource
 from cat_airflow.suite.test_definition import DefinitionError, TestDefinition, define, read_query
 
@@ -116,7 +117,9 @@ class RunningProject:
             raise CatTestError(str(error)) from None
 
     def expand(self, test: TestDefinition) -> list[TestDefinition]:
-        """The test with its Jinja rendered: once, or once for each row of its metadata."""
+        """The test with its Jinja rendered: once, or once for each row of its metadata or each of its tables."""
+        if test.scope:
+            return self.tables_of(test)
         name = test.profile.metadata
         own = {key: value for key, value in test.properties.items() if key not in test.inherited}
         defaults = {key: test.properties[key] for key in test.inherited}
@@ -130,6 +133,12 @@ class RunningProject:
             raise CatTestError(f"The query {name!r} returned no rows, so there was nothing to test.")
         texts = [{key: "" if value is None else text_of(value) for key, value in row.items()} for row in rows]
         return [self._define(own, defaults, row) for row in texts]
+
+    def tables_of(self, reconciliation: TestDefinition, only: Collection[str] | None = None) -> list[TestDefinition]:
+        try:
+            return Reconciler(reconciliation, self.session, self._render, with_environment).tests(only)
+        except (DefinitionError, InvalidOptionsError) as error:
+            raise CatTestError(f"With its templates filled in, it is not valid. {error}") from None
 
     def listed_tests(self, listing: Listing) -> list[TestDefinition]:
         tests = []

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from cat_airflow.spec.option_types import Expectation, MatchColumns, Severity, ToleranceMode
 from cat_airflow.spec.options import Spec
+from cat_airflow.spec.reconciliation import Override, Scope
 from cat_airflow.spec.spelling import squash
 from cat_airflow.suite import keys
 from cat_airflow.suite.definitions import NamedQuery
@@ -20,6 +21,8 @@ _CHOICES: dict[str, list[str]] = {
     "severity": [*Severity],
 }
 _PLACEHOLDER = {"type": "string", "pattern": "%.+%"}
+#: A list of plain values under one of our root keys can only be data for the Yaml provider.
+_OWN_DATA = {"type": "array", "items": {"not": {"type": "object"}}}
 
 
 def _any_spelling(spellings: list[str]) -> str:
@@ -55,6 +58,12 @@ def _block(name: str, known: keys.Keys, *models: type[BaseModel]) -> dict[str, A
     return {**_object(known, fields, f"#/definitions/{name}"), "additionalProperties": False}
 
 
+def _reconciliation() -> dict[str, Any]:
+    block = _block("reconciliation", keys.RECONCILE, TestProfile, Spec, Scope)
+    block["properties"]["Overrides"] = {"type": "object", "additionalProperties": {"$ref": "#/definitions/override"}}
+    return block
+
+
 def schema() -> dict[str, Any]:
     def some(name: str) -> dict[str, Any]:
         one = {"$ref": f"#/definitions/{name}"}
@@ -62,6 +71,7 @@ def schema() -> dict[str, Any]:
 
     root = {name: some("list") for name in keys.ROOT.spellings if name.startswith("get_list")} | {
         "tests": some("test"),
+        "reconcile": {"anyOf": [some("reconciliation"), _OWN_DATA]},
         "defaults": {"$ref": "#/definitions/test"},
         "data_sources": some("data_source"),
         "queries": some("query"),
@@ -74,6 +84,8 @@ def schema() -> dict[str, Any]:
         **_object(keys.ROOT, root, "#"),
         "definitions": {
             "test": _block("test", keys.TEST, TestProfile, Spec),
+            "reconciliation": _reconciliation(),
+            "override": _block("override", keys.OVERRIDE, TestProfile, Spec, Override),
             "data_source": _block("data_source", keys.DATA_SOURCE, DataSource),
             "query": _block("query", keys.NAMED_QUERY, NamedQuery),
             "list": _block("list", keys.LIST, DataSource, NamedQuery),

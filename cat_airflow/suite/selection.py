@@ -27,18 +27,27 @@ class Selection:
 
         return cls(read(include_tags), read(exclude_tags), name_pattern or "")
 
+    def __str__(self) -> str:
+        parts = {
+            "with a tag of": self.include_tags,
+            "with no tag of": self.exclude_tags,
+            "named like": [self.name_pattern],
+        }
+        return "; ".join(f"tests {label} {', '.join(texts)}" for label, texts in parts.items() if any(texts))
+
     def excludes(self, test: TestDefinition) -> bool:
         return any(tag.casefold() in self.exclude_tags for tag in test.profile.all_tags)
 
     def takes(self, test: TestDefinition) -> bool:
-        """What metadata has yet to fill in is given the benefit of the doubt."""
+        """What metadata or the catalogs have yet to fill in is given the benefit of the doubt."""
         profile = test.profile
         if self.excludes(test):
             return False
         tagged = any(tag.casefold() in self.include_tags for tag in profile.all_tags)
-        if self.include_tags and not tagged and not (profile.metadata and names_in(profile.all_tags)):
+        may_be_tagged = (profile.metadata and names_in(profile.all_tags)) or (test.scope and test.scope.has_own_tags)
+        if self.include_tags and not tagged and not may_be_tagged:
             return False
-        if not self.name_pattern or (profile.metadata and names_in(test.title)):
+        if not self.name_pattern or test.scope or (profile.metadata and names_in(test.title)):
             return True
         labels, pattern = profile.labels, f"*{self.name_pattern.casefold().replace('[', '[[]')}*"
         spellings = (labels.full_name, ".".join(labels.parts), ".".join(filter(None, labels.parts)))

@@ -21,6 +21,7 @@ from cat_airflow.spec.options import (
     has_jinja,
     partition_mistakes,
 )
+from cat_airflow.spec.reconciliation import Scope, Structure
 from cat_airflow.spec.result import Labels
 from cat_airflow.spec.spelling import squash
 from cat_airflow.spec.unused import unusable_defaults
@@ -88,6 +89,11 @@ class TestDefinition:
     #: The properties that it has only from defaults.
     inherited: frozenset[str] = frozenset()
     line: int = 0
+    #: Set if it is a reconciliation, which stands for a test of each table.
+    scope: Scope | None = None
+    #: Set if it is one of those tests: the table's name, and what the catalogs say.
+    table: str = ""
+    structure: Structure | None = None
 
     @property
     def title(self) -> str:

@@ -1,12 +1,11 @@
 """``CatPartitionedTest``: one test as many tasks, a key range each."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import TaskGroup
 
-from cat_airflow.spec.options import MOST_PARTITIONS, OPTIONS, InvalidOptionsError, Mistake, Spec, partition_mistakes
+from cat_airflow.spec.options import MOST_PARTITIONS, OPTIONS, InvalidOptionsError, Mistake, partition_mistakes
 from cat_airflow.tasks.base import XCOM_KEY, BaseCatOperator
 from cat_airflow.tasks.gates import Gate
 from cat_airflow.tasks.group_arguments import helper_arguments, only, take_group_arguments
@@ -67,14 +66,14 @@ class PlanRanges(_Step):
         self.partitions = partitions
 
     def execute(self, context: "Context") -> Any:
-        from cat_airflow.run.partitions import plan_ranges
+        from cat_airflow.run.partitions import plan_ranges, remove_part_files
         from cat_airflow.run.runner import failure
         from cat_airflow.tasks.origin import spec_from
 
         skip_unless_started(self.origin, context)
         spec = spec_from(self.origin, self.options)
         try:
-            _remove_part_files(spec)
+            remove_part_files(spec)
             return plan_ranges(spec, self.partitions, self.new_session(context))
         except Exception as error:
             result = failure(error, private=spec.private)
@@ -90,22 +89,14 @@ class CompareRange(_Step):
 
     @property
     def range_name(self) -> str:
-        low, high = self.key_range
-        return (
-            " ".join([*([] if low is None else [f"from {low}"]), *([] if high is None else [f"below {high}"])]) or "all"
-        )
+        return range_name(self.key_range)
 
     def execute(self, context: "Context") -> Any:
-        from cat_airflow.run.partitions import within
-        from cat_airflow.run.runner import run
+        from cat_airflow.run.partitions import run_range
         from cat_airflow.tasks.origin import spec_from
 
         spec, session = spec_from(self.origin, self.options), self.new_session(context)
-        spec = _with_part_file(spec, f"{context['ti'].map_index:04}")
-        spec = spec.model_copy(
-            update={"minimum_rows": 0, "log_number_of_errors": spec.counts_all}
-        )  # It is of the whole.
-        result = run(spec, session, part=partial(within, spec, self.key_range, session))
+        result = run_range(spec, self.key_range, context["ti"].map_index or 0, session)
         if result.verdict == "Error":
             conclude(self, context, result)
         self.log.info("%s", f"Keys {self.range_name}: {self.push_result(context, result).summary}")
@@ -124,6 +115,7 @@ class MergeRanges(CatTestOperator):
     def run_once(self, context: "Context") -> "Result":
         from cat_airflow.report.combine import combine
         from cat_airflow.report.message import error
+        from cat_airflow.run.partitions import with_part_file
         from cat_airflow.spec.result import Result
         from cat_airflow.tasks.origin import spec_from
 
@@ -135,20 +127,9 @@ class MergeRanges(CatTestOperator):
             stored = pull(task_ids=self.range_id, key=XCOM_KEY, map_indexes=at)
             missing = f"Range {at + 1} of {len(ranges)} has no result. Clear it, with this task, to run it again."
             parts.append(Result.from_json(stored) if stored else error(missing))
-        return combine(_with_part_file(spec_from(self.origin, self.options), "*"), parts)
+        return combine(with_part_file(spec_from(self.origin, self.options), "*"), parts)
 
 
-def _with_part_file(spec: Spec, part: str) -> Spec:
-    if not spec.differences_path:
-        return spec
-    stem, _, suffix = spec.differences_path.rpartition(".")
-    return spec.model_copy(update={"differences_path": f"{stem}.part-{part}.{suffix}"})
-
-
-def _remove_part_files(spec: Spec) -> None:
-    """An earlier run may have had more ranges, whose files would pass for this run's."""
-    from cat_airflow.report.storage import remove_numbered
-
-    if spec.differences_path:
-        stem, _, suffix = spec.differences_path.rpartition(".")
-        remove_numbered(f"{stem}.part-", f".{suffix}")
+def range_name(key_range: Sequence[Any]) -> str:
+    low, high = key_range
+    return " ".join([*([] if low is None else [f"from {low}"]), *([] if high is None else [f"below {high}"])]) or "all"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException
 
-from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.errors import NO_RESULT, CatTestError
 from cat_airflow.spec.result import Result
 from cat_airflow.suite.definitions import DatabaseOutput, Output
 from cat_airflow.tasks.assets import describe_events
@@ -29,8 +29,11 @@ class Reported(NamedTuple):
     first_id: str
     last_id: str
     is_listed: bool
+    results_key: str = ""
 
     def stored(self, pull: Any) -> list[dict[str, Any] | None]:
+        if self.results_key:
+            return list(pull(task_ids=self.last_id, key=self.results_key) or [None])
         if not self.is_listed:
             return [pull(task_ids=self.last_id, key=XCOM_KEY) or pull(task_ids=self.first_id, key=XCOM_KEY)]
         if (listed := pull(task_ids=self.first_id)) is None:
@@ -51,7 +54,7 @@ class _AfterTests(TemplatedOperator):
         found = [(test, stored) for test in self.tests for stored in test.stored(context["ti"].xcom_pull)]
         if not any(stored for _, stored in found):
             raise AirflowSkipException("No test ran.")
-        no_result = error("The task left no result. It did not run, or it was killed.")
+        no_result = error(NO_RESULT)
         results = [
             (test.file, Result.from_json(stored) if stored else no_result.model_copy(update={"name": test.title}))
             for test, stored in found
@@ -81,18 +84,22 @@ class SendDigest(_AfterTests):
 
 
 class WriteFiles(_AfterTests):
-    def __init__(self, *, outputs: Sequence[tuple[Path, Output]], **kwargs: Any) -> None:
+    def __init__(self, *, outputs: Sequence[tuple[Path, Output]], filter: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.outputs = outputs
+        self.filter = filter
 
     def execute(self, context: "Context") -> None:
+        from cat_airflow.report.document import Report
         from cat_airflow.suite.outputs import write_output
 
         results, troubles = self.results(context), []
         for file, output in self.outputs:
             try:
                 output = Output(self.render_template(output.path, context), output.format)
-                self.log.info("Wrote %s", write_output(output, [each for at, each in results if at == file], file))
+                own = [each for at, each in results if at == file]
+                report = Report(own, self.filter, interrupted=any(NO_RESULT in each.message for each in own))
+                self.log.info("Wrote %s", write_output(output, report, file))
             except Exception as trouble:
                 troubles.append(f"{output}: {trouble}")
         if troubles:

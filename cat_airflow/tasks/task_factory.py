@@ -16,6 +16,8 @@ from cat_airflow.tasks.group_arguments import NO_SIGNALS, helper_arguments, only
 from cat_airflow.tasks.listed_tests import ListedTest, ListTests
 from cat_airflow.tasks.operators import CatTestOperator
 from cat_airflow.tasks.partitions import CatPartitionedTest
+from cat_airflow.tasks.reconciliation import add_reconciliation_tasks
+from cat_airflow.tasks.reconciliation_tasks import SUMMARY_KEY, Job
 from cat_airflow.tasks.sensors import CatTestSensor
 
 if TYPE_CHECKING:
@@ -29,6 +31,8 @@ class Span(NamedTuple):
 
     first: Any
     last: Any
+    #: Where in XCom the last task leaves a list of results, if it has more than one.
+    results_key: str = ""
 
 
 class TaskFactory:
@@ -71,6 +75,12 @@ class TaskFactory:
         if entry.is_listed or isinstance(entry.source, int):
             return self._listed(entry, group, origin, arguments, may_be_empty=not is_alone)
 
+        if entry.is_reconciliation:
+            label = display_name(arguments.pop("task_display_name"))
+            arguments.pop("execution_timeout", None)  # Timeout is each table's.
+            own_group = TaskGroup(entry.task_id, dag=group.dag, parent_group=group, **label)
+            job = Job(entry.source, origin, self._selection)
+            return Span(*add_reconciliation_tasks(own_group, job, arguments | _width(entry)), SUMMARY_KEY)
         arguments |= {"origin": origin, **entry.source.options}
         if entry.profile.partitions > 1:
             arguments |= {**_width(entry), **display_name(arguments["task_display_name"])}

@@ -65,7 +65,7 @@ class CatTaskGroup(TaskGroup):
         graph.add_sensors()
         graph.add_tests()
         graph.add_ending()
-        graph.add_reports(projects, root, digest)
+        graph.add_reports(projects, root, digest, str(selection))
 
 
 class _Graph:
@@ -115,11 +115,11 @@ class _Graph:
             announce = self._factory.helper(Announce, "suite-outlets", self._group, **own)
             announce.set_upstream(self._all_passed or self._verdicts())
 
-    def add_reports(self, projects: Sequence[Project], root: Path, digest: "CatNotifier | None") -> None:
+    def add_reports(self, projects: Sequence[Project], root: Path, digest: "CatNotifier | None", filter_: str) -> None:
         outputs = [(project, output) for project in projects for output in dict.fromkeys(project.outputs)]
         files = [(project.path, output) for project, output in outputs if isinstance(output, Output)]
         if files:
-            self._add_teardown(WriteFiles, "suite-report", tests=self._reported(), outputs=files)
+            self._add_teardown(WriteFiles, "suite-report", tests=self._reported(), outputs=files, filter=filter_)
         if digest:
             title = f"{self._group.dag.dag_id}.{self._group.group_id}"
             task_id = "suite-digest" if files else "suite-report"
@@ -170,7 +170,14 @@ class _Graph:
 
     def _reported(self, project: Project | None = None) -> list[Reported]:
         return [
-            Reported(entry.project.path, entry.title, span.first.task_id, span.last.task_id, entry.is_listed)
+            Reported(
+                entry.project.path,
+                entry.title,
+                span.first.task_id,
+                span.last.task_id,
+                entry.is_listed,
+                span.results_key,
+            )
             for entry, span in self._spans.items()
             if project is None or entry.project is project
         ]

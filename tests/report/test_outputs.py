@@ -8,6 +8,7 @@ import yaml
 from markupsafe import escape
 
 from cat_airflow import Result, render
+from cat_airflow.report.document import Report
 from cat_airflow.report.outputs import WRITERS
 from cat_airflow.report.table import fitted
 from tests.support import ROOT
@@ -40,8 +41,8 @@ def written(cli, suite, sqlite, tmp_path):
 def test_json_and_yaml_open_as_results(written):
     document = json.loads((written / "out.json").read_bytes())
     assert [Result.from_json(stored).verdict for stored in document["results"]] == VERDICTS
-    assert yaml.safe_load((written / "out.yaml").read_bytes()) == document
-    assert json.loads((written / "stored/report.json").read_bytes()) == document
+    assert yaml.safe_load((written / "out.yaml").read_bytes())["results"] == document["results"]
+    assert json.loads((written / "stored/report.json").read_bytes())["results"] == document["results"]
     assert "MARKER" not in str(document)
 
 
@@ -58,7 +59,7 @@ def test_junit(written):
 
 
 def test_in_a_spreadsheet_a_formula_stays_text(written):
-    sheet = openpyxl.load_workbook(written / "out.xlsx").active
+    sheet = openpyxl.load_workbook(written / "out.xlsx").worksheets[0]
     assert (sheet["A2"].value, sheet["A2"].data_type) == ("=1+1", "s")
     assert [cell.value for cell in sheet["B"][1:]] == VERDICTS
 
@@ -89,8 +90,8 @@ def test_trx(written):
 
 def test_every_format_says_how_many_rows_a_pass_compared():
     result = check([(1, "a"), (2, "b")], [(1, "a"), (2, "b")])
-    written = {format_: write([result]) for format_, write in WRITERS.items()}
-    row = list(openpyxl.load_workbook(io.BytesIO(written.pop("xlsx"))).active.values)[1]
+    written = {format_: write(Report([result])) for format_, write in WRITERS.items()}
+    row = list(openpyxl.load_workbook(io.BytesIO(written.pop("xlsx"))).worksheets[0].values)[1]
     assert row[-3:] == ("The sets match. 2 rows compared.", 2, 2)
     assert all(b"2 rows compared" in content for content in written.values())
 

@@ -1,0 +1,1 @@
+"""Two databases become a test for each table."""
