@@ -32,7 +32,8 @@ test: lint
 	.venv/bin/pytest -m "not warehouses" $(ARGS)
 
 test-warehouses: .venv-warehouses/installed
-	.venv-warehouses/bin/pytest -m warehouses tests/engines/test_warehouses.py tests/engines/test_conformance.py $(ARGS)
+	.venv-warehouses/bin/pytest -m warehouses tests/engines/test_warehouses.py tests/engines/test_conformance.py \
+		tests/engines/test_object_storage.py $(ARGS)
 
 # On the connection in CAT_TEST_CONNECTION, which is kept out of the command line for the sake of its password.
 conformance: .venv-warehouses/installed
@@ -51,8 +52,10 @@ minio := minio-server
 $(CAT_TEST_SERVERS)/%:
 	micromamba create --quiet --yes --override-channels --channel conda-forge --prefix $@ $($*)
 
+# Its constraints also hold the oldest Arrow, DuckDB, NumPy and sqlglot that the package accepts.
 test-airflow2: .venv-airflow2/installed
-	.venv-airflow2/bin/pytest -m "not airflow3" tests/tasks tests/engines/test_verdicts.py $(ARGS)
+	.venv-airflow2/bin/pytest -m "not airflow3" tests/tasks tests/engines/test_verdicts.py tests/reading \
+		tests/compare/test_vector_rules.py tests/compare/test_totals.py tests/compare/test_whereabouts.py $(ARGS)
 
 bench: .venv/installed .venv-peers/installed
 	.venv/bin/python -m benchmarks.run $(ARGS)
@@ -73,11 +76,11 @@ constraints:
 	$(call environment,constraints/airflow3.txt,--editable '.[dev$(MYSQL)]')
 
 .venv-airflow2/installed: pyproject.toml constraints/airflow2.txt
-	$(call environment,constraints/airflow2.txt,--editable '.[postgres$(,)sqlite$(,)duckdb$(,)excel$(,)smtp$(,)slack$(MYSQL)]' aiosmtpd pytest)
+	$(call environment,constraints/airflow2.txt,--editable '.[postgres$(,)sqlite$(,)duckdb$(,)excel$(,)smtp$(,)slack$(MYSQL)]' aiosmtpd hypothesis pytest)
 
 WAREHOUSES := $(addprefix apache-airflow-providers-,amazon databricks google microsoft-mssql odbc oracle snowflake)
 .venv-warehouses/installed: pyproject.toml constraints/warehouses.txt
-	$(call environment,constraints/warehouses.txt,--no-compile --editable '.[postgres$(,)duckdb]' $(WAREHOUSES) pytest)
+	$(call environment,constraints/warehouses.txt,--no-compile --editable '.[postgres$(,)duckdb]' $(WAREHOUSES) s3fs pytest)
 
 .venv-peers/installed: benchmarks/peers.txt
 	$(call environment,benchmarks/peers.txt,--requirement benchmarks/peers.txt)
