@@ -151,7 +151,7 @@ def _digits(array: pa.Array) -> tuple[int, int]:
     if pa.types.is_integer(array.type):
         return 20, 0
     if pa.types.is_decimal(array.type):
-        if array.type.precision < _DIGITS // 2:
+        if array.type.precision < 20:
             return array.type.precision - array.type.scale, array.type.scale
         array = array.cast(pa.string())  # A wide type seldom holds wide numbers.
     if pc.max(pc.binary_length(pc.ascii_trim(array, "-.0123456789"))).as_py():

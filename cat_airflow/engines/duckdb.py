@@ -67,7 +67,7 @@ class DuckDbSource(Source):
 
     def _execute_for_arrow(self, columns: Sequence[Column], types: Sequence[Any], limit: str) -> list[Column]:
         parsers = list(map(_parser_of_text, types))
-        cells = [f"#{at}::varchar" if parser else f"#{at}" for at, parser in enumerate(parsers, start=1)]
+        cells = [f"#{at}{_cast_for_arrow(sql_type)}" for at, sql_type in enumerate(types, start=1)]
         # Unlike the result of `execute`, a relation streams its batches.
         rows = self.connection.sql(
             f"select {', '.join(cells)} from {self.statement.nested}{limit}", params=self.parameters
@@ -116,6 +116,13 @@ class DuckDbSource(Source):
 
 def _is_flat(sql_type: Any) -> bool:
     return sql_type.id not in ("list", "array", "map", "struct", "tuple", "union", "variant")
+
+
+def _cast_for_arrow(sql_type: Any) -> str:
+    if sql_type.id == "decimal":  # Some versions give a narrower one in a type that older Arrow lacks.
+        (_, precision), (_, scale) = sql_type.children
+        return f"::decimal({max(precision, 19)}, {scale})"
+    return "::varchar" if _parser_of_text(sql_type) else ""
 
 
 def _parser_of_text(sql_type: Any) -> Parser | None:

@@ -65,7 +65,7 @@
 - {name: timestamp and its text, verdict: Passed,
    first: [postgres, "select timestamp '2031-03-04 10:00:00.12'"], second: [sqlite, "select '2031-03-04T10:00:00.120'"]}
 - {name: one instant in two zones, verdict: Passed,
-   first: [postgres, "select timestamptz '2031-03-04 12:00+02'"], second: [duckdb, "select timestamptz '2031-03-04 10:00+00'"]}
+   first: [postgres, "select timestamptz '2031-03-04 12:00+02'"], second: [duckdb, "select timestamptz '2031-03-04 10:00:00+00'"]}
 - {name: a naive timestamp is UTC, verdict: Passed,
    first: [postgres, "select timestamptz '2031-03-04 12:00+02'"], second: [mysql, "select timestamp '2031-03-04 10:00:00'"]}
 - {name: end of time, verdict: Passed,

@@ -117,7 +117,14 @@ class Reconciler:
         if (path := options.get("differences_path")) and "differences_path" not in self._own(pair):
             stem, _, suffix = path.rpartition(".")
             options["differences_path"] = f"{stem}.{quote(pair.name, safe=' ')}.{suffix}"
+        structure = replace(structure, loosened_by=(*self._tables_left_out(), *structure.loosened_by))
         return replace(test, options=options | own_options, variables=(), table=pair.name, structure=structure)
+
+    def _tables_left_out(self) -> Iterator[str]:
+        if "*" not in self._scope.tables:
+            yield f"Only the tables: {', '.join(self._scope.tables)}"
+        if self._scope.except_:
+            yield f"Except the tables: {', '.join(self._scope.except_)}"
 
     def _compare_shapes(self, pair: _Pair, spec: Spec) -> tuple[Structure, dict[str, Any]]:
         if pair.error:
