@@ -84,16 +84,17 @@ class Stack:
         if self.start("migrate", "db", "migrate").wait():
             raise RuntimeError((self.home / "migrate.log").read_text())
 
+    def serve_api(self) -> None:
+        api = self.start("api-server", "api-server", "--host", "127.0.0.1", "--port", str(self.port), "--workers", "1")
+        while api.poll() is None and not self._is_listening():
+            time.sleep(0.3)
+        if api.poll() is not None:
+            raise RuntimeError((self.home / "api-server.log").read_text())
+
     def serve(self) -> None:
         if AIRFLOW_3:
-            api = self.start(
-                "api-server", "api-server", "--host", "127.0.0.1", "--port", str(self.port), "--workers", "1"
-            )
             self.start("dag-processor", "dag-processor")
-            while api.poll() is None and not self._is_listening():
-                time.sleep(0.3)
-            if api.poll() is not None:
-                raise RuntimeError((self.home / "api-server.log").read_text())
+            self.serve_api()
         self.start("scheduler", "scheduler", "--skip-serve-logs")
         self.start("triggerer", "triggerer", "--skip-serve-logs")
 

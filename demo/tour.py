@@ -8,7 +8,7 @@ from contextlib import suppress
 from aiosmtpd.controller import Controller
 from aiosmtpd.handlers import Mailbox
 
-from demo import samples
+from demo import nightly, samples
 from demo.stack import ROOT, Stack, free_port
 
 
@@ -19,7 +19,10 @@ def main(port: int) -> None:
     mail = Controller(Mailbox(home / "mail"), hostname="127.0.0.1", port=free_port())
     plain = {"disable_ssl": True, "disable_tls": True, "from_email": "airflow@example.com"}
     connections["smtp_default"] = {"conn_type": "smtp", "host": "127.0.0.1", "port": mail.port, "extra": plain}
-    stack = Stack(home, ROOT / "dags", connections, port)
+    connections["nightly"] = nightly.create(home)
+    for folder in ("dags", "demo/dags"):
+        shutil.copytree(ROOT / folder, home / "dags", dirs_exist_ok=True)
+    stack = Stack(home, home / "dags", connections, port)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print("Starting Airflow…", flush=True)
     mail.start()
@@ -27,7 +30,7 @@ def main(port: int) -> None:
         with suppress(KeyboardInterrupt):
             stack.migrate()
             stack.serve()
-            print(f"Open {stack.url}/dags/shop_checks and click the red task. Both DAGs run by themselves.")
+            print(f"Open {stack.url} and click Data tests. The DAGs run by themselves, and catch up on a week.")
             print(f"Alerts arrive in {home / 'mail' / 'new'}. Ctrl-C stops everything.", flush=True)
             stack.processes["api-server"].wait()
     finally:

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from cat_airflow.report.alerts import plain_text, slack_text, subject
+from cat_airflow.report.alerts import plain_text, subject
 from cat_airflow.report.html import result_html
+from cat_airflow.report.slack import slack_text
 from cat_airflow.spec.result import Result
 
 
@@ -16,7 +17,7 @@ def render(result: Result | Mapping[str, Any] | Any, form: Literal["text", "html
         no_result = Result(name=result.task_id, message="Error when executing the test: The task left no result.")
         result = getattr(result, "result", None) or no_result
     forms = {
-        "text": lambda: plain_text([result]),
+        "text": lambda: plain_text(result),
         "html": lambda: result_html(result),
         "slack": lambda: slack_text(result),
         "subject": lambda: subject([result]),

@@ -88,8 +88,10 @@ class Result(_Model):
     name: str = ""
     expectation: str = ""
     seconds: float = 0.0
-    #: The task's log, if the test ran in Airflow.
+    #: The task's log, DAG and run, if the test ran in Airflow.
     log_url: str = ""
+    dag_id: str = ""
+    run_id: str = ""
     #: Rows compared. All of them if ``complete``.
     first_rows: int | None = None
     second_rows: int | None = None
@@ -124,6 +126,13 @@ class Result(_Model):
     def blocks(self) -> bool:
         """Whether it fails its task or its run."""
         return not (self.passed or self.only_warns)
+
+    @property
+    def status(self) -> str:
+        """The verdict, or Warned or Accepted for a failure that fails no task."""
+        if self.only_warns:
+            return "Accepted" if self.accepted_until else "Warned"
+        return self.verdict
 
     @property
     def summary(self) -> str:

@@ -171,13 +171,14 @@ class BaseCatOperator(TemplatedOperator):
             self._session.stop()
 
     def push_result(self, context: "Context", result: Result) -> Result:
-        labels = self.origin.get("labels") if self.origin else None
         # A result that an older triggerer made does not know its test's severity.
         warns = result.verdict == "Failed" and Severity.read(self.severity or "error") is Severity.WARN
         about = {
             "name": self.test_name,
-            "labels": with_task_labels(Labels(**labels) if labels else Labels(name=self.test_name), self),
+            "labels": labels_of(self, self.test_name),
             "log_url": log_url(context["ti"]),
+            "dag_id": context["ti"].dag_id,
+            "run_id": context["ti"].run_id,
             "started_at": datetime.now(UTC) - timedelta(seconds=result.seconds),
             "only_warns": result.only_warns or warns,
         }
@@ -210,10 +211,17 @@ class BaseCatOperator(TemplatedOperator):
     get_openlineage_facets_on_failure = get_openlineage_facets_on_complete
 
 
+def labels_of(task: Any, name: str) -> Labels:
+    origin = getattr(task, "origin", None)
+    from_suite = origin.get("labels") if isinstance(origin, dict) else None
+    return with_task_labels(Labels(**from_suite) if from_suite else Labels(name=name), task)
+
+
 def with_task_labels(labels: Labels, task: Any) -> Labels:
     """A test with no description or owner of its own has its task's. Airflow's default owner is nobody."""
-    description = labels.description or (task.doc_md or task.doc or "").strip()
-    owner = labels.owner or ("" if task.owner == "airflow" else task.owner or "")
+    doc_md, doc, task_owner = (getattr(task, name, None) or "" for name in ("doc_md", "doc", "owner"))
+    description = labels.description or (doc_md or doc).strip()
+    owner = labels.owner or ("" if task_owner == "airflow" else task_owner)
     return labels.model_copy(update={"description": description, "owner": owner})
 
 

@@ -1,6 +1,7 @@
 """``CatNotifier``."""
 
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +13,6 @@ if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context
 
     from cat_airflow.spec.result import Result
-
-#: A digest by mail shows no more failures than this, and counts the rest.
-_MOST_MAILED = 200
 
 
 class CatNotifier(BaseNotifier):
@@ -42,29 +40,31 @@ class CatNotifier(BaseNotifier):
 
     def notify(self, context: "Context") -> None:
         from cat_airflow.report.alerts import subject
-        from cat_airflow.spec.result import Result
 
-        result = getattr(context.get("task"), "result", None)
-        if not isinstance(result, Result):
-            result = _without_result(context)
-        if result and result.verdict != "Passed":
-            self._send(context, subject([result]), [result])
+        results = _results_of(context)
+        if len(results) > 1:
+            task: Any = context["task"]
+            self.send_digest(context, results, f"{task.dag_id}.{task.task_id}")
+        elif results:
+            self._send(context, subject(results), results, is_digest=False)
 
     def send_digest(self, context: "Context", results: Sequence["Result"], title: str) -> None:
         from cat_airflow.report.alerts import subject
 
-        if any(result.verdict != "Passed" for result in results):
-            self._send(context, subject(results, title), results)
+        self._send(context, subject(results, title), results, is_digest=True)
 
-    def _send(self, context: "Context", title: str, results: Sequence["Result"]) -> None:
+    def _send(self, context: "Context", title: str, results: Sequence["Result"], *, is_digest: bool) -> None:
         """One channel's failure stops neither the other nor the task."""
         from cat_airflow.engines.secrets import redact
 
-        troubled = [result for result in results if result.verdict != "Passed"]
+        troubled = [_placed(result, context) for result in results if not result.passed]
+        if not troubled:
+            return
+        troubled.sort(key=lambda result: result.only_warns)
         to, from_email = (self.render_template(value, context) for value in (self.to, self.from_email))
         deliveries: dict[str, Callable[[], None]] = {}
         if to:
-            deliveries["email"] = partial(self._mail, to, from_email, title, results, troubled[:_MOST_MAILED])
+            deliveries["email"] = partial(self._mail, to, from_email, title, troubled, is_digest=is_digest)
         if self.slack_webhook_conn_id:
             deliveries["Slack"] = partial(self._post, self.slack_webhook_conn_id, title, troubled)
         for channel, deliver in deliveries.items():
@@ -75,34 +75,55 @@ class CatNotifier(BaseNotifier):
                     "The alert was not delivered by %s: %s", channel, redact(f"{type(error).__name__}: {error}")
                 )
 
-    def _mail(
-        self, to: Any, from_email: str | None, title: str, results: Sequence["Result"], shown: Sequence["Result"]
-    ) -> None:
-        from cat_airflow.report.alerts import plain_text
-        from cat_airflow.report.html import page
+    def _mail(self, to: Any, sender: str | None, title: str, results: Sequence["Result"], *, is_digest: bool) -> None:
+        from cat_airflow.report.mail import mail_parts
         from cat_airflow.tasks.mail import send_mail
 
-        send_mail(self.smtp_conn_id, to, from_email, title, plain_text(shown), page(results, shown))
+        send_mail(self.smtp_conn_id, to, sender, title, *mail_parts(title, results, is_digest=is_digest))
 
     @staticmethod
     def _post(conn_id: str, title: str, results: Sequence["Result"]) -> None:
         from airflow.providers.slack.hooks.slack_webhook import SlackWebhookHook
 
-        from cat_airflow.report.alerts import slack_message
+        from cat_airflow.report.slack import slack_message
 
         SlackWebhookHook(slack_webhook_conn_id=conn_id).send_dict(slack_message(title, results))
+
+
+def _results_of(context: "Context") -> list["Result"]:
+    """A task has one ``result``, or ``results`` if it runs several tests."""
+    from cat_airflow.spec.result import Result
+
+    result, results = (getattr(context.get("task"), name, None) for name in ("result", "results"))
+    candidates = results if result is None and isinstance(results, list | tuple) else [result]
+    found = [each for each in candidates if isinstance(each, Result)]
+    return found or list(filter(None, [_without_result(context)]))
+
+
+def _placed(result: "Result", context: "Context") -> "Result":
+    """With all that the run knows of it. Not every task says where its results were made."""
+    run: Any = context.get("dag_run") or context.get("ti")
+    known = {
+        "dag_id": getattr(run, "dag_id", ""),
+        "run_id": getattr(run, "run_id", ""),
+        "started_at": result.started_at or datetime.now(UTC),
+    }
+    return result.model_copy(update=known)
 
 
 def _without_result(context: "Context") -> "Result | None":
     """For a task that died before it had a result, one that is not a test, or a whole DAG."""
     from cat_airflow.engines.secrets import redact
     from cat_airflow.report.message import error
+    from cat_airflow.tasks.base import labels_of
 
     task_instance: Any = context.get("ti")
     state = getattr(task_instance, "state", None)
     cause = context.get("exception") or context.get("reason")
     if cause == "success" or (not cause and getattr(state, "value", state) in ("success", "skipped")):
         return None
-    name = getattr(context.get("task"), "test_name", None) or getattr(task_instance, "task_id", "")
+    task = context.get("task")
+    name = getattr(task, "test_name", None) or getattr(task_instance, "task_id", "")
     result = error(redact(str(cause or "The task left no result.")))
-    return result.model_copy(update={"name": name, "log_url": log_url(task_instance)})
+    labels = labels_of(task, name) if task else None
+    return result.model_copy(update={"name": name, "labels": labels, "log_url": log_url(task_instance)})

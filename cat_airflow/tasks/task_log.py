@@ -6,6 +6,7 @@ from typing import Any
 from cat_airflow.engines.secrets import redact
 from cat_airflow.report.alerts import headline
 from cat_airflow.report.cells import harmless
+from cat_airflow.report.facts import about_the_test, as_lines
 from cat_airflow.report.table import fitted
 from cat_airflow.spec.options import hides_data
 from cat_airflow.spec.result import Result
@@ -38,7 +39,7 @@ def log_verdict(log: Any, result: Result, *, is_warning: bool = False) -> None:
             log.warning("%s", remark)
         return
     write = log.warning if is_warning or result.verdict == "Passed" else log.error
-    text = fitted(result, LOG_WIDTH)
+    text = "\n".join([fitted(result, LOG_WIDTH), *as_lines(about_the_test(result))])
     write("%s", f"{headline(result)}\n{text}")
     if text.count("\n") >= LOG_HEIGHT:  # The view opens at the end.
         write("%s", f"↑ {result.verdict}. {result.summary}")

@@ -1,9 +1,11 @@
 import json
+import os
+import shutil
 
 import pytest
 
 from demo.stack import free_port
-from tests.support import ROOT, receivers
+from tests.support import ROOT, receivers, unavailable
 from tests.support.airflow import running_airflow
 
 
@@ -23,3 +25,13 @@ def airflow(tmp_path_factory, postgres, mysql, sqlite, duckdb):
         with running_airflow(home, connections, **settings) as airflow:
             airflow.mail, airflow.posts = mail, posts
             yield airflow
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := os.environ.get("CHROMIUM") or shutil.which("chromium")):
+        unavailable("Needs chromium on PATH, or its path in CHROMIUM.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

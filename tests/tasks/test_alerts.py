@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support import eventually
@@ -40,3 +42,13 @@ def test_a_failed_delivery_is_logged_and_hides_nothing(alerts):
     eventually(lambda: "The alert was not delivered by email" in alerts.log("alerts", "undelivered"))
     eventually(lambda: "Failed: undelivered" in [post["text"] for post in alerts.posts])
     assert alerts.states("alerts")["undelivered"] == "failed"
+
+
+def test_an_alert_says_where_it_comes_from(alerts):
+    result = alerts.result("alerts", "failed")
+    plain, html, _ = delivered(alerts, "failed", "Failed: failed")
+    (post,) = [post for post in alerts.posts if post["text"] == "Failed: failed"]
+    for text in (plain, re.sub("<[^>]*>", "", html), str(post)):
+        assert "DAG: alerts" in text
+        assert f"Run: {result['run_id']}" in text
+        assert "(2) Second set: " in text

@@ -1,11 +1,6 @@
 """A failed task's log in Airflow's own interface, in a window 1440 pixels wide."""
 
-import os
-import shutil
-
 import pytest
-
-from tests.support import unavailable
 
 pytestmark = pytest.mark.airflow3
 
@@ -26,22 +21,17 @@ BORDERS = """() => {
 
 
 @pytest.fixture(scope="module")
-def open_log(airflow):
-    from playwright.sync_api import sync_playwright
+def open_log(airflow, browser):
+    page = browser.new_page(viewport={"width": 1440, "height": 900})
 
-    if not (chromium := os.environ.get("CHROMIUM") or shutil.which("chromium")):
-        unavailable("Needs chromium on PATH, or its path in CHROMIUM.")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": 1440, "height": 900})
+    def open_log(dag_id, task_id):
+        airflow.run(dag_id)
+        page.goto(airflow.result(dag_id, task_id)["log_url"])
+        page.get_by_text(f"Failed: {task_id}").wait_for(timeout=90_000)
+        page.wait_for_timeout(1000)
+        return page
 
-        def open_log(dag_id, task_id):
-            airflow.run(dag_id)
-            page.goto(airflow.result(dag_id, task_id)["log_url"])
-            page.get_by_text(f"Failed: {task_id}").wait_for(timeout=90_000)
-            page.wait_for_timeout(1000)
-            return page
-
-        yield open_log
+    return open_log
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,48 @@
+"""A week of runs on the data of demo/nightly.py, so that the results page has a past to show."""
+
+from datetime import UTC, datetime, timedelta
+
+from airflow import DAG
+
+from cat_airflow import CatTestOperator
+
+TODAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+OF_THE_DAY = "day = '{{ ds }}'"
+
+with DAG(
+    "shop_nightly",
+    start_date=TODAY - timedelta(days=6),
+    schedule="@daily",
+    catchup=True,
+    tags=["nightly"],
+    default_args={"conn_id": "nightly", "owner": "data-platform", "maximum_errors_logged": 5},
+):
+    CatTestOperator(
+        task_id="orders_loaded",
+        doc_md="Revenue reports read fact_orders, so it must hold every order of the day, to the cent.",
+        expectation="sets match",
+        first_query=f"select id, day, customer_id, status, total from orders where {OF_THE_DAY} order by id",
+        second_query=f"select id, day, customer_id, status, total from fact_orders where {OF_THE_DAY} order by id",
+        key="id",
+        log_number_of_errors=True,
+    )
+    CatTestOperator(
+        task_id="nobody_paid_twice",
+        owner="finance",
+        expectation="set is empty",
+        query=f"select order_id, count(*) as payments from payments where {OF_THE_DAY} group by 1 having count(*) > 1",
+    )
+    CatTestOperator(
+        task_id="orders_have_an_email",
+        doc_md="Orders by phone have none until the new form is live.",
+        owner="crm",
+        expectation="set is empty",
+        query="select id, day, customer_id, email from orders where email is null and day <= '{{ ds }}'",
+        accepted_until=(TODAY + timedelta(days=14)).date(),
+    )
+    CatTestOperator(
+        task_id="enough_orders",
+        expectation="set row count",
+        query=f"select id from orders where {OF_THE_DAY}",
+        expected_row_count="100..1000",
+    )

@@ -1,0 +1,250 @@
+"""The results page, on a second API server that wants a login and lies under a path prefix."""
+
+import json
+import os
+import re
+from contextlib import contextmanager
+from importlib.metadata import entry_points
+
+import httpx
+import pytest
+
+from demo.stack import Stack, free_port
+from tests.support import ROOT, eventually, unavailable
+
+pytestmark = pytest.mark.airflow3
+
+PASSWORDS = {"analyst": "one-password", "guest": "another-password", "newcomer": "a-third-password"}
+LAST_RUN = "scheduled__2025-01-03T00:00:00+00:00"
+
+
+@pytest.fixture(scope="module")
+def site(airflow, tmp_path_factory):
+    """Its address."""
+    if not entry_points(group="airflow.plugins", name="cat_airflow"):
+        unavailable("The installed package is older than its plugin. Install it again.")
+    home, port = tmp_path_factory.mktemp("site"), free_port()
+    (home / "passwords.json").write_text(json.dumps(PASSWORDS))
+    settings = {
+        "DATABASE__SQL_ALCHEMY_CONN": airflow.env["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"],
+        "CORE__FERNET_KEY": airflow.env["AIRFLOW__CORE__FERNET_KEY"],
+        "API__BASE_URL": f"http://127.0.0.1:{port}/team/airflow",
+        "CORE__AUTH_MANAGER": "tests.support.auth_manager.PerDagAuthManager",
+        "CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS": "false",
+        "CORE__SIMPLE_AUTH_MANAGER_USERS": "analyst:viewer,guest:viewer,newcomer:viewer",
+        "CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(home / "passwords.json"),
+    }
+    stack = Stack(home, airflow.home / "dags", {}, port, **settings)
+    stack.env["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(ROOT)]))
+    try:
+        airflow.begin("page")
+        stack.serve_api()
+        for dag_id in ("shop_checks", "shop_suite"):
+            airflow.run(dag_id)
+        ended = "select 1 from dag_run where dag_id = 'page' and state in ('success', 'failed')"
+        eventually(lambda: len(airflow.query(ended)) == 3, 400, 0.5)
+        yield settings["API__BASE_URL"]
+    finally:
+        stack.stop()
+
+
+def signed_in(site, name):
+    client = httpx.Client(base_url=f"{site}/cat/", timeout=60, trust_env=False)
+    token = client.post(f"{site}/auth/token", json={"username": name, "password": PASSWORDS[name]})
+    client.headers["Authorization"] = f"Bearer {token.json()['access_token']}"
+    return client
+
+
+@pytest.fixture(scope="module")
+def analyst(site):
+    with signed_in(site, "analyst") as client:
+        yield client
+
+
+def verdicts(client, **filters):
+    tests = client.get("api/tests", params=filters).raise_for_status().json()["tests"]
+    return [(test["task_id"], test["name"], test["verdict"]) for test in tests]
+
+
+@contextmanager
+def changed(airflow, table, task_id, column, value):
+    """A task's row in the last run, for a while."""
+    row = f"dag_id = 'page' and run_id = '{LAST_RUN}' and task_id = '{task_id}'"
+    ((before,),) = airflow.query(f"select quote_nullable({column}) from {table} where {row}")
+    airflow.metadata.execute(f"update {table} set {column} = $value${value}$value$ where {row}")
+    try:
+        yield
+    finally:
+        airflow.metadata.execute(f"update {table} set {column} = {before} where {row}")
+
+
+def test_failures_come_first_and_a_test_that_did_not_run_is_not_green(analyst):
+    assert verdicts(analyst, dag="page") == [
+        ("worsening", "worsening", "Failed"),
+        ("killed", "killed", "No result"),
+        ("held_back", "mended", "Not run"),
+        ("skipped", "skipped", "Not run"),
+        ("held_back", "steady", "Not run"),
+        ("accepted", "accepted", "Accepted"),
+        ("several", "mended", "Passed"),
+        ("several", "steady", "Passed"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("state", "verdict"), [("upstream_failed", "Not run"), ("failed", "No result"), ("queued", "Not run")]
+)
+def test_a_pass_that_a_cleared_task_left_behind_does_not_count(airflow, analyst, state, verdict):
+    with changed(airflow, "task_instance", "several", "state", state):
+        assert {found for _, _, found in verdicts(analyst, dag="page", q="several")} == {verdict}
+
+
+def test_a_test_that_is_running_stands_as_it_did_before(airflow, analyst):
+    run = f"where dag_id = 'page' and run_id = '{LAST_RUN}'"
+    airflow.metadata.execute("update dag set is_paused = true where dag_id = 'page'")
+    with changed(airflow, "task_instance", "several", "state", "scheduled"):
+        airflow.metadata.execute(f"update dag_run set state = 'running' {run}")
+        try:
+            assert verdicts(analyst, dag="page", q="several mended") == [("several", "mended", "Failed")]
+            assert "Running" in analyst.get("run", params={"dag": "page", "run": LAST_RUN}).text
+        finally:
+            airflow.metadata.execute(f"update dag_run set state = 'failed' {run}")
+
+
+def test_partitioned_and_metadata_tests_count_once_under_their_names(analyst):
+    names = [name for _, name, _ in verdicts(analyst, dag="shop_checks")]
+    assert names.count("customers_copied") == 1
+    assert not [name for name in names if "range" in name or "plan" in name]
+    names = [name for _, name, _ in verdicts(analyst, dag="shop_suite", q="is not empty")]
+    assert names == ["Tables / dim_customer is not empty", "Tables / fact_orders is not empty"]
+
+
+def test_filters(analyst):
+    assert verdicts(analyst, tag="nightly", verdict="failed") == [("worsening", "worsening", "Failed")]
+    assert verdicts(analyst, dag="page", q="FINANCE exact") == [("worsening", "worsening", "Failed")]
+    assert "Orders / Refunds are known" in [name for _, name, _ in verdicts(analyst, tag="finance")]
+    assert "No test matches." in analyst.get("", params={"q": "<script>", "page": 9}).text
+
+
+@pytest.mark.parametrize(
+    ("stored", "verdict"),
+    [
+        ((ROOT / "tests/spec/result-format-1.json").read_text(encoding="utf-8"), "Failed"),
+        (json.dumps(json.dumps({"format": 1, "verdict": "Error", "name": "worsening"})), "Error"),
+        ('{"format": 2, "name": "worsening", "verdict": "Passed"}', "Unreadable"),
+        ('{"format": 1, "sample": 7, "name": []}', "Unreadable"),
+        ('"s3://bucket/xcom/1234"', "Unreadable"),
+    ],
+    ids=["first release", "JSON as text", "newer format", "damaged", "custom backend"],
+)
+def test_what_else_may_lie_in_xcom(airflow, analyst, stored, verdict):
+    with changed(airflow, "xcom", "worsening", "value", stored):
+        ((_, name, found),) = verdicts(analyst, dag="page", q="worsening")
+        assert found == verdict
+        for view in ("", "run", "task", "test"):
+            query = {"dag": "page", "run": LAST_RUN, "task": "worsening", "name": name}
+            assert f">{verdict}</span>" in analyst.get(view, params=query).raise_for_status().text
+
+
+@pytest.mark.parametrize("view", ["", "run", "task", "test", "api/tests"])
+def test_access_is_airflow_s(site, analyst, view):
+    query = {"dag": "page", "run": LAST_RUN, "task": "worsening", "name": "worsening"}
+    assert "The sets do NOT match." in analyst.get(view, params=query).text
+    with signed_in(site, "guest") as guest:
+        refused = guest.get(view, params=query)
+        assert refused.status_code == (200 if view in ("", "api/tests") else 403)
+        assert "The sets do NOT match." not in refused.text
+        del guest.headers["Authorization"]
+        assert guest.get(view, params=query).status_code == 401
+
+
+def test_each_user_has_their_own_list(site, analyst):
+    with signed_in(site, "guest") as guest:
+        seen = [{test["dag_id"] for test in each.get("api/tests").json()["tests"]} for each in (analyst, guest)]
+        assert "nightly" not in guest.get("").text
+    assert seen[0] - seen[1] == {"page", "shop_suite"}
+    assert "shop_checks" in seen[1]
+
+
+def test_with_no_results_it_says_how_to_get_some(site):
+    with signed_in(site, "newcomer") as newcomer:
+        assert "No results yet" in newcomer.get("").text
+
+
+@pytest.fixture(scope="module")
+def window(site, browser):
+    """Signed in, as a person does it. It must ask no other server for anything."""
+    page = browser.new_page(viewport={"width": 1440, "height": 900})
+    page.set_default_timeout(90_000)
+    asked = []
+    page.on("request", lambda request: request.frame.parent_frame and asked.append(request.url))
+    page.goto(f"{site}/")
+    page.locator("[name=username]").fill("analyst")
+    page.locator("[name=password]").fill(PASSWORDS["analyst"])
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="Data tests").wait_for()
+    yield page
+    assert asked
+    assert [url for url in asked if not url.startswith(f"{site}/cat/")] == []
+
+
+def test_from_the_navigation_to_a_log(site, window):
+    window.get_by_role("link", name="Data tests").click()
+    frame = window.frame_locator("iframe")
+    frame.get_by_role("searchbox").fill("worsening")
+    window.keyboard.press("Enter")
+    window.wait_for_url(re.compile("q=worsening"))
+    row = frame.locator("tbody tr")
+    assert "since 2025-01-02 00:00" in row.inner_text()
+    assert [each.get_attribute("class") for each in row.locator(".strip a").all()] == ["passed", "failed", "failed"]
+
+    frame.get_by_role("button", name="Search").focus()
+    window.keyboard.press("Tab")
+    window.keyboard.press("Enter")
+    points = frame.get_by_role("group", name="Differences, by run").locator("a")
+    points.first.wait_for()
+    assert [each.text_content().strip()[0] for each in points.all()] == ["0", "1", "3"]
+    points.nth(1).click()
+    window.wait_for_url(re.compile(f"{site}/dags/page/runs/scheduled__2025-01-02.*/tasks/worsening"))
+    window.get_by_role("link", name="Rendered Templates").wait_for()
+
+
+def test_the_tabs_of_a_run_and_a_task(site, window):
+    window.goto(f"{site}/dags/page/runs/scheduled__2025-01-01T00:00:00+00:00/plugin/run-data-tests")
+    frame = window.frame_locator("iframe")
+    frame.get_by_role("link", name="5 Passed").wait_for()
+
+    window.goto(f"{site}/dags/page/runs/{LAST_RUN}/tasks/worsening/plugin/test-result")
+    frame.get_by_text("Totals are <i>exact</i>.").wait_for()
+    assert frame.locator("mark").all_inner_texts() == ["fine", "<img src=x>"] * 2
+    assert frame.locator("tr.alone th").inner_text() == "only in (1)"
+    assert frame.locator("img, i").count() == 0
+
+    background = "each => getComputedStyle(each).backgroundColor"
+    assert frame.locator("body").evaluate(background) == "rgb(255, 255, 255)"
+    window.emulate_media(color_scheme="dark")
+    window.evaluate("localStorage.setItem('theme', 'light')")
+    window.reload()
+    assert frame.locator("body:has(mark)").evaluate(background) == "rgb(255, 255, 255)"
+    window.evaluate("dispatchEvent(new StorageEvent('storage', {key: 'theme', newValue: 'dark'}))")
+    eventually(lambda: frame.locator("body").evaluate(background) != "rgb(255, 255, 255)")
+
+
+@pytest.mark.parametrize(
+    ("view", "shows"),
+    [
+        ("", "worsening"),
+        ("test?dag=page&task=worsening&name=worsening", "column_8"),
+        ("test?dag=page&task=several&name=steady", "Age in hours"),
+    ],
+)
+def test_on_a_phone(site, window, view, shows):
+    window.set_viewport_size({"width": 375, "height": 700})
+    window.goto(f"{site}/cat/{view}")
+    assert shows in window.inner_text("main")
+    assert window.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_the_log_has_the_description_and_both_sides(airflow, site):
+    lines = "Description: Totals are <i>exact</i>.\nOwner: finance\n(1) First set: shop\n(2) Second set: shop"
+    assert lines in airflow.log("page", "worsening")
