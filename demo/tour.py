@@ -4,6 +4,7 @@ import shutil
 import signal
 import sys
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from aiosmtpd.controller import Controller
 from aiosmtpd.handlers import Mailbox
@@ -23,6 +24,7 @@ def main(port: int) -> None:
     for folder in ("dags", "demo/dags"):
         shutil.copytree(ROOT / folder, home / "dags", dirs_exist_ok=True)
     stack = Stack(home, home / "dags", connections, port)
+    stack.env["DEMO_TODAY"] = str(datetime.now(UTC).date())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print("Starting Airflow…", flush=True)
     mail.start()

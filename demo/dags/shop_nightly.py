@@ -1,12 +1,13 @@
 """A week of runs on the data of demo/nightly.py, so that the results page has a past to show."""
 
+import os
 from datetime import UTC, datetime, timedelta
 
 from airflow import DAG
 
 from cat_airflow import CatTestOperator
 
-TODAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+TODAY = datetime.fromisoformat(os.environ["DEMO_TODAY"]).replace(tzinfo=UTC)
 OF_THE_DAY = "day = '{{ ds }}'"
 
 with DAG(

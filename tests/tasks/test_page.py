@@ -48,11 +48,12 @@ def site(airflow, tmp_path_factory):
         stack.stop()
 
 
+@contextmanager
 def signed_in(site, name):
-    client = httpx.Client(base_url=f"{site}/cat/", timeout=60, trust_env=False)
-    token = client.post(f"{site}/auth/token", json={"username": name, "password": PASSWORDS[name]})
-    client.headers["Authorization"] = f"Bearer {token.json()['access_token']}"
-    return client
+    with httpx.Client(base_url=f"{site}/cat/", timeout=60, trust_env=False) as client:
+        token = client.post(f"{site}/auth/token", json={"username": name, "password": PASSWORDS[name]})
+        client.headers["Authorization"] = f"Bearer {token.json()['access_token']}"
+        yield client
 
 
 @pytest.fixture(scope="module")
