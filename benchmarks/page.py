@@ -4,6 +4,7 @@ It starts an API server on a database of its own. It exits with 1 if a view take
 """
 
 import json
+import os
 import sys
 import tempfile
 import time
@@ -33,8 +34,8 @@ union all select 'reconciliation', 'table', n - 1500, 'CatReconciledTable', n fr
 
 insert into dag_bundle (name, active) values ('benchmark', true);
 insert into dag (dag_id, bundle_name, is_paused, is_stale, max_active_tasks, max_consecutive_failed_dag_runs,
-    has_task_concurrency_limits, has_import_errors, exceeds_max_non_backfill, timetable_type)
-select distinct dag_id, 'benchmark', false, false, 16, 0, false, false, false, '' from tasks;
+    has_task_concurrency_limits, has_import_errors, exceeds_max_non_backfill, timetable_type, partition_mapper_info)
+select distinct dag_id, 'benchmark', false, false, 16, 0, false, false, false, '', '[]' from tasks;
 insert into dag_run (dag_id, run_id, run_type, state, run_after)
 select dag_id, 'run_' || run, 'scheduled', 'failed', now() - run * interval '1 day'
 from generate_series({runs}, 1, -1) run, dag;
@@ -118,6 +119,7 @@ def measure(stack: Stack) -> dict[str, list[float]]:
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as home, database() as url:
+        os.environ["AIRFLOW_HOME"] = home
         address = url.replace("postgresql:", "postgresql+psycopg2:")
         stack = Stack(Path(home), Path(home), {}, DATABASE__SQL_ALCHEMY_CONN=address)
         try:
