@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cat_airflow.cli.local_run import run_suite
     from cat_airflow.report.renderings import render
     from cat_airflow.run.runner import run_test
     from cat_airflow.spec.result import Result
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from cat_airflow.tasks.partitions import CatPartitionedTest
     from cat_airflow.tasks.reconciliation import CatReconciliation
     from cat_airflow.tasks.sensors import CatTestSensor
+    from cat_airflow.tasks.suite_operator import CatSuiteOperator
+    from cat_airflow.tasks.tables import CatTableOperator
     from cat_airflow.tasks.task_groups import CatTaskGroup
 
 __version__ = "0.1.0"
@@ -19,11 +22,14 @@ __all__ = [
     "CatNotifier",
     "CatPartitionedTest",
     "CatReconciliation",
+    "CatSuiteOperator",
+    "CatTableOperator",
     "CatTaskGroup",
     "CatTestOperator",
     "CatTestSensor",
     "Result",
     "render",
+    "run_suite",
     "run_test",
 ]
 
@@ -32,11 +38,14 @@ _HOMES = {
     "CatNotifier": "tasks.notifiers",
     "CatPartitionedTest": "tasks.partitions",
     "CatReconciliation": "tasks.reconciliation",
+    "CatSuiteOperator": "tasks.suite_operator",
+    "CatTableOperator": "tasks.tables",
     "CatTaskGroup": "tasks.task_groups",
     "CatTestOperator": "tasks.operators",
     "CatTestSensor": "tasks.sensors",
     "Result": "spec.result",
     "render": "report.renderings",
+    "run_suite": "cli.local_run",
     "run_test": "run.runner",
 }
 

@@ -33,6 +33,7 @@ def parser() -> argparse.ArgumentParser:
     query.add_argument("-c", "--command", dest="query", required=True, help="SQL, or a path in a YAML source")
     query.add_argument("--limit", metavar="ROWS", type=_count, default=100, help="print no more rows; 100 by default")
     _add_reconcile(commands)
+    _add_init(commands)
     return program
 
 
@@ -48,6 +49,16 @@ def _add_reconcile(commands: Any) -> None:
     add("--maximum-errors-logged", metavar="ROWS", type=_count, help="differences shown for a table; 0 shows no data")
     add("--threads", metavar="COUNT", type=_count, help="tables compared at once; 4 by default")
     add("--output", metavar="FILE", type=_output, action="append", default=[], help=f"write {', '.join(FORMATS)}")
+
+
+def _add_init(commands: Any) -> None:
+    add = commands.add_parser(
+        "init", help="print a first suite of table checks, from a database's catalog"
+    ).add_argument
+    add("conn_id", metavar="CONN_ID", help="an Airflow connection")
+    add("tables", metavar="TABLE", nargs="*", help="such as orders or sales.orders; by default, all of the schema")
+    add("--schema", metavar="NAME", help="by default, the connection's own")
+    add("--profile", action="store_true", help="also propose what the data bears out; the suite then holds values")
 
 
 def _add_run_flags(run: argparse.ArgumentParser) -> None:

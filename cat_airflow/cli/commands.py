@@ -1,4 +1,4 @@
-"""The command line: ``cat-airflow run``, ``reconcile``, ``validate`` and ``exec``."""
+"""The command line: ``cat-airflow run``, ``reconcile``, ``validate``, ``exec`` and ``init``."""
 
 import argparse
 import os
@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        commands = {"validate": _validate, "run": _run, "reconcile": _reconcile, "exec": _exec}
+        commands = {"validate": _validate, "run": _run, "reconcile": _reconcile, "exec": _exec, "init": _init}
         return PASSED if commands[args.command](args) else FAILED
     except ProjectError as error:
         print(error, file=sys.stderr)
@@ -39,7 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _validate(args: argparse.Namespace) -> bool:
     projects = _checked_projects(args)
-    print(f"No mistakes. Files: {len(projects)}, tests: {sum(len(project.tests) for project in projects)}.")
+    tests = [each for project in projects for test in project.tests for each in test.tests]
+    print(f"No mistakes. Files: {len(projects)}, tests: {len(tests)}.")
     return True
 
 
@@ -52,7 +53,7 @@ def _run(args: argparse.Namespace) -> bool:
     with _quiet_airflow():
         from cat_airflow.cli.local_run import LocalRun
 
-        return LocalRun(selection, dict(args.var)).run(projects, args.output)
+        return LocalRun(selection, dict(args.var)).run_and_print(projects, args.output)
 
 
 def _reconcile(args: argparse.Namespace) -> bool:
@@ -67,7 +68,7 @@ def _reconcile(args: argparse.Namespace) -> bool:
     with _quiet_airflow():
         from cat_airflow.cli.local_run import LocalRun
 
-        return LocalRun(Selection(), {}).run([project], args.output)
+        return LocalRun(Selection(), {}).run_and_print([project], args.output)
 
 
 def _exec(args: argparse.Namespace) -> bool:
@@ -83,6 +84,13 @@ def _exec(args: argparse.Namespace) -> bool:
         from cat_airflow.suite.runtime import RunningProject
 
         return print_rows(RunningProject(project, renderer(dict(args.var))), args.data_source, args.query, args.limit)
+
+
+def _init(args: argparse.Namespace) -> bool:
+    with _quiet_airflow():
+        from cat_airflow.cli.init_suite import print_suite
+
+        return print_suite(args.conn_id, args.tables, args.schema, profile=args.profile)
 
 
 def _checked_projects(args: argparse.Namespace) -> list[Project]:

@@ -11,11 +11,11 @@ from cat_airflow.suite.templates import RAW_ADVICE, template_mistakes
 
 
 class Templates:
-    def __init__(self, variables: Mapping[str, str], macros: Any) -> None:
+    def __init__(self, variables: Mapping[str, Any], macros: Any) -> None:
         self._jinja = SandboxedEnvironment(undefined=jinja2.StrictUndefined, extensions=["jinja2.ext.do"])
         self._context: dict[str, Any] = {"macros": macros}
         if "ds" in variables:
-            self._context["ds_nodash"] = variables["ds"].replace("-", "")
+            self._context["ds_nodash"] = str(variables["ds"]).replace("-", "")
         for path, value in variables.items():
             *parents, name = path.split(".")  # As in params.region
             holder = self._context

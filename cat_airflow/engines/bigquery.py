@@ -11,6 +11,7 @@ from typing import Any
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Dialect
 from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.predicates import Predicates
 from cat_airflow.reading import parse, ticks
 from cat_airflow.reading.parts import struct_of
 from cat_airflow.reading.rowset import Batch, Column, Kind
@@ -124,6 +125,12 @@ class BigQueryDialect(Dialect):
     exact_text = ("cast({} as bytes)",)
 
 
+class BigQueryPredicates(Predicates):
+    exact_text = "cast({0} as bytes)"
+    matches = "regexp_contains(collate({0}, ''), {1})"
+    is_nan = "is_nan({0})"
+
+
 class BigQueryCatalog(Catalog):
     """A schema is a dataset. BigQuery does not enforce keys, so it lists none."""
 
@@ -146,5 +153,6 @@ class BigQuery(Engine):
     requirement = "apache-airflow-providers-google"
     source = BigQuerySource
     dialect = BigQueryDialect(BigQuerySource.syntax)
+    predicates = BigQueryPredicates
     catalog = BigQueryCatalog
     can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})

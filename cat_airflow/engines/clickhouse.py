@@ -4,6 +4,7 @@ import re
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
+from decimal import Decimal
 from functools import partial
 from itertools import islice
 from typing import Any, ClassVar
@@ -11,6 +12,7 @@ from typing import Any, ClassVar
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Cells, Dialect, TypeKind
 from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings, is_on
 from cat_airflow.reading import parse, ticks
 from cat_airflow.reading.parts import map_of, struct_of
@@ -198,6 +200,22 @@ class ClickHouseDialect(Dialect):
         return f"sipHash64(concat('{seed}', {self.exact_terms(cells)[0]}))"
 
 
+class ClickHousePredicates(Predicates):
+    exact_text, exact_literal = "toString({0})", "{0}"
+    matches = "match(toString({0}), {1})"
+    is_nan = "isNaN({0})"
+    correlates = False
+
+    def comparable(self, field: Field) -> str:
+        """Floats group by their bits, and adding 0 makes -0 into 0."""
+        return f"({field.sql} + 0)" if field.kind is TypeKind.FLOAT else super().comparable(field)
+
+    def decimal(self, value: Decimal, field: Field) -> str:
+        """A bare number with a point would be a float."""
+        digits = len(f"{value:f}".partition(".")[2])
+        return f"toDecimal256('{value:f}', {digits})" if digits or field.kind is TypeKind.DECIMAL else f"{value:f}"
+
+
 class ClickHouseCatalog(Catalog):
     """Its primary keys only sort rows, and promise nothing about them, so it lists no keys."""
 
@@ -240,6 +258,7 @@ class ClickHouse(Engine):
     undeclared_hook_params = frozenset()
     source = ClickHouseSource
     dialect = _DIALECT
+    predicates = ClickHousePredicates
     catalog = ClickHouseCatalog
     can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.FINGERPRINT, Can.SPLIT_BY_DATE})
     settings = ClickHouseSettings()

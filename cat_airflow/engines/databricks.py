@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
 from cat_airflow.reading.arrow_cells import rows_of
 from cat_airflow.reading.rowset import Batch, Column, Kind
@@ -51,6 +52,12 @@ class DatabricksDialect(Dialect):
     exact_text = ("cast({} as binary)",)
 
 
+class DatabricksPredicates(Predicates):
+    exact_text = "cast({0} as binary)"
+    matches, whole_pattern = "cast(cast({0} as binary) as string) rlike {1}", r"(?s)\A({0})\z"
+    is_nan = "isnan({0})"
+
+
 class DatabricksCatalog(Catalog):
     """Of Unity Catalog, which does not enforce keys, so it lists none."""
 
@@ -86,6 +93,7 @@ class Databricks(Engine):
     requirement = "apache-airflow-providers-databricks"
     source = DatabricksSource
     dialect = DatabricksDialect(DatabricksSource.syntax)
+    predicates = DatabricksPredicates
     catalog = DatabricksCatalog
     can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
     settings = DatabricksSettings()

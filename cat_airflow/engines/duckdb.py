@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Dialect, TypeKind, no_exact_form
 from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.predicates import Predicates
 from cat_airflow.reading import parse
 from cat_airflow.reading.parts import map_of, struct_of
 from cat_airflow.reading.rowset import Batch, Column, Kind, Parser
@@ -189,6 +190,12 @@ class DuckDbDialect(Dialect):
         raise no_exact_form(column)
 
 
+class DuckDbPredicates(Predicates):
+    exact_text, exact_literal = "encode({0}::varchar)", "encode({0})"
+    matches = "regexp_matches({0}::varchar, {1})"
+    is_nan = "isnan({0})"
+
+
 class DuckDbCatalog(Catalog):
     default_schema_sql = "select current_schema()"
     tables_sql = f"{Catalog.tables_sql} and table_catalog = current_database()"
@@ -215,6 +222,7 @@ class DuckDb(Engine):
     undeclared_hook_params = frozenset()
     source = DuckDbSource
     dialect = _DIALECT
+    predicates = DuckDbPredicates
     catalog = DuckDbCatalog
     can = frozenset(Can) - {Can.FINGERPRINT}
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Dialect
+from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import Settings
 from cat_airflow.reading.source import Source
 
@@ -49,6 +50,7 @@ class Engine:
 
     source: ClassVar[type[Source]] = Source
     dialect: ClassVar[Dialect] = Dialect(Source.syntax)
+    predicates: ClassVar[type[Predicates]] = Predicates
     catalog: ClassVar[type[Catalog]] = Catalog
     can: ClassVar[frozenset[Can]] = frozenset()
     #: How its ADO.NET connection strings become Airflow connections.

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import TUNING, USUAL_FIELDS, Fields, Settings, is_on
 from cat_airflow.reading import parse
 from cat_airflow.reading.rowset import Batch, Column, Kind
@@ -115,6 +116,15 @@ class SqlServerDialect(Dialect):
         return sql  # The driver replaces its placeholders and leaves any other % alone.
 
 
+class SqlServerPredicates(Predicates):
+    count_if = "count_big(case when {0} then 1 end)"
+    # Bytes are compared as if they were padded with zeros, so a last character marks the end.
+    exact_text = "cast(cast({0} as nvarchar(max)) + N'.' as varbinary(max))"
+    orders_text = False
+    booleans = ("0", "1")
+    joins_by_index = True
+
+
 class SqlServerCatalog(Catalog):
     default_schema_sql = "select schema_name()"
     keys_sql = """
@@ -178,6 +188,7 @@ class SqlServer(Engine):
     requirement = "apache-airflow-providers-microsoft-mssql"
     source = SqlServerSource
     dialect = _DIALECT
+    predicates = SqlServerPredicates
     catalog = SqlServerCatalog
     can = frozenset({Can.STREAM, Can.LIST_KEYS, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
     settings = SqlServerSettings()

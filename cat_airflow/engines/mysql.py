@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import CannotProveError, Cells, Dialect, TypeKind, aliases
 from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
 from cat_airflow.reading import parse
 from cat_airflow.reading.rowset import Batch, Column, Kind, Parser
@@ -229,6 +230,16 @@ class MySqlDialect(Dialect):
         return f"sha2(concat_ws('|', {seed}, {', '.join(parts)}), 256)"
 
 
+class MySqlPredicates(Predicates):
+    needs_catalog = True  # A description calls bytes text.
+    exact_text, exact_literal = "cast(convert({0} using utf8mb4) as binary)", "{0}"
+    # The server sorts long text by its start alone.
+    text_group = "sha2(convert({0} using utf8mb4), 256)"
+    # A $ would also match before a last line break.
+    matches, whole_pattern = "convert({0} using utf8mb4) collate utf8mb4_bin regexp {1}", "(?s-imx)^({0})(?!.)"
+    joins_by_index = True
+
+
 class MySqlCatalog(Catalog):
     default_schema_sql = "select database()"
     tables_sql = f"{Catalog.tables_sql} and table_type <> 'SEQUENCE'"
@@ -268,6 +279,7 @@ class MySql(Engine):
     undeclared_hook_params = frozenset({"database", "schema", "local_infile", "init_command"})
     source = MySqlSource
     dialect = MySqlDialect(MySqlSource.syntax)
+    predicates = MySqlPredicates
     catalog = MySqlCatalog
     can = frozenset(Can) - {Can.NUMBER_ROWS}
     settings = MySqlSettings()

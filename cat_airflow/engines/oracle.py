@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Dialect, Subquery, TypeKind
 from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import TUNING, USUAL_FIELDS, Fields, Settings
 from cat_airflow.reading import parse
 from cat_airflow.reading.rowset import Column, Kind
@@ -108,6 +109,12 @@ class OracleDialect(Dialect):
         return f"{select}\nfetch first {rows:d} rows only"
 
 
+class OraclePredicates(Predicates):
+    needs_catalog = True  # A description does not tell an integer from a decimal.
+    exact_text = "utl_i18n.string_to_raw({0}, 'AL32UTF8')"
+    is_nan = "{0} is nan"
+
+
 class OracleCatalog(Catalog):
     default_schema_sql = "select sys_context('USERENV', 'CURRENT_SCHEMA') from dual"
     tables_sql = """
@@ -162,6 +169,7 @@ class Oracle(Engine):
     requirement = "apache-airflow-providers-oracle"
     source = OracleSource
     dialect = _DIALECT
+    predicates = OraclePredicates
     catalog = OracleCatalog
     can = frozenset({Can.STREAM, Can.CANCEL, Can.READ_ONLY, Can.LIST_KEYS, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
     settings = OracleSettings()

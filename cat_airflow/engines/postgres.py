@@ -10,8 +10,9 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 from cat_airflow.engines.catalog import Catalog
-from cat_airflow.engines.dialect import Cells, Dialect, aliases
+from cat_airflow.engines.dialect import Cells, Dialect, TypeKind, aliases
 from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
 from cat_airflow.reading import nested, parse
 from cat_airflow.reading.nested import Parser
@@ -300,6 +301,20 @@ class PostgresDialect(Dialect):
         return f"hash_array_extended(array[{self.exact_terms(cells)[0]}], {seed})"
 
 
+class PostgresPredicates(Predicates):
+    count_if = "count(*) filter (where {0})"
+    exact_text, exact_literal = '{0}::text collate "C"', "{0}"
+    unpadded = "{0}::text"
+    matches, whole_pattern = '{0}::text collate "C" ~ {1}', "^({0})$"
+    is_nan, kinds_with_nan = "{0}::numeric = 'NaN'", (TypeKind.DECIMAL,)
+
+    def nan(self, field: Field) -> str:
+        return f"{field.sql} = 'NaN'" if field.kind is TypeKind.FLOAT else super().nan(field)
+
+    def comparable(self, field: Field) -> str:
+        return f"{field.sql}::numeric" if field.type_name == "money" else super().comparable(field)
+
+
 class PostgresCatalog(Catalog):
     _OF_SCHEMA: ClassVar[str] = "t.relnamespace = (select oid from pg_catalog.pg_namespace where nspname = {schema})"
 
@@ -367,6 +382,7 @@ class Postgres(Engine):
     undeclared_hook_params = frozenset({"database"})
     source = PostgresSource
     dialect = PostgresDialect(PostgresSource.syntax)
+    predicates = PostgresPredicates
     catalog = PostgresCatalog
     can = frozenset(Can)
     settings = PostgresSettings()

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.predicates import Predicates
 from cat_airflow.reading import parse, ticks
 from cat_airflow.reading.rowset import Batch, Column, Kind
 from cat_airflow.reading.source import Convert, Source, to_rows, unpadded
@@ -103,6 +104,11 @@ class RedshiftDialect(Dialect):
         return sql  # The driver leaves a % in quotes alone.
 
 
+class RedshiftPredicates(Predicates):
+    exact_text = "to_varbyte({0}, 'utf8')"
+    is_nan = "{0} = 'NaN'"
+
+
 class RedshiftCatalog(Catalog):
     """Redshift does not enforce keys, so it lists none."""
 
@@ -117,5 +123,6 @@ class Redshift(Engine):
     requirement = "apache-airflow-providers-amazon"
     source = RedshiftSource
     dialect = RedshiftDialect(RedshiftSource.syntax)
+    predicates = RedshiftPredicates
     catalog = RedshiftCatalog
     can = frozenset({Can.STREAM, Can.CANCEL, Can.READ_ONLY, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings, is_on
 from cat_airflow.reading.arrow_cells import rows_of
 from cat_airflow.reading.rowset import Batch, Column, Kind
@@ -84,6 +85,12 @@ class SnowflakeDialect(Dialect):
         return TypeKind.INTEGER if is_whole else super().type_kind(type_name)
 
 
+class SnowflakePredicates(Predicates):
+    exact_text = "to_binary({0}, 'UTF-8')"
+    matches, whole_pattern = "regexp_like(collate({0}, ''), {1}, 's')", "({0})"
+    is_nan = "{0} = 'NaN'"
+
+
 class SnowflakeCatalog(Catalog):
     """Snowflake does not enforce keys, so it lists none."""
 
@@ -121,6 +128,7 @@ class Snowflake(Engine):
     requirement = "apache-airflow-providers-snowflake"
     source = SnowflakeSource
     dialect = SnowflakeDialect(SnowflakeSource.syntax)
+    predicates = SnowflakePredicates
     catalog = SnowflakeCatalog
     can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
     settings = SnowflakeSettings()

@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Sequence
+from datetime import date, datetime, time
 from typing import Any, ClassVar
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.predicates import INSTANTS, NUMBERS, Field, Predicates
 from cat_airflow.reading.rowset import Column
 from cat_airflow.reading.source import Convert, Source
 from cat_airflow.reading.tokens import Syntax
@@ -24,6 +26,14 @@ def _location(hook: Any) -> tuple[str, dict[str, str]]:
         return host, dict(parse_qsl(uri.removeprefix(host).partition("?")[2]))
     path, _, query = uri.partition("?")
     return unquote(path), dict(parse_qsl(query))
+
+
+def _regexp(pattern: str, value: Any) -> bool | None:
+    """SQLite leaves REGEXP to the program. As in its own shell, a closing $ is the very end."""
+    if value is None:
+        return None
+    strict = f"{pattern[:-1]}\\Z" if pattern.endswith(")$") else pattern
+    return re.search(strict, str(value), re.DOTALL) is not None
 
 
 class SqliteSource(Source):
@@ -42,6 +52,7 @@ class SqliteSource(Source):
         except sqlite3.OperationalError as error:
             raise CatTestError(f"{error}: {path}") from None
         self.connection.execute("pragma query_only = on")
+        self.connection.create_function("regexp", 2, _regexp, deterministic=True)
 
     def execute(self) -> list[Column]:
         columns = super().execute()
@@ -70,6 +81,47 @@ class SqliteDialect(Dialect):
             return kind
         affinities = {"int": TypeKind.INTEGER, "char|clob|text": TypeKind.TEXT, "real|floa|doub": TypeKind.FLOAT}
         return next((kind for part, kind in affinities.items() if re.search(part, type_name.lower())), TypeKind.OTHER)
+
+
+class SqlitePredicates(Predicates):
+    """Any column may hold any value, and a date is text in one of several forms."""
+
+    needs_catalog = True
+    exact_text, exact_literal = "cast({0} as text) collate binary", "{0}"
+    matches, whole_pattern = "cast({0} as text) regexp {1}", "^({0})$"
+    booleans = ("0", "1")
+    correlates = False
+    # In UTC, with nine digits after the second. SQLite's own functions would round those to three.
+    _INSTANT = (
+        "(case when {0} like '____-__-__%' then datetime(substr({0}, 1, 19) || ltrim(substr({0}, 20), '.0123456789'))"
+        " || substr(printf('%.9f', case when substr({0}, 20, 1) = '.' then substr({0}, 20) else 0 end), 2) end)"
+    )
+
+    def comparable(self, field: Field) -> str:
+        if field.kind in INSTANTS:
+            return self._INSTANT.format(field.sql)
+        if field.kind is TypeKind.TIME:
+            return self._INSTANT.format(f"('2000-01-01 ' || {field.sql})")
+        if field.kind is TypeKind.UUID:
+            return f"lower({field.sql})"
+        return f"{field.sql} collate binary" if field.kind is TypeKind.OTHER else super().comparable(field)
+
+    def grouping(self, field: Field) -> list[str]:
+        if field.kind in (*INSTANTS, TypeKind.TIME):
+            return [f"coalesce({self.comparable(field)}, {field.sql})"]
+        return super().grouping(field)
+
+    def unreadable(self, field: Field) -> str:
+        if field.kind in (*INSTANTS, TypeKind.TIME):
+            return f"({field.sql} is not null and {self.comparable(field)} is null)"
+        return f"typeof({field.sql}) in ('text', 'blob')" if field.kind in NUMBERS else ""
+
+    def moment(self, value: date | datetime | time, field: Field) -> str:
+        if isinstance(value, time):
+            value = datetime.combine(date(2000, 1, 1), value)
+        elif not isinstance(value, datetime):
+            value = datetime.combine(value, time())
+        return f"'{value.isoformat(' ', 'microseconds')}000'"
 
 
 class SqliteCatalog(Catalog):
@@ -107,6 +159,7 @@ class Sqlite(Engine):
     undeclared_hook_params = frozenset()
     source = SqliteSource
     dialect = SqliteDialect(SqliteSource.syntax)
+    predicates = SqlitePredicates
     catalog = SqliteCatalog
     can = frozenset({Can.STREAM, Can.CANCEL, Can.READ_ONLY, Can.LIST_KEYS, Can.GROUP_EXACTLY, Can.NUMBER_ROWS})
     pushdown_caveat = "SQLite sorts both sets to group them, which can take longer than streaming them"

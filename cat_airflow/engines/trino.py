@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Cells, Dialect, no_exact_form
 from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.predicates import Predicates
 from cat_airflow.reading import parse
 from cat_airflow.reading.parts import map_of, struct_of
 from cat_airflow.reading.rowset import Column, Kind
@@ -128,6 +129,14 @@ def _joined(texts: str) -> str:
     return f"json_format(cast({texts} as json))"
 
 
+class TrinoPredicates(Predicates):
+    exact_text = "{0}"
+    unpadded = "trim(trailing ' ' from cast({0} as varchar))"
+    matches, whole_pattern = "regexp_like({0}, {1})", r"(?s)\A({0})\z"
+    is_nan = "is_nan({0})"
+    uuid_literal = "uuid {0}"
+
+
 class TrinoCatalog(Catalog):
     columns_sql = """
         select table_name, ordinal_position, column_name, data_type, is_nullable = 'YES' as nullable,
@@ -145,5 +154,6 @@ class Trino(Engine):
     undeclared_hook_params = frozenset()
     source = TrinoSource
     dialect = TrinoDialect(TrinoSource.syntax)
+    predicates = TrinoPredicates
     catalog = TrinoCatalog
     can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.FINGERPRINT, Can.SPLIT_BY_DATE})

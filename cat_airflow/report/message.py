@@ -14,7 +14,7 @@ from cat_airflow.spec.options import SIDES, Spec
 from cat_airflow.spec.result import Result, Totals
 from cat_airflow.spec.unused import idle_options
 
-_NO_DATA = (
+NO_DATA = (
     "MaximumErrorsLogged is set to 0. Data related to the found problem is intentionally missing here.\n"
     "Raise the MaximumErrorsLogged to 1 or higher, if security and compliance rules allow you to have data in logs."
 )
@@ -46,12 +46,12 @@ def unpaired_columns(spec: Spec, columns: Unpaired) -> Result:
         if names
     ]
     hint = "Select the same columns in both queries, or leave some out with Ignore columns (ignore_columns)."
-    return _worded(spec, Result(verdict="Failed", hints=[hint]), summary, lists)
+    return worded(spec, Result(verdict="Failed", hints=[hint]), summary, lists)
 
 
 def failed(spec: Spec, summary: str) -> Result:
     """A failure that no rows are needed to explain."""
-    return _worded(spec, Result(verdict="Failed"), summary, [])
+    return worded(spec, Result(verdict="Failed"), summary, [])
 
 
 def judge(spec: Spec, found: Result, faults: Sequence[str] = ()) -> Result:
@@ -77,10 +77,10 @@ def judge(spec: Spec, found: Result, faults: Sequence[str] = ()) -> Result:
         holds = only_warns = False
         summary = " ".join(["The tables do NOT match.", *faults, "In the shared columns:", _uncapitalised(summary)])
     judged = found.model_copy(update={"verdict": "Passed" if holds else "Failed", "only_warns": only_warns})
-    return _worded(spec, judged, summary, details)
+    return worded(spec, judged, summary, details)
 
 
-def _worded(spec: Spec, result: Result, summary: str, details: Sequence[str]) -> Result:
+def worded(spec: Spec, result: Result, summary: str, details: Sequence[str]) -> Result:
     """The result with its message, and with what its options say about a failure."""
     result = result.model_copy()
     lines = list(details)
@@ -141,7 +141,7 @@ def _details(spec: Spec, found: Result) -> Iterator[str]:
     """The lines below the sample."""
     two_sets = spec.expectation.two_sets
     if not found.sample:
-        yield from _NO_DATA.split("\n")
+        yield from NO_DATA.split("\n")
     shown = sum(row.mark != ">" for row in found.sample.rows) if found.sample else 0
     if 0 < shown < found.differences:
         yield f"The sample shows {shown} of {plural(found.differences, 'difference' if two_sets else 'row')}."

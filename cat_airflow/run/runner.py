@@ -87,7 +87,7 @@ def _compare(spec: Spec, session: Session, remainder: Remainder, caution: Cautio
         layout = lay_out([rows.columns for rows in sets], spec)
         if isinstance(layout, Unpaired):
             return message.unpaired_columns(spec, layout)
-        with _differences_sink(spec, layout) as sink:
+        with differences_sink(spec, layout) as sink:
             if spec.expectation.two_sets:
                 # What pushdown leaves over comes in no promised order.
                 how = spec.model_copy(update={"sort_data": True}) if remainder.rows else spec
@@ -112,7 +112,7 @@ def _read(session: Session, remainder: Remainder, at_most: int | None) -> Iterat
 
 
 @contextmanager
-def _differences_sink(spec: Spec, layout: Layout) -> Iterator[Sink | None]:
+def differences_sink(spec: Spec, layout: Layout) -> Iterator[Sink | None]:
     if not spec.differences_path:
         yield None
         return

@@ -19,14 +19,14 @@ def choose(spec: Spec, whole: Remainder, session: Session) -> Remainder:
     except Exception as error:  # If the user's own query is at fault, streaming will say so.
         return stream(whole, f"pushdown failed: {explain(error, private=spec.private)}", session)
     done = "narrowed the search to the rows that it could not prove equal" if remainder.queries else "did all the work"
-    _log(session, name, f"{reason}. The database {done}")
+    log(session, name, f"{reason}. The database {done}")
     return remainder
 
 
 def stream(whole: Remainder, reason: str, session: Session) -> Remainder:
-    _log(session, "streaming", reason)
+    log(session, "streaming", reason)
     return whole
 
 
-def _log(session: Session, name: str, reason: str) -> None:
+def log(session: Session, name: str, reason: str) -> None:
     session.log.info("%s", f"Strategy: {name}, because {harmless(reason).removesuffix('.')}.")

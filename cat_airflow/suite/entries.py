@@ -48,7 +48,7 @@ def select_entries(projects: Sequence[Project], root: Path, selection: Selection
         return test.profile.wait and _suite(test) in suites_taken and not selection.excludes(test)
 
     entries = [
-        Entry(project, task_id, test.profile, test.title, test, _suite(test))
+        Entry(project, task_id, test.profile, test.title, selection.narrowed(test), _suite(test))
         for (project, test), task_id in zip(tests, ids, strict=True)
         if selection.takes(test) or guards_a_taken_suite(test)
     ]

@@ -61,7 +61,7 @@ def _spelled(*names: str) -> dict[str, list[str]]:
 
 ROOT = Keys(
     {
-        **_spelled("data_sources", "tests", "reconcile", "defaults", "threads"),
+        **_spelled("data_sources", "tests", "tables", "reconcile", "defaults", "threads"),
         "queries": ["Queries", "Named sets"],
         "output": ["Output", "Outputs"],
         **_spelled("get_list_of_tests_from", "get_list_of_data_sources_from", "get_list_of_queries_from"),
@@ -90,6 +90,27 @@ RECONCILE = Keys(
     }
 )
 OVERRIDE = Keys({**TEST.spellings, **_WHERES, **_spelled("second_table")})
+KINDS = (
+    *("row_count", "not_null", "unique", "accepted_values", "between", "pattern", "holds"),
+    *("references", "fresh", "volume", "columns"),
+)
+_OF_A_TABLE_OR_CHECK = (
+    *("name", "test_case", "description", "owner", "tags", "categories", "key", "ignore_columns", "mask_columns"),
+    *("maximum_errors_logged", "maximum_sample_column_length", "log_number_of_errors", "pushdown"),
+    *("allowed_differences", "warn_above", "severity", "accepted_until"),
+)
+
+
+def _of_a_test(*names: str) -> dict[str, list[str]]:
+    return {name: TEST.spellings[name] for name in (*_OF_A_TABLE_OR_CHECK, *names)}
+
+
+TABLE = Keys(
+    _spelled("table", "where", "checks") | _of_a_test("conn_id", "hook_params", "file", "suite", "order", "timeout")
+)
+CHECK = Keys(_spelled(*KINDS, "exact", "where") | _of_a_test("differences_path"))
+REFERENCES = Keys({**_spelled("columns", "table", "to"), "conn_id": ["Data source"]})
+VOLUME = Keys(_spelled("by", "day", "days", "within"))
 _CONNECTION = {
     **_spelled("provider", "technology", "settings", "extended_properties"),
     **_spelled("date_format", "decimal_separator", "header_row", "empty_rows", "sheets"),

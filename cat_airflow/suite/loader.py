@@ -15,13 +15,21 @@ from cat_airflow.spec.reconciliation import Wheres
 from cat_airflow.spec.spelling import did_you_mean, squash
 from cat_airflow.suite import keys
 from cat_airflow.suite.definitions import DatabaseOutput, Listing, NamedQuery, Output
-from cat_airflow.suite.document import Fields, Problem, ProjectError, as_text, as_values, list_at, read_document
+from cat_airflow.suite.document import Fields, Problem, ProjectError, as_text, list_at, read_document
 from cat_airflow.suite.output_entries import read_outputs
 from cat_airflow.suite.placeholders import all_beside, beside, from_environment
 from cat_airflow.suite.reconcile.definition import define_reconciliation
 from cat_airflow.suite.sources import FILE_ENGINES, DataSource, engine_of
+from cat_airflow.suite.tables.definition import TableError, define_table, has_checks
 from cat_airflow.suite.templates import template_mistakes
-from cat_airflow.suite.test_definition import QUERIES, DefinitionError, TestDefinition, define, read_query
+from cat_airflow.suite.test_definition import (
+    QUERIES,
+    DefinitionError,
+    TestDefinition,
+    define,
+    read_properties,
+    read_query,
+)
 
 Block = TypeVar("Block", bound=BaseModel)
 Define = Callable[[Mapping[str, Any], Mapping[str, Any], Path], TestDefinition]
@@ -66,15 +74,6 @@ def load(
     return projects
 
 
-def read_properties(values: Mapping[str, Any]) -> dict[str, Any]:
-    """A test's values as Python objects, less those left empty."""
-    read = {
-        name: as_values(value, float) if name.endswith(("parameters", "hook_params")) else as_text(value)
-        for name, value in values.items()
-    }
-    return {name: value for name, value in read.items() if value is not None}
-
-
 def _only(entry: Fields, names: Iterable[Any]) -> Fields:
     part = Fields({name: entry[name] for name in names})
     part.line = entry.line
@@ -112,6 +111,7 @@ class _Loader:
             self._read_test(entry)
         for entry in self._mappings(self._unless_data("reconcile", keys.RECONCILE), "Reconcile"):
             self._read_test(entry, keys.RECONCILE, define_reconciliation)
+        self._read_tables(needs_tests)
         self._check_other_keys(wrong)
         if needs_tests and not (project.tests or project.listings.get("tests") or self.problems):
             self._complain(document, "The file defines no test. List them under 'Tests'.")
@@ -247,6 +247,23 @@ class _Loader:
         if name and name.casefold() not in project.queries and "queries" not in project.listings:
             advice = did_you_mean(name, [query.name for query in project.queries.values()])
             self._complain(typed.get("metadata", entry), f"{who}: Metadata: no query is named {name!r}.{advice}")
+
+    def _read_tables(self, needs_tests: bool) -> None:
+        """Beside other tests, a list in which nothing has Checks is the file's own data, as it was in version 0.1."""
+        project, node = self._project, self._unless_data("tables")
+        if node is None and has_checks(self._root.get("tables")):
+            self._warn(self._root["tables"], "A query reads 'Tables' as data, so the Checks there do not run.")
+        if not has_checks(node) and (project.tests or project.listings.get("tests") or not needs_tests):
+            return
+        for entry in self._mappings(node, "Tables"):
+            try:
+                table = define_table(entry, project.defaults, project.path, check_jinja=self._check_jinja)
+                project.tests.append(replace(table, line=entry.line))
+            except TableError as error:
+                values = as_text(keys.TABLE.read(entry)[0])
+                name = values.get("table") or values.get("file")
+                for part, text in error.problems:
+                    self._complain(part, f"table {name!r}: {text}" if name else f"table: {text}")
 
     def _jinja_in_test(self, properties: Mapping[str, Any]) -> Iterator[Mistake]:
         for name in (name for name in (*TEMPLATED, *Wheres.model_fields) if self._check_jinja and name in properties):

@@ -8,6 +8,7 @@ from cat_airflow.spec.spelling import did_you_mean
 from cat_airflow.spec.unused import idle_before_running
 from cat_airflow.suite.document import Problem, ProjectError
 from cat_airflow.suite.loader import Project
+from cat_airflow.suite.tables.definition import other_data_sources
 from cat_airflow.suite.test_definition import QUERIES
 
 _LIKE = re.compile(r"like\s+'%(\w+)%'", re.IGNORECASE)
@@ -29,6 +30,7 @@ def check_pitfalls(projects: Sequence[Project], replaced: Iterable[str]) -> list
                 warnings.append(Problem(test.path, test.line, text))
 
     used = {str(test.options[name]) for test in tests for name in test.options if name.endswith("conn_id")}
+    used |= {name for test in tests for name in other_data_sources(test)}
     used |= {query.data_source for project in projects for query in project.queries.values()}
     used, given = ({name.casefold() for name in names} for names in (used, replaced))
     for name in sorted(given - used):

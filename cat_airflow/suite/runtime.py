@@ -118,6 +118,8 @@ class RunningProject:
 
     def expand(self, test: TestDefinition) -> list[TestDefinition]:
         """The test with its Jinja rendered: once, or once for each row of its metadata or each of its tables."""
+        if test.checks:  # Each is rendered as it runs, so that one's mistake is its own Error.
+            return [test]
         if test.scope:
             return self.tables_of(test)
         name = test.profile.metadata

@@ -12,6 +12,7 @@ from cat_airflow.spec.spelling import squash
 from cat_airflow.suite import keys
 from cat_airflow.suite.definitions import NamedQuery
 from cat_airflow.suite.sources import DataSource
+from cat_airflow.suite.tables import schema as tables
 from cat_airflow.suite.test_definition import TestProfile
 
 _CHOICES: dict[str, list[str]] = {
@@ -23,6 +24,9 @@ _CHOICES: dict[str, list[str]] = {
 _PLACEHOLDER = {"type": "string", "pattern": "%.+%"}
 #: A list of plain values under one of our root keys can only be data for the Yaml provider.
 _OWN_DATA = {"type": "array", "items": {"not": {"type": "object"}}}
+#: So can anything under Tables in which nothing has Checks.
+_HAS_CHECKS = {"type": "object", "not": {"propertyNames": {"not": {"pattern": "^[cC][hH][eE][cC][kK][sS]?$"}}}}
+_OWN_TABLES = {"not": {"anyOf": [_HAS_CHECKS, {"type": "array", "contains": _HAS_CHECKS}]}}
 
 
 def _any_spelling(spellings: list[str]) -> str:
@@ -43,7 +47,8 @@ def _object(known: keys.Keys, fields: dict[str, Any], where: str) -> dict[str, A
     }
 
 
-def _block(name: str, known: keys.Keys, *models: type[BaseModel]) -> dict[str, Any]:
+def _block(name: str, known: keys.Keys, *models: type[BaseModel], **own: Any) -> dict[str, Any]:
+    """``own`` are keys that no model describes."""
     fields = {}
     for model in models:
         for option, field in model.model_json_schema()["properties"].items():
@@ -55,7 +60,7 @@ def _block(name: str, known: keys.Keys, *models: type[BaseModel]) -> dict[str, A
             elif any(form.get("type") == "string" for form in forms):
                 forms.append({"type": ["number", "boolean"]})  # The loader reads these as the text that was typed.
             fields[option] = {"description": field.get("description", ""), "anyOf": [*forms, _PLACEHOLDER]}
-    return {**_object(known, fields, f"#/definitions/{name}"), "additionalProperties": False}
+    return {**_object(known, fields | own, f"#/definitions/{name}"), "additionalProperties": False}
 
 
 def _reconciliation() -> dict[str, Any]:
@@ -71,6 +76,7 @@ def schema() -> dict[str, Any]:
 
     root = {name: some("list") for name in keys.ROOT.spellings if name.startswith("get_list")} | {
         "tests": some("test"),
+        "tables": {"anyOf": [some("table"), _OWN_TABLES]},
         "reconcile": {"anyOf": [some("reconciliation"), _OWN_DATA]},
         "defaults": {"$ref": "#/definitions/test"},
         "data_sources": some("data_source"),
@@ -85,6 +91,10 @@ def schema() -> dict[str, Any]:
         "definitions": {
             "test": _block("test", keys.TEST, TestProfile, Spec),
             "reconciliation": _reconciliation(),
+            "table": _block("table", keys.TABLE, TestProfile, Spec, **tables.TABLE),
+            "check": _block("check", keys.CHECK, TestProfile, Spec, **tables.CHECK),
+            "references": _block("references", keys.REFERENCES, **tables.REFERENCES),
+            "volume": _block("volume", keys.VOLUME, **tables.VOLUME),
             "override": _block("override", keys.OVERRIDE, TestProfile, Spec, Override),
             "data_source": _block("data_source", keys.DATA_SOURCE, DataSource),
             "query": _block("query", keys.NAMED_QUERY, NamedQuery),

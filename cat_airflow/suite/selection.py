@@ -1,7 +1,7 @@
 """Which tests run."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Self
 
@@ -40,6 +40,8 @@ class Selection:
 
     def takes(self, test: TestDefinition) -> bool:
         """What metadata or the catalogs have yet to fill in is given the benefit of the doubt."""
+        if test.checks:
+            return any(map(self.takes, test.checks))
         profile = test.profile
         if self.excludes(test):
             return False
@@ -53,12 +55,17 @@ class Selection:
         spellings = (labels.full_name, ".".join(labels.parts), ".".join(filter(None, labels.parts)))
         return any(fnmatchcase(name.casefold(), pattern) for name in spellings)
 
+    def narrowed(self, test: TestDefinition) -> TestDefinition:
+        """A table, with only the checks that are taken."""
+        return replace(test, checks=tuple(filter(self.takes, test.checks))) if test.checks else test
+
     def require_some(self, projects: Sequence[Project]) -> None:
         tests = [test for project in projects for test in project.tests]
         if not any(map(self.takes, tests)) and not any(project.listings.get("tests") for project in projects):
             raise ProjectError([Problem(projects[0].path, 0, self.nothing_selected(tests))])
 
     def nothing_selected(self, tests: Sequence[TestDefinition]) -> str:
+        tests = [each for test in tests for each in test.tests]
         tags = sorted({tag for test in tests for tag in test.profile.all_tags})
         unknown = [tag for tag in self.include_tags if tag not in map(str.casefold, tags)]
         if unknown:

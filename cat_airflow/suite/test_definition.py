@@ -25,9 +25,10 @@ from cat_airflow.spec.reconciliation import Scope, Structure
 from cat_airflow.spec.result import Labels
 from cat_airflow.spec.spelling import squash
 from cat_airflow.spec.unused import unusable_defaults
-from cat_airflow.suite.document import MOST_BYTES
+from cat_airflow.suite.document import MOST_BYTES, as_text, as_values
 from cat_airflow.suite.keys import TEST
 from cat_airflow.suite.placeholders import beside, fill, names_in
+from cat_airflow.suite.tables.reading import Written
 
 QUERIES = ("query", "sql", "first_query", "second_query")
 #: Their %VARIABLES% are replaced only where the test runs, so that no secret is stored with the DAG.
@@ -94,6 +95,15 @@ class TestDefinition:
     #: Set if it is one of those tests: the table's name, and what the catalogs say.
     table: str = ""
     structure: Structure | None = None
+    #: Set if it is an entry of Tables, whose name is then in ``table``: a test for each check, all run together.
+    checks: tuple["TestDefinition", ...] = ()
+    #: Set if it is one of those.
+    check: Written | None = None
+
+    @property
+    def tests(self) -> tuple["TestDefinition", ...]:
+        """Those that get a result each, as far as the file tells."""
+        return self.checks or (self,)
 
     @property
     def title(self) -> str:
@@ -104,6 +114,15 @@ class DefinitionError(ValueError):
     def __init__(self, mistakes: list[Mistake]) -> None:
         self.mistakes = mistakes
         super().__init__(" ".join(f"{TEST.label(option)}: {text}" for option, text in mistakes))
+
+
+def read_properties(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A test's values as Python objects, less those left empty."""
+    read = {
+        name: as_values(value, float) if name.endswith(("parameters", "hook_params")) else as_text(value)
+        for name, value in values.items()
+    }
+    return {name: value for name, value in read.items() if value is not None}
 
 
 def read_query(query: Any, project_file: Path) -> Any:

@@ -17,8 +17,9 @@ from cat_airflow.tasks.listed_tests import ListedTest, ListTests
 from cat_airflow.tasks.operators import CatTestOperator
 from cat_airflow.tasks.partitions import CatPartitionedTest
 from cat_airflow.tasks.reconciliation import add_reconciliation_tasks
-from cat_airflow.tasks.reconciliation_tasks import SUMMARY_KEY, Job
+from cat_airflow.tasks.reconciliation_tasks import RESULTS_KEY, SUMMARY_KEY, Job
 from cat_airflow.tasks.sensors import CatTestSensor
+from cat_airflow.tasks.tables import SuiteTable
 
 if TYPE_CHECKING:
     from cat_airflow.tasks.origin import Origin
@@ -81,6 +82,9 @@ class TaskFactory:
             own_group = TaskGroup(entry.task_id, dag=group.dag, parent_group=group, **label)
             job = Job(entry.source, origin, self._selection)
             return Span(*add_reconciliation_tasks(own_group, job, arguments | _width(entry)), SUMMARY_KEY)
+        if entry.source.checks:
+            table = SuiteTable(task_id=entry.task_id, task_group=group, origin=origin, source=entry.source, **arguments)
+            return Span(table, table, RESULTS_KEY)
         arguments |= {"origin": origin, **entry.source.options}
         if entry.profile.partitions > 1:
             arguments |= {**_width(entry), **display_name(arguments["task_display_name"])}

@@ -1,0 +1,117 @@
+"""``cat-airflow init``: print a first suite. Each check is run first, and one that does not pass is commented out."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cat_airflow.engines.catalog import KeyKind
+from cat_airflow.engines.secrets import redact
+from cat_airflow.report.cells import harmless
+from cat_airflow.run.checks.subject import Table, spelled
+from cat_airflow.run.session import Session, explain
+from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.options import SetSpec, has_jinja
+from cat_airflow.spec.spelling import did_you_mean
+from cat_airflow.suite.tables.definition import define_table
+from cat_airflow.suite.tables.proposals import Proposal, from_catalog, from_rows, one_or_all, written_name
+from cat_airflow.suite.tables.reading import read_table_name
+from cat_airflow.suite.tables.running import run_table
+
+_WIDTH = 110
+_INDENT = " " * 6
+
+
+def print_suite(conn_id: str, names: Sequence[str], schema: str | None, *, profile: bool) -> bool:
+    """Returns whether it could."""
+    try:
+        drafter = _Drafter(conn_id, profile)
+        tables = [drafter.find(name, schema) for name in names] or drafter.all_tables(schema)
+        entries = ["\n".join(drafter.entry(*table)) for table in dict.fromkeys(tables)]
+    except Exception as error:
+        print(harmless(redact(explain(error, private=False)), keep_lines=True), file=sys.stderr)
+        return False
+    source = "the catalog and the rows" if profile else "the catalog"
+    print(f"# A first suite, from {source}. Keep what must always be true, and add what else you know.")
+    print(f"Defaults:\n  Data source: {_flow(conn_id)}\n\nTables:")
+    print("\n\n".join(entries))
+    return True
+
+
+class _Drafter:
+    def __init__(self, conn_id: str, profile: bool) -> None:
+        self._conn_id = conn_id
+        self._profile = profile
+        self._session = Session()
+        self._database = self._session.query(SetSpec("catalog's", conn_id, "", None, None)).database
+        self._catalog = self._session.catalog(self._database, f"the catalog of {conn_id!r}")
+
+    def all_tables(self, schema: str | None) -> list[tuple[str | None, str]]:
+        if tables := [(schema, table.name) for table in self._catalog.tables(schema) if not table.is_view]:
+            return tables
+        raise CatTestError(f"There is no table in {schema or self._catalog.default_schema()!r}. Try --schema.")
+
+    def find(self, typed: str, schema: str | None) -> tuple[str | None, str]:
+        *within, name = read_table_name(typed)
+        if len(within) > 1:
+            raise CatTestError(f"{typed}: the catalog is that of the connection's database. Give schema.table.")
+        schema = within[0] if within else schema
+        names = [table.name for table in self._catalog.tables(schema)]
+        if not (found := spelled(name, names)):
+            raise CatTestError(f"There is no table {typed!r}.{did_you_mean(name, names)}")
+        return schema, found
+
+    def entry(self, schema: str | None, name: str) -> Iterator[str]:
+        columns, keys = self._catalog.columns(schema, name), self._catalog.keys(schema, name)
+        proposals = from_catalog(columns, keys, None if schema else self._catalog.default_schema())
+        title = written_name(schema, name)
+        if self._profile:
+            table = Table(self._session, self._database, read_table_name(title), f"the table {title}")
+            proposals += from_rows(table, keys, columns)
+        yield f"  - Table: {_flow(_as_data(title))}"
+        for key in (key for key in keys if key.kind is KeyKind.PRIMARY):
+            yield f"    Key: {_flow(one_or_all(key.columns))}"
+        yield "    Checks:"
+        for proposal, objection in zip(proposals, self._objections(title, proposals), strict=True):
+            yield from [f"{_INDENT}# Not so today: {objection}"] if objection else []
+            yield from (f"{_INDENT}{'# ' * bool(objection)}{line}" for line in _lines(proposal))
+
+    def _objections(self, title: str, proposals: Sequence[Proposal]) -> list[str]:
+        """For each, why it does not pass, if it does not."""
+        checks = [{**proposal, "test_case": str(at)} for at, proposal in enumerate(proposals)]
+        entry = {"table": title, "conn_id": self._conn_id, "maximum_errors_logged": 0, "checks": checks}
+        objections = [""] * len(proposals)
+        for result in run_table(define_table(entry, {}, Path("init")), self._session):
+            if result.labels and not result.passed:
+                objections[int(result.labels.test_case)] = result.summary
+        return objections
+
+
+def _lines(proposal: Proposal) -> list[str]:
+    ((key, value),) = proposal.items()
+    value = _as_data(value)
+    if len(line := f"- {key}: {_flow(value)}") <= _WIDTH - len(_INDENT):
+        return [line]
+    if isinstance(value, dict):
+        return [f"- {key}:", *(f"    {_flow(name)}: {_flow(item)}" for name, item in value.items())]
+    return [f"- {key}:", *(f"    - {_flow(item)}" for item in value)]
+
+
+def _as_data(value: Any) -> Any:
+    """Braces in a name are not Jinja."""
+    if isinstance(value, dict):
+        return {name: _as_data(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_data, value))
+    return f"{{% raw %}}{value}{{% endraw %}}" if has_jinja(value) else value
+
+
+def _flow(value: Any) -> str:
+    """YAML on one line."""
+    style = None if str(value).isprintable() and "\\" not in str(value) else '"'
+    text = yaml.safe_dump(
+        [value], default_flow_style=True, default_style=style, sort_keys=False, allow_unicode=True, width=1 << 30
+    )
+    return text.strip()[1:-1]

@@ -1,0 +1,118 @@
+"""The SQL of table checks, in forms whose answer does not depend on a collation, a time zone or how NaN sorts."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any, ClassVar
+
+from cat_airflow.engines.dialect import Dialect, TypeKind
+from cat_airflow.spec.errors import CatTestError
+
+NUMBERS = (TypeKind.INTEGER, TypeKind.DECIMAL, TypeKind.FLOAT)
+INSTANTS = (TypeKind.DATE, TypeKind.TIMESTAMP)
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column of a table that is checked."""
+
+    name: str
+    sql: str
+    kind: TypeKind
+    type_name: str
+
+    def of(self, table: str) -> "Field":
+        return replace(self, sql=f"{table}.{self.sql}")
+
+
+class InexactError(CatTestError):
+    def __init__(self, what: str) -> None:
+        super().__init__(f"This engine has no known way to {what} exactly. Write the condition with Holds, or a test.")
+
+
+class Predicates:
+    """Each piece of SQL has ``{0}`` for a column. One that is empty is not known for the engine."""
+
+    #: Whether only the catalog tells a column's type, and a query's description does not.
+    needs_catalog: ClassVar[bool] = False
+    count_if: ClassVar[str] = "count(case when {0} then 1 end)"
+    #: Text in a form that is equal only if identical, and the same for a literal, if that needs less.
+    exact_text: ClassVar[str] = ""
+    exact_literal: ClassVar[str] = ""
+    #: What to group text by, if not by ``exact_text``.
+    text_group: ClassVar[str] = ""
+    #: Whether ``exact_text`` sorts by code point.
+    orders_text: ClassVar[bool] = True
+    #: The types whose values come padded, and such a value without its padding.
+    padded_types: ClassVar[str] = r"n?char(acter)?"
+    unpadded: ClassVar[str] = "rtrim({0})"
+    #: Whether text matches the pattern ``{1}``, and what makes a pattern match all of it, with a dot for any character.
+    matches: ClassVar[str] = ""
+    whole_pattern: ClassVar[str] = "(?s)^({0})$"
+    is_nan: ClassVar[str] = ""
+    kinds_with_nan: ClassVar[Sequence[TypeKind]] = (TypeKind.FLOAT,)
+    booleans: ClassVar[tuple[str, str]] = ("false", "true")
+    uuid_literal: ClassVar[str] = "{0}"
+    #: Whether NOT EXISTS is the quick way to find rows without a partner. Otherwise NOT IN is.
+    correlates: ClassVar[bool] = True
+    #: Whether that is slow unless the columns' own = stands beside the exact one, to use an index.
+    joins_by_index: ClassVar[bool] = False
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+
+    def text(self, field: Field) -> str:
+        is_padded = re.fullmatch(self.padded_types, self.dialect.bare_type(field.type_name))
+        return self.unpadded.format(field.sql) if is_padded else field.sql
+
+    def comparable(self, field: Field) -> str:
+        """The column in the form that meets a ``literal``, or another column of its kind."""
+        if field.kind in (TypeKind.JSON, TypeKind.OTHER):
+            raise InexactError(f"compare values of type {field.type_name}")
+        if field.kind is not TypeKind.TEXT:
+            return field.sql
+        if not self.exact_text:
+            raise InexactError("compare text")
+        return self.exact_text.format(self.text(field))
+
+    def grouping(self, field: Field) -> list[str]:
+        """What to group by, so that only equal values fall together. The last of them is fit to show."""
+        exact = self.comparable(field)
+        if field.kind is not TypeKind.TEXT:
+            return [exact]
+        return list(dict.fromkeys([self.text_group.format(field.sql) or exact, self.text(field)]))
+
+    def unreadable(self, field: Field) -> str:
+        """True for a value that is not of its column's kind. Empty if there can be none."""
+        return ""
+
+    def nan(self, field: Field) -> str:
+        return self.is_nan.format(field.sql) if field.kind in self.kinds_with_nan else ""
+
+    def literal(self, value: Any, field: Field) -> str:
+        if isinstance(value, bool):
+            return self.booleans[value]
+        if isinstance(value, float):  # With an exponent it is no decimal, which the engine might round its own way.
+            return repr(value) if "e" in repr(value) else f"{value!r}e0"
+        if isinstance(value, Decimal):
+            return self.decimal(value, field)
+        if isinstance(value, date | time):
+            return self.moment(value, field)
+        written = self.dialect.literal(value, field.type_name)
+        if field.kind is TypeKind.TEXT:
+            return (self.exact_literal or self.exact_text).format(written)
+        return self.uuid_literal.format(written) if field.kind is TypeKind.UUID else written
+
+    def decimal(self, value: Decimal, field: Field) -> str:
+        return self.dialect.literal(value)
+
+    def moment(self, value: date | datetime | time, field: Field) -> str:
+        return self.dialect.literal(value, field.type_name)
+
+    def match(self, field: Field, pattern: str) -> str:
+        """``pattern`` is one that ``spec.regex`` wrote."""
+        if not self.matches:
+            raise InexactError("match a pattern")
+        return self.matches.format(self.text(field), self.dialect.literal(self.whole_pattern.format(pattern)))
