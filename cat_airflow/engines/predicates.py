@@ -55,7 +55,7 @@ class Predicates:
     kinds_with_nan: ClassVar[Sequence[TypeKind]] = (TypeKind.FLOAT,)
     booleans: ClassVar[tuple[str, str]] = ("false", "true")
     uuid_literal: ClassVar[str] = "{0}"
-    #: Whether NOT EXISTS is the quick way to find rows without a partner. Otherwise NOT IN is.
+    #: Whether NOT EXISTS is the sure and quick way to find rows without a partner. Otherwise NOT IN is.
     correlates: ClassVar[bool] = True
     #: Whether that is slow unless the columns' own = stands beside the exact one, to use an index.
     joins_by_index: ClassVar[bool] = False
@@ -78,7 +78,7 @@ class Predicates:
         return self.exact_text.format(self.text(field))
 
     def grouping(self, field: Field) -> list[str]:
-        """What to group by, so that only equal values fall together. The last of them is fit to show."""
+        """What to group by, so that only equal values fall together. The first suffices, and the last is fit to show."""
         exact = self.comparable(field)
         if field.kind is not TypeKind.TEXT:
             return [exact]

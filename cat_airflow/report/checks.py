@@ -20,7 +20,7 @@ _DAYS_LISTED = 7
 
 
 class Offence(NamedTuple):
-    count: int
+    offending: int
     #: Of how many rows
     rows: int
     #: What such a row has, as in "no email".
@@ -39,7 +39,7 @@ class Newest(NamedTuple):
 
 def judge_rows(spec: Spec, found: Result, offence: Offence) -> Result:
     """``found`` holds the sample."""
-    count, rows = offence.count, offence.rows
+    count, rows = offence.offending, offence.rows
     allowed = spec.allowed_differences.of(rows)
     quiet = min(spec.warn_above.of(rows), allowed) if spec.warn_above else allowed
     if count:
@@ -67,8 +67,8 @@ def _details(spec: Spec, found: Result, offence: Offence) -> Iterator[str]:
     if not spec.sample_size:
         yield from NO_DATA.split("\n")
     shown = len(found.sample.rows) if found.sample else 0
-    if not offence.by_value and 0 < shown < offence.count:
-        yield f"The sample shows {shown} of {_rows(offence.count)}."
+    if not offence.by_value and 0 < shown < offence.offending:
+        yield f"The sample shows {shown} of {_rows(offence.offending)}."
     if offence.remark:
         yield fit_to_show(offence.remark)
     if spec.differences_path:
@@ -78,7 +78,7 @@ def _details(spec: Spec, found: Result, offence: Offence) -> Iterator[str]:
     if offence.sql and spec.private:
         yield "The SQL is withheld, because it may quote a value that this test keeps hidden."
     elif offence.sql:
-        yield "To see all of them:"
+        yield f"To see all of them{', in DuckDB with the file as data' * bool(spec.sets[0].file)}:"
         yield from harmless(redact(f"{offence.sql};"), keep_lines=True).split("\n")
 
 
@@ -168,7 +168,8 @@ def _percent(part: float, whole: float) -> str:
 def _duration(seconds: float) -> str:
     """In its two largest units. Up to two days, that starts with hours."""
     units = [("day", 86400)] * (seconds >= 2 * 86400) + [("hour", 3600), ("minute", 60), ("second", 1)]
-    left, parts = int(seconds), []
+    left = int(seconds)
+    parts: list[str] = []
     for unit, length in units:
         count, left = divmod(left, length)
         if count or parts:

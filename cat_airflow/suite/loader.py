@@ -250,7 +250,7 @@ class _Loader:
 
     def _read_tables(self, needs_tests: bool) -> None:
         """Beside other tests, a list in which nothing has Checks is the file's own data, as it was in version 0.1."""
-        project, node = self._project, self._unless_data("tables")
+        project, node = self._project, self._unless_data("tables", keys.TABLE)
         if node is None and has_checks(self._root.get("tables")):
             self._warn(self._root["tables"], "A query reads 'Tables' as data, so the Checks there do not run.")
         if not has_checks(node) and (project.tests or project.listings.get("tests") or not needs_tests):

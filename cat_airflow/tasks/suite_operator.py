@@ -31,7 +31,7 @@ class CatSuiteOperator(SeveralTests):
 
     template_fields: Sequence[str] = ("path", "include_tags", "exclude_tags", "name_pattern")
     _run: "SuiteRun"
-    _render: "Render"
+    _renderer: "Render"
     _projects: Sequence["Project"] = ()
 
     def __init__(
@@ -64,9 +64,9 @@ class CatSuiteOperator(SeveralTests):
         selection.require_some(projects)
         for warning in check_pitfalls(projects, self.connections):
             self.log.warning("%s", warning)
-        self._render = self.renderer(context)
+        self._renderer = self.renderer(context)
         # One at a time: connections are looked up over the task's one channel to Airflow.
-        self._run, self._projects = SuiteRun(selection, self._render, self.log, threads=1), projects
+        self._run, self._projects = SuiteRun(selection, self._renderer, self.log, threads=1), projects
         self.stop_with(self._run.stop)
         return self._run.run(projects)
 
@@ -92,6 +92,6 @@ class CatSuiteOperator(SeveralTests):
         from cat_airflow.suite.runtime import RunningProject
         from cat_airflow.tasks.lineage import readings_of
 
-        sessions = {project.path: RunningProject(project, self._render).session for project in self._projects}
+        sessions = {project.path: RunningProject(project, self._renderer).session for project in self._projects}
         for project, test, results in self._run.done if sessions else ():
-            yield from readings_of(test, sessions[project.path], self._render, results)
+            yield from readings_of(test, sessions[project.path], self._renderer, results)

@@ -45,4 +45,12 @@ Tests:
     Query: select 1 from %TABLE_NAME%
     Expectation: set is not empty
 
+Tables:
+  - Table: orders
+    Data source: shop
+    Checks:
+      - Not null: [day, total]
+      - Accepted values: {status: [open, paid, refunded]}
+      - References: {Columns: customer_id, Table: dim_customer, Data source: warehouse}
+
 Countries: [CZ, FR, NO, SE]

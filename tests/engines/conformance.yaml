@@ -8,6 +8,7 @@
 #   many:     more rows than a test should wait for. The default is a billion
 #   untyped:  true if only values have types, so that no key is known to be a number
 #   integer, text, date, timestamp, one_row: the types of nullable columns, and the FROM of a query of one row
+#   loose:    a type of text whose own = ignores letter case, if the usual one does not
 #   bits:     a type for small numbers that is read in a way of its own
 #   table:    what follows the columns in CREATE TABLE
 #   nested:   pairs of equal values with parts, on the engine and on DuckDB, and a value that differs from both
@@ -48,6 +49,7 @@ sqlite:
   value: "{text}"
   series: with recursive n(i) as (select 1 union all select i + 1 from n where i < {n}) select i from n
   untyped: true
+  loose: text collate nocase
   slow: with recursive n(i) as (select 424242 union all select i + 1 from n) select max(i) from n
   broken: case when i = 5000 then abs(-9223372036854775807 - i / i) else i end
 
@@ -56,6 +58,7 @@ duckdb:
     boolean: boolean, text: varchar, date: date, timestamp: timestamp, nanoseconds: timestamp_ns, time: time, uuid: uuid,
     json: json, binary: blob}
   text: varchar
+  loose: varchar collate nocase
   series: select i from range(1, {n} + 1) numbers(i)
   slow: select sum(i % 424242) from range(1000000000000) numbers(i)
   broken: case when i = 5000 then error('broken') else i end

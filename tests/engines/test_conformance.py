@@ -2,7 +2,7 @@
 
 import gc
 import threading
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta
 from time import monotonic
 
 import pytest
@@ -16,7 +16,7 @@ from cat_airflow.run.partitions import plan_ranges, within
 from cat_airflow.run.runner import run
 from cat_airflow.run.session import Session
 from cat_airflow.spec.options import make_spec
-from tests.support import engines, eventually, targets
+from tests.support import checks, engines, eventually, targets
 from tests.support.engines import compare
 from tests.support.proxy import cutting_proxy
 
@@ -300,3 +300,101 @@ def test_pushdown_proves_and_narrows(target, caplog, expectation, can):
     result = compare(target, same, target, changed, **options)
     assert (result.verdict, result.differences, result.first_rows) == ("Failed", 1, 3_000), result.message
     assert "narrowed the search" in caplog.text or target.facts.get("untyped")
+
+
+@pytest.fixture
+def far_from_utc(monkeypatch):
+    """For the servers that take their session's zone from the client."""
+    monkeypatch.setenv("PGTZ", "Pacific/Kiritimati")
+
+
+def filled(target, columns, rows):
+    """A table from typed columns and rows of values. Returns its name as a check takes it."""
+
+    def cell(value, sql_type):
+        with_zone = value + "+00" if value and sql_type == "timestamptz" else value
+        return target.value(with_zone, sql_type.partition(" collate")[0])
+
+    listed = ", ".join(f"{target.dialect.quote(name)} {sql_type}" for name, sql_type in columns.items())
+    name, table = target.create("table", f"({listed}) {target.facts['table']}", suffix=" it's")
+    selects = [target.select(", ".join(map(cell, row, columns.values()))) for row in rows]
+    target.execute(*(f"insert into {table} {select}" for select in selects))
+    return ".".join(filter(None, [target.schema, name]))
+
+
+def found_by(target, table, expected, **options):
+    """What each check finds, beside what it should. An engine may say that it cannot be exact, if it declares so."""
+    results = checks.check([each for each, _ in expected], conn_id=target.name, table=table, **options)
+    predicates = target.engine.predicates
+    is_partial = not (predicates.exact_text and predicates.matches and predicates.orders_text)
+    return [
+        (each, wanted, result.message)
+        for (each, wanted), result in zip(expected, results, strict=True)
+        if (result.verdict, result.differences) != ("Failed" if wanted else "Passed", wanted) or result.warnings
+        if not (is_partial and "no known way" in result.message)
+    ]
+
+
+@pytest.mark.usefixtures("far_from_utc")
+def test_row_checks_agree_with_the_oracle(target):
+    types = {family: target.facts["types"].get(family, "") for family in checks.FAMILIES}
+    types["text"] += f"|{target.facts.get('loose', '')}"
+    typed = [(family, each) for family, listed in types.items() for each in listed.split("|") if each]
+    columns = {f"Select {at}": pair for at, pair in enumerate(typed)}
+    cells = [[*checks.FAMILIES[family][1], *[None] * checks.ROWS][: checks.ROWS] for family, _ in typed]
+    table = filled(target, {name: sql_type for name, (_, sql_type) in columns.items()}, zip(*cells, strict=True))
+    expected = [pair for name, (family, _) in columns.items() for pair in checks.expectations(family, name)]
+    assert found_by(target, table, expected, maximum_errors_logged=0) == []
+
+
+def test_references_are_exact_and_their_sql_can_be_pasted(target, duckdb):
+    columns = {"a": target.facts["integer"], "b": target.facts.get("loose", target.facts["text"])}
+    parent = filled(target, columns, [(1, "ox"), (1, "ox"), (2, "elk"), (None, None)])
+    rows = [(1, "ox"), (1, "ox"), (1, "ox"), (1, "OX"), (1, "OX"), (2, "ox "), (3, "elk"), (None, "emu"), (4, None)]
+    child = filled(target, columns, rows)
+    elsewhere = duckdb.table("a decimal(9, 2), b varchar", ["1, 'ox'", "2, 'elk'", "null, null"])
+    places = [{"table": parent}, {"table": elsewhere, "conn_id": "duckdb"}]
+    counts = [("a", 2), ("b", 4), (["a", "b"], 4)]
+    expected = [({"references": {"columns": names, **place}}, count) for place in places for names, count in counts]
+    assert found_by(target, child, [*expected, ({"unique": ["a", "b"]}, 5)]) == []
+
+    some = [expected[2][0], {"accepted_values": {"b": ["ox", AWKWARD]}}, {"holds": "1 = 0 -- never"}]
+    where = f"{target.dialect.quote('a')} < 3 -- a comment"
+    for result, count in zip(checks.check(some, conn_id=target.name, table=child, where=where), (3, 3, 6), strict=True):
+        if target.engine.predicates.exact_text:
+            pasted = target.rows(result.message.partition("To see all of them:\n")[2])
+            assert (result.differences, len(result.sample.rows), len(pasted)) == (count,) * 3, result.message
+
+
+@pytest.mark.usefixtures("far_from_utc")
+def test_checks_of_a_whole_table(target):
+    facts, now = target.facts, datetime.now(UTC).replace(tzinfo=None, microsecond=0)
+    types = (facts["types"].get("timestamp") or pytest.skip("conformance.yaml has no timestamp.")).split("|")
+    midnight = datetime(2021, 3, 14)
+    moments = [midnight - timedelta(days=3), *[midnight - timedelta(microseconds=1)] * 4, midnight]
+    moments += [midnight + timedelta(hours=23, minutes=59), midnight + timedelta(days=1), now - timedelta(hours=2)]
+    columns = {f"t{at}": sql_type for at, sql_type in enumerate(types)}
+    rows = [[*[str(moment)] * len(types), str(moment.date()), 1] for moment in moments]
+    table = filled(target, {**columns, "day": facts["types"]["date"], "n": facts["integer"]}, rows)
+
+    def run(listed, **options):
+        return checks.check(listed, conn_id=target.name, table=table, **options)
+
+    volumes = [{"by": name, "day": midnight.date(), "days": 3} for name in (*columns, "day")]
+    results = run([{"volume": {**each, "within": share}} for each in volumes for share in ("100%", "99%")], where="1=0")
+    assert [result.verdict for result in results] == ["Passed", "Failed"] * len(volumes), results[0].message
+    assert all(result.measurements == {"rows": 2, "median_rows": 1} for result in results)
+
+    results = run([{"fresh": {name: age}} for name in columns for age in ("150m", "119m")])
+    assert [result.verdict for result in results] == ["Passed", "Failed"] * len(columns), results[0].message
+    assert all(7200 <= result.measurements["age_seconds"] < 9000 for result in results)
+
+    of_nothing = [{"fresh": {"t0": "9999d"}}, {"row_count": "1.."}, {"not_null": "n"}, {"unique": "n"}]
+    results = run(of_nothing, where="1 = 0")
+    assert [result.verdict for result in results] == ["Failed", "Failed", "Passed", "Passed"]
+    assert all("The table has no rows" in result.message for result in results)
+
+    kinds = [{"columns": {"N": "integer"}}, {"columns": {"n": "text", "m": "date"}}]
+    broken = [{"holds": "no_such_column > 0"}, {"row_count": len(rows)}, {"columns": {"n": "integer"}, "exact": True}]
+    found = [(result.verdict, result.differences) for result in run([*kinds, *broken])]
+    assert found == [("Passed", 0), ("Failed", 2), ("Error", 0), ("Passed", 0), ("Failed", len(types) + 1)]

@@ -10,7 +10,7 @@ from airflow import DAG
 
 import cat_airflow
 from cat_airflow.spec.options import OPTIONS
-from demo import flights, samples
+from demo import flights, nycflights, samples
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -31,6 +31,10 @@ def test_examples(page, request, tmp_path, connect, monkeypatch, cli):
         connect("flights_target", **request.getfixturevalue("mysql").fields)
         flights.main()
 
+    if page.name == "first-test.md":
+        connect("flights", conn_type="duckdb", host="flights.duckdb")
+        nycflights.load()
+
     names = {}
     for language, code, printed in EXAMPLE.findall(text_of(page)):
         if language == "yaml":
@@ -44,7 +48,11 @@ def test_examples(page, request, tmp_path, connect, monkeypatch, cli):
             dag.fileloc = str(ROOT / "dags/docs.py")
             exec(code, names)
         assert output.getvalue() == printed
-        assert printed or dag.tasks
+        tests = [names.pop(name) for name in list(names) if name.startswith("test_")]
+        for test in tests:  # A pytest file
+            for case in test.pytestmark[0].args[1]:
+                test(case)
+        assert printed or dag.tasks or tests
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -58,3 +66,8 @@ def test_links_lead_somewhere(page):
 def test_the_public_surface_is_listed():
     assert [name for name in cat_airflow.__all__ if f"`{name}`" not in text_of(ROOT / "README.md")] == []
     assert [name for name in OPTIONS if f"`{name}`" not in text_of(ROOT / "docs/options.md")] == []
+
+
+def test_the_tutorial_s_suite_is_short():
+    ((_, suite, _),) = [each for each in EXAMPLE.findall(text_of(ROOT / "docs/first-test.md")) if each[0] == "yaml"]
+    assert suite.count("\n") < 60 and "select" not in suite.lower()

@@ -105,6 +105,8 @@ def _kind_of(texts: Sequence[str]) -> TypeKind:
 
 def _values(table: Table, field: Field, texts: Sequence[str]) -> list[_Value]:
     table.predicates.comparable(field)  # It refuses the kinds that have no reader.
+    if field.kind is TypeKind.TIME and fullmatch(r"timetz|.* with time zone", table.dialect.bare_type(field.type_name)):
+        raise InexactError("compare a time of day that has a zone")
     read, example = _READERS[field.kind]
     values = []
     for position, text in enumerate(texts, start=1):
@@ -154,12 +156,18 @@ def _moment(text: str) -> datetime:
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
+def _clock(text: str) -> time:
+    if (clock := time.fromisoformat(text)).tzinfo:
+        raise ValueError("has a zone")
+    return clock
+
+
 _READERS: dict[TypeKind, tuple[Callable[[str], Any], str]] = {
     **dict.fromkeys(NUMBERS, (_number, "12 or 0.5")),
     **dict.fromkeys(INSTANTS, (_moment, "2031-03-14 or 2031-03-14 09:30:00")),
     TypeKind.TEXT: (str, "open"),
     TypeKind.BOOLEAN: (_truth, "true or false"),
-    TypeKind.TIME: (time.fromisoformat, "09:30:00"),
+    TypeKind.TIME: (_clock, "09:30:00"),
     TypeKind.UUID: (lambda text: str(parse.uuid(text)), "0a1b2c3d-0000-4000-8000-00000000beef"),
     TypeKind.BINARY: (lambda text: bytes.fromhex(text.removeprefix("0x")), "0xff00"),
 }

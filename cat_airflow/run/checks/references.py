@@ -69,7 +69,9 @@ class _Reference:
     def _has_no_partner(self) -> str:
         predicates, quote = self._child.predicates, self._child.dialect.quote
         if not predicates.correlates:
-            own, others = (", ".join(map(predicates.comparable, fields)) for fields in (self._columns, self._to))
+            own, others = (
+                ", ".join(predicates.grouping(field)[0] for field in fields) for fields in (self._columns, self._to)
+            )
             return f"({own}) not in ({without_nulls(Rows(self._parent), self._to).select([others])})"
         terms = []
         for column, to in zip(self._columns, self._to, strict=True):

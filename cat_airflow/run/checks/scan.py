@@ -15,11 +15,11 @@ def scan(rows: Rows, wanted: Wanted) -> list[Scanned | SourceError]:
     try:
         return _together(rows, wanted)
     except SourceError as error:
-        if not error.started or len(wanted) == 1:
-            return [error] * len(wanted)
+        if len(wanted) == 1:
+            return [error]
     try:
         _together(rows, [])
-    except SourceError as error:  # The table or its Where is at fault.
+    except SourceError as error:  # The connection, the table or its Where is at fault.
         return [error] * len(wanted)
     return _in_halves(rows, wanted)
 

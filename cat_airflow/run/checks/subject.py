@@ -44,9 +44,7 @@ class Table:
         names = [column.name for column in self.columns]
         if (found := spelled(name, names)) is None:
             listed = ", ".join(names[:40]) + (", …" if len(names) > 40 else "")
-            raise CatTestError(
-                f"{'.'.join(self.name)} has no column {name!r}.{did_you_mean(name, names)} Its columns: {listed}."
-            )
+            raise CatTestError(f"There is no column {name!r}.{did_you_mean(name, names)} The columns: {listed}.")
         return self.fields[names.index(found)]
 
     @cached_property

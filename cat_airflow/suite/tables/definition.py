@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ def define_table(
 
 def has_checks(node: Any) -> bool:
     entries = [entry for entry in (node if isinstance(node, list) else [node]) if isinstance(entry, dict)]
-    return any(squash(key) in ("checks", "check") for entry in entries for key in entry)
+    return any(get_close_matches(squash(key), ["checks"], cutoff=0.8) for entry in entries for key in entry)
 
 
 def other_data_sources(table: TestDefinition) -> list[str]:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from decimal import Decimal
+from functools import partial
 from typing import Any, NamedTuple
 
 from cat_airflow.engines.catalog import Key, KeyKind, TableColumn
@@ -65,8 +67,13 @@ def from_rows(table: Table, keys: Sequence[Key], columns: Sequence[TableColumn])
     promised |= {column.name for column in columns if not column.nullable}
     if full := [each.field.name for each in profiles if each.filled == rows and each.field.name not in promised]:
         yield {"Not null": one_or_all(full)}
-    for each in (each for each in profiles if each.field.name not in keyed and each.filled >= _ENOUGH_ROWS):
-        yield from _of_a_column(table, each, rows, needs_key=all(key.kind is KeyKind.FOREIGN for key in keys))
+    others = [each for each in profiles if each.field.name not in keyed and each.filled >= _ENOUGH_ROWS]
+    has_key = any(key.kind is not KeyKind.FOREIGN for key in keys)
+    if not has_key and others and others[0].field == table.fields[0] and others[0].distinct == rows:
+        yield {"Unique": one_or_all([others.pop(0).field.name])}
+    for key, propose in (("Accepted values", partial(_short_list, table)), ("Between", _range), ("Fresh", _age)):
+        if by_column := {each.field.name: value for each in others if (value := propose(each))}:
+            yield {key: by_column}
 
 
 def _aggregates(table: Table, field: Field) -> Iterator[str]:
@@ -78,25 +85,28 @@ def _aggregates(table: Table, field: Field) -> Iterator[str]:
         yield f"max({table.predicates.comparable(field)})" if field.kind in INSTANTS else "null"
 
 
-def _of_a_column(table: Table, profile: _Profile, rows: int, *, needs_key: bool) -> Iterator[Proposal]:
-    field, filled, distinct, extreme = profile
-    if needs_key and distinct == rows and field == table.fields[0]:
-        yield {"Unique": field.name}
-    elif field.kind is TypeKind.TEXT and distinct and distinct <= min(_MOST_VALUES, filled // _ENOUGH_ROWS):
-        if values := _short_list(table, field):
-            yield {"Accepted values": {field.name: values}}
-    elif field.kind in NUMBERS and not re.search(r"(^|_)id$", field.name, re.IGNORECASE):
-        if hasattr(extreme, "real") and extreme >= 0:
-            yield {"Between": {field.name: [0, None]}}
-    elif field.kind in INSTANTS and extreme is not None:
-        scale, seconds = measure(parse.moment(extreme) if isinstance(extreme, str) else extreme)
-        hours = (measure(datetime.now(UTC))[1] - seconds) / 3600 if scale == "instant" else -1
-        hours += 24 * (field.kind is TypeKind.DATE and hours >= 0)  # Today's date will still be the newest tomorrow.
-        if age := next((age for age, most in _AGES.items() if 0 <= hours <= most), None):
-            yield {"Fresh": {field.name: age}}
+def _range(profile: _Profile) -> list[int | None]:
+    """Today's highest and lowest would soon be passed. That an amount is never negative tends to last."""
+    is_amount = profile.field.kind in NUMBERS and not re.search(r"(^|_)id$", profile.field.name, re.IGNORECASE)
+    return [0, None] if is_amount and isinstance(profile.extreme, int | Decimal) and profile.extreme >= 0 else []
 
 
-def _short_list(table: Table, field: Field) -> list[str]:
+def _age(profile: _Profile) -> str:
+    field, newest = profile.field, profile.extreme
+    if field.kind not in INSTANTS or newest is None:
+        return ""
+    scale, seconds = measure(parse.moment(newest) if isinstance(newest, str) else newest)
+    hours = (measure(datetime.now(UTC))[1] - seconds) / 3600
+    if scale != "instant" or hours < 0:  # Such as a due date
+        return ""
+    until_tomorrow = 24 * (field.kind is TypeKind.DATE)
+    return next((age for age, most in _AGES.items() if hours + until_tomorrow <= most), "")
+
+
+def _short_list(table: Table, profile: _Profile) -> list[str]:
+    field, most = profile.field, min(_MOST_VALUES, profile.filled // _ENOUGH_ROWS)
+    if field.kind is not TypeKind.TEXT or (profile.distinct or 0) > most:
+        return []
     try:
         found = table.ask(table.dialect.limited(grouped(Rows(table), [field]), _MOST_VALUES + 1))
     except InexactError:

@@ -95,7 +95,8 @@ class _Reader:
 
     def between(self, value: Any) -> Check:
         ((name, ends),) = value.items()
-        return checks.Between((name,), *self._part(name, _ends, ends, (None, None)))
+        open_ends: tuple[str | None, str | None] = (None, None)
+        return checks.Between((name,), *self._part(name, _ends, ends, open_ends))
 
     def pattern(self, value: Any) -> Check:
         ((name, pattern),) = value.items()
@@ -120,7 +121,8 @@ class _Reader:
         to = self._named("To", _names, given.get("to", columns))
         if len(columns) != len(to):
             raise ValueError("Columns and To must list the same number of columns.")
-        table = self._part("Table", read_table_name, given["table"], (given["table"],))
+        as_typed: TableName = (given["table"],)
+        table = self._part("Table", read_table_name, given["table"], as_typed)
         return checks.References(columns, table, to, self._named("Data source", _text, given.get("conn_id")))
 
     def volume(self, value: Any) -> Check:

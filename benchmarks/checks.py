@@ -1,0 +1,135 @@
+"""Twenty row checks on one PostgreSQL table, against the same aggregate by hand and against other tools.
+
+Run: python -m benchmarks.checks [--rows N] [--soda PYTHON]
+It makes and drops a database of its own on the local server. PYTHON is that of an environment with soda-core-postgres.
+Each contender is timed inside its process, from connecting to the verdicts, after a first run to warm up.
+"""
+
+import argparse
+import json
+import logging
+import os
+import subprocess
+import tempfile
+import uuid
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+from typing import Any
+
+import psycopg
+
+SERVER = {"host": "127.0.0.1", "user": "postgres"}
+FILL = """
+    create unlogged table orders as select i as id, i % 50000 as customer, date '2031-01-01' + i % 365 as day,
+        i % 9 + 1 as quantity, (i % 100000 / 100.0)::numeric(10, 2) as total, i % 30 as discount, i % 5 + 1 as rating,
+        i % 700 as weight, (array['open', 'paid', 'sent'])[i % 3 + 1] as status,
+        (array['CZ', 'FR', 'NO', 'SE'])[i % 4 + 1] as country
+    from generate_series(1, {rows}) i
+"""
+NOT_NULL = ["id", "customer", "day", "quantity", "total", "discount", "rating", "weight", "status", "country"]
+RANGES = {"id": (1, 10**9), "customer": (0, 50000), "quantity": (1, 9), "total": (0, 1000), "discount": (0, 30)}
+RANGES |= {"rating": (1, 5), "weight": (0, 700)}
+LISTS = {"status": ["open", "paid", "sent"], "country": ["CZ", "FR", "NO", "SE"]}
+CONDITION = "discount <= 100 * quantity"
+
+_SODA = """
+import json, sys, time
+from soda.scan import Scan
+def once():
+    started, scan = time.perf_counter(), Scan()
+    scan.set_data_source_name("bench")
+    scan.add_configuration_yaml_str(sys.argv[1])
+    scan.add_sodacl_yaml_str(sys.argv[2])
+    assert scan.execute() == 0 and len(scan.get_scan_results()["checks"]) == 20, scan.get_logs_text()
+    return time.perf_counter() - started
+print(json.dumps([once() for _ in range(int(sys.argv[3]) + 1)][1:]))
+"""
+
+
+def by_hand(database: str) -> None:
+    offences = [f"{name} is null" for name in NOT_NULL]
+    offences += [f"{name} not between {low} and {high}" for name, (low, high) in RANGES.items()]
+    offences += [f"{name} not in {tuple(values)}" for name, values in LISTS.items()] + [f"not ({CONDITION})"]
+    counts = ", ".join(f"count(*) filter (where {offence})" for offence in offences)
+    with closing(psycopg.connect(dbname=database, **SERVER)) as connection:
+        assert connection.execute(f"select count(*), {counts} from orders").fetchall()[0][1:] == (0,) * 20
+
+
+def cat_airflow(folder: Path) -> None:
+    from cat_airflow import run_suite
+
+    checks = [{"Not null": NOT_NULL}, {"Between": RANGES}, {"Accepted values": LISTS}, {"Holds": CONDITION}]
+    path = folder / "orders.cat.yaml"
+    path.write_text(json.dumps({"Tables": [{"Table": "orders", "Data source": "bench", "Checks": checks}]}))
+    assert [result.verdict for result in run_suite(path)] == ["Passed"] * 20
+
+
+def common_sql() -> None:
+    """It has no check for a list of values or a condition, so it does 17 of the 20."""
+    from airflow.providers.common.sql.operators.sql import SQLColumnCheckOperator
+
+    mapping: dict[str, Any] = {name: {"null_check": {"equal_to": 0}} for name in NOT_NULL}
+    for name, (low, high) in RANGES.items():
+        mapping[name] |= {"min": {"geq_to": low}, "max": {"leq_to": high}}
+    SQLColumnCheckOperator(task_id="bench", conn_id="bench", table="orders", column_mapping=mapping).execute({})
+
+
+def soda(python: str, database: str, repeats: int, folder: Path) -> list[float]:
+    source = {"type": "postgres", "host": SERVER["host"], "username": SERVER["user"], "database": database}
+    configuration = {"send_anonymous_usage_stats": False, "data_source bench": {**source, "schema": "public"}}
+    checks: list[Any] = [f"missing_count({name}) = 0" for name in NOT_NULL]
+    valid = {name: {"valid min": low, "valid max": high} for name, (low, high) in RANGES.items()}
+    checks += [{f"invalid_count({name}) = 0": limits} for name, limits in valid.items()]
+    checks += [{f"invalid_count({name}) = 0": {"valid values": values}} for name, values in LISTS.items()]
+    checks += [{"broken = 0": {"broken expression": f"count(case when not ({CONDITION}) then 1 end)"}}]
+    (folder / ".soda").mkdir()  # It looks here before it sends usage statistics.
+    (folder / ".soda/config.yml").write_text("send_anonymous_usage_stats: false\n")
+    arguments = [json.dumps(configuration), json.dumps({"checks for orders": checks}), str(repeats)]
+    printed = subprocess.check_output([python, "-c", _SODA, *arguments], env={**os.environ, "HOME": str(folder)})
+    return list(json.loads(printed.splitlines()[-1]))
+
+
+def timed(work: Callable[[], None]) -> float:
+    started = perf_counter()
+    work()
+    return perf_counter() - started
+
+
+def measure(database: str, folder: Path, args: argparse.Namespace) -> dict[str, list[float]]:
+    with closing(psycopg.connect(dbname=database, autocommit=True, **SERVER)) as connection:
+        connection.execute(FILL.format(rows=args.rows))
+        connection.execute("vacuum analyze orders")
+    fields = {"conn_type": "postgres", "host": SERVER["host"], "login": SERVER["user"], "schema": database}
+    os.environ |= {"AIRFLOW_CONN_BENCH": json.dumps(fields), "AIRFLOW_HOME": str(folder)}
+    logging.disable(logging.WARNING)
+    os.environ["AIRFLOW__LOGGING__LOGGING_LEVEL"] = "ERROR"
+    in_turn = {"By hand": partial(by_hand, database), "cat-airflow": partial(cat_airflow, folder)}
+    rounds = [{name: timed(work) for name, work in in_turn.items()} for _ in range(args.repeats + 1)][1:]
+    seconds = {name: [each[name] for each in rounds] for name in in_turn}
+    seconds["SQLColumnCheckOperator (17 checks)"] = [timed(common_sql) for _ in range(3)][1:]
+    return seconds | ({"Soda Core": soda(args.soda, database, args.repeats, folder)} if args.soda else {})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--rows", type=int, default=2_000_000)
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--soda", metavar="PYTHON")
+    args, database = parser.parse_args(), f"cat_airflow_bench_{uuid.uuid4().hex[:8]}"
+    with closing(psycopg.connect(autocommit=True, **SERVER)) as server, tempfile.TemporaryDirectory() as folder:
+        server.execute(f"create database {database}")
+        try:
+            seconds = measure(database, Path(folder), args)
+        finally:
+            server.execute(f"drop database {database} with (force)")
+    print(f"20 row checks on {args.rows:,} rows\n\n| Tool | Median seconds | Times by hand |\n|---|---|---|")
+    for name, times in seconds.items():
+        print(f"| {name} | {median(times):.2f} | {median(times) / median(seconds['By hand']):.2f} |")
+
+
+if __name__ == "__main__":
+    main()

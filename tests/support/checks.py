@@ -1,0 +1,81 @@
+"""Run a table's checks, and what they should find by plain Python."""
+
+import re
+from collections import Counter
+from datetime import datetime, time
+from decimal import Decimal
+from pathlib import Path
+
+from cat_airflow.run.session import Session
+from cat_airflow.suite.tables.definition import define_table
+from cat_airflow.suite.tables.running import run_table
+
+
+def check(checks, **table):
+    return run_table(define_table({**table, "checks": checks}, {}, Path("tests")), Session())
+
+
+def _moment(text):
+    return datetime.fromisoformat(text + "+00:00" * (":" in text and "+" not in text) + "T00:00Z" * (":" not in text))
+
+
+#: By conformance family: how its text is read, a column's values, and ranges and lists to hold them to.
+FAMILIES = {
+    "integer": (Decimal, ["-1", "0", "1", "1", "2", str(2**63 - 1)], [("0.5", "1.5"), (None, str(2**63 - 2))]),
+    "decimal": (
+        Decimal,
+        ["0.1", "0.10", "0.1000000001", "-5", "12345678901234567890.0000000001"],
+        [("-5", "0.1"), (None, "12345678901234567890")],
+    ),
+    "double": (
+        Decimal,
+        ["0.3", "0.30000000000000004", "0", "-0.0", "1e22"],
+        [("0", "0.3"), ("0.300000000000000001", None)],
+    ),
+    "single": (Decimal, ["0.1", "0.10000001", "19.99", "19.99"], [("0.1", "19.99"), ("0.100000001", None), (0, "0.1")]),
+    "not finite": (Decimal, ["NaN", "NaN", "Infinity", "-Infinity", "1"], [("0", None), (None, "2")]),
+    "boolean": (Decimal, ["1", "0", "1"], [("1", None)]),
+    "text": (
+        str,
+        ["ox", "ox", "Ox", "ox ", "ox\n", "", "\xe9", "e", "e\u0301", "٣", "12", "a\\'%s🌳", "a.b", "a-b", "o\nx"],
+        [("a", "ox"), ("e", None)],
+    ),
+    "padded": (str, ["ox", "ox", "OX", " ox"], [("ox", "ox")]),
+    "date": (
+        _moment,
+        ["2031-03-13", "2031-03-14", "2031-03-14", "2031-03-15"],
+        [("2031-03-14", "2031-03-14"), ("2031-03-13 00:00:01", "2031-03-14 23:00:00")],
+    ),
+    "timestamp": (
+        _moment,
+        ["2031-03-13 23:59:59.999999", "2031-03-14 00:00:00", "2031-03-14 00:00:00.000001", "2031-03-14 23:30:00"],
+        [("2031-03-14", "2031-03-14"), (None, "2031-03-14 05:45:00+05:45")],
+    ),
+    "time": (time.fromisoformat, ["00:00:00", "09:30:00", "09:30:00.000001"], [("00:00:01", "09:30:00")]),
+    "uuid": (str, ["0a1b2c3d-0000-4000-8000-00000000beef", "0a1b2c3d-0000-4000-8000-00000000beee"], []),
+}
+ROWS = max(len(texts) for _, texts, _ in FAMILIES.values()) + 2
+PATTERNS = [
+    *("ox", "[a-z]+", r"\w+", r"\d+", ".", "o.x", r"\S*", "^ox$|^e$", r"ox\s?", "[^o]*", r"a[.\-]b", r"a\.b"),
+    *(r"a\\'%s.", "(o|O)(x){1,2}", r"[\W\d]*", r"[]$&{:^~\[]*|a.{2}", "é|"),
+]
+
+
+def expectations(family, column):
+    """Checks of a column that holds the family's values and then NULLs, each with its number of offending rows."""
+    read, texts, ranges = FAMILIES[family]
+    values = list(map(read, texts))
+
+    def is_inside(value, low, high):
+        return value == value and (low is None or read(low) <= value) and (high is None or value <= read(high))
+
+    yield {"not_null": column}, ROWS - len(values)
+    counts = Counter(value if value == value else "NaN" for value in values)
+    yield {"unique": column}, sum(count for count in counts.values() if count > 1)
+    accepted = [texts[-1] if family == "not finite" else texts[0]]
+    yield {"accepted_values": {column: accepted}}, sum(value != read(accepted[0]) for value in values)
+    for ends in ranges:
+        yield {"between": {column: ends}}, sum(not is_inside(value, *ends) for value in values)
+    for pattern in PATTERNS if family == "text" else ["ox"] if family == "padded" else []:
+        offending = sum(not re.fullmatch(pattern, value, re.ASCII | re.DOTALL) for value in values)
+        yield {"pattern": {column: pattern}}, offending
