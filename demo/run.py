@@ -1,13 +1,26 @@
 """``make demo``: run the example DAGs through Airflow, and show each test's result without Airflow's logging."""
 
+import json
 import shutil
 import sys
 from pathlib import Path
+from typing import Any
 
 from demo import samples
 from demo.stack import ROOT, Stack
 
 PLANTED = {"orders_copied", "Orders / Refunds are known"}
+
+
+def _results(stack: Stack, dag_id: str) -> list[tuple[str, dict[str, Any]]]:
+    """By task: the tests that are a task each, then the checks of the tables."""
+    found = [(task_id, result) for (task_id, _), result in stack.results(dag_id).items()]
+    lists = "select task_id, value from xcom where dag_id = :dag_id and key = 'cat_results' order by timestamp"
+    for task_id, value in stack.query(lists, dag_id=dag_id):
+        while not isinstance(value, list):
+            value = json.loads(value)
+        found += [(task_id, result) for result in value]
+    return found
 
 
 def main(home: Path) -> int:
@@ -20,7 +33,7 @@ def main(home: Path) -> int:
         for dag_id in ("shop_checks", "shop_suite"):
             print(f"\nRunning dags/{dag_id}.py…", flush=True)
             stack.start(dag_id, "dags", "test", dag_id, "2025-01-15").wait()
-            for (task_id, _), result in stack.results(dag_id).items():
+            for task_id, result in _results(stack, dag_id):
                 if not task_id.endswith(".range"):
                     print(f"  {result['verdict']:6}  {result['name']}")
                 if result["verdict"] == "Failed":

@@ -78,7 +78,7 @@ class Predicates:
         return self.exact_text.format(self.text(field))
 
     def grouping(self, field: Field) -> list[str]:
-        """What to group by, so that only equal values fall together. The first suffices, and the last is fit to show."""
+        """What to group by, so that only equal values fall together. The first suffices; the last is to show."""
         exact = self.comparable(field)
         if field.kind is not TypeKind.TEXT:
             return [exact]

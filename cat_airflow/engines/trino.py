@@ -4,6 +4,7 @@ import re
 from base64 import b64decode
 from collections.abc import Sequence
 from datetime import datetime
+from decimal import Decimal
 from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -11,7 +12,7 @@ from zoneinfo import ZoneInfo
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Cells, Dialect, no_exact_form
 from cat_airflow.engines.engine import Can, Engine
-from cat_airflow.engines.predicates import Predicates
+from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.reading import parse
 from cat_airflow.reading.parts import map_of, struct_of
 from cat_airflow.reading.rowset import Column, Kind
@@ -135,6 +136,10 @@ class TrinoPredicates(Predicates):
     matches, whole_pattern = "regexp_like({0}, {1})", r"(?s)\A({0})\z"
     is_nan = "is_nan({0})"
     uuid_literal = "uuid {0}"
+
+    def decimal(self, value: Decimal, field: Field) -> str:
+        """Without the word, a whole number must fit in 64 bits."""
+        return f"decimal '{value:f}'"
 
 
 class TrinoCatalog(Catalog):

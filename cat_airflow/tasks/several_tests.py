@@ -84,10 +84,13 @@ class SeveralTests(TemplatedOperator):
     def _keep(self, context: "Context", results: Sequence[Result]) -> Result:
         from cat_airflow.report.summary import sum_up
 
+        ti = context["ti"]
+        place = {"log_url": log_url(ti), "dag_id": ti.dag_id, "run_id": ti.run_id}
+
         def placed(result: Result) -> Result:
             name = result.name or self.test_name
             labels = with_task_labels(result.labels or Labels(name=name), self)
-            return result.model_copy(update={"name": name, "labels": labels, "log_url": log_url(context["ti"])})
+            return result.model_copy(update={"name": name, "labels": labels, **place})
 
         self.results = list(map(placed, results))
         self.result = placed(sum_up(self.test_name, self.results))

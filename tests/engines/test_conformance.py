@@ -318,7 +318,7 @@ def filled(target, columns, rows):
     listed = ", ".join(f"{target.dialect.quote(name)} {sql_type}" for name, sql_type in columns.items())
     name, table = target.create("table", f"({listed}) {target.facts['table']}", suffix=" it's")
     selects = [target.select(", ".join(map(cell, row, columns.values()))) for row in rows]
-    target.execute(*(f"insert into {table} {select}" for select in selects))
+    target.execute(f"insert into {table} {' union all '.join(selects)}")
     return ".".join(filter(None, [target.schema, name]))
 
 

@@ -64,5 +64,6 @@ def test_the_demo_finds_the_planted_failures(tmp_path, capsys, monkeypatch):
     assert demo.main(tmp_path / "demo") == 0
     output = capsys.readouterr().out
     assert "│ <  │    │103        │! refunded │" in output
-    assert len(output.splitlines()) < 60
+    assert "Passed  orders: customer_id references dim_customer" in output
+    assert len(output.splitlines()) < 65
     assert not (tmp_path / "airflow").exists()
