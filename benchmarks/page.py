@@ -21,7 +21,7 @@ from cat_airflow import run_test
 from demo.stack import Stack
 
 SERVER = "postgresql://postgres@127.0.0.1"
-RUNS, REPEATS = 100, 5
+RUNS, REPEATS = 100, 3
 
 #: 1,000 tests are a task each, 500 are the checks of 25 tables, and 500 are the mapped tasks of a reconciliation.
 #: One test in 25 has always failed, which makes the page read its whole past, and one in 100 fails in any run.
@@ -35,21 +35,24 @@ union all select 'reconciliation', 'table', n - 1500, 'CatReconciledTable', n fr
 insert into dag_bundle (name, active) values ('benchmark', true);
 insert into dag (dag_id, bundle_name, is_paused, is_stale, max_active_tasks, max_consecutive_failed_dag_runs,
     has_task_concurrency_limits, has_import_errors, exceeds_max_non_backfill, timetable_type, partition_mapper_info)
-select distinct dag_id, 'benchmark', false, false, 16, 0, false, false, false, '', '[]' from tasks;
+select dag_id, 'benchmark', false, false, 16, 0, false, false, false, '', '[]' from tasks group by dag_id;
 insert into dag_run (dag_id, run_id, run_type, state, run_after)
 select dag_id, 'run_' || run, 'scheduled', 'failed', now() - run * interval '1 day'
 from generate_series({runs}, 1, -1) run, dag;
 
 create temporary table outcomes as
-select r.id, r.run_id, dag_id, task_id, map_index, operator, bool_or(fails) as fails, jsonb_agg(
-    case when fails then {failed}::jsonb else {passed}::jsonb end || jsonb_build_object('name', 'test_' || n)
+select r.id, r.run_id, dag_id, task_id, map_index, operator, min(n) as n, bool_or(fails) as fails, jsonb_agg(
+    case when fails then {failed}::jsonb else {passed}::jsonb end
+    || jsonb_build_object('name', 'test_' || n, 'seconds', random())
 ) as results
 from dag_run r join tasks using (dag_id), lateral (select n % 25 = 0 or (n * 31 + r.id * 17) % 100 = 0 as fails) f
-group by 1, 2, 3, 4, 5, 6;
+group by 1, 2, 3, 4, 5, 6 order by 1;
 
-insert into task_instance (id, dag_id, run_id, task_id, map_index, operator, state, try_number, pool, pool_slots)
+insert into task_instance (id, dag_id, run_id, task_id, map_index, operator, state, try_number, pool, pool_slots,
+    rendered_map_index)
 select gen_random_uuid(), dag_id, run_id, task_id, map_index, operator,
-    case when fails then 'failed' else 'success' end, 1, 'default_pool', 1
+    case when fails then 'failed' else 'success' end, 1, 'default_pool', 1,
+    case when map_index >= 0 then 'test_' || n end
 from outcomes;
 insert into xcom (dag_run_id, dag_id, run_id, task_id, map_index, timestamp, key, value)
 select id, dag_id, run_id, task_id, map_index, now(),

@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 #: Raise it when a stored result changes meaning, and teach ``Result.from_json`` the older ones.
 FORMAT = 1
@@ -82,6 +82,8 @@ class Labels(_Model):
 
 
 class Result(_Model):
+    """The results page reads thousands at once, and a factory is far quicker than copying a default."""
+
     format: int = FORMAT
     verdict: Verdict = "Error"
     message: str = ""
@@ -99,10 +101,10 @@ class Result(_Model):
     complete: bool = False
     sample: Sample | None = None
     totals: Totals | None = None
-    warnings: list[str] = []
-    hints: list[str] = []
+    warnings: list[str] = Field(default_factory=list)
+    hints: list[str] = Field(default_factory=list)
     #: With a sample, the message is the summary, the sample's table and these lines.
-    below_sample: list[str] = []
+    below_sample: list[str] = Field(default_factory=list)
     #: It Failed, but fails no task and no run: by its severity, by ``warn_above`` or by ``accepted_until``.
     only_warns: bool = False
     #: The last day on which this failure is only a warning, if that is why it is one.
@@ -110,13 +112,13 @@ class Result(_Model):
     started_at: datetime | None = None
     labels: Labels | None = None
     #: Where each set came from: a connection's id, a data source's name or a file.
-    origins: list[str] = []
+    origins: list[str] = Field(default_factory=list)
     #: Each option that loosened the comparison, with its value.
-    loosened_by: list[str] = []
+    loosened_by: list[str] = Field(default_factory=list)
     #: The columns that were not compared.
-    left_out: list[str] = []
+    left_out: list[str] = Field(default_factory=list)
     #: Numbers by name, for charts.
-    measurements: dict[str, float] = {}
+    measurements: dict[str, float] = Field(default_factory=dict)
 
     @property
     def passed(self) -> bool:

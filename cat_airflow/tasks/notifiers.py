@@ -91,13 +91,15 @@ class CatNotifier(BaseNotifier):
 
 
 def _results_of(context: "Context") -> list["Result"]:
-    """A task has one ``result``, or ``results`` if it runs several tests."""
+    """A task has one ``result``, and ``results`` too if it runs several tests. It may fail after they have passed."""
     from cat_airflow.spec.result import Result
 
     result, results = (getattr(context.get("task"), name, None) for name in ("result", "results"))
-    candidates = results if result is None and isinstance(results, list | tuple) else [result]
+    candidates = results if results and isinstance(results, list | tuple) else [result]
     found = [each for each in candidates if isinstance(each, Result)]
-    return found or list(filter(None, [_without_result(context)]))
+    if found and (any(each.blocks for each in found) or not context.get("exception")):
+        return found
+    return list(filter(None, [_without_result(context)]))
 
 
 def _placed(result: "Result", context: "Context") -> "Result":

@@ -120,6 +120,33 @@ def test_partitioned_and_metadata_tests_count_once_under_their_names(analyst):
     assert names == ["Tables / dim_customer is not empty", "Tables / fact_orders is not empty"]
 
 
+def test_a_reconciled_table_is_one_test_however_many_tasks_it_takes(airflow, analyst, postgres, mysql):
+    postgres.execute("create schema paged")
+    for engine, schema, value in ((postgres, "paged.", 0), (mysql, "", 1)):
+        for name, rows in (("p_large", "(1, 0), (50, 0), (99, 0)"), ("p_small", f"(1, {value})")):
+            table = schema + name
+            engine.execute(
+                f"create table {table} (id integer primary key, v integer)", f"insert into {table} values {rows}"
+            )
+    airflow.run("page_tables")
+    tests = verdicts(analyst, dag="page_tables")
+    assert tests == [("copy.table", "copy / p_small", "Failed"), ("copy.summary", "copy / p_large", "Passed")]
+    for task_id, name, verdict in tests:
+        query = {"dag": "page_tables", "task": task_id, "name": name}
+        assert f">{verdict}</span>" in analyst.get("test", params=query).text
+
+
+def test_an_error_of_a_whole_table_is_that_of_each_check(airflow, analyst):
+    broken = json.dumps([{"format": 1, "name": "several", "verdict": "Error"}])
+    with (
+        changed(airflow, "task_instance", "several", "operator", "CatTableOperator"),
+        changed(airflow, "xcom", "several", "value", broken),
+    ):
+        assert verdicts(analyst, q="several", dag="page") == [
+            ("several", name, "Error") for name in ("mended", "steady")
+        ]
+
+
 def test_filters(analyst):
     assert verdicts(analyst, tag="nightly", verdict="failed") == [("worsening", "worsening", "Failed")]
     assert verdicts(analyst, dag="page", q="FINANCE exact") == [("worsening", "worsening", "Failed")]

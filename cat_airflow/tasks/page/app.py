@@ -14,9 +14,8 @@ from cat_airflow.tasks.page import history
 from cat_airflow.tasks.page.access import readable
 from cat_airflow.tasks.page.history import Test
 from cat_airflow.tasks.page.listing import Filters, Listing
-from cat_airflow.tasks.page.outcomes import Name
 from cat_airflow.tasks.page.rendering import PRIVATE, html
-from cat_airflow.tasks.page.store import Run, Store
+from cat_airflow.tasks.page.store import Name, Run, Store
 
 app = FastAPI(openapi_url=None)
 app.mount("/static", StaticFiles(packages=[("cat_airflow.tasks.page", "static")]))
@@ -33,7 +32,8 @@ class Visit:
         return Listing(tests, self.store.tags({test.dag_id for test in tests}), self.filters)
 
     def latest(self) -> Listing:
-        return self.listing(history.latest_tests(self.store, readable(self.user, self.store.current_dags())))
+        wanted = [dag_id for dag_id in self.store.current_dags() if self.filters.dag in ("", dag_id)]
+        return self.listing(history.latest_tests(self.store, readable(self.user, wanted)))
 
     def permitted_dag(self) -> str:
         if not readable(self.user, [self.filters.dag]):

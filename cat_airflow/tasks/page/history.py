@@ -6,8 +6,8 @@ from datetime import datetime
 from itertools import takewhile
 
 from cat_airflow.spec.result import Labels
-from cat_airflow.tasks.page.outcomes import Name, Outcome, TaskRun, task_runs
-from cat_airflow.tasks.page.store import Run, Store
+from cat_airflow.tasks.page.outcomes import Outcome, TaskRun, task_runs
+from cat_airflow.tasks.page.store import Name, Run, Store
 
 #: The runs of a DAG that a test's past goes back.
 DEPTH = 100
@@ -63,7 +63,7 @@ def tests_of_run(store: Store, run: Run, task_id: str | None = None) -> list[Tes
 def one_test(store: Store, dag_id: str, task_id: str, name: Name) -> Test | None:
     """With its past in full."""
     task = (dag_id, task_id)
-    instances = store.named(store.runs([dag_id], range(DEPTH)), [task], [name.text], brief=False)
+    instances = store.named(store.runs([dag_id], range(DEPTH)), [task], [name], brief=False)
     past = _outcomes(task_runs(instances).get(task, []), name)
     return Test(dag_id, task_id, name, _last_ended(past), _labels(past), past) if past else None
 
@@ -73,7 +73,7 @@ def add_past(store: Store, tests: Sequence[Test], until: Run | None = None) -> N
     for places in (range(STRIP), range(STRIP, DEPTH)):
         runs = store.runs({test.dag_id for test in tests}, places, before=until)
         runs += [until] if until and not places.start else []
-        tasks, names = {(test.dag_id, test.task_id) for test in tests}, {test.name.text for test in tests}
+        tasks, names = {(test.dag_id, test.task_id) for test in tests}, {test.name for test in tests}
         found = task_runs(store.named(runs, tasks, names, brief=True))
         for test in tests:
             test.past += _outcomes(found.get((test.dag_id, test.task_id), []), test.name)

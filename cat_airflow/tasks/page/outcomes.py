@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from cat_airflow.spec.result import Result
-from cat_airflow.tasks.page.store import Instance
+from cat_airflow.tasks.page.store import SEVERAL_TESTS, Instance, Name
 
 #: Worst first
 STATUSES = ("Failed", "Error", "No result", "Not run", "Unreadable", "Warned", "Accepted", "Running", "Passed")
@@ -19,17 +19,6 @@ _NO_RESULT = {
     "failed": "Its task was killed, or failed for a reason that is in its log.",
     "success": "Its task left no result. It may have been marked as a success.",
 }
-
-
-class Name(NamedTuple):
-    """What finds a test among its task's, from run to run."""
-
-    text: str
-    #: Tells namesakes apart, from 0.
-    number: int = 0
-
-    def __str__(self) -> str:
-        return f"{self.text} #{self.number + 1}" if self.number else self.text
 
 
 class Outcome(NamedTuple):
@@ -66,7 +55,7 @@ class TaskRun:
         """``None`` if the task had no such test in this run."""
         if name in self.named or not self.gaps:
             return self.named.get(name)
-        titled = (gap for gap in self.gaps if f" / {name.text}".endswith(f" / {gap.instance.title}"))
+        titled = (gap for gap in self.gaps if gap.instance.title in name.endings)
         return next(titled, None) or min(self.gaps, key=lambda gap: STATUSES.index(gap.status))
 
 
@@ -120,4 +109,10 @@ def _read(instance: Instance, stored: Any) -> tuple[str | None, Outcome]:
     except (ValueError, LookupError, AttributeError):
         note = f"The result is damaged, or takes a newer cat-airflow. The task's state is {instance.state}."
         return name, Outcome(instance, "Unreadable", note=note)
+    if instance.operator in SEVERAL_TESTS and result.verdict == "Error" and _is_the_task_s(result.name, instance):
+        return None, Outcome(instance, "Error", result)  # It broke as a whole, so the Error is every test's.
     return name or instance.title, Outcome(instance, result.status, result)
+
+
+def _is_the_task_s(name: str, instance: Instance) -> bool:
+    return name == instance.task_id or instance.title in Name(name).endings

@@ -1,4 +1,4 @@
-"""The page's queries on Airflow's database. They reach XCom through a run's index, and never scan it."""
+"""The page's queries on Airflow's database."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -11,10 +11,12 @@ from sqlalchemy import JSON, and_, column, exists, func, or_, select, text, true
 from sqlalchemy.orm import Session
 
 _KEYS = ("cat_result", "cat_results")
+SEVERAL_TESTS = ("CatTableOperator", "CatSuiteOperator", "SuiteTable")
 #: They count as tests even if they have never left a result.
 _TESTS = (
     *("CatTestOperator", "CatTestSensor", "ListedTest", "MergeRanges"),
-    *("CatTableOperator", "CatSuiteOperator", "CatReconciledTable"),
+    "CatReconciledTable",
+    *SEVERAL_TESTS,
 )
 #: They leave a result only when they break.
 _PREPARATIONS = ("ListTests", "PlanRanges", "ListTables")
@@ -26,18 +28,48 @@ _RUN, _TASK, _XCOM = DagRun.__table__, TaskInstance.__table__, XComModel.__table
 #: Of an XCom, the results of some names. A failed task keeps its failures too, since they say why it failed.
 _NAMED = """
     select jsonb_agg({}) as value
-    from jsonb_array_elements(
-        case jsonb_typeof(xcom.value) when 'array' then xcom.value else jsonb_build_array(xcom.value) end
-    ) as result
+    from jsonb_path_query(coalesce((
+        select value from xcom
+        where (dag_run_id, task_id, map_index) = (dag_run.id, task_instance.task_id, task_instance.map_index)
+            and key = any(:keys)
+        limit 1
+    ), 'null'), 'lax $[*]') as result
     where coalesce(result ->> 'name' = any(:names), true)
         or (task_instance.state = 'failed' and result ->> 'verdict' <> 'Passed')
 """
+#: Spares reading the XCom of a mapped task's other instances. Two operators label each with its test or its tables,
+#: which Airflow cuts at 250 characters. The instances of a plain one are told apart by their index.
+_MAY_HOLD_THEM = """(
+    task_instance.map_index < 0
+    or case when task_instance.operator in ('ListedTest', 'CatReconciledTable') then
+        coalesce(length(rendered_map_index), 250) >= 250
+        or rendered_map_index = any(:labels)
+        or (strpos(rendered_map_index, ', ') > 0 and string_to_array(rendered_map_index, ', ') && :labels)
+    else task_instance.task_id <> all(:names) or task_instance.map_index = any(:numbers) end
+)"""
 _BRIEF = """
     case jsonb_typeof(result) when 'object' then jsonb_strip_nulls(jsonb_build_object(
         'format', result -> 'format', 'name', result -> 'name', 'verdict', result -> 'verdict',
         'only_warns', result -> 'only_warns', 'accepted_until', result -> 'accepted_until'
     )) else result end
 """
+
+
+class Name(NamedTuple):
+    """What finds a test among its task's, from run to run."""
+
+    text: str
+    #: Tells namesakes apart, from 0.
+    number: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.text} #{self.number + 1}" if self.number else self.text
+
+    @property
+    def endings(self) -> list[str]:
+        """The name with and without its suite. Airflow may show its task as any of them."""
+        parts = self.text.split(" / ")
+        return [" / ".join(parts[at:]) for at in range(len(parts))]
 
 
 class Run(NamedTuple):
@@ -100,25 +132,32 @@ class Store:
         )
         is_test = or_(
             _TASK.c.operator.in_(_TESTS),
-            _XCOM.c.key.is_not(None),
+            _pushed(_KEYS).exists(),
             and_(_TASK.c.state.is_distinct_from("success"), _TASK.c.operator.not_in(_PREPARATIONS), ever_left_one),
         )
-        query = _instances(runs, _XCOM.c.value).where(is_test)
+        query = _instances(runs, _pushed(_KEYS).scalar_subquery()).where(is_test)
         return self._read(runs, query if task_id is None else query.where(_TASK.c.task_id == task_id))
 
     def instances(self, runs: Sequence[Run], tasks: Iterable[tuple[str, str]]) -> list[Instance]:
         """``tasks``: each as its DAG's id and its own."""
-        return self._read(runs, _instances(runs, _XCOM.c.value).where(_is_among(tasks)))
+        return self._read(runs, _instances(runs, _pushed(_KEYS).scalar_subquery()).where(_is_among(tasks)))
 
     def named(
-        self, runs: Sequence[Run], tasks: Iterable[tuple[str, str]], names: Collection[str], *, brief: bool
+        self, runs: Sequence[Run], tasks: Iterable[tuple[str, str]], names: Collection[Name], *, brief: bool
     ) -> list[Instance]:
         """Like ``instances``, but free to leave out results of other names, and with ``brief`` all but the verdicts."""
-        if not self._is_postgres:
+        if not (self._is_postgres and names):
             return self.instances(runs, tasks)
-        sql = text(_NAMED.format(_BRIEF if brief else "result")).bindparams(names=list(names))
-        kept = sql.columns(column("value", JSON)).lateral("kept")
-        query = _instances(runs, kept.c.value).join(kept, true()).where(_is_among(tasks), kept.c.value.is_not(None))
+        texts = [name.text for name in names]
+        may_hold_them = text(_MAY_HOLD_THEM).bindparams(
+            names=texts,
+            labels=[ending for name in names for ending in name.endings],
+            numbers=[name.number for name in names],
+        )
+        picking = text(_NAMED.format(_BRIEF if brief else "result")).bindparams(names=texts, keys=list(_KEYS))
+        kept = picking.columns(column("value", JSON)).lateral("kept")
+        query = _instances(runs, kept.c.value).join(kept, true())
+        query = query.where(_is_among(tasks), may_hold_them, kept.c.value.is_not(None))
         # A task with no XCom comes back as a list of one null.
         return [each._replace(stored=None) if each.stored == [None] else each for each in self._read(runs, query)]
 
@@ -132,21 +171,25 @@ def _runs() -> Any:
     return select(_RUN.c.id, _RUN.c.dag_id, _RUN.c.run_id, _RUN.c.run_after, _RUN.c.state)
 
 
-def _instances(runs: Sequence[Run], value: Any) -> Any:
-    of_the_run = and_(_TASK.c.dag_id == _RUN.c.dag_id, _TASK.c.run_id == _RUN.c.run_id)
-    of_the_task = and_(
+def _pushed(keys: Sequence[str]) -> Any:
+    """A task's XCom, by its primary key. As a join it gets plans that take seconds for a large mapped task."""
+    its_own = (
         _XCOM.c.dag_run_id == _RUN.c.id,
         _XCOM.c.task_id == _TASK.c.task_id,
         _XCOM.c.map_index == _TASK.c.map_index,
-        _XCOM.c.key.in_([*_KEYS, _RANGE_KEY]),
     )
+    return select(_XCOM.c.value).where(*its_own, _XCOM.c.key.in_(keys)).correlate(_RUN, _TASK).limit(1)
+
+
+def _instances(runs: Sequence[Run], value: Any) -> Any:
+    of_the_run = and_(_TASK.c.dag_id == _RUN.c.dag_id, _TASK.c.run_id == _RUN.c.run_id)
     title = func.coalesce(_TASK.c.rendered_map_index, _TASK.c.task_display_name, _TASK.c.task_id)
     return (
         select(_RUN.c.id, _TASK.c.task_id, _TASK.c.map_index, _TASK.c.state, _TASK.c.operator, title, value)
-        .select_from(_RUN.join(_TASK, of_the_run).outerjoin(_XCOM, of_the_task))
-        .where(_RUN.c.id.in_([run.id for run in runs]))
-        .where(_TASK.c.operator.is_distinct_from(_RANGE_OPERATOR), _XCOM.c.key.is_distinct_from(_RANGE_KEY))
-        .where(_TASK.c.state.is_distinct_from("removed"))
+        .select_from(_RUN.join(_TASK, of_the_run))
+        .where(_RUN.c.id.in_([run.id for run in runs]), _TASK.c.state.is_distinct_from("removed"))
+        .where(_TASK.c.operator.is_distinct_from(_RANGE_OPERATOR))
+        .where(or_(_TASK.c.map_index < 0, ~_pushed([_RANGE_KEY]).exists()))
     )
 
 

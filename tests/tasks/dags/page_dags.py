@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from airflow import DAG
 from airflow.providers.common.compat.sdk import AirflowSkipException, BaseOperator
 
-from cat_airflow import CatTestOperator
+from cat_airflow import CatReconciliation, CatTestOperator
 
 
 def on_the_last_day(act):
@@ -59,3 +59,7 @@ with DAG("page", **DAYS, schedule="@daily", catchup=True, tags=["nightly"]):
     )
     killed >> Several(task_id="held_back")
     Several(task_id="several")
+
+with DAG("page_tables", start_date=DAYS["start_date"], schedule="@once"):
+    sides = {"first_conn_id": "postgres", "first_schema": "paged", "second_conn_id": "mysql"}
+    CatReconciliation("copy", tables="p_*", overrides={"p_large": {"partitions": 2}}, **sides)
