@@ -10,7 +10,7 @@ from cat_airflow.reading.rowset import Batch, Column
 from cat_airflow.reading.source import Source
 
 FIRST_BATCH_ROWS, BATCH_ROWS = 256, 32_768
-_BATCH_BYTES, _BATCH_SECONDS = 3 << 20, 0.1
+_BATCH_BYTES, _BATCH_SECONDS = 3 << 19, 0.1
 
 
 def read_batches(source: Source, columns: Sequence[Column]) -> Iterator[Batch]:

@@ -96,6 +96,7 @@ class Reader:
             self._queue.put(batch)
             rows += len(batch)
             self._room.acquire()
+            self._source.raise_if_cancelled()  # One fetch may make several batches.
         if self._source.at_most and rows >= self._source.at_most:
             self._cancel()
 
