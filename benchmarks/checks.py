@@ -80,7 +80,7 @@ def common_sql() -> None:
 
 def soda(python: str, database: str, repeats: int, folder: Path) -> list[float]:
     source = {"type": "postgres", "host": SERVER["host"], "username": SERVER["user"], "database": database}
-    configuration = {"send_anonymous_usage_stats": False, "data_source bench": {**source, "schema": "public"}}
+    configuration = {"data_source bench": {**source, "schema": "public"}}
     checks: list[Any] = [f"missing_count({name}) = 0" for name in NOT_NULL]
     valid = {name: {"valid min": low, "valid max": high} for name, (low, high) in RANGES.items()}
     checks += [{f"invalid_count({name}) = 0": limits} for name, limits in valid.items()]

@@ -237,8 +237,10 @@ class MySqlPredicates(Predicates):
     text_group = "sha2(convert({0} using utf8mb4), 256)"
     # A $ would also match before a last line break.
     matches, whole_pattern = "convert({0} using utf8mb4) collate utf8mb4_bin regexp {1}", "(?s-imx)^({0})(?!.)"
+    opposite_pattern = "(?s-imx)^(?!({0})(?!.))"
     # MariaDB remembers a correlated subquery's answer for one value, and gives it for all that its collation confuses.
     correlates = False
+    member = "ifnull({0}, 0)"  # Or it would search all rows for each one without a partner, in case of a NULL.
 
 
 class MySqlCatalog(Catalog):

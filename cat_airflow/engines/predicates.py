@@ -51,13 +51,17 @@ class Predicates:
     #: Whether text matches the pattern ``{1}``, and what makes a pattern match all of it, with a dot for any character.
     matches: ClassVar[str] = ""
     whole_pattern: ClassVar[str] = "(?s)^({0})$"
+    #: For an engine that answers no when a match takes too long: a pattern that matches only where ``{0}`` does not.
+    opposite_pattern: ClassVar[str] = ""
     is_nan: ClassVar[str] = ""
     kinds_with_nan: ClassVar[Sequence[TypeKind]] = (TypeKind.FLOAT,)
     booleans: ClassVar[tuple[str, str]] = ("false", "true")
     uuid_literal: ClassVar[str] = "{0}"
     #: Whether NOT EXISTS is the sure and quick way to find rows without a partner. Otherwise NOT IN is.
     correlates: ClassVar[bool] = True
-    #: Whether that is slow unless the columns' own = stands beside the exact one, to use an index.
+    #: What NOT IN compares, given an expression that is never NULL.
+    member: ClassVar[str] = "{0}"
+    #: Whether NOT EXISTS is slow unless the columns' own = stands beside the exact one, to use an index.
     joins_by_index: ClassVar[bool] = False
 
     def __init__(self, dialect: Dialect) -> None:
@@ -116,3 +120,10 @@ class Predicates:
         if not self.matches:
             raise InexactError("match a pattern")
         return self.matches.format(self.text(field), self.dialect.literal(self.whole_pattern.format(pattern)))
+
+    def gives_up(self, field: Field, pattern: str) -> str:
+        """True for a value of which the engine cannot tell whether it matches. Empty if it would raise instead."""
+        if not self.opposite_pattern:
+            return ""
+        opposite = self.matches.format(self.text(field), self.dialect.literal(self.opposite_pattern.format(pattern)))
+        return f"not ({self.match(field, pattern)}) and not ({opposite})"

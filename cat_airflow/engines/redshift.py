@@ -105,7 +105,8 @@ class RedshiftDialect(Dialect):
 
 
 class RedshiftPredicates(Predicates):
-    exact_text = "to_varbyte({0}, 'utf8')"
+    exact_text = "(md5({0}) || octet_length({0}))"
+    orders_text = False
     is_nan = "{0} = 'NaN'"
 
 

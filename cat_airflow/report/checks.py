@@ -46,7 +46,7 @@ def judge_rows(spec: Spec, found: Result, offence: Offence) -> Result:
         summary = f"{count:,} of {_rows(rows)} ({_percent(count, rows)}) {'has' if count == 1 else 'have'}"
         summary += f" {offence.what}."
     else:
-        summary = f"{_rows(rows)} checked, and none offends." if rows else f"{_no_rows(spec)} None was checked."
+        summary = f"{_rows(rows)} checked, and none breaks the rule." if rows else f"{_no_rows(spec)} None was checked."
     if quiet < count <= allowed:
         summary += f" More than {quiet:,} is a warning, and up to {allowed:,} allowed."
     elif count and spec.allowed_differences.amount:

@@ -170,6 +170,12 @@ def test_sqlite_s_dates_in_any_form(sqlite):
     assert [(result.verdict, result.differences) for result in results] == [("Failed", 1)] * 2 + [("Error", 0)] * 2
 
 
+def test_a_match_that_the_engine_gives_up_is_no_verdict(mysql):
+    table = mysql.table("word text", ["repeat('a', 40)"])
+    (result,) = check([{"pattern": {"word": "(a+)+b|a*"}}], conn_id="mysql", table=table)
+    assert result.verdict == "Error", result.message
+
+
 def test_a_file_and_its_differences(suite, tmp_path, sqlite):
     (tmp_path / "day.csv").write_text("id,code\n1,a\n2,\n3,\n")
     parent = sqlite.table("id text", ["'1'", "'2.0'"])

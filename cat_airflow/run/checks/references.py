@@ -70,7 +70,8 @@ class _Reference:
         predicates, quote = self._child.predicates, self._child.dialect.quote
         if not predicates.correlates:
             own, others = (
-                ", ".join(predicates.grouping(field)[0] for field in fields) for fields in (self._columns, self._to)
+                ", ".join(predicates.member.format(predicates.grouping(field)[0]) for field in fields)
+                for fields in (self._columns, self._to)
             )
             return f"({own}) not in ({without_nulls(Rows(self._parent), self._to).select([others])})"
         terms = []

@@ -10,6 +10,8 @@ from cat_airflow.run.checks import conditions, samples
 from cat_airflow.run.checks.plan import Plan, Scanned, Setting
 from cat_airflow.run.checks.subject import Rows, bracketed
 from cat_airflow.spec.checks import AcceptedValues, Between, Holds, NotNull, Pattern, Unique
+from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.regex import portable
 from cat_airflow.spec.result import Result
 
 _MOST_VALUES_LISTED = 20
@@ -37,7 +39,17 @@ def between(check: Between, setting: Setting) -> Plan:
 def pattern(check: Pattern, setting: Setting) -> Plan:
     field, condition = setting.table.field(check.columns[0]), conditions.outside_pattern(setting.table, check)
     what = f"a value of {field.name} that does not match its pattern"
-    return _counted(setting, condition, [field], what, f"All of the value must match: {check.pattern}")
+    plan = _counted(setting, condition, [field], what, f"All of the value must match: {check.pattern}")
+    predicates = setting.table.predicates
+    if not (gives_up := predicates.gives_up(field, portable(check.pattern))):
+        return plan
+
+    def conclude(scanned: Scanned) -> Result:
+        if undecided := int(scanned.values[-1]):
+            raise CatTestError(f"The engine gave up matching {plural(undecided, 'value')}. Simplify the pattern.")
+        return plan.conclude(scanned)
+
+    return Plan(conclude, [*(plan.aggregates or ()), predicates.count_if.format(gives_up)])
 
 
 def holds(check: Holds, setting: Setting) -> Plan:
