@@ -70,7 +70,7 @@ class SeveralTests(TemplatedOperator):
             self._keep(context, [error(f"The task was interrupted by {type(interruption).__name__}.")])
             raise
         summary = self._keep(context, results)
-        self._log(summary)
+        self._write_log(summary)
         try:
             self.after_tests(context)
         except CatTestError as trouble:
@@ -98,7 +98,7 @@ class SeveralTests(TemplatedOperator):
         describe_events(self.outlets, context, self.results)
         return self.result
 
-    def _log(self, summary: Result) -> None:
+    def _write_log(self, summary: Result) -> None:
         """The view opens at the end, so what passed comes first, and the last record lists what did not."""
         from cat_airflow.report.alerts import headline
         from cat_airflow.tasks import task_log
