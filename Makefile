@@ -59,6 +59,9 @@ test-airflow2: .venv-airflow2/installed
 
 bench: .venv/installed .venv-peers/installed
 	.venv/bin/python -m benchmarks.run $(ARGS)
+	.venv/bin/python -m benchmarks.checks
+	.venv/bin/python -m benchmarks.reconcile
+	.venv/bin/python -m benchmarks.page
 
 schema: .venv/installed
 	.venv/bin/python -m cat_airflow.suite.schema > cat_airflow/suite.schema.json

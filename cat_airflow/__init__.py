@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from cat_airflow.tasks.tables import CatTableOperator
     from cat_airflow.tasks.task_groups import CatTaskGroup
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CatNotifier",
     "CatPartitionedTest",

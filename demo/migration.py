@@ -22,7 +22,7 @@ _TABLES = {
     "airports": "faa char(3) primary key, name varchar(60), lat decimal(18, 15), tzone varchar(30)",
     "planes": "tailnum varchar(6) primary key, year integer, seats integer, engine varchar(20)",
     "weather": "origin char(3), time_hour {time}, temp decimal(5, 2), primary key (origin, time_hour)",
-    "flights": "id integer primary key, time_hour {time}, carrier char(2), origin char(3), dest char(3), dep_delay integer",
+    "flights": "id int primary key, time_hour {time}, carrier char(2), origin char(3), dest char(3), dep_delay int",
 }
 _ACCIDENTS = """
     alter table airlines drop constraint airlines_pkey, alter name drop not null;

@@ -1,36 +1,57 @@
 """The docs' examples run, and print what the docs say."""
 
 import re
+import shlex
+import shutil
 from datetime import UTC, datetime
 from functools import partial
 from io import StringIO
+from pathlib import Path
 
 import pytest
 from airflow import DAG
 
 import cat_airflow
 from cat_airflow.spec.options import OPTIONS
-from demo import flights, nycflights, samples
+from demo import migration, nycflights, samples
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXAMPLE = re.compile(r"^```(python|yaml)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
+EXAMPLE = re.compile(r"^```(python|yaml|sh|console)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
 
 
 def text_of(page):
     return page.read_text(encoding="utf-8")
 
 
+def run_commands(script, cli):
+    """Only our own. A suite that one writes must be valid."""
+    for line in (line for line in script.splitlines() if line.startswith("cat-airflow ")):
+        command, _, target = line.partition("  #")[0].partition(" > ")
+        status, output = cli(*shlex.split(command)[1:])
+        assert status == 0 or (status == 1 and " 0 errors" in output), output
+        if target:
+            Path(target.strip()).write_text(output, encoding="utf-8")
+            assert cli("validate", target.strip())[0] == 0, output
+
+
+def run_and_compare(session, cli):
+    """A command and what it prints, where … stands for anything."""
+    command, _, printed = session.partition("\n")
+    _, output = cli(*shlex.split(command)[2:])
+    assert re.search(".*".join(re.escape(part.strip()) for part in printed.split("…")), output, re.DOTALL), output
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(text_of(page))], ids=lambda page: page.name)
 def test_examples(page, request, tmp_path, connect, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "dags", "dags")
     for conn_id, fields in samples.create(tmp_path).items():
         connect(conn_id, **fields)
     if page.name == "migration.md":
-        connect("flights_source", **request.getfixturevalue("postgres").fields)
-        connect("flights_target", **request.getfixturevalue("mysql").fields)
-        flights.main()
-
+        connect("legacy", **request.getfixturevalue("mysql").fields)
+        connect("dwh", **request.getfixturevalue("postgres").fields)
+        migration.main()
     if page.name == "first-test.md":
         connect("flights", conn_type="duckdb", host="flights.duckdb")
         nycflights.load()
@@ -41,6 +62,9 @@ def test_examples(page, request, tmp_path, connect, monkeypatch, cli):
             (tmp_path / "suite.cat.yaml").write_text(code, encoding="utf-8")
             status, output = cli("run", "suite.cat.yaml", "--var", "ds=2025-01-15")
             assert status == 0, output
+            continue
+        if language in ("sh", "console"):
+            {"sh": run_commands, "console": run_and_compare}[language](code, cli)
             continue
         output = StringIO()
         names["print"] = partial(print, file=output)  # Airflow logs to stdout.
