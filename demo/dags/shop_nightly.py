@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from airflow import DAG
 
-from cat_airflow import CatTestOperator
+from cat_airflow import CatTableOperator, CatTestOperator
 
 TODAY = datetime.fromisoformat(os.environ["DEMO_TODAY"]).replace(tzinfo=UTC)
 OF_THE_DAY = "day = '{{ ds }}'"
@@ -41,9 +41,10 @@ with DAG(
         query="select id, day, customer_id, email from orders where email is null and day <= '{{ ds }}'",
         accepted_until=(TODAY + timedelta(days=14)).date(),
     )
-    CatTestOperator(
-        task_id="enough_orders",
-        expectation="set row count",
-        query=f"select id from orders where {OF_THE_DAY}",
-        expected_row_count="100..1000",
+    CatTableOperator(
+        task_id="orders",
+        table="orders",
+        where=OF_THE_DAY,
+        key="id",
+        checks=[{"row_count": "100..1000"}, {"not_null": "email", "allowed_differences": "2%", "warn_above": 1}],
     )

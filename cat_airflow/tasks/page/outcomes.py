@@ -4,10 +4,11 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from cat_airflow.spec.result import Result
-from cat_airflow.tasks.page.store import SEVERAL_TESTS, Instance, Name
+from cat_airflow.tasks.page.store import BRIEF_FIELDS, SEVERAL_TESTS, Instance, Name
 
 #: Worst first
 STATUSES = ("Failed", "Error", "No result", "Not run", "Unreadable", "Warned", "Accepted", "Running", "Passed")
@@ -105,13 +106,19 @@ def _read(instance: Instance, stored: Any) -> tuple[str | None, Outcome]:
     name = stored.get("name")
     name = name if name and isinstance(name, str) else None
     try:
-        result = Result.from_json(stored)
-    except (ValueError, LookupError, AttributeError):
+        result = _brief(**stored) if stored.keys() <= BRIEF_FIELDS else Result.from_json(stored)
+    except (ValueError, LookupError, AttributeError, TypeError):
         note = f"The result is damaged, or takes a newer cat-airflow. The task's state is {instance.state}."
         return name, Outcome(instance, "Unreadable", note=note)
     if instance.operator in SEVERAL_TESTS and result.verdict == "Error" and _is_the_task_s(result.name, instance):
         return None, Outcome(instance, "Error", result)  # It broke as a whole, so the Error is every test's.
     return name or instance.title, Outcome(instance, result.status, result)
+
+
+@lru_cache(maxsize=1024)
+def _brief(**stored: Any) -> Result:
+    """A test's past is the same few verdicts over and over."""
+    return Result.from_json(stored)
 
 
 def _is_the_task_s(name: str, instance: Instance) -> bool:

@@ -47,12 +47,12 @@ _MAY_HOLD_THEM = """(
         or (strpos(rendered_map_index, ', ') > 0 and string_to_array(rendered_map_index, ', ') && :labels)
     else task_instance.task_id <> all(:names) or task_instance.map_index = any(:numbers) end
 )"""
-_BRIEF = """
-    case jsonb_typeof(result) when 'object' then jsonb_strip_nulls(jsonb_build_object(
-        'format', result -> 'format', 'name', result -> 'name', 'verdict', result -> 'verdict',
-        'only_warns', result -> 'only_warns', 'accepted_until', result -> 'accepted_until'
-    )) else result end
-"""
+BRIEF_FIELDS = frozenset({"format", "name", "verdict", "only_warns", "accepted_until"})
+_BRIEF = (
+    "case jsonb_typeof(result) when 'object' then jsonb_strip_nulls(jsonb_build_object({})) else result end".format(
+        ", ".join(f"'{field}', result -> '{field}'" for field in sorted(BRIEF_FIELDS))
+    )
+)
 
 
 class Name(NamedTuple):
