@@ -48,6 +48,11 @@ def test_a_suite_in_one_task_and_in_a_group(ran):
     assert "3 tests: 1 passed, 2 failed" in digest["Subject"]
 
 
+def test_a_suite_in_one_task_writes_its_outputs(ran):
+    report = json.loads((ran.home / "dags/suites/results/reported-2025-01-15.json").read_bytes())
+    assert [result["verdict"] for result in report["results"]] == ["Passed", "Failed"]
+
+
 @pytest.mark.airflow3
 def test_lineage_has_an_assertion_for_each_check(ran):
     def inputs(job, event_type):

@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from cat_airflow.spec.checks import ALL_ROWS
 from cat_airflow.spec.options import FILES, Mistake, explain_problem
 from cat_airflow.spec.reconciliation import Override, Scope, Wheres
 from cat_airflow.suite.keys import OVERRIDE
 from cat_airflow.suite.test_definition import QUERIES, DefinitionError, TestDefinition, define
 
-ALL_ROWS = "1 = 1"
 #: What the catalogs decide, or what makes no sense for a whole table.
 NOT_TAKEN = (*QUERIES, *FILES, "expectation", "expected_row_count", "match_columns", "metadata", "wait")
 _OF_ONE_TABLE = ("key", "first_is_key", "rename_columns", "partitions")

@@ -17,6 +17,7 @@ with DAG("tables", start_date=datetime(2025, 1, 15, tzinfo=UTC), schedule="@once
     )
     CatTableOperator(task_id="erred", conn_id="shop", table="orders", checks=[{"not_null": ["id", "totl"]}])
     CatSuiteOperator(task_id="whole", path="suites/tables.cat.yaml", exclude_tags="strict")
+    CatSuiteOperator(task_id="reported", path="suites/reported.cat.yaml")
     CatTaskGroup(
         "group",
         path="suites/tables.cat.yaml",
