@@ -1,6 +1,7 @@
 """An Airflow connection becomes something that can start queries."""
 
 import json
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -30,15 +31,18 @@ class Database:
 Resolver = Callable[[str, Mapping[str, Any] | None], Database]
 
 
+_UNKNOWN_TYPE = "Give Airflow's name for the type, such as postgres, or install its Airflow provider."
+
+
 def from_airflow(conn_id: str, hook_params: Mapping[str, Any] | None = None) -> Database:
     from airflow.providers.common.compat.sdk import AirflowNotFoundException, BaseHook
 
     try:
         connection = BaseHook.get_connection(conn_id)
     except AirflowNotFoundException:
-        raise CatTestError(
-            f"The connection is not defined. Add it to Airflow, or set AIRFLOW_CONN_{conn_id.upper()}."
-        ) from None
+        if (variable := f"AIRFLOW_CONN_{conn_id.upper()}") in os.environ:
+            raise CatTestError(f"{variable} is set, but Airflow cannot read it as JSON or as a URI.") from None
+        raise CatTestError(f"The connection is not defined. Add it to Airflow, or set {variable}.") from None
     return _database(connection, hook_params or {})
 
 
@@ -63,7 +67,7 @@ def _database(connection: Any, params: Mapping[str, Any], *, inline: bool = Fals
     try:
         hook = engine.new_hook(connection, params)
     except (AirflowException, ImportError) as error:
-        advice = f"Run: pip install '{engine.requirement}'" if engine.requirement else "Install its Airflow provider."
+        advice = f"Run: pip install '{engine.requirement}'" if engine.requirement else _UNKNOWN_TYPE
         raise CatTestError(f"Its type {connection_type!r} has no SQL hook here ({error}). {advice}") from None
     if not isinstance(hook, DbApiHook):
         raise CatTestError(f"It is not a SQL connection: its type is {connection_type!r}.")

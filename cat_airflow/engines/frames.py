@@ -14,6 +14,7 @@ from cat_airflow.engines.duckdb import DuckDbSource
 from cat_airflow.engines.object_storage import storage_path
 from cat_airflow.reading.files.names import quoted
 from cat_airflow.reading.files.streaming import CsvFiles
+from cat_airflow.reading.frames import exact_schema, exactly, from_pandas
 from cat_airflow.spec.errors import CatTestError
 
 #: Makes the table ``data`` on a connection.
@@ -53,22 +54,23 @@ def _database(kind: str, attach: Attach) -> Database:
 
 def _as_arrow(data: Any) -> Any:
     if type(data).__module__.partition(".")[0] == "pandas" and hasattr(data, "columns"):
-        # An index without a name only numbers the rows.
-        return pa.Table.from_pandas(data.reset_index() if any(data.index.names) else data, preserve_index=False)
+        return exactly(from_pandas(data))
     if isinstance(data, pa.Table | pa.RecordBatch):
-        return pa.table(data)
-    if not hasattr(data, "__arrow_c_stream__"):
-        raise CatTestError(f"It is a {type(data).__name__}, not a pandas or Polars frame or an Arrow table or stream.")
-    stream = pa.RecordBatchReader.from_stream(data)
-    return pa.table(stream) if hasattr(data, "__len__") else _kept(stream.schema, stream)
+        return exactly(pa.table(data))
+    try:
+        stream = pa.RecordBatchReader.from_stream(data)
+    except (TypeError, pa.ArrowInvalid):
+        wanted = "a pandas or Polars frame or an Arrow table or stream"
+        raise CatTestError(f"It is a {type(data).__name__}, not {wanted}.") from None
+    return exactly(pa.table(stream)) if hasattr(data, "__len__") else _kept(stream.schema, stream)
 
 
 def _kept(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Any:
     """Rows that come only once, in a file with no name, since a test may read a set twice."""
     file = tempfile.TemporaryFile(prefix="cat-airflow-")  # noqa: SIM115 (it lives as long as the dataset)
-    with pa.ipc.new_file(file, schema) as writer:
+    with pa.ipc.new_file(file, exact_schema(schema)) as writer:
         for batch in batches:
-            writer.write_batch(batch)
+            writer.write_table(exactly(pa.table(batch)))
     file.flush()
     file.seek(0)
     return _Rereadable(pa.ipc.open_file(file))
@@ -110,6 +112,9 @@ def _parquet(paths: list[Any]) -> Attach:
     def attach(connection: duckdb.DuckDBPyConnection) -> None:
         if file_system:
             connection.register_filesystem(file_system)
+        # DuckDB would read them as floats.
+        if wide := connection.execute("select name from parquet_schema(?) where precision > 38", [names]).fetchone():
+            raise CatTestError(f"Column {wide[0]!r} is a decimal of over 38 digits, which cannot be read exactly.")
         connection.read_parquet(names, union_by_name=True, hive_partitioning=False).create_view("data")
 
     return attach

@@ -311,6 +311,12 @@ class PostgresPredicates(Predicates):
     def nan(self, field: Field) -> str:
         return f"{field.sql} = 'NaN'" if field.kind is TypeKind.FLOAT else super().nan(field)
 
+    def text(self, field: Field) -> str:
+        """A cast need not give what a type prints: that of an ``inet`` adds its mask."""
+        if self.dialect.bare_type(field.type_name) in ("text", "varchar", "bpchar"):
+            return super().text(field)
+        return f"(case when {field.sql} is not null then concat({field.sql}) end)"
+
     def comparable(self, field: Field) -> str:
         return f"{field.sql}::numeric" if field.type_name == "money" else super().comparable(field)
 

@@ -73,7 +73,7 @@ def _details(spec: Spec, found: Result, offence: Offence) -> Iterator[str]:
         yield fit_to_show(offence.remark)
     if spec.differences_path:
         yield f"All of them are in {fit_to_show(spec.differences_path)}"
-    elif not offence.sql:
+    elif not offence.sql and spec.sample_size:
         yield "To get all of them, give this check a Differences path (differences_path)."
     if offence.sql and spec.private:
         yield "The SQL is withheld, because it may quote a value that this test keeps hidden."
@@ -100,7 +100,8 @@ def judge_age(spec: Spec, check: Fresh, newest: Newest | None, rows: int, *, hid
     when = f"{_duration(age)} old" if age >= 0 else f"{_duration(-age)} in the future"
     summary = f"The newest {check.subject} is {when}: {newest.text}. Up to {_duration(most)} allowed."
     details = [] if holds else ["A timestamp without a zone counts as UTC, and a date as its midnight."]
-    return _judged(spec, holds, summary, {**measurements, "age_seconds": round(age, 3)}, details)
+    warnings = ["A value that far ahead passes however old the rest is. Leave it out with Where."] * (-age > most)
+    return _judged(spec, holds, summary, {**measurements, "age_seconds": round(age, 3)}, details, warnings=warnings)
 
 
 def judge_volume(spec: Spec, check: Volume, counts: Mapping[date, int], median: float) -> Result:

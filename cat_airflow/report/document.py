@@ -80,11 +80,6 @@ class Report:
         ]
 
 
-def standing(result: Result) -> str:
-    """The verdict, told apart from a failure that fails nothing."""
-    return "Accepted" if result.accepted_until else "Warned" if result.only_warns else result.verdict
-
-
 def counts(result: Result) -> list[int | None]:
     rows, totals = [result.first_rows, result.second_rows], result.totals
     if totals:

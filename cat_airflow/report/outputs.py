@@ -9,7 +9,7 @@ import jinja2
 import yaml
 
 from cat_airflow.report.cells import harmless
-from cat_airflow.report.document import COUNTS, Report, counts, standing
+from cat_airflow.report.document import COUNTS, Report, counts
 from cat_airflow.report.table import grid
 from cat_airflow.report.trx import trx
 from cat_airflow.report.workbook import workbook
@@ -41,7 +41,7 @@ def _junit(results: Sequence[Result]) -> bytes:
 
 def _html(report: Report) -> bytes:
     about = {"report": report, "results": report.worst_first, "summary": report.about()["summary"], "labels": COUNTS}
-    helpers = {"counts": counts, "standing": standing, "harmless": harmless, "grid": grid}
+    helpers = {"counts": counts, "harmless": harmless, "grid": grid}
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True)
     return templates.get_template("report.html").render(**about, **helpers).encode()
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cat_airflow.report.cells import harmless
-from cat_airflow.report.document import COUNTS, Report, counts, standing
+from cat_airflow.report.document import COUNTS, Report, counts
 from cat_airflow.spec.errors import CatTestError
 
 _LONGEST_CELL = 32767
@@ -52,14 +52,14 @@ def _write_overview(sheet: Any, report: Report) -> None:
     _add(sheet, [""])
     _add_header(sheet, _OVERVIEW)
     for result in report.worst_first:
-        cells = [harmless(result.name), standing(result), *counts(result), len(result.warnings)]
-        _add(sheet, [*cells, ", ".join(result.left_out)], color=_COLOURS[standing(result)])
+        cells = [harmless(result.name), result.status, *counts(result), len(result.warnings)]
+        _add(sheet, [*cells, ", ".join(result.left_out)], color=_COLOURS[result.status])
 
 
 def _write_details(sheet: Any, report: Report) -> None:
     sheet.column_dimensions["A"].width = 160
     for result in report.worst_first:
-        _add(sheet, [f"{standing(result)}: {harmless(result.name)}"], bold=True, color=_COLOURS[standing(result)])
+        _add(sheet, [f"{result.status}: {harmless(result.name)}"], bold=True, color=_COLOURS[result.status])
         for line in [*result.message.split("\n"), ""]:
             _add(sheet, [line], name="Consolas")
 

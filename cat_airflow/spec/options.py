@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
+from os import PathLike, fspath
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError
 
 from cat_airflow.spec.option_types import (
     Allowance,
@@ -32,6 +33,7 @@ ColumnNames = Annotated[
     tuple[str, ...], PlainValidator(read_columns, json_schema_input_type=str | int | list[str | int])
 ]
 Text = Annotated[str, Field(pattern=r"\S", coerce_numbers_to_str=True)]
+FilePath = Annotated[Text, BeforeValidator(lambda value: fspath(value) if isinstance(value, PathLike) else value)]
 
 
 class SetSpec(NamedTuple):
@@ -114,9 +116,9 @@ class Spec(BaseModel):
         None, description="Through this day, in UTC, a failure is only a warning."
     )
 
-    file: Text | None = Field(None, description="Parquet or CSV files that are the first set: a path or a URL.")
-    first_file: Text | None = Field(None, description="Another name for file.")
-    second_file: Text | None = Field(None, description="Parquet or CSV files that are the second set.")
+    file: FilePath | None = Field(None, description="Parquet or CSV files that are the first set: a path or a URL.")
+    first_file: FilePath | None = Field(None, description="Another name for file.")
+    second_file: FilePath | None = Field(None, description="Parquet or CSV files that are the second set.")
     data: Any = Field(None, repr=False, description="A frame or an Arrow stream that is the first set.")
     first_data: Any = Field(None, repr=False, description="Another name for data.")
     second_data: Any = Field(None, repr=False, description="A frame or an Arrow stream that is the second set.")

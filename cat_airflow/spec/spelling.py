@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from enum import StrEnum
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any, Self
 
@@ -39,3 +40,7 @@ class Choice(StrEnum):
             if squash(name) == typed:
                 return cls(member)
         raise ValueError(f"{value!r} is not known.{did_you_mean(str(value), valid)} Valid: {', '.join(valid)}.")
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name.casefold(), pattern.casefold().replace("[", "[[]")) for pattern in patterns)

@@ -112,7 +112,7 @@ class _Loader:
         for entry in self._mappings(self._unless_data("reconcile", keys.RECONCILE), "Reconcile"):
             self._read_test(entry, keys.RECONCILE, define_reconciliation)
         self._read_tables(needs_tests)
-        self._check_other_keys(wrong)
+        self._check_other_keys(document, wrong)
         if needs_tests and not (project.tests or project.listings.get("tests") or self.problems):
             self._complain(document, "The file defines no test. List them under 'Tests'.")
         return project
@@ -298,10 +298,19 @@ class _Loader:
         for text in self._jinja_mistakes([output.path for output in outputs if isinstance(output, Output)]):
             self._complain(entry, f"Output: {text}")
 
-    def _check_other_keys(self, wrong: list[tuple[Any, str]]) -> None:
+    def _check_other_keys(self, document: dict[Any, Any], wrong: list[tuple[Any, str]]) -> None:
         """Other root keys may hold data. One that no query reads, and that is nearly one of ours, is a typo."""
         ours = [squash(spelling) for spelling in keys.ROOT.all_spellings()]
         for key, text in wrong:
-            is_near = get_close_matches(squash(key), ours, cutoff=0.8)
-            if is_near and f"/{key.casefold()}" not in str(self._root).casefold():
+            if f"/{key.casefold()}" in str(self._root).casefold():
+                continue
+            if get_close_matches(squash(key), ours, cutoff=0.8):
                 self._complain(key, text)
+            elif _looks_like_tests(document[key]):
+                self._warn(key, f"Nothing under {str(key)!r} runs. Tests go under Tests, Tables or Reconcile.")
+
+
+def _looks_like_tests(value: Any) -> bool:
+    entries = value if isinstance(value, list) else []
+    names = {squash(str(key)) for entry in entries if isinstance(entry, dict) for key in entry}
+    return bool(names & {"expectation", "checks", "firstdatasource"})

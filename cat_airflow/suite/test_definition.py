@@ -89,6 +89,8 @@ class TestDefinition:
     variables: tuple[str, ...]
     #: The properties that it has only from defaults.
     inherited: frozenset[str] = frozenset()
+    #: Those of a table's masks that come from defaults, and so need not match a column.
+    spare_masks: tuple[str, ...] = ()
     line: int = 0
     #: Set if it is a reconciliation, which stands for a test of each table.
     scope: Scope | None = None

@@ -134,3 +134,32 @@ def test_in_a_suite_a_file_lies_beside_it_and_takes_jinja(cli, suite, tmp_path, 
         "run", suite(f"Tests: [{{Name: a, Expectation: sets match, {test}}}]"), "--var", "ds=2031-03-04"
     )
     assert status == 0, output
+
+
+def test_a_parquet_decimal_that_would_be_rounded_is_refused(tmp_path):
+    pq.write_table(pa.table({"a": pa.array([Decimal(10**18 + 1)], pa.decimal256(76, 38))}), tmp_path / "a.parquet")
+    result = run_test(expectation="set is not empty", file=tmp_path / "a.parquet")
+    assert "Column 'a' is a decimal of over 38 digits" in result.message
+
+
+@pytest.mark.parametrize(
+    ("cells", "verdict"),
+    [
+        (lambda n: [date(2020, 1, 1), datetime(2020, 1, 2, n)], "Error"),
+        (lambda n: pandas.to_timedelta([1000 + n], unit="ns"), "Error"),
+        (lambda n: pandas.to_timedelta([1000 * n], unit="ns"), "Failed"),
+        (lambda n: pandas.Series([pandas.Timestamp(n)], dtype=object), "Error"),
+        (lambda n: [pandas.Timestamp(n, tz="Europe/Prague")], "Failed"),
+        (lambda n: [pandas.Period("1971-01", "M"), None] if n == 1 else [pandas.Period("1970-01-13"), None], "Error"),
+        (lambda n: [{"x": n}, {"y": 2}], "Error"),
+        (lambda n: [{"x": n}, None], "Failed"),
+    ],
+)
+def test_no_value_of_a_frame_is_cut_to_fit(cells, verdict):
+    first, second = (pandas.DataFrame({"a": cells(n)}) for n in (1, 2))
+    result = run_test(expectation="sets match", first_data=first, second_data=second)
+    assert (result.verdict, "cannot be compared exactly" in result.message) == (verdict, verdict == "Error")
+
+
+def test_a_series_is_no_frame():
+    assert "It is a Series, not a pandas" in run_test(expectation="set is empty", data=pandas.Series([1])).message

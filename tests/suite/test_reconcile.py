@@ -35,9 +35,9 @@ def sides(tmp_path, connect):
 def reconcile(cli, suite, tmp_path):
     """Runs an entry of Reconcile, and returns each table's result."""
 
-    def reconcile(*arguments, **entry):
+    def reconcile(*arguments, defaults=None, **entry):
         entry = {"Name": "copy", "First data source": "old", "Second data source": "new", **entry}
-        path = suite(yaml.safe_dump({"Reconcile": [entry]}))
+        path = suite(yaml.safe_dump({"Reconcile": [entry], "Defaults": defaults or {}}))
         status, output = cli("run", path, "--output", tmp_path / "out.json", *arguments)
         assert status < 2, output
         results = json.loads((tmp_path / "out.json").read_bytes())["results"]
@@ -125,6 +125,8 @@ def test_masks(sides, reconcile):
     results = reconcile(**{"Mask columns": "card", "Overrides": {"t": {"Mask columns": "p*"}}})
     assert verdicts(results) == {"plain": "Passed", "t": "Failed"}
     assert "MARKER" not in str(results)
+    results = reconcile(defaults={"Mask columns": "card, salary"}, **{"Mask columns": "pin"})
+    assert verdicts(results)["t"] == "Failed" and "MARKER" not in str(results)
     (slip,) = reconcile(**{"Mask columns": "crad"}).values()
     assert "Mask columns: 'crad' matches no column. Did you mean 'card'?" in slip["message"]
 

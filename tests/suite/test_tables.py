@@ -149,6 +149,40 @@ def test_a_mask_among_the_defaults_is_for_the_tables_that_have_the_column(suite,
     assert verdicts(run_suite(suite(text.replace("MASK", "emial")))) == ["Error"]
 
 
+def test_masks_add_up_and_take_patterns(suite, postgres):
+    table = postgres.table("id integer, ssn text, card text, pin text", ["1, 'MARKER', 'MARKER', 'MARKER'"])
+    text = f"""
+        Defaults: {{Mask columns: ['ss*', salary], Data source: postgres}}
+        Tables: [{{Table: {table}, Mask columns: card, Checks: [{{Between: {{id: [2, 3]}}, Mask columns: OWN}}]}}]
+    """
+    (result,) = run_suite(suite(text.replace("OWN", "pin")))
+    assert (result.verdict, result.sample.rows[0].cells) == ("Failed", ["1", "***", "***", "***"])
+    assert verdicts(run_suite(suite(text.replace("OWN", "wage")))) == ["Error"]
+
+
+def test_text_is_what_a_type_prints(postgres):
+    table = postgres.table("ip inet", ["'10.0.0.1'", "null"])
+    checks = [{"accepted_values": {"ip": [each]}} for each in ("10.0.0.1", "10.0.0.2")] + [
+        {"pattern": {"ip": "[0-9.]+"}}
+    ]
+    assert [result.differences for result in check(checks, conn_id="postgres", table=table)] == [0, 1, 0]
+
+
+def test_a_date_far_ahead_earns_a_warning(postgres):
+    (result,) = check(
+        [{"fresh": {"day": "1h"}}], conn_id="postgres", table=postgres.table("day date", ["'2999-01-01'"])
+    )
+    assert result.passed and "far ahead" in result.warnings[0]
+
+
+def test_tests_under_a_key_of_no_meaning_earn_a_warning(suite, cli):
+    text = """
+        Tests: [{Name: a, Data source: d, Query: select 1, Expectation: set is empty}]
+        Table checks: [{Table: t, Data source: d, Checks: [Unique: id]}]
+    """
+    assert "Nothing under 'Table checks' runs." in cli("validate", suite(text))[1]
+
+
 def test_names_and_values_stay_text(engine):
     quote = "`{}`".format if engine.name == "mysql" else lambda name: '"' + name.replace('"', '""') + '"'
     table, column, value = 'Order.s "; drop table x --', "select' {0} %s", "') or 1=1 --"

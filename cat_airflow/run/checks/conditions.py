@@ -61,7 +61,8 @@ def outside_pattern(table: Table, check: Pattern) -> str:
     field = table.field(check.columns[0])
     is_untyped = field.kind is TypeKind.OTHER and not table.dialect.enforces_types
     if field.kind is not TypeKind.TEXT and not is_untyped:
-        raise CatTestError(f"A pattern needs text, and {field.name} is of type {field.type_name}.")
+        advice = "Test its text with Holds, or in a file source with All varchar."
+        raise CatTestError(f"A pattern needs text, and {field.name} is of type {field.type_name}. {advice}")
     return f"not ({table.predicates.match(field, portable(check.pattern))})"
 
 

@@ -11,6 +11,7 @@ from cat_airflow.reading.values import Row
 from cat_airflow.run.checks.subject import Rows, Table
 from cat_airflow.spec.options import Spec
 from cat_airflow.spec.result import Result
+from cat_airflow.spec.spelling import matches
 
 
 class Scanned(NamedTuple):
@@ -34,6 +35,8 @@ class Setting:
     spec: Spec
     #: The options that it has only from a file's defaults, which are meant for other tables too.
     inherited: frozenset[str]
+    #: Those of its masks that come from there.
+    spare_masks: tuple[str, ...]
 
     @property
     def table(self) -> Table:
@@ -43,11 +46,13 @@ class Setting:
     def layout(self) -> Layout:
         """Of the whole table. Raises for an option that names a column which it lacks."""
         names = [column.name for column in self.table.columns]
-        for_this_table = {
-            option: tuple(name for name in getattr(self.spec, option) if name.isdigit() or _is_near(name, names))
-            for option in self.inherited & {"mask_columns", "ignore_columns"}
-        }
-        spec = self.spec.model_copy(update=for_this_table)
+        spare_ignored = self.spec.ignore_columns if "ignore_columns" in self.inherited else ()
+        spec = self.spec.model_copy(
+            update={
+                "mask_columns": _among(names, self.spec.mask_columns, self.spare_masks),
+                "ignore_columns": _among(names, self.spec.ignore_columns, spare_ignored),
+            }
+        )
         everything = lay_out([self.table.columns], spec.model_copy(update={"ignore_columns": ()}))
         shown = lay_out([self.table.columns], spec)
         assert isinstance(everything, Layout) and isinstance(shown, Layout)
@@ -56,6 +61,16 @@ class Setting:
     def hides(self, name: str) -> bool:
         masked = [self.table.columns[at].name for at in self.layout.masked]
         return not self.spec.sample_size or name in masked
+
+
+def _among(columns: Sequence[str], wanted: Sequence[str], spare: Sequence[str]) -> tuple[str, ...]:
+    """With patterns spelled out, and without the ``spare`` names that are meant for other tables."""
+    names: list[str] = []
+    for name in wanted:
+        found = [column for column in columns if matches(column, [name])] if {"*", "?"} & set(name) else []
+        is_for_this_table = name not in spare or name.isdigit() or _is_near(name, columns)
+        names += found or [name] * is_for_this_table
+    return tuple(names)
 
 
 def _is_near(name: str, names: Sequence[str]) -> bool:

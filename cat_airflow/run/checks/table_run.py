@@ -40,6 +40,7 @@ class CheckTest(NamedTuple):
     spec: Spec
     #: The options that it has only from a file's defaults.
     inherited: frozenset[str] = frozenset()
+    spare_masks: tuple[str, ...] = ()
 
 
 def run_checks(name: TableName, tests: Sequence[CheckTest], session: Session) -> list[Result]:
@@ -85,10 +86,11 @@ class _TableRun:
             self._seconds[at] += own / len(positions)
 
     def plan(self, table: Table) -> None:
-        for at, (check, spec, inherited) in enumerate(self._tests):
+        for at, (check, spec, inherited, spare_masks) in enumerate(self._tests):
             with self.step(at):
                 where = spec.sets[0].query
-                setting = Setting(Rows(table, () if where == ALL_ROWS else (bracketed(where),)), spec, inherited)
+                rows = Rows(table, () if where == ALL_ROWS else (bracketed(where),))
+                setting = Setting(rows, spec, inherited, spare_masks)
                 _ = setting.layout, samples.key_of(setting)  # A wrong name is an Error today, not on the first bad day.
                 self._plans[at] = _PLANNERS[type(check)](check, setting)
                 if self._plans[at].aggregates is not None:
@@ -110,7 +112,7 @@ class _TableRun:
                 self._results[at] = self._plans[at].conclude(self._scanned.get(at, Scanned(0, ())))
 
     def result(self, at: int) -> Result:
-        check, spec, _ = self._tests[at]
+        check, spec, *_ = self._tests[at]
         result = with_provenance(spec, self._results[at])
         elsewhere = [fit_to_show(check.conn_id)] if isinstance(check, checks.References) and check.conn_id else []
         about = {"expectation": check.kind, "origins": result.origins + elsewhere}

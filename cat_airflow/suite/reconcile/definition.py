@@ -11,6 +11,7 @@ from cat_airflow.spec.checks import ALL_ROWS
 from cat_airflow.spec.options import FILES, Mistake, explain_problem
 from cat_airflow.spec.reconciliation import Override, Scope, Wheres
 from cat_airflow.suite.keys import OVERRIDE
+from cat_airflow.suite.masks import masks_of, with_outer_masks
 from cat_airflow.suite.test_definition import QUERIES, DefinitionError, TestDefinition, define
 
 #: What the catalogs decide, or what makes no sense for a whole table.
@@ -28,11 +29,12 @@ def define_reconciliation(own: Mapping[str, Any], defaults: Mapping[str, Any], p
     scope = scope.model_copy(update={"overrides": overrides})
     properties = {name: value for name, value in own.items() if name not in (*Scope.model_fields, *NOT_TAKEN)}
     inherited = {name: value for name, value in defaults.items() if name not in (*NOT_TAKEN, *_OF_ONE_TABLE)}
+    properties = with_outer_masks(properties, inherited)
     try:
         whole = define({**properties, **_as_queries(scope)}, {**_BUILT_IN, **inherited}, project_file)
     except DefinitionError as error:
         raise DefinitionError([*mistakes, *error.mistakes]) from None
-    whole = replace(whole, scope=scope)
+    whole = replace(whole, scope=scope, spare_masks=masks_of(inherited))
     for table in overrides:
         try:
             define_table(whole, table, table)

@@ -2,15 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.spelling import did_you_mean
-
-
-def matches(name: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(name.casefold(), pattern.casefold().replace("[", "[[]")) for pattern in patterns)
 
 
 def spelled_like(name: str, names: Collection[str]) -> list[str]:

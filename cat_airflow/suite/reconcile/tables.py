@@ -10,10 +10,10 @@ from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.option_types import read_columns
 from cat_airflow.spec.options import Spec, make_spec
 from cat_airflow.spec.reconciliation import Structure
-from cat_airflow.spec.spelling import did_you_mean
+from cat_airflow.spec.spelling import did_you_mean, matches
 from cat_airflow.suite.placeholders import from_environment
 from cat_airflow.suite.reconcile.definition import define_table
-from cat_airflow.suite.reconcile.names import matches, pair_names, spelled_like
+from cat_airflow.suite.reconcile.names import pair_names, spelled_like
 from cat_airflow.suite.reconcile.schemas import Schema
 from cat_airflow.suite.reconcile.table_test import TableTest
 from cat_airflow.suite.test_definition import TestDefinition
@@ -93,7 +93,8 @@ class Reconciler:
             for pair in pairs
             if pair.first and pair.second
         }
-        wanted = [(self._spec.mask_columns, list(shapes))] if "mask_columns" not in self._whole.inherited else []
+        own = tuple(mask for mask in self._spec.mask_columns if mask not in self._whole.spare_masks)
+        wanted = [(own, list(shapes))]
         wanted += [(read_columns(self._own(pair).get("mask_columns", ())), [pair]) for pair in shapes]
         for masks, among in wanted:
             names = {name for pair in among for shape in shapes[pair] for name in shape.columns}

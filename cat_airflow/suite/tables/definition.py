@@ -12,6 +12,7 @@ from cat_airflow.spec.options import Mistake, find_mistakes, has_jinja, hides_da
 from cat_airflow.spec.spelling import squash
 from cat_airflow.suite import keys
 from cat_airflow.suite.document import as_text
+from cat_airflow.suite.masks import masks_of, with_outer_masks
 from cat_airflow.suite.placeholders import from_environment, names_in
 from cat_airflow.suite.tables.reading import Written, is_late, read_table_name, split
 from cat_airflow.suite.templates import template_mistakes
@@ -94,6 +95,7 @@ class _TableReader:
         # With something in its place, the checks' own mistakes are found too.
         whole = table or self._define(block, {"name": "?", "conn_id": "?"}, {})
         assert whole
+        whole = replace(whole, spare_masks=masks_of(inherited))
         listed = block.raw.get("checks")
         if not (listed and isinstance(listed, list | tuple)):
             if "checks" in block.raw or not block.is_misspelt:
@@ -116,6 +118,7 @@ class _TableReader:
         return str(name or file or "?")
 
     def _define(self, block: _Block, own: Mapping[str, Any], defaults: Mapping[str, Any]) -> TestDefinition | None:
+        own = with_outer_masks(own, defaults)
         properties = {**defaults, **own}
         shares = {name: from_environment(properties[name]) for name in SHARES if name in properties}
         mistakes = find_mistakes(shares, whole=False)
@@ -174,6 +177,7 @@ class _TableReader:
             profile=test.profile.model_copy(update={"name": name}),
             variables=tuple(sorted({*test.variables, *names_in(written.value)})),
             inherited=table.inherited - own.keys(),
+            spare_masks=table.spare_masks,
             check=written,
         )
 

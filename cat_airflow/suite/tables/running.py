@@ -56,7 +56,7 @@ def check_test(test: TestDefinition, render: Render) -> CheckTest:
     try:
         spec = suite_spec(options, test.variables, test.path).model_copy(update=shares)
         about = f"{keys.CHECK.label(written.kind)}: "
-        return CheckTest(written.read(is_final=True), spec, test.inherited)
+        return CheckTest(written.read(is_final=True), spec, test.inherited, test.spare_masks)
     except ValueError as error:
         raise CatTestError(f"With its templates filled in, it is not valid. {about}{error}") from None
 
