@@ -103,7 +103,7 @@ _TYPE_PARTS = """
     left join pg_catalog.pg_type item on item.oid = t.typelem and item.typarray = t.oid and item.typdelim = ','
     where t.oid = any(%s::oid[])
 """
-_CHUNK_BYTES = 1 << 19
+_CHUNK_BYTES = 1 << 20
 _POLL_MILLISECONDS = 20
 
 

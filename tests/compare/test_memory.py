@@ -27,12 +27,12 @@ def shuffled(engine, rows, step):
 
 
 @pytest.mark.parametrize("how", [{}, {"key": "1"}], ids=str)
-def test_two_million_rows_need_no_more_than_200000(server, how):
+def test_memory_does_not_grow_with_the_rows(server, how):
     small, large = (
         grown(server, server.series(rows, CELLS), server, server.series(rows, CELLS), **how)
-        for rows in (200_000, 2_000_000)
+        for rows in (500_000, 2_500_000)
     )
-    assert large < small + 15
+    assert large < small + 25  # Keeping the further rows would take over 100 MB.
     assert large < 100
 
 
@@ -54,7 +54,7 @@ def test_rows_of_one_megabyte(server, how):
 
 def test_a_thousand_columns(engine, postgres):
     cells = ", ".join(f"i + {at} as c{at}" for at in range(1000))
-    assert grown(engine, engine.series(5000, cells), postgres, postgres.series(5000, cells)) < 150
+    assert grown(engine, engine.series(5000, cells), postgres, postgres.series(5000, cells)) < 200
 
 
 def spill_files(process, folder):

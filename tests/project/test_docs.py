@@ -49,8 +49,11 @@ def test_examples(page, request, tmp_path, connect, monkeypatch, cli):
     for conn_id, fields in samples.create(tmp_path).items():
         connect(conn_id, **fields)
     if page.name == "migration.md":
-        connect("legacy", **request.getfixturevalue("mysql").fields)
-        connect("dwh", **request.getfixturevalue("postgres").fields)
+        for conn_id, server in (("legacy", "mysql"), ("dwh", "postgres")):
+            empty = type(request.getfixturevalue(server))()
+            empty.create()
+            request.addfinalizer(empty.drop)
+            connect(conn_id, **empty.fields)
         migration.main()
     if page.name == "first-test.md":
         connect("flights", conn_type="duckdb", host="flights.duckdb")
