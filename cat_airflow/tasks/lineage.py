@@ -50,7 +50,7 @@ def readings_of(test: TestDefinition, session: Session, render: Render, results:
             if not each.check:
                 yield from [Reading(session, origin, result) for origin in spec_of(each).sets]
                 continue
-            check, spec, _ = check_test(each, render)
+            check, spec, *_ = check_test(each, render)
             origin, column = spec.sets[0], check.columns[0] if len(check.columns) == 1 else None
             yield Reading(session, origin, result, name_of(test, render), column)
             if isinstance(check, References):
