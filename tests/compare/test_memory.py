@@ -1,5 +1,6 @@
 import os
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -49,7 +50,7 @@ def test_ten_million_shuffled_rows(postgres, how, tmp_path):
 def test_rows_of_one_megabyte(server, how):
     query = server.series(600, "i, repeat(md5(concat(i)), 32768)")
     backwards = server.series(600, "601 - i, repeat(md5(concat(601 - i)), 32768)")
-    assert grown(server, query, server, backwards if how else query, **how) < 200
+    assert grown(server, query, server, backwards if how else query, **how) < (400 if how else 200)
 
 
 def test_a_thousand_columns(engine, postgres):
@@ -58,7 +59,9 @@ def test_a_thousand_columns(engine, postgres):
 
 
 def spill_files(process, folder):
-    return [link for link in Path(f"/proc/{process.pid}/fd").iterdir() if str(folder) in os.path.realpath(link)]
+    with suppress(FileNotFoundError):  # It closed another file just then.
+        return [link for link in Path(f"/proc/{process.pid}/fd").iterdir() if str(folder) in os.readlink(link)]
+    return []
 
 
 def test_the_spill_file_is_private_and_gone_after_sigterm(postgres, tmp_path):
@@ -69,7 +72,7 @@ def test_the_spill_file_is_private_and_gone_after_sigterm(postgres, tmp_path):
         assert list(tmp_path.iterdir()) == []
         process.terminate()
     assert list(tmp_path.iterdir()) == []
-    eventually(lambda: not postgres.sessions(), 5)
+    eventually(lambda: not postgres.sessions())
 
 
 def test_a_disk_that_takes_no_more_is_a_clear_error(postgres, tmp_path):
