@@ -20,6 +20,7 @@ def redis_url(tmp_path):
         server.terminate()
 
 
+@pytest.mark.slow
 def test_partitions_survive_the_loss_of_a_worker(tmp_path, postgres, mysql, redis_url):
     settings = {
         "CORE__EXECUTOR": "CeleryExecutor",
