@@ -1,6 +1,7 @@
 import random
 from collections import Counter
 
+import airflow  # noqa: F401 (imported during a test, it would remove the handler of caplog)
 import pytest
 
 from cat_airflow import run_test
