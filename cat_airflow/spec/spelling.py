@@ -1,6 +1,6 @@
 """Names as people type them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from enum import StrEnum
 from fnmatch import fnmatchcase
@@ -44,3 +44,8 @@ class Choice(StrEnum):
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name.casefold(), pattern.casefold().replace("[", "[[]")) for pattern in patterns)
+
+
+def spelled_like(name: str, names: Collection[str]) -> list[str]:
+    """The name itself, or else those that differ from it in letter case alone."""
+    return [name] if name in names else [other for other in names if other.casefold() == name.casefold()]

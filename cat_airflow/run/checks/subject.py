@@ -15,7 +15,7 @@ from cat_airflow.reading.values import Row
 from cat_airflow.run.session import Query, Session
 from cat_airflow.spec.checks import TableName
 from cat_airflow.spec.errors import CatTestError
-from cat_airflow.spec.spelling import did_you_mean
+from cat_airflow.spec.spelling import did_you_mean, spelled_like
 
 
 class Table:
@@ -115,8 +115,8 @@ class Table:
 
 def spelled(name: str, names: Iterable[str]) -> str | None:
     """The name as it is, or else the only one that differs from it in letter case."""
-    alike = [each for each in names if each.casefold() == name.casefold()]
-    return name if name in alike else alike[0] if len(alike) == 1 else None
+    alike = spelled_like(name, list(names))
+    return alike[0] if len(alike) == 1 else None
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from cat_airflow.spec.errors import CatTestError
-from cat_airflow.spec.spelling import did_you_mean
-
-
-def spelled_like(name: str, names: Collection[str]) -> list[str]:
-    """The name itself, or else those that differ from it in letter case alone."""
-    return [name] if name in names else [other for other in names if other.casefold() == name.casefold()]
+from cat_airflow.spec.spelling import did_you_mean, spelled_like
 
 
 def find(name: str, names: Collection[str], what: str) -> str:

@@ -10,10 +10,10 @@ from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.option_types import read_columns
 from cat_airflow.spec.options import Spec, make_spec
 from cat_airflow.spec.reconciliation import Structure
-from cat_airflow.spec.spelling import did_you_mean, matches
+from cat_airflow.spec.spelling import did_you_mean, matches, spelled_like
 from cat_airflow.suite.placeholders import from_environment
 from cat_airflow.suite.reconcile.definition import define_table
-from cat_airflow.suite.reconcile.names import pair_names, spelled_like
+from cat_airflow.suite.reconcile.names import pair_names
 from cat_airflow.suite.reconcile.schemas import Schema
 from cat_airflow.suite.reconcile.table_test import TableTest
 from cat_airflow.suite.test_definition import TestDefinition
