@@ -10,6 +10,7 @@ from typing import Any
 
 from cat_airflow.engines import registry
 from cat_airflow.engines.engine import Engine
+from cat_airflow.reading.first_use import one_at_a_time
 from cat_airflow.reading.source import Source
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.spelling import did_you_mean
@@ -34,6 +35,7 @@ Resolver = Callable[[str, Mapping[str, Any] | None], Database]
 _UNKNOWN_TYPE = "Give Airflow's name for the type, such as postgres, or install its Airflow provider."
 
 
+@one_at_a_time
 def from_airflow(conn_id: str, hook_params: Mapping[str, Any] | None = None) -> Database:
     from airflow.providers.common.compat.sdk import AirflowNotFoundException, BaseHook
 
@@ -46,6 +48,7 @@ def from_airflow(conn_id: str, hook_params: Mapping[str, Any] | None = None) -> 
     return _database(connection, hook_params or {})
 
 
+@one_at_a_time
 def from_connection(engine: str, fields: Mapping[str, Any], hook_params: Mapping[str, Any] | None) -> Database:
     """A connection that Airflow does not know."""
     from airflow.providers.common.compat.sdk import Connection, mask_secret

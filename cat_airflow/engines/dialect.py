@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from cat_airflow.reading.rowset import Column, Kind
 from cat_airflow.reading.statement import Statement
-from cat_airflow.reading.tokens import Syntax
+from cat_airflow.reading.tokens import Syntax, load_sqlglot
 from cat_airflow.spec.errors import CatTestError
 
 #: Columns, each with the SQL that selects it.
@@ -102,21 +102,16 @@ class Dialect:
 
     def quote(self, *parts: str | None) -> str:
         """A name exactly as it is spelled, with its schema before it if one is given."""
-        from sqlglot import exp
-
+        exp = load_sqlglot(self.name).exp
         return ".".join(exp.to_identifier(_sendable(part), quoted=True).sql(self.name) for part in parts if part)
 
     def text(self, value: str) -> str:
-        from sqlglot import exp
-
-        return exp.Literal.string(value).sql(self.name)
+        return str(load_sqlglot(self.name).exp.Literal.string(value).sql(self.name))
 
     def literal(self, value: Any, type_name: str = "") -> str:
         """``type_name`` is that of the column which the value will meet."""
-        from sqlglot import exp
-
         if value is None or isinstance(value, bool):
-            return exp.convert(value).sql(self.name)
+            return str(load_sqlglot(self.name).exp.convert(value).sql(self.name))
         if isinstance(value, int | float | Decimal):
             number = Decimal(str(value))
             if not number.is_finite():

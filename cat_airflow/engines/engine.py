@@ -34,7 +34,7 @@ class Can(Enum):
 
 
 class Engine:
-    """An engine's module imports its driver only inside the methods that use it, and so it does with sqlglot."""
+    """An engine's module imports its driver only inside the methods that use it, and sqlglot by ``load_sqlglot``."""
 
     #: The engine's one identity.
     name: ClassVar[str] = "generic"

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
+from cat_airflow.reading.first_use import one_at_a_time
+
 _RUNNING_COMMENT = re.compile(r"/\*M?!\d*")
 
 
@@ -43,13 +45,11 @@ class Tokens(NamedTuple):
 
 
 def tokenize(sql: str, syntax: Syntax) -> Tokens:
-    from sqlglot.errors import TokenError
-
     visible = _RUNNING_COMMENT.sub(lambda match: " " * len(match[0]), sql) if syntax.runs_comments else sql
     tokenizer = _tokenizer_class(syntax.dialect)(dialect=syntax.dialect)
     try:
         raw, whole = tokenizer.tokenize(visible), True
-    except TokenError:
+    except load_sqlglot(syntax.dialect).errors.TokenError:
         raw, whole = tokenizer.tokens, False
     found, depth = [], 0
     for token in raw:
@@ -66,8 +66,17 @@ def tokenize(sql: str, syntax: Syntax) -> Tokens:
 
 
 @cache
+@one_at_a_time
+def load_sqlglot(dialect: str) -> Any:
+    """The package, with this dialect ready for use."""
+    import sqlglot
+
+    sqlglot.Dialect.get_or_raise(dialect)
+    return sqlglot
+
+
+@cache
 def _tokenizer_class(dialect: str) -> Any:
     """The dialect's tokenizer, less its habit of taking all that follows EXPLAIN or CALL for one string."""
-    from sqlglot.dialects.dialect import Dialect
-
-    return type("Tokenizer", (Dialect.get_or_raise(dialect).tokenizer_class,), {"COMMANDS": set()})
+    usual = load_sqlglot(dialect).Dialect.get_or_raise(dialect).tokenizer_class
+    return type("Tokenizer", (usual,), {"COMMANDS": set()})

@@ -4,8 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-import sqlglot
-from sqlglot import exp
+from cat_airflow.reading.tokens import load_sqlglot
 
 _BRACKETS_OUTSIDE_TEXT = re.compile(
     r"""'[^']*' | "[^"]*" | --[^\n]* | /\*.*?\*/ | (?<![\w)\]])\[(?P<name>[^\[\]]+)\]""", re.VERBOSE | re.DOTALL
@@ -35,6 +34,8 @@ def mentions(sql: str, name: str) -> bool:
 
 def tables_read(sql: str) -> Iterator[tuple[str, str]]:
     """Each table's schema, if the query gives one, and its name. Nothing for a query that does not parse."""
+    sqlglot = load_sqlglot("duckdb")
+    exp = sqlglot.exp
     try:
         query = sqlglot.parse_one(sql, dialect="duckdb")
     except (sqlglot.errors.SqlglotError, RecursionError):

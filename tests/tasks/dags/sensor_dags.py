@@ -8,25 +8,25 @@ from airflow.triggers.base import BaseTrigger
 from cat_airflow import CatTestSensor
 
 ONCE = {"start_date": datetime(2025, 1, 15, tzinfo=UTC), "schedule": "@once"}
+# After a shorter pause, the scheduler may take the end of a task's last process for the death of its next.
+PAUSE = 10
 MODES = {
     "poke": {"exponential_backoff": True, "max_wait": 3},
-    # After a shorter pause, the scheduler may take the end of one poke for the death of the next.
-    "reschedule": {"mode": "reschedule", "poke_interval": 12},
+    "reschedule": {"mode": "reschedule", "poke_interval": PAUSE + 2},
     "deferrable": {"deferrable": True, "exponential_backoff": True, "max_wait": 3},
 }
 
 for mode, arguments in MODES.items():
     with DAG(f"sensor_{mode}", **ONCE, default_args={"conn_id": "postgres", "poke_interval": 2, **arguments}):
-        NEVER = {"query": "select 1 where false", "timeout": 3}
         CatTestSensor(task_id="arrives", query="select 1 from arrivals where mode = '{{ dag.dag_id }}'")
-        CatTestSensor(task_id="soft", soft_fail=True, **NEVER)
+        CatTestSensor(task_id="soft", query="select 1 where false", soft_fail=True, timeout=PAUSE)
         CatTestSensor(task_id="broken", query="select * from nowhere", soft_fail=True)
         CatTestSensor(
             task_id="replica",
             expectation="sets match",
             query="select 'new' as v",
             second_query="select 'old' as v",
-            timeout=3,
+            timeout=PAUSE,
             retries=1,
         )
 
