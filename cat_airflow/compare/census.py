@@ -13,30 +13,56 @@ from cat_airflow.reading.rowset import Column, Kind
 from cat_airflow.reading.values import DAY, Value
 
 _LONGEST_VALUE = 200
+_NO_CELLS, _NO_TIMES = Cells(pa.nulls(0), Column("")), np.zeros(0, np.int64)
 _A_DATE = Cells(pa.array([], pa.date32()), Column(""))
 
 
 class ValueCensus:
     def __init__(self, most: int) -> None:
-        #: ``None`` once there are too many values.
-        self.counts: Counter[Value] | None = Counter()
         self._most = most
+        self._decoded: Counter[Value] | None = Counter()
+        #: Distinct cells and how often each came. The same ones come in batch after batch, so they are decoded late.
+        self._cells, self._times = _NO_CELLS, _NO_TIMES
+
+    def counts(self) -> Counter[Value] | None:
+        """``None`` if there are too many values."""
+        self._decode()
+        return self._decoded
 
     def add(self, cells: Cells) -> None:
-        if self.counts is None:
+        if self._decoded is None:
             return
         if cells.nature in FLOATS or cells.array.nbytes > _LONGEST_VALUE * len(cells.array):
-            self.counts = None
+            self._give_up()
+        elif cells.array.null_count == len(cells.array):
+            self._decoded[None] += len(cells.array)
+        else:
+            self._count(cells)
+
+    def _count(self, cells: Cells) -> None:
+        if (cells.array.type, cells.column) != (self._cells.array.type, self._cells.column):
+            self._decode()
+            self._cells = Cells(cells.array[:0], cells.column)
+        known = len(self._times)
+        # The known cells come first, and so keep their numbers.
+        numbered = pa.concat_arrays([self._cells.array, cells.array]).dictionary_encode(null_encoding="encode")
+        times = np.bincount(as_numpy(numbered.indices)[known:], minlength=known)
+        times[:known] += self._times
+        self._cells, self._times = Cells(numbered.dictionary, cells.column), times
+        if len(times) > self._most:
+            self._give_up()
+
+    def _decode(self) -> None:
+        if self._decoded is None:
             return
-        if cells.array.null_count == len(cells.array):
-            self.counts[None] += len(cells.array)
-            return
-        values, counts = cells.array.value_counts().flatten()
-        if len(values) <= self._most:
-            for value, count in zip(Cells(values, cells.column).values(), counts.to_pylist(), strict=True):
-                self.counts[value] += count
-        if max(len(values), len(self.counts)) > self._most:
-            self.counts = None
+        for value, times in zip(self._cells.values(), self._times.tolist(), strict=True):
+            self._decoded[value] += times
+        self._cells, self._times = _NO_CELLS, _NO_TIMES
+        if len(self._decoded) > self._most:
+            self._give_up()
+
+    def _give_up(self) -> None:
+        self._decoded, self._cells, self._times = None, _NO_CELLS, _NO_TIMES
 
 
 class RangeCensus:

@@ -1,14 +1,19 @@
 """Rows that wait for the end of both sets. Past the memory budget they go to disk, in parts by their hash."""
 
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 
 from cat_airflow.compare.chunk import Chunk, join
 from cat_airflow.compare.spill import Workspace
-from cat_airflow.reading.rowset import Column
+from cat_airflow.reading.rowset import Batch, Column
 
-BITS = 7
+BITS = 8
+#: Small parts are handed over together, up to this share of the room.
+_TOGETHER = 16
 
 
 class Stored:
@@ -24,13 +29,20 @@ class Stored:
 
     def add(self, chunk: Chunk) -> None:
         if len(chunk):
-            self._places.append(self._space.write((chunk.batch, chunk.positions, chunk.hashes)))
+            self._places.append(self._space.write((_packed(chunk.batch), chunk.positions, chunk.hashes)))
             self.weight += self._places[-1][1] + 32 * len(chunk)
             if len(self.hashes) < 2:
                 self.hashes |= {int(chunk.hashes.min()), int(chunk.hashes.max())}
 
     def __iter__(self) -> Iterator[Chunk]:
-        return (Chunk(self._columns, *self._space.read(*place)) for place in self._places)
+        for place in self._places:
+            packed, positions, hashes = self._space.read(*place)
+            yield Chunk(self._columns, pa.ipc.open_stream(packed).read_next_batch(), positions, hashes)
+
+
+def _packed(batch: Batch) -> bytes:
+    """Pickle is slower, and would take with a slice all that it was cut from."""
+    return b"".join([batch.schema.serialize(), batch.serialize()])
 
 
 class Parts:
@@ -57,13 +69,22 @@ class Parts:
     def _flush(self) -> None:
         self._stored = self._stored or [[Stored(side, self._space) for side in self._sets] for _ in range(1 << BITS)]
         for side in (0, 1):
-            chunk, self._waiting[side] = self._whole(side, self._waiting[side]), []
-            numbers = (chunk.hashes >> (self._depth * BITS) & ((1 << BITS) - 1)).astype(np.uint8)
-            ends = np.cumsum(np.bincount(numbers, minlength=1 << BITS))
-            for part, indices in zip(self._stored, np.split(np.argsort(numbers, kind="stable"), ends), strict=False):
-                if len(indices):
-                    part[side].add(chunk.take(indices))
+            pieces: dict[int, list[Chunk]] = defaultdict(list)
+            waiting, self._waiting[side] = deque(self._waiting[side]), []
+            while waiting:  # One by one, since a small chunk is sorted within the processor's cache.
+                for number, piece in self._by_part(waiting.popleft()):
+                    pieces[number].append(piece)
+            for number, together in pieces.items():
+                self._stored[number][side].add(join(together))
         self._weight = 0
+
+    def _by_part(self, chunk: Chunk) -> Iterator[tuple[int, Chunk]]:
+        numbers = (chunk.hashes >> (self._depth * BITS) & ((1 << BITS) - 1)).astype(np.uint8)
+        in_order = chunk.take(np.argsort(numbers, kind="stable"))
+        ends = np.cumsum(np.bincount(numbers)).tolist()
+        for number, (start, end) in enumerate(pairwise([0, *ends])):
+            if start < end:
+                yield number, in_order.cut(start, end)
 
     def _whole(self, side: int, chunks: Sequence[Chunk]) -> Chunk:
         return join([Chunk.empty(self._sets[side]), *chunks])
@@ -75,11 +96,23 @@ class Parts:
             yield [self._whole(side, waiting.pop(0)) for side in (0, 1)]
             return
         self._flush()
+        small: list[list[Stored]] = []
+        weight = 0
         for first, second in self._stored:
-            if first.weight + second.weight > self._room:
+            own_weight = first.weight + second.weight
+            if small and weight + own_weight > self._room // _TOGETHER:
+                yield self._load(small)
+                small, weight = [], 0
+            if own_weight > self._room:
                 yield from self._split(first, second)
-            elif first.weight or second.weight:
-                yield [self._whole(0, list(first)), self._whole(1, list(second))]
+            elif own_weight:
+                small.append([first, second])
+                weight += own_weight
+        if small:
+            yield self._load(small)
+
+    def _load(self, parts: Sequence[Sequence[Stored]]) -> list[Chunk]:
+        return [self._whole(side, [chunk for part in parts for chunk in part[side]]) for side in (0, 1)]
 
     def _split(self, first: Stored, second: Stored) -> Iterator[list[Chunk] | tuple[Stored, Stored]]:
         if len(first.hashes | second.hashes) == 1:

@@ -36,10 +36,17 @@ class UnorderedPairing:
                     return False
             if self._may_cancel and not self._keys_adjoin:
                 self._cancel_equal_rows()
-            if sum(chunk.weight for chunk in comparison.held) > comparison.space.budget // 2:
+            if (
+                self._holding_is_useless
+                or sum(chunk.weight for chunk in comparison.held) > comparison.space.budget // 2
+            ):
                 self._put_off_held()
         comparison.finish()
         return True
+
+    @property
+    def _holding_is_useless(self) -> bool:
+        return not (self._may_cancel or self._comparison.put_off.is_empty)
 
     def _read_more(self) -> bool:
         """From the set that holds fewer rows, since the other's wait for it. Returns whether both have ended."""

@@ -19,7 +19,8 @@ def narrow_all(so_far: list[Pattern] | None, one: Cells, other: Cells) -> list[P
     """Like ``narrow``, for two columns whose cells all differ."""
     if so_far is None:
         so_far = narrow(None, *(Cells(cells.array[:1], cells.column).values()[0] for cells in (one, other)))
-    proven = {pattern: _fitting(pattern, one, other) for pattern in so_far}
+    parsed = _parsed(one, other), _parsed(other, one)
+    proven = {pattern: _fitting(pattern, *parsed) for pattern in so_far}
     unjudged = np.ones(len(one.array), bool)
     while so_far:
         doubtful = np.flatnonzero(unjudged & ~reduce(np.logical_and, map(proven.__getitem__, so_far)))
@@ -38,8 +39,16 @@ def narrow_all(so_far: list[Pattern] | None, one: Cells, other: Cells) -> list[P
     return so_far
 
 
+def _parsed(cells: Cells, beside: Cells) -> Cells:
+    """Once, for all the patterns."""
+    cells = cells.read_as(beside)
+    with suppress(*NO_FORM):
+        if cells.nature is Nature.INSTANT:
+            return Cells(cells.microseconds().cast(pa.timestamp("us")), cells.column)
+    return cells
+
+
 def _fitting(pattern: Pattern, one: Cells, other: Cells) -> Mask:
-    one, other = one.read_as(other), other.read_as(one)
     if pattern.kind == "null for empty":
         return (one.nulls() & _is_empty_text(other)) | (other.nulls() & _is_empty_text(one))
     natures, prove = _PROOFS[pattern.kind]

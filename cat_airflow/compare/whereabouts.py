@@ -110,18 +110,18 @@ class Whereabouts:
     def _candidates(self, kind: int) -> Iterator[Trait]:
         part, whole, other = self._kinds[kind], self._wholes[set_of(kind)], self._wholes[1 - set_of(kind)]
         for at, census in part.values.items():
-            if census.counts and (everywhere := whole.values[at].counts):
-                values = [value for value, _ in census.counts.most_common()]
+            if (counts := census.counts()) and (everywhere := whole.values[at].counts()):
+                values = [value for value, _ in counts.most_common()]
                 yield Trait(kind, at, part.rows, sum(everywhere[value] for value in values), whole.rows, values)
         for place, span in part.ranges.items():
             if span.is_known and span.ends and not span.has_null and whole.ranges[place].is_known:
-                counts = part.rows, whole.ranges[place].between(*span.ends), whole.rows
+                sizes = part.rows, whole.ranges[place].between(*span.ends), whole.rows
                 if span.days:
-                    yield Trait(kind, place[0], *counts, days=span.ends)
+                    yield Trait(kind, place[0], *sizes, days=span.ends)
                 else:
                     there = other.ranges.get(place)
                     known = there.ends if there and there.is_known else ()
-                    yield Trait(kind, place[0], *counts, keys=span.ends, other_keys=known)
+                    yield Trait(kind, place[0], *sizes, keys=span.ends, other_keys=known)
 
 
 def _stands_out(trait: Trait) -> bool:

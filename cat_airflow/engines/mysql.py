@@ -52,6 +52,7 @@ class MySqlSource(Source):
     syntax = Syntax("mysql", runs_comments=True, preamble=("set", "statement"))
     single = True
     fetch_rows = 256
+    prints_cells = True
     binds_by_percent = True
 
     def connect(self) -> None:

@@ -228,6 +228,7 @@ class PostgresSource(Source):
         chunk = bytearray()
         next_line = self.connection.pgconn.get_copy_data
         while self._copying and len(chunk) < min(size << 15, _CHUNK_BYTES):
+            before = len(chunk)
             length, line = next_line(1)
             while length > 0:  # Until libpq's buffer is empty
                 chunk += line
@@ -235,6 +236,8 @@ class PostgresSource(Source):
             if length < 0:
                 self._copying = False
                 self._result()
+            elif len(chunk) > before:  # More has most likely come meanwhile.
+                self.connection.pgconn.consume_input()
             elif not self._receive() and chunk:
                 break
         return chunk

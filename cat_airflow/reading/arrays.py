@@ -99,6 +99,9 @@ def concatenate(batches: Sequence[Batch], columns: Sequence[Column]) -> Batch:
     filled = [batch for batch in batches if len(batch)]
     if len(filled) < 2:
         return filled[0] if filled else empty_batch(columns)
+    if all(batch.schema.equals(filled[0].schema) for batch in filled):
+        (whole,) = pa.Table.from_batches(filled).combine_chunks().to_batches()
+        return whole
     pieces = zip(*(batch.columns for batch in filled), strict=True)
     return batch_of(list(map(join_arrays, pieces, columns)))
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from cat_airflow.reading.arrays import concatenate, from_arrow, to_batch
 from cat_airflow.reading.lines import LineParser
+from cat_airflow.reading.printed import PrintedRows
 from cat_airflow.reading.rowset import Batch, Column
 from cat_airflow.reading.source import Source
 
@@ -37,6 +38,7 @@ def read_batches(source: Source, columns: Sequence[Column]) -> Iterator[Batch]:
 
 def _fetches(source: Source, width: int) -> Iterator[Batch]:
     parse_lines = LineParser(width)
+    from_tuples = PrintedRows(width) if source.prints_cells else to_batch
     size, left = 1, source.at_most or float("inf")
     while left > 0:
         source.raise_if_cancelled()
@@ -47,7 +49,7 @@ def _fetches(source: Source, width: int) -> Iterator[Batch]:
         if isinstance(fetched, bytearray):
             piece = parse_lines(fetched)
         else:
-            piece = to_batch(fetched) if isinstance(fetched, list | tuple) else from_arrow(fetched)
+            piece = from_tuples(fetched) if isinstance(fetched, list | tuple) else from_arrow(fetched)
         row_bytes = piece.get_total_buffer_size() // len(piece) + 1
         yield from _within_bounds(piece, row_bytes)
         left -= len(piece)

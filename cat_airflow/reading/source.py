@@ -46,6 +46,8 @@ class Source:
     binds_by_percent = False
     #: The most rows fetched at once. It bounds memory when rows suddenly get large.
     fetch_rows: ClassVar[int] = 128
+    #: Whether each column's cells are all text or all bytes, but for NULL.
+    prints_cells: ClassVar[bool] = False
     #: Set before ``open`` by a caller that wants the columns and no rows.
     columns_only = False
 
