@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cat_airflow.spec.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from cat_airflow.cli.local_run import run_suite
     from cat_airflow.report.renderings import render
@@ -17,7 +19,6 @@ if TYPE_CHECKING:
     from cat_airflow.tasks.tables import CatTableOperator
     from cat_airflow.tasks.task_groups import CatTaskGroup
 
-__version__ = "0.2.0"
 __all__ = [
     "CatNotifier",
     "CatPartitionedTest",

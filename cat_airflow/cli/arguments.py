@@ -2,17 +2,17 @@
 
 import argparse
 import os
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from cat_airflow.spec.version import __version__
 from cat_airflow.suite.definitions import FORMATS, Output, output_format
 from cat_airflow.suite.placeholders import refuse_windows_path
 
 
 def parser() -> argparse.ArgumentParser:
     program = argparse.ArgumentParser(prog="cat-airflow", description="Run and check YAML suites of data tests.")
-    program.add_argument("--version", action="version", version=version("cat-airflow"))
+    program.add_argument("--version", action="version", version=__version__)
     commands = program.add_subparsers(dest="command", required=True)
     run = commands.add_parser(
         "run",

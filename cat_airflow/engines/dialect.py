@@ -94,6 +94,9 @@ class Dialect:
     hash_sum: ClassVar[str] = "sum({})"
     #: Ends a subquery, so that its hash is computed once for each row however often it is used.
     hash_once: ClassVar[str] = ""
+    #: Around a procedure's name and its arguments, and the schema that a name without one is in. Empty: no procedures.
+    procedure_call: ClassVar[str] = ""
+    procedure_schema: ClassVar[str] = ""
 
     def __init__(self, syntax: Syntax) -> None:
         self.syntax = syntax

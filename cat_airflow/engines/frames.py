@@ -13,6 +13,7 @@ from cat_airflow.engines.connections import Database
 from cat_airflow.engines.duckdb import DuckDbSource
 from cat_airflow.engines.object_storage import storage_path
 from cat_airflow.reading.files.names import quoted
+from cat_airflow.reading.files.parquet import read_parquet
 from cat_airflow.reading.files.streaming import CsvFiles
 from cat_airflow.reading.frames import exact_schema, exactly, from_pandas
 from cat_airflow.spec.errors import CatTestError
@@ -112,10 +113,7 @@ def _parquet(paths: list[Any]) -> Attach:
     def attach(connection: duckdb.DuckDBPyConnection) -> None:
         if file_system:
             connection.register_filesystem(file_system)
-        # DuckDB would read them as floats.
-        if wide := connection.execute("select name from parquet_schema(?) where precision > 38", [names]).fetchone():
-            raise CatTestError(f"Column {wide[0]!r} is a decimal of over 38 digits, which cannot be read exactly.")
-        connection.read_parquet(names, union_by_name=True, hive_partitioning=False).create_view("data")
+        read_parquet(connection, names).create_view("data")
 
     return attach
 

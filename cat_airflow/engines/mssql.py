@@ -96,6 +96,7 @@ class SqlServerDialect(Dialect):
     placeholders = ("%s", "%({})s")
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.BOOLEAN: "bit", TypeKind.BINARY: "timestamp|rowversion"}
     nests_with = False
+    procedure_call, procedure_schema = "exec {} {}", "schema_name()"
     date_literal = "cast('{}' as date)"
     time_literal = "cast('{}' as time)"
     timestamp_literal = "cast('{}' as datetime2)"

@@ -193,6 +193,7 @@ class MySqlDialect(Dialect):
     # The server skips a column that it knows is never NULL, unless a function hides that.
     count_column = "count(concat({}))"
     hash_once = f"limit {_NO_LIMIT}"
+    procedure_call, procedure_schema = "call {}({})", "schema()"
 
     def text(self, value: str) -> str:
         """With a backslash, in the form that does not depend on NO_BACKSLASH_ESCAPES."""

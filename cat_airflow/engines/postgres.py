@@ -285,6 +285,7 @@ class PostgresDialect(Dialect):
     timestamp_literal = "'{}+00'"
     bytes_literal = "decode('{}', 'hex')"
     hash_once = "offset 0"
+    procedure_call, procedure_schema = "call {}({})", "current_schema()"
 
     def text(self, value: str) -> str:
         """With a backslash, in the form that does not depend on standard_conforming_strings."""

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from importlib.metadata import version
 from typing import Any
 
 from cat_airflow.report.alerts import overview
 from cat_airflow.report.cells import harmless
 from cat_airflow.spec.result import Result
+from cat_airflow.spec.version import __version__
 
 #: A test's numbers, in the order of ``counts``.
 COUNTS = ("First rows", "Second rows", "Equal", "Changed", "Only in first", "Only in second")
@@ -53,7 +53,7 @@ class Report:
         return {
             "started_at": min(starts, default=self.written_at).replace(microsecond=0).isoformat(),
             "written_at": self.written_at.isoformat(),
-            "version": version("cat-airflow"),
+            "version": __version__,
             "summary": overview(self.results),
             "filter": self.filter,
             "interrupted": self.interrupted,

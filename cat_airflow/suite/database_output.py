@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from cat_airflow.engines.dialect import Dialect
 from cat_airflow.engines.secrets import redact
 from cat_airflow.run.session import explain
 from cat_airflow.spec.errors import CatTestError
@@ -21,12 +22,6 @@ Record = dict[str, Any]
 _EXECUTION = "executionguid"
 _ALSO = {"testname": "name", "testsuite": "suite", "testfullname": "fullname", "testorder": "order"}
 _ALSO |= {"result": "testresult", "verdict": "testresult", "differences": "numberoferrors"}
-#: How an engine calls a procedure, and how it names the schema that is meant when none is given.
-_PROCEDURES = {
-    "postgres": ("call {}({})", "current_schema()"),
-    "mysql": ("call {}({})", "schema()"),
-    "mssql": ("exec {} {}", "schema_name()"),
-}
 
 
 class UncertainWriteError(CatTestError):
@@ -52,7 +47,7 @@ def write_rows(output: DatabaseOutput, results: Sequence[Result], running: Runni
             writer = _Writer(hook, connection, target)
             try:
                 if output.is_procedure:
-                    writer.call(database.kind, records)
+                    writer.call(database.engine.dialect, records)
                 else:
                     writer.insert(records)
             except BaseException:
@@ -94,15 +89,15 @@ class _Writer:
         statement = f"insert into {self._target} ({', '.join(fields)}) values ({self._marks(len(fields))})"
         self._cursor.executemany(statement, [tuple(map(record.get, fields.values())) for record in records])
 
-    def call(self, engine: str, records: Sequence[Record]) -> None:
-        if engine not in _PROCEDURES:
+    def call(self, dialect: Dialect, records: Sequence[Record]) -> None:
+        if not dialect.procedure_call:
             raise CatTestError("A Procedure works on PostgreSQL, MySQL and SQL Server. Give a Table in its place.")
-        call, current_schema = _PROCEDURES[engine]
-        fields = list(map(_field, self._parameters(current_schema)))
+        fields = list(map(_field, self._parameters(dialect.procedure_schema)))
         if records[0].keys().isdisjoint(fields):
             raise CatTestError("There is no such procedure, or it has no parameter such as name or test_result.")
+        call = dialect.procedure_call.format(self._target, self._marks(len(fields)))
         for record in records:
-            self._cursor.execute(call.format(self._target, self._marks(len(fields))), tuple(map(record.get, fields)))
+            self._cursor.execute(call, tuple(map(record.get, fields)))
 
     def _holds(self, column: str, value: str) -> bool:
         self._cursor.execute(f"select count(*) from {self._target} where {column} = {self._mark}", (value,))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cat_airflow import __version__
+from cat_airflow.spec.version import __version__
 
 
 def get_provider_info() -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Files and frames as sets."""
 
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import pandas
@@ -163,3 +163,35 @@ def test_no_value_of_a_frame_is_cut_to_fit(cells, verdict):
 
 def test_a_series_is_no_frame():
     assert "It is a Series, not a pandas" in run_test(expectation="set is empty", data=pandas.Series([1])).message
+
+
+def durations(path, unit, *cells):
+    pq.write_table(pa.table({"Took {0}": pa.array(cells, pa.duration(unit))}), path)
+    return str(path)
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_a_duration_in_parquet_is_one_in_any_unit(unit, tmp_path, postgres):
+    file = durations(tmp_path / "a.parquet", unit, timedelta(days=2, seconds=5), None, timedelta(seconds=-1))
+    expected = "values (interval '48:00:05'), (null), (interval '-1 s')"
+    result = run_test(expectation="sets match", first_file=file, second_conn_id="postgres", second_query=expected)
+    assert result.verdict == "Passed", result.message
+
+
+def test_one_number_in_two_units_is_two_durations(tmp_path):
+    first, second = durations(tmp_path / "a.parquet", "s", 5), durations(tmp_path / "b.parquet", "ms", 5)
+    assert run_test(expectation="sets match", first_file=first, second_file=second).verdict == "Failed"
+    together = run_test(expectation="set is empty", first_file=str(tmp_path / "*.parquet"))
+    assert "is a duration whose unit is not the same in every file" in together.message
+
+
+def test_a_duration_in_parquet_is_not_cut_to_microseconds(tmp_path):
+    first, second = durations(tmp_path / "a.parquet", "ns", 1001), durations(tmp_path / "b.parquet", "ns", 1002)
+    result = run_test(expectation="sets match", first_file=first, second_file=second)
+    assert (result.verdict, "parts of a microsecond" in result.message) == ("Error", True)
+
+
+def test_a_duration_inside_a_parquet_column_is_refused(tmp_path):
+    pq.write_table(pa.table({"laps": [[{"took": timedelta(seconds=5)}]]}), tmp_path / "a.parquet")
+    result = run_test(expectation="set is not empty", first_file=str(tmp_path / "a.parquet"))
+    assert "Column 'laps' has a duration inside it" in result.message

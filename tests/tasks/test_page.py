@@ -100,6 +100,22 @@ def test_a_pass_that_a_cleared_task_left_behind_does_not_count(airflow, analyst,
         assert {found for _, _, found in verdicts(analyst, dag="page", q="several")} == {verdict}
 
 
+def test_a_cleared_task_that_died_in_the_queue_shows_none_of_its_earlier_verdicts(airflow, analyst):
+    mixed = json.dumps(
+        [{"format": 1, "name": "mended", "verdict": "Failed"}, {"format": 1, "name": "steady", "verdict": "Passed"}]
+    )
+    steady = {"dag": "page", "task": "several", "name": "steady"}
+    with (
+        changed(airflow, "task_instance", "several", "state", "failed"),
+        changed(airflow, "xcom", "several", "value", mixed),
+    ):
+        assert verdicts(analyst, dag="page", q="several steady") == [("several", "steady", "Passed")]
+        assert ">No result</span>" not in analyst.get("test", params=steady).text
+        with changed(airflow, "task_instance", "several", "queued_dttm", "tomorrow"):
+            assert {found for _, _, found in verdicts(analyst, dag="page", q="several")} == {"No result"}
+            assert ">No result</span>" in analyst.get("test", params=steady).text
+
+
 def test_a_test_that_is_running_stands_as_it_did_before(airflow, analyst):
     run = f"where dag_id = 'page' and run_id = '{LAST_RUN}'"
     airflow.metadata.execute("update dag set is_paused = true where dag_id = 'page'")

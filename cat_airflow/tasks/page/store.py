@@ -32,6 +32,7 @@ _NAMED = """
         select value from xcom
         where (dag_run_id, task_id, map_index) = (dag_run.id, task_instance.task_id, task_instance.map_index)
             and key = any(:keys)
+            and (task_instance.state = 'failed' and xcom.timestamp < task_instance.queued_dttm) is not true
         limit 1
     ), 'null'), 'lax $[*]') as result
     where coalesce(result ->> 'name' = any(:names), true)
@@ -135,12 +136,12 @@ class Store:
             _pushed(_KEYS).exists(),
             and_(_TASK.c.state.is_distinct_from("success"), _TASK.c.operator.not_in(_PREPARATIONS), ever_left_one),
         )
-        query = _instances(runs, _pushed(_KEYS).scalar_subquery()).where(is_test)
+        query = _instances(runs, _results()).where(is_test)
         return self._read(runs, query if task_id is None else query.where(_TASK.c.task_id == task_id))
 
     def instances(self, runs: Sequence[Run], tasks: Iterable[tuple[str, str]]) -> list[Instance]:
         """``tasks``: each as its DAG's id and its own."""
-        return self._read(runs, _instances(runs, _pushed(_KEYS).scalar_subquery()).where(_is_among(tasks)))
+        return self._read(runs, _instances(runs, _results()).where(_is_among(tasks)))
 
     def named(
         self, runs: Sequence[Run], tasks: Iterable[tuple[str, str]], names: Collection[Name], *, brief: bool
@@ -179,6 +180,12 @@ def _pushed(keys: Sequence[str]) -> Any:
         _XCOM.c.map_index == _TASK.c.map_index,
     )
     return select(_XCOM.c.value).where(*its_own, _XCOM.c.key.in_(keys)).correlate(_RUN, _TASK).limit(1)
+
+
+def _results() -> Any:
+    """Not those of an earlier try, which a cleared task still has if it dies before it starts."""
+    is_stale = and_(_TASK.c.state == "failed", _XCOM.c.timestamp < _TASK.c.queued_dttm)
+    return _pushed(_KEYS).where(is_stale.is_not(true())).scalar_subquery()
 
 
 def _instances(runs: Sequence[Run], value: Any) -> Any:
