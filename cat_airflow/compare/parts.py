@@ -14,6 +14,8 @@ from cat_airflow.reading.rowset import Batch, Column
 BITS = 8
 #: Small parts are handed over together, up to this share of the room.
 _TOGETHER = 16
+#: Rows that are sorted into parts at once: few enough for the processor's cache, and still many for each part.
+_SORTED_AT_ONCE = 16_000
 
 
 class Stored:
@@ -71,8 +73,8 @@ class Parts:
         for side in (0, 1):
             pieces: dict[int, list[Chunk]] = defaultdict(list)
             waiting, self._waiting[side] = deque(self._waiting[side]), []
-            while waiting:  # One by one, since a small chunk is sorted within the processor's cache.
-                for number, piece in self._by_part(waiting.popleft()):
+            while waiting:
+                for number, piece in self._by_part(_next_rows(waiting)):
                     pieces[number].append(piece)
             for number, together in pieces.items():
                 self._stored[number][side].add(join(together))
@@ -123,3 +125,11 @@ class Parts:
             for chunk in stored:
                 deeper.add(side, chunk)
         yield from deeper
+
+
+def _next_rows(waiting: deque[Chunk]) -> Chunk:
+    chunks, rows = [], 0
+    while waiting and rows < _SORTED_AT_ONCE:
+        chunks.append(waiting.popleft())
+        rows += len(chunks[-1])
+    return join(chunks)

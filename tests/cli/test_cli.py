@@ -154,6 +154,7 @@ def test_a_timeout(cli, suite, postgres):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_an_interrupt_cancels_the_query(suite, postgres, how):
     def listen():  # A shell's background job ignores SIGINT, and so would its children.
         signal.signal(signal.SIGINT, signal.SIG_DFL)

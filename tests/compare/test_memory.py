@@ -7,6 +7,8 @@ import pytest
 
 from tests.support import child, eventually, unavailable
 
+pytestmark = pytest.mark.slow
+
 CELLS = "i, i % 1000, concat('customer ', i), i * 0.25"
 
 

@@ -11,6 +11,7 @@ from tests.support.lists import check, marked
 
 SEEDS = range(12)
 CASES_PER_SEED = 150
+BUDGETS = [pytest.param(spill.BUDGET, id="in memory"), pytest.param(3000, id="spilled", marks=pytest.mark.slow)]
 NEEDS_PARTNER = {"sets match": (1, 2), "contains": (2,), "second contains first": (1,)}
 
 
@@ -90,7 +91,7 @@ def test_without_a_key(seed):
         assert (marked(result), result.differences, result.complete) == window_oracle(first, second, limit)
 
 
-@pytest.mark.parametrize("budget", [spill.BUDGET, 3000], ids=["in memory", "spilled"])
+@pytest.mark.parametrize("budget", BUDGETS)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_in_any_order(seed, budget, monkeypatch):
     monkeypatch.setattr(spill, "BUDGET", budget)
@@ -154,7 +155,7 @@ def largest_matching(first, second, same):
     return sum(place(at, set()) for at in range(len(first)))
 
 
-@pytest.mark.parametrize("budget", [spill.BUDGET, 3000], ids=["in memory", "spilled"])
+@pytest.mark.parametrize("budget", BUDGETS)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_when_equality_does_not_chain(seed, budget, monkeypatch):
     """10 is near 11 and 11 near 12. The text 1 and the text 1.0 differ, and both equal the number 1."""
@@ -176,6 +177,7 @@ def test_when_equality_does_not_chain(seed, budget, monkeypatch):
         assert result.verdict == ("Passed" if passes else "Failed"), f"{sets}\n{options}\n{result.message}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [{"key": "id"}, {"sort_data": True}])
 @pytest.mark.parametrize("seed", SEEDS)
 def test_swapping_shuffling_and_spilling_change_nothing(seed, how, monkeypatch):

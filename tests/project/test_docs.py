@@ -43,6 +43,7 @@ def run_and_compare(session, cli):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(text_of(page))], ids=lambda page: page.name)
+@pytest.mark.slow
 def test_examples(page, request, tmp_path, connect, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "dags", "dags")

@@ -21,6 +21,7 @@ def test_a_mistake_fails_the_parse(dag):
         CatReconciliation("copy", overrides={"t": {"kye": "id"}}, **BETWEEN)
 
 
+@pytest.mark.slow
 def test_2000_tables_fit_into_airflow_s_limit(dag, tmp_path, connect):
     database = engines.Sqlite(tmp_path / "many.db")
     database.execute("begin", *(f"create table t{at} (id integer primary key)" for at in range(2000)), "commit")
