@@ -1,6 +1,6 @@
 """Where Airflow 2 and 3 differ, beyond what ``airflow.providers.common.compat`` evens out."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from inspect import signature
 from typing import Any
 
@@ -17,6 +17,16 @@ def display_name(name: str) -> dict[str, Any]:
 def has_logical_date(context: Mapping[str, Any]) -> bool:
     """Every run of Airflow 2 has one. In Airflow 3, one that an asset or a person starts may not."""
     return context.get("logical_date") is not None
+
+
+def instance_states(context: Mapping[str, Any], task_id: str) -> Callable[[int], str | None]:
+    """Gives the state of another task of this run, by its map index. Airflow 3.0.0 has one for all indexes."""
+    own = context["ti"]
+    if not hasattr(own, "get_task_states"):
+        instances = context["dag_run"].fetch_task_instances(own.dag_id, own.run_id, task_ids=[task_id])
+        return {each.map_index: each.state for each in instances}.get
+    states = own.get_task_states(own.dag_id, task_ids=[task_id], run_ids=[own.run_id]).get(own.run_id, {})
+    return lambda index: states.get(f"{task_id}_{index}", states.get(task_id))
 
 
 def log_url(task_instance: Any) -> str:

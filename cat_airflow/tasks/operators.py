@@ -6,6 +6,7 @@ from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSki
 
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.tasks.base import BaseCatOperator
+from cat_airflow.tasks.upstream import Upstream
 
 if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context
@@ -34,7 +35,7 @@ class CatTestOperator(BaseCatOperator):
 
 def skip_unless_started(origin: Any, context: "Context") -> None:
     """A test that runs after another has the trigger rule all_done, which also fires when the suite never started."""
-    if origin and origin["gate"] and not context["ti"].xcom_pull(task_ids=origin["gate"]):
+    if origin and origin["gate"] and not Upstream(context).returned(origin["gate"]):
         raise AirflowSkipException("The suite did not start: a task or a sensor before it did not succeed.")
 
 

@@ -10,6 +10,7 @@ from cat_airflow.tasks.base import XCOM_KEY, BaseCatOperator
 from cat_airflow.tasks.gates import Gate
 from cat_airflow.tasks.group_arguments import helper_arguments, only, take_group_arguments
 from cat_airflow.tasks.operators import CatTestOperator, conclude, skip_unless_started
+from cat_airflow.tasks.upstream import Upstream
 
 if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context
@@ -116,17 +117,15 @@ class MergeRanges(CatTestOperator):
         from cat_airflow.report.combine import combine
         from cat_airflow.report.message import error
         from cat_airflow.run.partitions import with_part_file
-        from cat_airflow.spec.result import Result
         from cat_airflow.tasks.origin import spec_from
 
-        pull = context["ti"].xcom_pull
-        if not (ranges := pull(task_ids=self.plan_id)):
+        upstream = Upstream(context)
+        if not (ranges := upstream.returned(self.plan_id)):
             return error("The key ranges were never planned.")
         parts = []
         for at in range(len(ranges)):
-            stored = pull(task_ids=self.range_id, key=XCOM_KEY, map_indexes=at)
             missing = f"Range {at + 1} of {len(ranges)} has no result. Clear it, with this task, to run it again."
-            parts.append(Result.from_json(stored) if stored else error(missing))
+            parts += upstream.range_results(self.range_id, XCOM_KEY, at) or [error(missing)]
         return combine(with_part_file(spec_from(self.origin, self.options), "*"), parts)
 
 

@@ -20,6 +20,7 @@ from cat_airflow.tasks.compat import log_url
 from cat_airflow.tasks.operators import skip_unless_started
 from cat_airflow.tasks.partitions import range_name
 from cat_airflow.tasks.templating import TemplatedOperator
+from cat_airflow.tasks.upstream import Upstream
 
 if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context
@@ -232,11 +233,9 @@ class SumUpTables(_Step):
     def _gather(self, context: "Context") -> list[Result]:
         from cat_airflow.report.message import error
 
-        def pull(task_id: str, key: str, **where: Any) -> list[Result]:
-            return list(map(Result.from_json, context["ti"].xcom_pull(task_ids=task_id, key=key, **where) or []))
-
-        if not (shares := context["ti"].xcom_pull(task_ids=self.list_id)):
-            if not (errors := pull(self.list_id, RESULTS_KEY)):
+        upstream = Upstream(context)
+        if not (shares := upstream.returned(self.list_id)):
+            if not (errors := upstream.results(self.list_id, RESULTS_KEY)):
                 raise AirflowFailException("The tables were never listed: a task before this one did not succeed.")
             return errors
         results: list[Result] = []
@@ -246,9 +245,9 @@ class SumUpTables(_Step):
             missing = [self.named(table, error(NO_RESULT)) for table in share["tables"]]
             if share["key_range"] is not None:
                 parts.setdefault(share["tables"][0], []).extend(
-                    pull(self.table_id, RANGE_KEY, map_indexes=at) or missing
+                    upstream.range_results(self.table_id, RANGE_KEY, at) or missing
                 )
-            elif found := pull(self.table_id, RESULTS_KEY, map_indexes=at):
+            elif found := upstream.results(self.table_id, RESULTS_KEY, at):
                 results += found
             else:
                 unreported += missing

@@ -12,6 +12,7 @@ from cat_airflow.suite.definitions import DatabaseOutput, Output
 from cat_airflow.tasks.assets import describe_events
 from cat_airflow.tasks.base import XCOM_KEY
 from cat_airflow.tasks.templating import TemplatedOperator
+from cat_airflow.tasks.upstream import Upstream
 
 if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context
@@ -31,14 +32,15 @@ class Reported(NamedTuple):
     is_listed: bool
     results_key: str = ""
 
-    def stored(self, pull: Any) -> list[dict[str, Any] | None]:
+    def results(self, upstream: Upstream) -> Sequence[Result | None]:
+        """``None`` for each task that left none."""
         if self.results_key:
-            return list(pull(task_ids=self.last_id, key=self.results_key) or [None])
+            return upstream.results(self.last_id, self.results_key) or [None]
         if not self.is_listed:
-            return [pull(task_ids=self.last_id, key=XCOM_KEY) or pull(task_ids=self.first_id, key=XCOM_KEY)]
-        if (listed := pull(task_ids=self.first_id)) is None:
-            return [pull(task_ids=self.first_id, key=XCOM_KEY)]
-        return [pull(task_ids=self.last_id, key=XCOM_KEY, map_indexes=at) for at in range(len(listed))]
+            return upstream.results(self.last_id, XCOM_KEY) or upstream.results(self.first_id, XCOM_KEY) or [None]
+        if (listed := upstream.returned(self.first_id)) is None:
+            return upstream.results(self.first_id, XCOM_KEY) or [None]
+        return [next(iter(upstream.results(self.last_id, XCOM_KEY, at)), None) for at in range(len(listed))]
 
 
 class _AfterTests(TemplatedOperator):
@@ -51,14 +53,12 @@ class _AfterTests(TemplatedOperator):
         from cat_airflow.report.alerts import overview
         from cat_airflow.report.message import error
 
-        found = [(test, stored) for test in self.tests for stored in test.stored(context["ti"].xcom_pull)]
-        if not any(stored for _, stored in found):
+        upstream = Upstream(context)
+        found = [(test, result) for test in self.tests for result in test.results(upstream)]
+        if not any(result for _, result in found):
             raise AirflowSkipException("No test ran.")
         no_result = error(NO_RESULT)
-        results = [
-            (test.file, Result.from_json(stored) if stored else no_result.model_copy(update={"name": test.title}))
-            for test, stored in found
-        ]
+        results = [(test.file, result or no_result.model_copy(update={"name": test.title})) for test, result in found]
         self.log.info("%s", overview([result for _, result in results]))
         return results
 

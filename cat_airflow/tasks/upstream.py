@@ -1,0 +1,60 @@
+"""What earlier tasks of a run left in XCom.
+
+A cleared task keeps its XCom until it starts again, which it may never do: a task before it fails, or it dies in the
+queue. So a value counts only if it fits the state that its task ended in.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from cat_airflow.tasks.compat import instance_states
+
+if TYPE_CHECKING:
+    from airflow.providers.common.compat.sdk import Context
+
+    from cat_airflow.spec.result import Result
+
+_RETURNED = "return_value"
+#: A test that does not pass ends in one of these. A sensor with ``soft_fail`` is skipped.
+_UNSUCCESSFUL = ("failed", "skipped")
+
+
+class Upstream:
+    def __init__(self, context: "Context") -> None:
+        self._context = context
+        self._states: dict[str, Callable[[int], str | None]] = {}
+        #: In a mapped task group, the other tasks have this task's index.
+        own_index = context["ti"].map_index
+        self._own_index = -1 if own_index is None else own_index
+
+    def returned(self, task_id: str) -> Any:
+        """``None`` unless the task succeeded."""
+        value, state = self._left(task_id, _RETURNED, None)
+        return value if state == "success" else None
+
+    def results(self, task_id: str, key: str, index: int | None = None) -> "list[Result]":
+        """Of a task that fails when one of its tests does."""
+        return self._results(task_id, key, index, fails_it=lambda result: result.blocks)
+
+    def range_results(self, task_id: str, key: str, index: int) -> "list[Result]":
+        """Of a task that compares one key range, and so fails only on an Error."""
+        return self._results(task_id, key, index, fails_it=lambda result: result.verdict == "Error")
+
+    def _results(
+        self, task_id: str, key: str, index: int | None, fails_it: "Callable[[Result], bool]"
+    ) -> "list[Result]":
+        from cat_airflow.spec.result import Result
+
+        stored, state = self._left(task_id, key, index)
+        if not stored:
+            return []
+        results = list(map(Result.from_json, stored if isinstance(stored, list) else [stored]))
+        fits = state == "success" or (state in _UNSUCCESSFUL and any(map(fails_it, results)))
+        return results if fits else []
+
+    def _left(self, task_id: str, key: str, index: int | None) -> tuple[Any, str | None]:
+        """The value, and the state of the task."""
+        index = self._own_index if index is None else index
+        if task_id not in self._states:
+            self._states[task_id] = instance_states(self._context, task_id)
+        return self._context["ti"].xcom_pull(task_ids=task_id, key=key, map_indexes=index), self._states[task_id](index)
