@@ -49,7 +49,7 @@ class CatTestSensor(BaseCatOperator, BaseSensorOperator):
 
     def _defer(self, context: "Context") -> None:
         from cat_airflow.tasks.origin import with_paths_rendered
-        from cat_airflow.tasks.triggers import OVERTIME_SECONDS, CatTestTrigger
+        from cat_airflow.tasks.triggers import HANDOVER_SECONDS, OVERTIME_SECONDS, CatTestTrigger
 
         trigger = CatTestTrigger(
             options=self.options,
@@ -59,6 +59,7 @@ class CatTestSensor(BaseCatOperator, BaseSensorOperator):
             exponential_backoff=self.exponential_backoff,
             max_wait=self.max_wait.total_seconds() if self.max_wait else None,
             silent_fail=self.silent_fail,
+            not_before=time() + HANDOVER_SECONDS,
         )
         # The trigger keeps the timeout, since it knows the last failure. Airflow's own is a backstop.
         backstop = timedelta(seconds=self.timeout + 2 * OVERTIME_SECONDS)

@@ -17,6 +17,9 @@ from cat_airflow.tasks.origin import Origin, run_from, session_for
 
 #: How long past the sensor's timeout a poke may run. The last one starts right at the timeout.
 OVERTIME_SECONDS = 30
+#: How long a task stays deferred at the least. A worker may take 5 seconds to report the end of the process that
+#: deferred. If the task has resumed by then, Airflow 3's scheduler takes that report for its death, and fails it.
+HANDOVER_SECONDS = 15
 
 
 @dataclass(eq=False, repr=False)
@@ -29,6 +32,8 @@ class CatTestTrigger(BaseTrigger):
     exponential_backoff: bool
     max_wait: float | None
     silent_fail: bool
+    #: The earliest time to resume the task, in seconds since the epoch.
+    not_before: float = 0.0
 
     def __post_init__(self) -> None:
         super().__init__()
@@ -46,6 +51,7 @@ class CatTestTrigger(BaseTrigger):
             not_yet = result.verdict == "Failed" or (result.verdict == "Error" and self.silent_fail) or was_cut_off
             last = result = last if last and was_cut_off else result
             if not not_yet or time() >= self.deadline:
+                await asyncio.sleep(max(0.0, self.not_before - time()))
                 yield TriggerEvent({"result": result.to_json(), "timed_out": not_yet})
                 return
             self.log.info("Not yet. %s", result.summary)

@@ -24,6 +24,11 @@ def test_each_mode(airflow, postgres, mode, waiting):
     assert "│    │ >  │! old │" in log
 
 
+def test_a_sensor_that_passes_at_once_outlives_the_late_end_of_its_first_process(airflow):
+    assert airflow.run("sensor_ready") == "success"
+    assert airflow.result("sensor_ready", "ready")["verdict"] == "Passed"
+
+
 def test_a_slow_poke_holds_up_no_other_trigger(airflow, postgres):
     airflow.begin("sensor_slow")
     eventually(lambda: postgres.running("slow_poke"), 240)
