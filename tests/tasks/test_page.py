@@ -43,6 +43,9 @@ def site(airflow, tmp_path_factory):
             airflow.run(dag_id)
         ended = "select 1 from dag_run where dag_id = 'page' and state in ('success', 'failed')"
         eventually(lambda: len(airflow.query(ended)) == 3, 400, 0.5)
+        # Tests change this task's state. The scheduler would fail it if its worker's report came in meanwhile.
+        reported = f"TaskInstance Finished: dag_id=page, task_id=several, run_id={LAST_RUN}"
+        eventually(lambda: reported in (airflow.home / "scheduler.log").read_text(encoding="utf-8"))
         yield settings["API__BASE_URL"]
     finally:
         stack.stop()
