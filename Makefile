@@ -55,7 +55,7 @@ $(CAT_TEST_SERVERS)/%:
 # Its constraints also hold the oldest Arrow, DuckDB, NumPy and sqlglot that the package accepts.
 test-airflow2: .venv-airflow2/installed
 	.venv-airflow2/bin/pytest -m "not airflow3" tests/tasks tests/engines/test_verdicts.py tests/reading/test_files.py \
-		tests/compare/test_vector_rules.py tests/compare/test_totals.py tests/compare/test_whereabouts.py $(ARGS)
+		tests/compare/values tests/compare/summary $(ARGS)
 
 bench: .venv/installed .venv-peers/installed
 	.venv/bin/python -m benchmarks.run $(ARGS)

@@ -1,1 +1,1 @@
-"""Batches of rows become differences. ``sets.py`` picks the algorithm; each has a file."""
+"""Batches of rows become differences. ``sets.py`` is the way in, and each folder has one job."""

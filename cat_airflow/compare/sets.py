@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from enum import Enum
 from functools import partial
 
-from cat_airflow.compare.comparison import Comparison
-from cat_airflow.compare.cursor import Cursor
-from cat_airflow.compare.key_watch import KeyWatch
-from cat_airflow.compare.layout import Layout
-from cat_airflow.compare.ordered import CrowdedKeyError, OrderedPairing, OutOfOrderError
-from cat_airflow.compare.ranks import Order, UnrankedError, can_rank, promised_order
-from cat_airflow.compare.rules import Rules, alone
-from cat_airflow.compare.spill import Workspace
-from cat_airflow.compare.tally import Sink, Tally
-from cat_airflow.compare.unordered import UnorderedPairing
-from cat_airflow.compare.whereabouts import Whereabouts
-from cat_airflow.compare.window import compare_in_order
+from cat_airflow.compare.algorithms.comparison import Comparison
+from cat_airflow.compare.algorithms.ordered import CrowdedKeyError, OrderedPairing, OutOfOrderError
+from cat_airflow.compare.algorithms.unordered import UnorderedPairing
+from cat_airflow.compare.algorithms.window import compare_in_order
+from cat_airflow.compare.columns.layout import Layout
+from cat_airflow.compare.partners.key_watch import KeyWatch
+from cat_airflow.compare.partners.ranks import Order, UnrankedError, can_rank, promised_order
+from cat_airflow.compare.rows.cursor import Cursor
+from cat_airflow.compare.rows.rules import Rules, alone
+from cat_airflow.compare.rows.spill import Workspace
+from cat_airflow.compare.summary.tally import Sink, Tally
+from cat_airflow.compare.summary.whereabouts import Whereabouts
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.values import Row
 from cat_airflow.spec.options import Spec

@@ -13,8 +13,8 @@ from cat_airflow.engines.dialect import Dialect
 from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Predicates
 from cat_airflow.reading import parse, ticks
+from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.parts import struct_of
-from cat_airflow.reading.rowset import Batch, Column, Kind
 from cat_airflow.reading.source import NO_RESULT, Convert, Source, each, to_rows
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Json, Range, Value

@@ -15,8 +15,8 @@ from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings, is_on
 from cat_airflow.reading import parse, ticks
+from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.parts import map_of, struct_of
-from cat_airflow.reading.rowset import Batch, Column, Kind
 from cat_airflow.reading.source import Convert, Source, each, to_rows
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.type_names import split_field, split_type

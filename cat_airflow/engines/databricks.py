@@ -9,7 +9,7 @@ from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
 from cat_airflow.reading.arrow_cells import rows_of
-from cat_airflow.reading.rowset import Batch, Column, Kind
+from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.source import Convert, Source, to_rows, unpadded
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Json

@@ -7,7 +7,7 @@ from decimal import Decimal
 from enum import StrEnum, auto
 from typing import Any, ClassVar, NamedTuple
 
-from cat_airflow.reading.rowset import Column, Kind
+from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.reading.statement import Statement
 from cat_airflow.reading.tokens import Syntax, load_sqlglot
 from cat_airflow.spec.errors import CatTestError

@@ -10,8 +10,8 @@ from cat_airflow.engines.dialect import Dialect, TypeKind, no_exact_form
 from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Predicates
 from cat_airflow.reading import parse
+from cat_airflow.reading.columns import Batch, Column, Kind, Parser
 from cat_airflow.reading.parts import map_of, struct_of
-from cat_airflow.reading.rowset import Batch, Column, Kind, Parser
 from cat_airflow.reading.source import NO_RESULT, Convert, Source, each
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Bits, Json, Value, from_python, from_single

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import duckdb
 
 from cat_airflow.engines.duckdb import DuckDbSource
+from cat_airflow.reading.columns import Column
 from cat_airflow.reading.files.folder import FileSet
 from cat_airflow.reading.files.loading import FileTables
 from cat_airflow.reading.files.names import without_brackets
-from cat_airflow.reading.rowset import Column
 
 
 class FileHook(NamedTuple):

@@ -10,7 +10,7 @@ from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import TUNING, USUAL_FIELDS, Fields, Settings, is_on
 from cat_airflow.reading import parse
-from cat_airflow.reading.rowset import Batch, Column, Kind
+from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.source import Convert, Source, to_rows, unpadded
 from cat_airflow.reading.statement import Statement
 from cat_airflow.reading.tokens import Syntax

@@ -13,7 +13,7 @@ from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
 from cat_airflow.reading import parse
-from cat_airflow.reading.rowset import Batch, Column, Kind, Parser
+from cat_airflow.reading.columns import Batch, Column, Kind, Parser
 from cat_airflow.reading.source import NO_RESULT, Convert, Source, to_rows
 from cat_airflow.reading.statement import Statement
 from cat_airflow.reading.tokens import Syntax

@@ -9,7 +9,7 @@ from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.mssql import run_exactly
 from cat_airflow.engines.settings import Fields, Settings
 from cat_airflow.reading import parse
-from cat_airflow.reading.rowset import Column
+from cat_airflow.reading.columns import Column
 from cat_airflow.reading.source import Source
 from cat_airflow.reading.values import Value
 from cat_airflow.spec.spelling import squash

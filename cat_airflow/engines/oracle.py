@@ -10,7 +10,7 @@ from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import TUNING, USUAL_FIELDS, Fields, Settings
 from cat_airflow.reading import parse
-from cat_airflow.reading.rowset import Column, Kind
+from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.reading.source import NO_RESULT, Convert, Source, unpadded
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Json, Value, from_python, from_single

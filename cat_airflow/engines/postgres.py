@@ -15,8 +15,8 @@ from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
 from cat_airflow.reading import nested, parse
+from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.nested import Parser
-from cat_airflow.reading.rowset import Batch, Column, Kind
 from cat_airflow.reading.source import NO_RESULT, Source, unpadded
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Bits, Json, Members, Value

@@ -11,7 +11,7 @@ from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import INSTANTS, NUMBERS, Field, Predicates
-from cat_airflow.reading.rowset import Column
+from cat_airflow.reading.columns import Column
 from cat_airflow.reading.source import Convert, Source
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import from_python

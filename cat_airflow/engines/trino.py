@@ -14,8 +14,8 @@ from cat_airflow.engines.dialect import Cells, Dialect, no_exact_form
 from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.reading import parse
+from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.reading.parts import map_of, struct_of
-from cat_airflow.reading.rowset import Column, Kind
 from cat_airflow.reading.source import Convert, Source, each, unpadded
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.type_names import split_field, split_type

@@ -19,7 +19,7 @@ from typing import Any
 import pyarrow as pa
 
 from cat_airflow.reading import parse
-from cat_airflow.reading.rowset import Batch, Column
+from cat_airflow.reading.columns import Batch, Column
 from cat_airflow.reading.values import Row, Value, from_float, from_python, from_single
 
 DECIMAL_TEXT = pa.large_string()

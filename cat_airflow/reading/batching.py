@@ -8,9 +8,9 @@ from typing import Any
 import pyarrow as pa
 
 from cat_airflow.reading.arrays import concatenate, from_arrow, to_batch
+from cat_airflow.reading.columns import Batch, Column
 from cat_airflow.reading.lines import LineParser
 from cat_airflow.reading.printed import PrintedRows
-from cat_airflow.reading.rowset import Batch, Column
 from cat_airflow.reading.source import Source
 
 FIRST_BATCH_ROWS, BATCH_ROWS = 256, 32_768

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from cat_airflow.reading.arrays import batch_of
-from cat_airflow.reading.rowset import Batch
+from cat_airflow.reading.columns import Batch
 
 _UNESCAPES = {r"\\": "\\", r"\t": "\t", r"\n": "\n", r"\r": "\r", r"\b": "\b", r"\f": "\f", r"\v": "\v"}
 _ESCAPE = re.compile(r"\\.")

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from cat_airflow.reading.arrays import to_batch
-from cat_airflow.reading.rowset import Batch
+from cat_airflow.reading.columns import Batch
 
 _PRINTED = (pa.string(), pa.binary())
 

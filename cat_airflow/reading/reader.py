@@ -13,7 +13,8 @@ from time import monotonic
 from typing import Any, Self
 
 from cat_airflow.reading.batching import read_batches
-from cat_airflow.reading.rowset import Batch, Column, RowSet
+from cat_airflow.reading.columns import Batch, Column
+from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.source import Source
 
 _BATCHES_AHEAD = 1

@@ -2,38 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from enum import Enum, auto
-from typing import Any, TypeAlias
 
-from cat_airflow.reading.values import Row, Value
-
-#: An Arrow record batch, as ``arrays`` describes it. Engines are imported while a DAG is parsed, and Arrow is not.
-Batch: TypeAlias = Any
-Parser = Callable[[str], Value]
-
-
-class Kind(Enum):
-    NUMBER = auto()
-    TEXT = auto()
-    INSTANT = auto()
-    CLOCK = auto()
-    UUID = auto()
-    JSON = auto()
-    BINARY = auto()
-    ANY = auto()  # Only the values tell.
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    kind: Kind = Kind.ANY
-    type_name: str = ""
-    #: Makes the value of a cell that arrives as text.
-    parse: Parser = str
-    #: The column's place in the query's ORDER BY, and whether it descends.
-    order: tuple[int, bool] | None = None
-    #: Whether each value has a type of its own.
-    untyped: bool = False
+from cat_airflow.reading.columns import Batch, Column
+from cat_airflow.reading.values import Row
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, ClassVar
 
-from cat_airflow.reading.rowset import Batch, Column, Kind
+from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.statement import STANDARD, Statement
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Value, from_python

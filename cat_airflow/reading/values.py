@@ -1,7 +1,7 @@
 """The values that a source may hand on.
 
 They are hashable, and ``==`` between two of them proves them equal. It does not prove the reverse: see
-``compare.equality``. That is why there is no ``float`` here, whose ``==`` goes by its binary expansion.
+``compare.values.equality``. That is why there is no ``float`` here, whose ``==`` goes by its binary expansion.
 """
 
 import json

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from os.path import commonprefix
 
-from cat_airflow.compare.equality import align
+from cat_airflow.compare.values.equality import align
 from cat_airflow.reading.parse import json_structure
 from cat_airflow.reading.values import Json, Value, json_text, text_of
 

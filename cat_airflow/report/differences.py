@@ -9,9 +9,9 @@ from typing import IO, Any
 import pyarrow
 import pyarrow.parquet
 
-from cat_airflow.compare.layout import Layout
-from cat_airflow.compare.rules import Difference
-from cat_airflow.compare.spill import weigh
+from cat_airflow.compare.columns.layout import Layout
+from cat_airflow.compare.rows.rules import Difference
+from cat_airflow.compare.rows.spill import weigh
 from cat_airflow.reading.values import NUMBERS, Value, text_of
 from cat_airflow.report.cells import MASK
 from cat_airflow.spec.options import SIDES

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from decimal import Decimal
 from operator import ne
 
-from cat_airflow.compare.patterns import HOUR, Pattern
 from cat_airflow.compare.sets import Outcome
+from cat_airflow.compare.summary.patterns import HOUR, Pattern
 from cat_airflow.reading.values import DAY, Row, text_of
 from cat_airflow.report.cells import MASK, CellWriter, harmless
 from cat_airflow.report.hints import hints

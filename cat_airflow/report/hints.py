@@ -5,9 +5,9 @@ from contextlib import suppress
 from decimal import Decimal
 from uuid import UUID
 
-from cat_airflow.compare.equality import Tolerance, align
-from cat_airflow.compare.rules import Rules
+from cat_airflow.compare.rows.rules import Rules
 from cat_airflow.compare.sets import Outcome
+from cat_airflow.compare.values.equality import Tolerance, align
 from cat_airflow.reading.values import Row, Value
 from cat_airflow.spec.option_types import Expectation
 from cat_airflow.spec.options import Spec

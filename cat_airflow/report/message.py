@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from cat_airflow.compare.layout import Unpaired
+from cat_airflow.compare.columns.layout import Unpaired
 from cat_airflow.report.cells import harmless
 from cat_airflow.report.findings import plural
 from cat_airflow.report.table import table

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, timedelta
 
-from cat_airflow.compare.rules import CHANGED
-from cat_airflow.compare.whereabouts import Trait, set_of
+from cat_airflow.compare.rows.rules import CHANGED
+from cat_airflow.compare.summary.whereabouts import Trait, set_of
 from cat_airflow.report.cells import CellWriter
 from cat_airflow.spec.options import SIDES
 

@@ -9,10 +9,10 @@ from datetime import date
 from decimal import Decimal
 from functools import partial
 
-from cat_airflow.compare.layout import Unpaired, lay_out
+from cat_airflow.compare.columns.layout import Unpaired, lay_out
 from cat_airflow.engines.dialect import CannotProveError, TypeKind
 from cat_airflow.engines.engine import Can
-from cat_airflow.reading.rowset import Kind
+from cat_airflow.reading.columns import Kind
 from cat_airflow.reading.values import DAY, NAN, TEMPORALS, Value, measure
 from cat_airflow.report.storage import remove_numbered
 from cat_airflow.run.pushdown.remainder import Remainder

@@ -7,10 +7,10 @@ from contextlib import closing, contextmanager
 from time import monotonic
 from typing import Any
 
-from cat_airflow.compare.layout import Layout, Unpaired, lay_out
+from cat_airflow.compare.columns.layout import Layout, Unpaired, lay_out
+from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.compare.sets import AnotherPassError, Caution, compare_sets, list_rows
-from cat_airflow.compare.spill import Workspace
-from cat_airflow.compare.tally import Sink
+from cat_airflow.compare.summary.tally import Sink
 from cat_airflow.engines.dialect import CannotProveError
 from cat_airflow.engines.secrets import redact
 from cat_airflow.reading.rowset import RowSet

@@ -11,8 +11,9 @@ from typing import NamedTuple
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.connections import Database, Resolver, from_airflow
 from cat_airflow.engines.dialect import Dialect
+from cat_airflow.reading.columns import Column
 from cat_airflow.reading.reader import Readers, SourceError
-from cat_airflow.reading.rowset import Column, RowSet
+from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.source import Source
 from cat_airflow.reading.statement import Statement
 from cat_airflow.reading.values import Row

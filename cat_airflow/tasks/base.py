@@ -203,7 +203,7 @@ class BaseCatOperator(TemplatedOperator):
     def get_openlineage_facets_on_start(self) -> Any:
         from cat_airflow.tasks.lineage import lineage_of
 
-        return lineage_of(self)
+        return lineage_of(self.origin, self.options, self.result, self.log)
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
         return self.get_openlineage_facets_on_start()

@@ -1,9 +1,9 @@
 """What a test tells OpenLineage: the tables that it read, and whether it passed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from airflow.providers.openlineage.extractors import OperatorLineage
 from airflow.providers.openlineage.sqlparser import SQLParser
@@ -20,10 +20,7 @@ from cat_airflow.suite.one_test import spec_of
 from cat_airflow.suite.runtime import Render
 from cat_airflow.suite.tables.running import check_test, name_of
 from cat_airflow.suite.test_definition import TestDefinition
-from cat_airflow.tasks.origin import session_for, spec_from
-
-if TYPE_CHECKING:
-    from cat_airflow.tasks.base import BaseCatOperator
+from cat_airflow.tasks.origin import Origin, session_for, spec_from
 
 
 class Reading(NamedTuple):
@@ -37,9 +34,9 @@ class Reading(NamedTuple):
     column: str | None = None
 
 
-def lineage_of(task: "BaseCatOperator") -> Any:
-    spec, session = spec_from(task.origin, task.options), session_for(task.origin, task.log)
-    result = task.result and task.result.model_copy(update={"expectation": str(spec.expectation)})
+def lineage_of(origin: Origin | None, options: Mapping[str, Any], result: Result | None, log: Any) -> Any:
+    spec, session = spec_from(origin, options), session_for(origin, log)
+    result = result and result.model_copy(update={"expectation": str(spec.expectation)})
     return lineage(Reading(session, each, result) for each in spec.sets)
 
 

@@ -16,8 +16,10 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 
-from cat_airflow.compare import pairing, parts, spill, vector_equality
-from cat_airflow.compare.cells import Cells
+from cat_airflow.compare.partners import pairing
+from cat_airflow.compare.rows import parts, spill
+from cat_airflow.compare.values import vector_equality
+from cat_airflow.compare.values.cells import Cells
 from cat_airflow.reading import batching, reader
 from cat_airflow.report.combine import combine
 from cat_airflow.run.partitions import plan_ranges, within
@@ -228,10 +230,10 @@ def null_equals_anything(one, other, rule, sound=vector_equality.differing_cells
 
 
 BROKEN_RULES = {
-    "NULL equals anything": ("cat_airflow.compare.rules.differing_cells", null_equals_anything),
+    "NULL equals anything": ("cat_airflow.compare.rows.rules.differing_cells", null_equals_anything),
     "a repeated key takes the first partner": (pairing, "_crowded_hashes", lambda pairs: np.zeros(0, np.int64)),
     "a hash goes by the printed text": (
-        "cat_airflow.compare.rules.hash_cells",
+        "cat_airflow.compare.rows.rules.hash_cells",
         lambda cells, rule: hash_printed(cells),
     ),
     "a spilled row is lost": (

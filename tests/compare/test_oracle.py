@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import pytest
 
-from cat_airflow.compare import spill
+from cat_airflow.compare.rows import spill
 from tests.support.lists import check, marked
 
 SEEDS = range(12)

@@ -6,7 +6,7 @@ import sqlglot
 
 from cat_airflow.engines import registry
 from cat_airflow.engines.dialect import Subquery
-from cat_airflow.reading.rowset import Column
+from cat_airflow.reading.columns import Column
 from cat_airflow.reading.statement import Statement
 from cat_airflow.suite.connection_strings import connection_fields
 from tests.support import ROOT

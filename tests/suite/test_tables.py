@@ -13,7 +13,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from cat_airflow import run_suite
-from cat_airflow.compare import spill
+from cat_airflow.compare.rows import spill
 from cat_airflow.spec.regex import portable
 from cat_airflow.suite.loader import load
 from cat_airflow.suite.schema import schema

@@ -4,7 +4,8 @@ from contextlib import contextmanager
 from itertools import cycle, islice
 
 from cat_airflow.reading.arrays import to_batch
-from cat_airflow.reading.rowset import Column, RowSet
+from cat_airflow.reading.columns import Column
+from cat_airflow.reading.rowset import RowSet
 from cat_airflow.run.runner import run
 from cat_airflow.run.session import Session
 from cat_airflow.spec.options import make_spec

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import NamedTuple
 
-from cat_airflow.compare.layout import Layout, lay_out
+from cat_airflow.compare.columns.layout import Layout, lay_out
 from cat_airflow.reading.values import Row
 from cat_airflow.run.checks.subject import Rows, Table
 from cat_airflow.spec.options import Spec

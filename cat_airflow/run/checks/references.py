@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
 
-from cat_airflow.compare.orphans import orphans
-from cat_airflow.compare.spill import Workspace
+from cat_airflow.compare.algorithms.orphans import orphans
+from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field, InexactError
 from cat_airflow.reading.reader import SourceError

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
 
-from cat_airflow.compare.layout import Layout
-from cat_airflow.compare.rules import alone
+from cat_airflow.compare.columns.layout import Layout
+from cat_airflow.compare.rows.rules import alone
+from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.compare.sets import Outcome
-from cat_airflow.compare.spill import Workspace
-from cat_airflow.compare.tally import Tally
+from cat_airflow.compare.summary.tally import Tally
 from cat_airflow.engines.predicates import Field
 from cat_airflow.engines.secrets import redact
 from cat_airflow.reading.reader import SourceError

@@ -9,8 +9,8 @@ from cat_airflow.engines.catalog import Catalog, KeyKind, TableColumn
 from cat_airflow.engines.connections import Database
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
+from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.reading.reader import SourceError
-from cat_airflow.reading.rowset import Column, Kind
 from cat_airflow.reading.values import Row
 from cat_airflow.run.session import Query, Session
 from cat_airflow.spec.checks import TableName

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cat_airflow.engines.dialect import CannotProveError
-from cat_airflow.reading.rowset import Kind
+from cat_airflow.reading.columns import Kind
 from cat_airflow.run.pushdown.remainder import Remainder
 from cat_airflow.run.pushdown.sql import PLACE, Side
 from cat_airflow.run.session import Query, Session

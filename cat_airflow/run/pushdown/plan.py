@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from cat_airflow.compare.layout import Unpaired, lay_out
+from cat_airflow.compare.columns.layout import Unpaired, lay_out
 from cat_airflow.engines.dialect import CannotProveError, aliases
 from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.run.pushdown.fingerprints import fingerprint

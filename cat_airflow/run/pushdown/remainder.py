@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from cat_airflow.engines.dialect import CannotProveError
-from cat_airflow.reading.rowset import Batch, Column, RowSet
+from cat_airflow.reading.columns import Batch, Column
+from cat_airflow.reading.rowset import RowSet
 from cat_airflow.run.session import Query
 from cat_airflow.spec.result import Result
 

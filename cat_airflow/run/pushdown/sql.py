@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cat_airflow.engines.dialect import Cells, Subquery
-from cat_airflow.reading.rowset import Column, Kind
+from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.run.session import Query
 
 

@@ -1,0 +1,1 @@
+"""The ways to walk through two sets. ``compare.sets`` picks one."""

@@ -1,0 +1,1 @@
+"""Which columns of two sets meet, and which of them are withheld."""

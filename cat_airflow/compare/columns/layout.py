@@ -1,0 +1,150 @@
+"""Which column of the first set meets which of the second, and what the options say about each pair."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from cat_airflow.compare.columns.withholding import carries, shown_name
+from cat_airflow.reading.columns import Column
+from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.option_types import MatchColumns
+from cat_airflow.spec.options import Spec
+from cat_airflow.spec.spelling import did_you_mean
+
+#: A set, and a position in its query
+Place = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Layout:
+    #: For each set, the positions in its query of the columns that are compared. The fields below count in these.
+    positions: list[list[int]]
+    #: As they may be shown.
+    names: list[list[str]]
+    key: tuple[int, ...]
+    tolerances: list[Decimal]
+    masked: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Unpaired:
+    """The sets' columns do not pair. By position, these are all of them; by name, those without a partner."""
+
+    first: list[str]
+    second: list[str]
+
+
+class _Names:
+    """Finds columns by what users call them, and tells only names that may be shown."""
+
+    def __init__(self, sets: Sequence[Sequence[Column]], spec: Spec) -> None:
+        self.real = [[column.name for column in columns] for columns in sets]
+        self.shown = [[shown_name(name, at, spec) for at, name in enumerate(names)] for names in self.real]
+
+    def find(self, option: str, name: str, *, prefer_exact: bool = False) -> set[Place]:
+        found: set[Place] = set()
+        if name.isascii() and name.isdigit():
+            # ignore_columns applies before pairing, so the partner is not implied.
+            sides = self.real if option == "ignore_columns" else self.real[:1]
+            if found := {(side, int(name) - 1) for side, names in enumerate(sides) if 1 <= int(name) <= len(names)}:
+                return found
+        for side, names in enumerate(self.real):
+            exact = [at for at, column in enumerate(names) if column == name]
+            loose = [at for at, column in enumerate(names) if column.casefold() == name.casefold()]
+            found |= {(side, at) for at in (exact if exact and prefer_exact else loose)}
+        if not found:
+            raise self.unknown(option, name)
+        return found
+
+    def unknown(self, option: str, name: str, side: int | None = None) -> CatTestError:
+        sides = self.shown if side is None else [self.shown[side]]
+        known = list(dict.fromkeys(column for names in sides for column in names))
+        listed = ", ".join(known[:40]) + (", …" if len(known) > 40 else "")
+        return CatTestError(f"{option} {name!r} matches no column.{did_you_mean(name, known)} The columns: {listed}.")
+
+
+def lay_out(sets: Sequence[Sequence[Column]], spec: Spec) -> Layout | Unpaired:
+    names = _Names(sets, spec)
+    ignored = {place for name in spec.ignore_columns for place in names.find("ignore_columns", name)}
+    masked = _masked(sets, names, spec)
+    positions = [[at for at in range(len(columns)) if (side, at) not in ignored] for side, columns in enumerate(sets)]
+    if ignored and not any(positions):
+        raise CatTestError("ignore_columns leaves no column to compare.")
+
+    if len(sets) == 2 and spec.match_columns is MatchColumns.BY_NAME:
+        partners = _pair_by_name(names, positions, spec.rename_columns)
+        alone = [set(positions[0]) - partners.keys(), set(positions[1]) - set(partners.values())]
+        if any(alone):
+            return Unpaired(*([names.shown[side][at] for at in sorted(alone[side])] for side in (0, 1)))
+        positions[1] = [partners[at] for at in positions[0]]
+    shown = [[names.shown[side][at] for at in kept] for side, kept in enumerate(positions)]
+    if len(shown[0]) != len(shown[-1]):
+        return Unpaired(*shown)
+
+    def pairs(places: set[Place]) -> set[int]:
+        return {positions[side].index(at) for side, at in places - ignored}
+
+    def one_pair(option: str, name: str) -> int:
+        places = names.find(option, name, prefer_exact=True)
+        found = pairs({(side, at) for side, at in places if names.real[side][at] == name} or places)
+        if not found:
+            raise CatTestError(f"{option} names {name!r}, which ignore_columns leaves out.")
+        if len(found) > 1:
+            listed = " and ".join(str(at + 1) for at in sorted(found))
+            raise CatTestError(f"{option} {name!r} is ambiguous: columns {listed} have that name. Give a position.")
+        return found.pop()
+
+    key: tuple[int, ...] = ()
+    tolerances = [Decimal(0)] * len(shown[0])
+    if len(sets) == 2:
+        key = tuple(dict.fromkeys(one_pair("key", name) for name in spec.key))
+        if isinstance(spec.tolerance, dict):
+            for name, amount in spec.tolerance.items():
+                tolerances[one_pair("tolerance", name)] = amount
+        else:
+            tolerances = [spec.tolerance] * len(tolerances)
+        for at in key:
+            tolerances[at] = Decimal(0)
+    return Layout(positions, shown, key, tolerances, frozenset(pairs(masked)))
+
+
+def _masked(sets: Sequence[Sequence[Column]], names: _Names, spec: Spec) -> set[Place]:
+    """The columns that are named, and those that the engine made of them."""
+    named = {place for name in spec.mask_columns for place in names.find("mask_columns", name)}
+    hidden = {names.real[side][at] for side, at in named}
+    return named | {
+        (side, at)
+        for side, columns in enumerate(sets)
+        for at, column in enumerate(columns)
+        if any(carries(column, name) for name in hidden)
+    }
+
+
+def _pair_by_name(names: _Names, positions: list[list[int]], renamed: Mapping[str, str]) -> dict[int, int]:
+    """Positions in the first set to those in the second. Names pair as they are, and then in any letter case."""
+    left = [{at: names.real[side][at] for at in kept} for side, kept in enumerate(positions)]
+    for old, new in renamed.items():
+        if not (places := [at for side, at in names.find("rename_columns", old, prefer_exact=True) if side == 0]):
+            raise names.unknown("rename_columns", old, side=0)
+        if new.casefold() not in map(str.casefold, names.real[1]):
+            raise names.unknown("rename_columns", new, side=1)
+        left[0].update({at: new for at in places if at in left[0]})
+    partners = {}
+    for spelled in (str, str.casefold):
+        first, second = ([(spelled(name), at) for at, name in side.items()] for side in left)
+        by_name = dict(second)
+        for side, listed in enumerate((first, second)):
+            _refuse_twins(listed, {name for name, _ in (second, first)[side]}, names.shown[side])
+        for name, at in first:
+            if name in by_name:
+                partners[at] = by_name[name]
+                del left[0][at], left[1][by_name[name]]
+    return partners
+
+
+def _refuse_twins(listed: list[tuple[str, int]], wanted: set[str], shown: list[str]) -> None:
+    seen: set[str] = set()
+    for name, at in listed:
+        if name in seen and name in wanted:
+            raise CatTestError(f"Columns cannot be matched by name: one set has two named {shown[at]!r}.")
+        seen.add(name)

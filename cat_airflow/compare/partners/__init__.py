@@ -1,0 +1,1 @@
+"""Find each row's partner among the rows of the other set."""

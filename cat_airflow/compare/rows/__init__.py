@@ -1,0 +1,1 @@
+"""Rows of one set: when two are equal, and how they are held in memory and on disk."""

@@ -1,0 +1,170 @@
+"""Collect differences: a sample, the totals, and every one of them for an export."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from cat_airflow.compare.partners.pairing import Found
+from cat_airflow.compare.rows.chunk import Chunk
+from cat_airflow.compare.rows.rules import CHANGED, KINDS, Difference, Rules, alone
+from cat_airflow.compare.rows.spill import Spool, Workspace, sort
+from cat_airflow.compare.summary.patterns import Pattern, narrow
+from cat_airflow.compare.summary.sampling import lowest_keys
+from cat_airflow.compare.summary.vector_patterns import narrow_all
+from cat_airflow.compare.summary.whereabouts import Whereabouts
+from cat_airflow.compare.values.cells import Indices
+from cat_airflow.spec.options import Spec
+
+Sink = Callable[[Difference], None]
+
+_DECODED_AT_ONCE = 512
+
+
+class Tally:
+    """Differences come either in the order in which they are shown (``add``), or in any order (``take``)."""
+
+    def __init__(self, spec: Spec, space: Workspace, sink: Sink | None = None, rules: Rules | None = None) -> None:
+        self.limit = max(spec.sample_size, 1)
+        self.counts_all = spec.counts_all
+        self.sample: list[Difference] = []
+        self.changed = 0
+        self.alone = [0, 0]
+        self.certain = True
+        self.by_column: Counter[int] = Counter()
+        #: For each column, the patterns that every difference so far has fitted.
+        self.patterns: dict[int, list[Pattern]] = {}
+        #: For each set, the columns that are NULL in every row that has no partner.
+        self.always_null: list[list[int]] = [[], []]
+        self.whereabouts: Whereabouts | None = None
+        self._space = space
+        self._sink = sink
+        self._rules = rules
+        self._unsorted = Spool(space)
+        self._first_of_kind: dict[int, Difference] = {}
+        self._sort_key: Callable[[Difference], Any] | None = None
+        self._come_sorted = False
+
+    @property
+    def found(self) -> int:
+        return self.changed + sum(self.alone)
+
+    @property
+    def count(self) -> int:
+        """The differences that are reported. Without totals, those beyond the sample were seen only by chance."""
+        return self.found if self.counts_all or self._sort_key is None else len(self.sample)
+
+    @property
+    def full(self) -> bool:
+        """Whether the comparison should stop."""
+        return not self.counts_all and self.found >= self.limit
+
+    def add(self, together: Sequence[Difference]) -> None:
+        """Differences found in one step are shown together, even a little past the limit."""
+        if len(self.sample) < self.limit:
+            self.sample += [found for found in together if found.first is not None][: self.limit]
+            self.sample += [found for found in together if found.first is None][: self.limit]
+        for found in together:
+            self._first_of_kind.setdefault(found.kind, found)
+            self._count(found)
+            if self._sink:
+                self._sink(found)
+
+    def sort_by(self, key: Callable[[Difference], Any], *, already: bool = False) -> None:
+        """``already`` says that the rows of a chunk are in that order."""
+        self._sort_key, self._come_sorted = key, already
+        self.sample.sort(key=key)
+
+    def take_each(self, differences: Iterable[Difference]) -> None:
+        for found in differences:
+            self._count(found)
+            self._offer([found])
+            if self._sink:
+                self._unsorted.extend([found])
+
+    def take(self, found: Found) -> None:
+        assert self._rules
+        self._count_changed(found)
+        kinds = {CHANGED: found.changed[0]}
+        for side, chunk in enumerate(found.alone):
+            if self._rules.needs_partner[side]:
+                self._count_alone(side, chunk)
+                kinds[side] = chunk
+        for kind, chunk in kinds.items():
+            if len(chunk):
+                lowest = np.arange(len(chunk)) if self._come_sorted else lowest_keys(chunk, self._rules, self.limit)
+                self._offer(_decode(found, kind, lowest[: self.limit]))
+                self._keep(found, kind, chunk)
+        self.take_each(found.in_groups)
+
+    def finish(self) -> None:
+        if self._sink and self._sort_key:
+            for _, found in sort(self._space, self._unsorted, self._sort_key):
+                self._sink(found)
+        if self.counts_all:
+            self._show_every_kind()
+
+    def _count(self, found: Difference) -> None:
+        self.certain &= found.certain
+        if self.whereabouts:
+            self.whereabouts.add_row(found.kind, found.row)
+        if found.first is None or found.second is None:
+            side = found.kind
+            suspects = self.always_null[side] if self.alone[side] else range(len(found.row))
+            self.always_null[side] = [at for at in suspects if found.row[at] is None]
+            self.alone[side] += 1
+            return
+        self.changed += 1
+        self.by_column.update(found.columns)
+        for at in found.columns if self.counts_all else ():
+            self.patterns[at] = narrow(self.patterns.get(at), found.first[at], found.second[at])
+
+    def _count_alone(self, side: int, chunk: Chunk) -> None:
+        if len(chunk):
+            suspects = self.always_null[side] if self.alone[side] else range(len(chunk.columns))
+            self.always_null[side] = [at for at in suspects if chunk.batch.column(at).null_count == len(chunk)]
+            self.alone[side] += len(chunk)
+
+    def _count_changed(self, found: Found) -> None:
+        self.changed += len(found.changed[0])
+        for at, mask in found.changed_cells.items():
+            self.by_column[at] += int(mask.sum())
+            if self.counts_all and self.patterns.get(at) != []:
+                one, other = (chunk.cells(at).where(mask) for chunk in found.changed)
+                self.patterns[at] = narrow_all(self.patterns.get(at), one, other)
+
+    def _keep(self, found: Found, kind: int, chunk: Chunk) -> None:
+        if self.whereabouts:
+            self.whereabouts.add(kind, chunk.batch)
+        for start in range(0, len(chunk) if self._sink else 0, _DECODED_AT_ONCE):
+            self._unsorted.extend(_decode(found, kind, np.arange(start, min(start + _DECODED_AT_ONCE, len(chunk)))))
+
+    def _offer(self, candidates: Sequence[Difference]) -> None:
+        """Keep the lowest, of all and of each kind."""
+        key = self._sort_key
+        assert key
+        lowest = min(candidates, key=key)
+        self._first_of_kind[lowest.kind] = min(self._first_of_kind.get(lowest.kind, lowest), lowest, key=key)
+        if len(self.sample) < self.limit or key(lowest) < key(self.sample[-1]):
+            self.sample = sorted([*self.sample, *candidates], key=key)[: self.limit]
+
+    def _show_every_kind(self) -> None:
+        """A kind that the sample lacks takes the place of the last row of a kind that it shows twice."""
+        for kind in KINDS:
+            shown = Counter(found.kind for found in self.sample)
+            if kind in self._first_of_kind and not shown[kind]:
+                spare = [at for at, found in enumerate(self.sample) if shown[found.kind] > 1]
+                if spare:
+                    del self.sample[spare[-1]]
+                self.sample.append(self._first_of_kind[kind])
+        if self._sort_key:
+            self.sample.sort(key=self._sort_key)
+
+
+def _decode(found: Found, kind: int, indices: Indices) -> list[Difference]:
+    if kind != CHANGED:
+        return [alone(kind, row) for row in found.alone[kind].take(indices).rows()]
+    masks = sorted(found.changed_cells.items())
+    columns = [tuple(at for at, mask in masks if mask[index]) for index in indices]
+    return list(map(Difference, *(chunk.take(indices).rows() for chunk in found.changed), columns))
