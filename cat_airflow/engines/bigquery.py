@@ -135,9 +135,7 @@ class BigQueryCatalog(Catalog):
     """A schema is a dataset. BigQuery does not enforce keys, so it lists none."""
 
     default_schema_sql = "select @@dataset_id"
-    tables_sql = """
-        select table_name, table_type like '%VIEW' as is_view from {quoted_schema}.INFORMATION_SCHEMA.TABLES
-    """
+    tables_sql = "select table_name, table_type from {quoted_schema}.INFORMATION_SCHEMA.TABLES"
     columns_sql = """
         select table_name, ordinal_position, column_name, data_type, is_nullable = 'YES' as nullable,
             null as most, null as digits, null as scale

@@ -1,5 +1,6 @@
 """What a database says about its own tables. An engine gives the SQL; the answers have one form everywhere."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -11,11 +12,48 @@ from cat_airflow.reading.values import Row, Value
 from cat_airflow.spec.errors import CatTestError
 
 
+class TableKind(StrEnum):
+    TABLE = "table"
+    MATERIALIZED_VIEW = "materialized view"
+    VIEW = "view"
+
+
 @dataclass(frozen=True)
 class Table:
     schema: str
     name: str
-    is_view: bool
+    kind: TableKind
+    #: The schema and the name of each table that this one inherits from directly. A query on those reads its rows too.
+    parents: tuple[tuple[str, str], ...] = ()
+    #: The same for each table that inherits from this one directly.
+    children: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def is_view(self) -> bool:
+        """A view of either kind has no constraints."""
+        return self.kind is not TableKind.TABLE
+
+
+class Hidden(StrEnum):
+    ROWS = "rows"
+    COLUMNS = "columns"
+    TABLE = "table"
+
+
+@dataclass(frozen=True)
+class Restriction:
+    """A restriction is something of a table that the connection's account is not allowed to see."""
+
+    table: str
+    hides: Hidden
+
+    @property
+    def sentence(self) -> str:
+        if self.hides is Hidden.ROWS:
+            return f"A policy of row-level security decides which rows of {self.table!r} this account sees."
+        if self.hides is Hidden.COLUMNS:
+            return f"This account has no grant to read every column of {self.table!r}."
+        return f"This account has no grant to read {self.table!r}."
 
 
 @dataclass(frozen=True)
@@ -58,11 +96,17 @@ class Catalog:
     """
 
     default_schema_sql: ClassVar[str] = "select current_schema"
-    #: The table, and whether it is a view. A partitioned table is listed once, and its parts are not.
-    tables_sql: ClassVar[str] = """
-        select table_name, case when table_type like '%VIEW%' then 1 else 0 end as is_view
-        from information_schema.tables where table_schema = {schema}
-    """
+    #: The table, and words for its kind that may hold "view" and "materialized". A partitioned table is listed once,
+    #: and its parts are not.
+    tables_sql: ClassVar[str] = (
+        "select table_name, table_type from information_schema.tables where table_schema = {schema}"
+    )
+    #: The table, "parent" or "child", and the schema and name of that relative. Empty if tables do not inherit here.
+    inheritance_sql: ClassVar[str] = ""
+    #: The table, and a value of ``Hidden``. Empty if the catalog does not tell.
+    restrictions_sql: ClassVar[str] = ""
+    #: Whether a table can have columns that ``select *`` leaves out.
+    star_omits_columns: ClassVar[bool] = False
     #: The table, position, name, type, whether it is nullable, length, precision and scale.
     columns_sql: ClassVar[str] = """
         select table_name, ordinal_position, column_name, data_type,
@@ -89,7 +133,29 @@ class Catalog:
     def tables(self, schema: str | None = None) -> list[Table]:
         """Tables and views, by name."""
         schema = schema or self.default_schema()
-        return [Table(schema, name, bool(is_view)) for name, is_view in sorted(self._rows(self.tables_sql, schema))]
+        relatives = defaultdict(list)
+        for name, relation, *relative in sorted(self._rows(self.inheritance_sql, schema)):
+            relatives[name, relation].append(tuple(relative))
+        tables = []
+        for name, words in sorted(self._rows(self.tables_sql, schema)):
+            parents, children = tuple(relatives[name, "parent"]), tuple(relatives[name, "child"])
+            tables.append(Table(schema, name, _table_kind(words), parents, children))
+        return tables
+
+    def restrictions(self, schema: str | None = None, table: str | None = None) -> list[Restriction]:
+        """List what policies and grants are known to keep from this account, by table."""
+        rows = sorted(self._rows(self.restrictions_sql, schema, table))
+        return [Restriction(name, Hidden(hides)) for name, hides in rows]
+
+    def omits_tables(self, schema: str | None = None) -> bool:
+        """Tell whether the account is known to be shown only those tables that were granted to it one by one."""
+        return False
+
+    def select_list(self, schema: str | None, table: str) -> str:
+        """Give what follows SELECT to read every column of a table, also those that ``*`` leaves out."""
+        if not self.star_omits_columns:
+            return "*"
+        return ", ".join(self.dialect.quote(column.name) for column in self.columns(schema, table)) or "*"
 
     def columns(self, schema: str | None = None, table: str | None = None) -> list[TableColumn]:
         """By table, and then in the table's own order."""
@@ -109,7 +175,7 @@ class Catalog:
 
     def keys(self, schema: str | None = None, table: str | None = None) -> list[Key]:
         """A unique index counts as a key if it covers every row, and only whole columns."""
-        rows = sorted(self._rows(self.keys_sql, schema, table), key=lambda row: row[:4]) if self.keys_sql else []
+        rows = sorted(self._rows(self.keys_sql, schema, table), key=lambda row: row[:4])
         keys = []
         for (of_table, _, word), parts in groupby(rows, lambda row: row[:3]):
             *_, columns, to_schemas, to_tables, to_columns = zip(*parts, strict=True)
@@ -120,12 +186,20 @@ class Catalog:
         return list(dict.fromkeys(keys))
 
     def _rows(self, template: str, schema: str | None, table: str | None = None) -> list[Row]:
+        if not template:
+            return []
         schema = schema or self.default_schema()
         sql = template.format(schema=self.dialect.literal(schema), quoted_schema=self.dialect.quote(schema))
         if table is None:
             return self._ask(sql)
         rows = self._ask(f"select * from ({sql}) cat_catalog where table_name = {self.dialect.literal(table)}")
         return [row for row in rows if row[0] == table]  # The catalog's collation may ignore case.
+
+
+def _table_kind(words: str) -> TableKind:
+    if "view" not in words.lower():
+        return TableKind.TABLE
+    return TableKind.MATERIALIZED_VIEW if "materialized" in words.lower() else TableKind.VIEW
 
 
 def _size(value: Value) -> int | None:

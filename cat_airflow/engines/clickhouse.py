@@ -111,6 +111,7 @@ class ClickHouseSource(Source):
     single = True
     several_results = False
     fetch_rows = 1024
+    interruptions = "OperationalError|159|160|202|209|210|394"
 
     def connect(self) -> None:
         self._streams = ExitStack()
@@ -219,15 +220,16 @@ class ClickHousePredicates(Predicates):
 class ClickHouseCatalog(Catalog):
     """Its primary keys only sort rows, and promise nothing about them, so it lists no keys."""
 
+    star_omits_columns = True
     default_schema_sql = "select currentDatabase()"
     tables_sql = """
-        select name as table_name, engine like '%View' from system.tables
+        select name as table_name, engine from system.tables
         where database = {schema} and not startsWith(name, '.inner')
     """
     columns_sql = """
         select table as table_name, position, name, type, match(type, '^(LowCardinality.)?Nullable') as nullable,
             character_octet_length, numeric_precision, coalesce(numeric_scale, datetime_precision) as scale
-        from system.columns where database = {schema}
+        from system.columns where database = {schema} and default_kind <> 'EPHEMERAL'
     """
 
 

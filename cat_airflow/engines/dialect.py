@@ -108,6 +108,10 @@ class Dialect:
         exp = load_sqlglot(self.name).exp
         return ".".join(exp.to_identifier(_sendable(part), quoted=True).sql(self.name) for part in parts if part)
 
+    def only(self, schema: str | None, table: str) -> str:
+        """Give what follows FROM to read a table without the rows of those that inherit from it."""
+        return self.quote(schema, table)
+
     def text(self, value: str) -> str:
         return str(load_sqlglot(self.name).exp.Literal.string(value).sql(self.name))
 

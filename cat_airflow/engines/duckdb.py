@@ -46,6 +46,7 @@ class DuckDbSource(Source):
     single = True
     several_results = False
     fetch_rows = 256
+    interruptions = "(Interrupt|Connection)Exception"
     _arrow: Any = None
 
     def connect(self) -> None:

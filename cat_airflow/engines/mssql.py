@@ -127,6 +127,7 @@ class SqlServerPredicates(Predicates):
 
 
 class SqlServerCatalog(Catalog):
+    star_omits_columns = True
     default_schema_sql = "select schema_name()"
     keys_sql = """
         select t.name as table_name, i.index_id, case when i.is_primary_key = 1 then 'P' else 'U' end as kind,

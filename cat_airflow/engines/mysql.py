@@ -7,13 +7,14 @@ from functools import partial
 from importlib import import_module
 from typing import Any, ClassVar
 
-from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.catalog import Catalog, Hidden, Restriction
 from cat_airflow.engines.dialect import CannotProveError, Cells, Dialect, TypeKind, aliases
 from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
+from cat_airflow.reading.failures import SourceError, has_code
 from cat_airflow.reading.source import NO_RESULT, Convert, Source, to_rows
 from cat_airflow.reading.statement import Statement
 from cat_airflow.reading.tokens import Syntax
@@ -43,6 +44,8 @@ _REPORTS = frozenset({"show", "explain", "describe", "desc", "analyze", "check",
 #: A function that one of these calls cannot change the transaction, as a procedure can.
 _WITHOUT_CODE = _REPORTS | {"select", "values", "table", "("}
 _BINARY_FLAG, _BINARY_CHARSET = 128, 63
+#: The server's codes for a table and for a column that the account may not read.
+_DENIED = "1142|1143"
 _NO_LIMIT = 2**64 - 1
 _A_YEAR = 31536000
 _IDENTITY = "select concat_ws(' ', connection_id(), @@server_id, @@hostname, @@port)"
@@ -54,6 +57,8 @@ class MySqlSource(Source):
     fetch_rows = 256
     prints_cells = True
     binds_by_percent = True
+    # A shutdown, a wait for a lock, a kill, a statement's time limit, and the client's words for a lost connection
+    interruptions = "1053|1205|1213|1317|1927|1969|3024|4031|2006|2013|2055"
 
     def connect(self) -> None:
         self.connection = self.hook.get_conn()
@@ -246,6 +251,7 @@ class MySqlPredicates(Predicates):
 
 
 class MySqlCatalog(Catalog):
+    star_omits_columns = True
     default_schema_sql = "select database()"
     tables_sql = f"{Catalog.tables_sql} and table_type <> 'SEQUENCE'"
     columns_sql = Catalog.columns_sql.replace("data_type", "column_type")
@@ -259,6 +265,29 @@ class MySqlCatalog(Catalog):
             referenced_table_schema, referenced_table_name, referenced_column_name
         from information_schema.key_column_usage where table_schema = {schema} and referenced_table_name is not null
     """
+
+    def omits_tables(self, schema: str | None = None) -> bool:
+        """Only an account that may read the whole schema is told that a table is not there."""
+        return self._is_denied(schema, "cat_airflow_asks_for_no_such_table")
+
+    def restrictions(self, schema: str | None = None, table: str | None = None) -> list[Restriction]:
+        """The catalog leaves out a column that is not granted, so the server is asked for all of them."""
+        if not self.omits_tables(schema):
+            return []
+        found = []
+        for name, _ in sorted(self._rows(self.tables_sql, schema, table)):
+            if self._is_denied(schema, name):
+                found.append(Restriction(name, Hidden.COLUMNS))
+        return found
+
+    def _is_denied(self, schema: str | None, table: str) -> bool:
+        try:
+            self._ask(f"select * from {self.dialect.quote(schema, table)} limit 0")
+        except SourceError as failure:
+            if not failure.blames_query:
+                raise
+            return has_code(failure.error, _DENIED)
+        return False
 
 
 class MySqlSettings(Settings):

@@ -117,18 +117,21 @@ class OraclePredicates(Predicates):
 
 class OracleCatalog(Catalog):
     default_schema_sql = "select sys_context('USERENV', 'CURRENT_SCHEMA') from dual"
+    star_omits_columns = True
     tables_sql = """
-        select table_name, 0 as is_view from all_tables
-        where owner = {schema} and nested = 'NO' and secondary = 'N' and dropped = 'NO' and iot_name is null
-        union all select view_name, 1 from all_views where owner = {schema}
+        select t.table_name, case when m.mview_name is null then 'table' else 'materialized view' end as kind
+        from all_tables t left join all_mviews m on m.owner = t.owner and m.container_name = t.table_name
+        where t.owner = {schema} and t.nested = 'NO' and t.secondary = 'N' and t.dropped = 'NO' and t.iot_name is null
+        union all select view_name, 'view' from all_views where owner = {schema}
     """
+    # An invisible column has no position.
     columns_sql = """
-        select table_name, column_id, column_name,
+        select table_name, coalesce(column_id, 9999) as place, column_name,
             case when data_type = 'NUMBER' and data_scale = 0 then 'INTEGER' else data_type end as type_name,
             case when nullable = 'Y' then 1 else 0 end as is_nullable,
             case when data_type = 'RAW' then data_length else nullif(char_length, 0) end as most,
             data_precision, data_scale
-        from all_tab_columns where owner = {schema} and column_id is not null
+        from all_tab_columns where owner = {schema}
     """
     keys_sql = """
         select c.table_name, c.constraint_name, replace(c.constraint_type, 'R', 'F') as kind, k.position, k.column_name,

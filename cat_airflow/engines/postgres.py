@@ -75,13 +75,15 @@ _SPELLINGS = {
     "record[]": "to_json({})",
 }
 _PARSERS_AFTER_CAST: dict[str, Parser] = {"bpchar": str, "money": parse.decimal}
-#: All of it is local to the transaction, so it holds behind a pooler and leaves nothing there.
+#: All of it is local to the transaction, so it holds behind a pooler and leaves nothing there. Compiling
+#: a scan of many checks takes longer than running it, and cannot be cancelled.
 _SESSION = """
     set transaction read only;
     set local datestyle = iso;
     set local intervalstyle = postgres;
     set local extra_float_digits = 3;
     set local bytea_output = hex;
+    set local jit = off;
     set local client_encoding = utf8;
     set local idle_in_transaction_session_timeout = 0
 """
@@ -272,6 +274,9 @@ class PostgresSource(Source):
             wait()
         return result
 
+    def is_interruption(self, error: BaseException) -> bool:
+        return super().is_interruption(error) or bool(self.connection and self.connection.closed)
+
     def cancel(self) -> None:
         self.connection.cancel_safe(timeout=2)
 
@@ -286,6 +291,9 @@ class PostgresDialect(Dialect):
     bytes_literal = "decode('{}', 'hex')"
     hash_once = "offset 0"
     procedure_call, procedure_schema = "call {}({})", "current_schema()"
+
+    def only(self, schema: str | None, table: str) -> str:
+        return f"only {self.quote(schema, table)}"
 
     def text(self, value: str) -> str:
         """With a backslash, in the form that does not depend on standard_conforming_strings."""
@@ -329,18 +337,62 @@ class PostgresCatalog(Catalog):
     _OF_SCHEMA: ClassVar[str] = "t.relnamespace = (select oid from pg_catalog.pg_namespace where nspname = {schema})"
 
     tables_sql = f"""
-        select t.relname as table_name, t.relkind in ('v', 'm') from pg_catalog.pg_class t
+        select t.relname as table_name,
+            case t.relkind when 'v' then 'view' when 'm' then 'materialized view' else 'table' end
+        from pg_catalog.pg_class t
         where {_OF_SCHEMA} and t.relkind in ('r', 'p', 'f', 'v', 'm') and not t.relispartition
     """
-    # A column of a domain is listed with the domain's base type.
-    columns_sql = f"""
-        select t.relname as table_name, a.attnum, a.attname,
-            case when y.typtype = 'd' then format_type(y.typbasetype, y.typtypmod)
-                else format_type(a.atttypid, a.atttypmod) end,
-            not (a.attnotnull or y.typnotnull), null::int, null::int, null::int
+    inheritance_sql = f"""
+        select t.relname as table_name, link.relation, s.nspname, other.relname
+        from (
+            select inhrelid, 'parent', inhparent from pg_catalog.pg_inherits
+            union all select inhparent, 'child', inhrelid from pg_catalog.pg_inherits
+        ) link (own, relation, relative)
+        join pg_catalog.pg_class t on t.oid = link.own and t.relkind in ('r', 'f') and not t.relispartition
+        join pg_catalog.pg_class other on other.oid = link.relative
+        join pg_catalog.pg_namespace s on s.oid = other.relnamespace
+        where {_OF_SCHEMA}
+    """
+    # A view reads its tables as its owner, unless it is a security invoker.
+    restrictions_sql = f"""
+        with recursive reads (table_name, relation, reader) as (
+            select t.relname, t.oid, current_user::name from pg_catalog.pg_class t where {_OF_SCHEMA}
+            union
+            select reads.table_name, d.refobjid, case
+                when exists (select from pg_options_to_table(v.reloptions)
+                    where case option_name when 'security_invoker' then option_value::boolean end)
+                then current_user::name else pg_get_userbyid(v.relowner) end
+            from reads
+            join pg_catalog.pg_class v on v.oid = reads.relation and v.relkind = 'v'
+            join pg_catalog.pg_rewrite w on w.ev_class = v.oid and w.ev_type = '1'
+            join pg_catalog.pg_depend d on d.classid = w.tableoid and d.objid = w.oid and d.refclassid = v.tableoid
+        )
+        select reads.table_name, 'rows' from reads
+        join pg_catalog.pg_class t on t.oid = reads.relation and t.relrowsecurity
+        join pg_catalog.pg_roles u on u.rolname = reads.reader and not u.rolsuper and not u.rolbypassrls
+        where t.relforcerowsecurity or not pg_has_role(u.oid, t.relowner, 'usage')
+        union
+        select t.relname, case when has_any_column_privilege(t.oid, 'select') then 'columns' else 'table' end
         from pg_catalog.pg_class t
         join pg_catalog.pg_attribute a on a.attrelid = t.oid and a.attnum > 0 and not a.attisdropped
-        join pg_catalog.pg_type y on y.oid = a.atttypid
+        where {_OF_SCHEMA} and t.relkind in ('r', 'p', 'f', 'v', 'm')
+            and not has_column_privilege(t.oid, a.attnum, 'select')
+    """
+    # A column of a domain is listed with the type at the bottom of its domains.
+    columns_sql = f"""
+        select t.relname as table_name, a.attnum, a.attname, format_type(base.type, base.modifier), not base.not_null,
+            null::int, null::int, null::int
+        from pg_catalog.pg_class t
+        join pg_catalog.pg_attribute a on a.attrelid = t.oid and a.attnum > 0 and not a.attisdropped
+        cross join lateral (
+            with recursive chain (depth, type, modifier, not_null) as (
+                select 0, a.atttypid, a.atttypmod, a.attnotnull
+                union all
+                select depth + 1, y.typbasetype, y.typtypmod, not_null or y.typnotnull
+                from chain join pg_catalog.pg_type y on y.oid = chain.type and y.typtype = 'd'
+            )
+            select * from chain order by depth desc limit 1
+        ) base
         where {_OF_SCHEMA} and t.relkind in ('r', 'p', 'f', 'v', 'm')
     """
     keys_sql = f"""

@@ -40,6 +40,7 @@ class SqliteSource(Source):
     syntax = Syntax("sqlite")
     single = True
     several_results = False
+    interruptions = "SQLITE_(BUSY|LOCKED|INTERRUPT).*"
 
     def connect(self) -> None:
         import sqlite3
@@ -125,10 +126,21 @@ class SqlitePredicates(Predicates):
 
 
 class SqliteCatalog(Catalog):
-    _OWN: ClassVar[str] = r"t.type in ('table', 'view') and t.name not like 'sqlite\_%' escape '\'"
+    # A virtual table for text or space keeps its index in shadow tables, which SQLite too knows by their names.
+    _OWN: ClassVar[str] = r"""
+        t.type in ('table', 'view') and t.name not like 'sqlite\_%' escape '\' and t.name not in (
+            select v.name || '_' || shadow.column2 from {quoted_schema}.sqlite_master v, (values
+                ('fts_', 'content'), ('fts_', 'docsize'), ('fts5', 'config'), ('fts5', 'data'), ('fts5', 'idx'),
+                ('fts3', 'segdir'), ('fts3', 'segments'), ('fts4', 'segdir'), ('fts4', 'segments'), ('fts4', 'stat'),
+                ('rtree', 'node'), ('rtree', 'parent'), ('rtree', 'rowid')
+            ) shadow
+            where v.sql like 'create virtual table%using%' || shadow.column1 || '%'
+                and not (shadow.column2 = 'content' and replace(v.sql, ' ', '') like '%content=%')
+        )
+    """
 
     default_schema_sql = "select 'main'"
-    tables_sql = f"select t.name as table_name, t.type = 'view' from {{quoted_schema}}.sqlite_master t where {_OWN}"
+    tables_sql = f"select t.name as table_name, t.type from {{quoted_schema}}.sqlite_master t where {_OWN}"
     # Only a lone INTEGER PRIMARY KEY, which has no index, refuses NULL without being told to.
     columns_sql = f"""
         select t.name as table_name, c.cid, c.name, c.type,

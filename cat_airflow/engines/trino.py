@@ -82,6 +82,9 @@ class TrinoSource(Source):
     single = True
     several_results = False
     fetch_rows = 1024
+    interruptions = (
+        "TrinoConnectionError|HttpError|EXCEEDED_(TIME|CPU)_LIMIT|ADMINISTRATIVELY_.*|USER_CANCELED|SERVER_.*"
+    )
 
     def connect(self) -> None:
         self.connection = self.hook.get_conn()

@@ -14,19 +14,13 @@ from typing import Any, Self
 
 from cat_airflow.reading.batching import read_batches
 from cat_airflow.reading.columns import Batch, Column
+from cat_airflow.reading.failures import SourceError as SourceError
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.source import Source
 
 _BATCHES_AHEAD = 1
 _TICK = 0.1
 _SECONDS_TO_STOP = 4
-
-
-class SourceError(Exception):
-    """Wraps what a query raised. That text may quote data, unless the query never started."""
-
-    def __init__(self, label: str, error: BaseException, *, started: bool) -> None:
-        self.label, self.error, self.started = label, error, started
 
 
 class Reader:
@@ -83,7 +77,9 @@ class Reader:
             self._running = False
             self._queue.put([])
         except BaseException as error:
-            self.failure = SourceError(self._label, error, started=self._running)
+            self.failure = SourceError(
+                self._label, error, started=self._running, interrupted=source.is_interruption(error)
+            )
             self._queue.put(self.failure)
         finally:
             self._cancel()

@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any, ClassVar
 
 from cat_airflow.reading.columns import Batch, Column, Kind
+from cat_airflow.reading.failures import USUAL_INTERRUPTIONS, has_code
 from cat_airflow.reading.statement import STANDARD, Statement
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Value, from_python
@@ -48,6 +49,8 @@ class Source:
     fetch_rows: ClassVar[int] = 128
     #: Whether each column's cells are all text or all bytes, but for NULL.
     prints_cells: ClassVar[bool] = False
+    #: A pattern for the driver's own codes and classes of errors that mean a timeout, a kill or a lost connection.
+    interruptions: ClassVar[str] = ""
     #: Set before ``open`` by a caller that wants the columns and no rows.
     columns_only = False
 
@@ -146,6 +149,10 @@ class Source:
             if stop := getattr(owner, name, None):
                 stop()
                 return
+
+    def is_interruption(self, error: BaseException) -> bool:
+        """Tell whether the error is a timeout, a kill or a lost connection, and so no fault of the SQL."""
+        return has_code(error, f"{USUAL_INTERRUPTIONS}|{self.interruptions}")
 
     def raise_if_cancelled(self) -> None:
         if self.cancelled:

@@ -232,8 +232,9 @@ def test_the_catalog(target):
     name, table = target.create("table", f"({columns}) {facts['table']}", suffix=" it's")
     view, _ = target.create("view", f"as select {quote('id')} from {table}")
     catalog = Session().catalog(target.database)
-    listed = {each.name: each.is_view for each in catalog.tables(target.schema)}
-    assert (listed[name], listed[view]) == (False, True)
+    listed = {each.name: each.kind for each in catalog.tables(target.schema)}
+    assert (listed[name], listed[view]) == ("table", "view")
+    assert (catalog.restrictions(target.schema, name), catalog.omits_tables(target.schema)) == ([], False)
     found = catalog.columns(target.schema, name)
     assert [(each.name, each.kind, each.nullable) for each in found] == [
         ("id", TypeKind.INTEGER, not facts["not_null"]),
