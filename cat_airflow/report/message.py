@@ -1,6 +1,5 @@
 """The verdict, and the message that explains it. The fixed sentences are CAT's: alert rules know them."""
 
-import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -24,8 +23,6 @@ _INCOMPLETE = (
 _COMPLETE = "CAT scanned both sets completely - there are no other differences."
 _COMPLETE_ONE_SET = "CAT scanned the set completely - there are no other rows."
 _MOST_COLUMNS_LISTED = 100
-_STARTS_WITH_COUNT = re.compile(r"(?:\s|--[^\n]*+)*+select\s+count(?:_big)?\s*\(", re.IGNORECASE)
-_MAY_GIVE_OTHER_ROWS = re.compile(r"\b(group\s+by|having|over|union|except|intersect|minus)\b", re.IGNORECASE)
 
 
 def error(text: str) -> Result:
@@ -56,8 +53,8 @@ def failed(spec: Spec, summary: str) -> Result:
 
 def judge(spec: Spec, found: Result, faults: Sequence[str] = ()) -> Result:
     """Give findings their verdict and message. ``faults`` in the tables' structure fail it whatever the rows."""
-    larger = max(found.first_rows or 0, found.second_rows or 0)
-    allowed = spec.allowed_differences.of(larger)
+    wanted = spec.expectation.rule.wanted_rows(found.first_rows or 0, found.second_rows or 0)
+    allowed = spec.allowed_differences.of(wanted)
     evidence = Evidence(found.first_rows or 0, found.differences, allowed, found.complete, spec.expected_row_count)
     holds, summary = spec.expectation.rule.judge(evidence)
     details = list(_details(spec, found)) if found.differences else []
@@ -67,7 +64,7 @@ def judge(spec: Spec, found: Result, faults: Sequence[str] = ()) -> Result:
     only_warns = False
     if holds and (shortage := _too_few_rows(spec, found)):
         holds, summary = False, shortage
-    elif holds and spec.warn_above and found.differences > (quiet := spec.warn_above.of(larger)):
+    elif holds and spec.warn_above and found.differences > (quiet := spec.warn_above.of(wanted)):
         holds, only_warns = False, True
         summary = spec.expectation.rule.judge(evidence._replace(allowed=quiet)).summary
         summary += f" More than {quiet} is a warning, and up to {allowed} allowed."
@@ -93,7 +90,6 @@ def worded(spec: Spec, result: Result, summary: str, details: Sequence[str]) -> 
         else:
             lines.append(f"A failure was accepted until {spec.accepted_until}. That day has passed.")
     result.warnings = list(dict.fromkeys([*result.warnings, *idle_options(spec)]))
-    result.hints = [*result.hints, *_count_hint(spec)]
     lines += [f"Warning: {warning}" for warning in result.warnings]
     lines += [f"Hint: {hint}" for hint in result.hints]
     result.below_sample = lines if result.sample else []
@@ -126,15 +122,6 @@ def _rows_compared(found: Result) -> str:
     if first == second:
         return f"{plural(first, 'row')} compared."
     return f"Rows compared: {first} of the first set, {second} of the second."
-
-
-def _count_hint(spec: Spec) -> Iterator[str]:
-    query = spec.sets[0].query
-    if not spec.expectation.two_sets and _STARTS_WITH_COUNT.match(query) and not _MAY_GIVE_OTHER_ROWS.search(query):
-        yield (
-            f"A bare count(*) returns one row even when it counts none, and '{spec.expectation}' looks at the rows, "
-            "not at the number in them. Select the rows themselves."
-        )
 
 
 def _details(spec: Spec, found: Result) -> Iterator[str]:

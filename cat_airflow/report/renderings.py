@@ -15,7 +15,8 @@ def render(result: Result | Mapping[str, Any] | Any, form: Literal["text", "html
         result = Result.from_json(dict(result))
     elif not isinstance(result, Result):
         no_result = Result(name=result.task_id, message="Error when executing the test: The task left no result.")
-        result = getattr(result, "result", None) or no_result
+        own = getattr(result, "result", None)
+        result = no_result if own is None else own
     forms = {
         "text": lambda: plain_text(result),
         "html": lambda: result_html(result),

@@ -14,6 +14,7 @@ from cat_airflow.compare.summary.tally import Sink
 from cat_airflow.engines.dialect import CannotProveError
 from cat_airflow.engines.secrets import redact
 from cat_airflow.reading.rowset import RowSet
+from cat_airflow.reading.syntax_tree import is_bare_aggregate
 from cat_airflow.report import message
 from cat_airflow.report.differences import DifferencesWriter
 from cat_airflow.report.findings import findings
@@ -22,16 +23,21 @@ from cat_airflow.report.storage import whole_file
 from cat_airflow.run import strategy
 from cat_airflow.run.pushdown.remainder import Remainder
 from cat_airflow.run.session import Query, Session, StoppedError, explain
+from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import MOST_ERRORS_LOGGED, Spec, make_spec
 from cat_airflow.spec.result import Result
+
+#: A variable or a tag. An array such as '{{1,2}}' or '{{a,b}}' is neither.
+_JINJA = re.compile(r"\{\{-?\s*[A-Za-z_]\w*\s*([.|(\[+~]|-?\}\}|-\s|if\s)|\{%-?\s*(if|for|set|raw|include)\b")
 
 
 def run_test(**options: Any) -> Result:
     """Run one test with no DAG. Options that make no sense raise ``ValueError``; any other trouble is an Error."""
-    spec, session = make_spec(options), Session()
-    if any(re.search(r"\{\{ ?[a-z]\w*[ .}]", each.query) for each in spec.sets):
-        session.log.warning("A query seems to hold Jinja, which run_test does not render.")
-    return run(spec, session)
+    spec = make_spec(options)
+    for each in spec.sets:
+        if _JINJA.search(repr((each.query, each.parameters, each.file))):
+            raise ValueError(f"The {each.side} set holds Jinja, which run_test does not render. Fill it in first.")
+    return run(spec, Session())
 
 
 def run(spec: Spec, session: Session, name: str = "", part: Callable[[], Remainder] | None = None) -> Result:
@@ -53,16 +59,31 @@ def failure(error: BaseException, *, private: bool) -> Result:
 
 
 def _verdict(spec: Spec, session: Session, whole: Remainder) -> Result:
+    if spec.expectation.two_sets or not is_bare_aggregate(whole.queries[0].statement):
+        return _look(spec, session, whole)
+    if message.judge(spec, Result(first_rows=1, differences=1, complete=True)).passed:
+        raise CatTestError(f"It could never fail. {_bare_aggregate(spec)}")
+    return _look(spec, session, whole, [_bare_aggregate(spec)])
+
+
+def _bare_aggregate(spec: Spec) -> str:
+    return (
+        f"An aggregate such as count(*) returns one row even when it counts none, and '{spec.expectation}' looks at "
+        "the rows, not at the number in them. Select the rows themselves, or add a HAVING."
+    )
+
+
+def _look(spec: Spec, session: Session, whole: Remainder, hints: Sequence[str] = ()) -> Result:
     remainder = strategy.choose(spec, whole, session)
     if spec.expectation.rule.only_counts:
         enough = spec.expectation.rule.enough_rows
         rows = remainder.rows[0] if remainder.rows else _count(session, whole.queries, enough)
-        found = Result(first_rows=min(rows, enough or rows), complete=not enough or rows < enough)
+        found = Result(first_rows=min(rows, enough or rows), complete=not enough or rows < enough, hints=list(hints))
         return message.judge(spec, found)
     caution = Caution.NONE
     while True:
         try:
-            result = _compare(spec, session, remainder, caution)
+            result = _compare(spec, session, remainder, caution, hints)
             remainder.vouch_for(result)
             return result
         except AnotherPassError as again:
@@ -77,7 +98,7 @@ def _count(session: Session, queries: Sequence[Query], at_most: int | None) -> i
         return sum(map(len, rows.batches))
 
 
-def _compare(spec: Spec, session: Session, remainder: Remainder, caution: Caution) -> Result:
+def _compare(spec: Spec, session: Session, remainder: Remainder, caution: Caution, hints: Sequence[str]) -> Result:
     def announce(way: str) -> None:
         session.log.info("Rows are paired %s.", way)
 
@@ -99,7 +120,9 @@ def _compare(spec: Spec, session: Session, remainder: Remainder, caution: Cautio
         if remainder.rows:
             outcome.rows, outcome.orders_differ = remainder.rows, False
             outcome.tally.whereabouts = None  # It has seen only some of the rows.
-        return message.judge(spec, findings(spec, outcome, redact))
+        found = findings(spec, outcome, redact)
+        found.hints += hints
+        return message.judge(spec, found)
 
 
 @contextmanager

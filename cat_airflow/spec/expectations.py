@@ -6,6 +6,7 @@ The fixed sentences are CAT's: alert rules know them.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 from cat_airflow.spec.spelling import Choice
@@ -57,6 +58,10 @@ class Rule:
     enough_rows: int | None = None
     #: Said below the sample, where the summary does not tell what was expected.
     reminder: str = ""
+
+    def wanted_rows(self, first: int, second: int) -> int:
+        """Return the number that a share of differences is of: the rows of the largest set that needs partners."""
+        return max(compress((first, second), self.needs_partner))
 
 
 def _compared(agreement: str, found: Evidence) -> Judgement:

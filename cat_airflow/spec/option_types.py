@@ -31,7 +31,7 @@ class Allowance(NamedTuple):
     percent: bool
 
     def of(self, rows: int) -> int:
-        """How many differences are allowed when the larger set has this many rows."""
+        """Return how many differences are allowed among this many rows."""
         return int(self.amount * rows // 100 if self.percent else self.amount)
 
 

@@ -82,8 +82,9 @@ class Labels(_Model):
 
 
 class Result(_Model):
-    """The results page reads thousands at once, and a factory is far quicker than copying a default."""
+    """The outcome of one test: its verdict, the message that explains it, and the numbers behind both."""
 
+    # The results page reads thousands at once, and a factory is far quicker than copying a default.
     format: int = FORMAT
     verdict: Verdict = "Error"
     message: str = ""
@@ -119,6 +120,9 @@ class Result(_Model):
     left_out: list[str] = Field(default_factory=list)
     #: Numbers by name, for charts.
     measurements: dict[str, float] = Field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        raise TypeError("A Result is neither true nor false. Ask for result.passed, or for result.blocks.")
 
     @property
     def passed(self) -> bool:

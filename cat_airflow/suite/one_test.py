@@ -29,7 +29,7 @@ def run_definition(test: TestDefinition, session: Session) -> Result:
 def conclude_definition(test: TestDefinition, rows: Result | None, started_at: datetime | None = None) -> Result:
     """``rows`` is what the test's queries showed, if they could be run."""
     result = with_structure(spec_of(test), test.structure, rows) if test.structure else rows
-    assert result
+    assert result is not None
     return labelled(test, result, started_at)
 
 

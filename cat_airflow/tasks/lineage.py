@@ -36,7 +36,7 @@ class Reading(NamedTuple):
 
 def lineage_of(origin: Origin | None, options: Mapping[str, Any], result: Result | None, log: Any) -> Any:
     spec, session = spec_from(origin, options), session_for(origin, log)
-    result = result and result.model_copy(update={"expectation": str(spec.expectation)})
+    result = None if result is None else result.model_copy(update={"expectation": str(spec.expectation)})
     return lineage(Reading(session, each, result) for each in spec.sets)
 
 
@@ -64,7 +64,7 @@ def lineage(readings: Iterable[Reading]) -> Any:
         if place not in known:
             known[place] = _tables_of(reading)
         for by_test in (assertions[table] for table in known[place]):
-            if result and result.verdict != "Error":
+            if result is not None and result.verdict != "Error":
                 by_test[id(result)] = Assertion(result.expectation, result.passed, reading.column)
     return OperatorLineage(
         inputs=[InputDataset(*table, inputFacets=_facets(list(each.values()))) for table, each in assertions.items()]

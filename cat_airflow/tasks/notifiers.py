@@ -99,7 +99,8 @@ def _results_of(context: "Context") -> list["Result"]:
     found = [each for each in candidates if isinstance(each, Result)]
     if found and (any(each.blocks for each in found) or not context.get("exception")):
         return found
-    return list(filter(None, [_without_result(context)]))
+    stand_in = _without_result(context)
+    return [] if stand_in is None else [stand_in]
 
 
 def _placed(result: "Result", context: "Context") -> "Result":

@@ -55,10 +55,13 @@ class _AfterTests(TemplatedOperator):
 
         upstream = Upstream(context)
         found = [(test, result) for test in self.tests for result in test.results(upstream)]
-        if not any(result for _, result in found):
+        if all(result is None for _, result in found):
             raise AirflowSkipException("No test ran.")
         no_result = error(NO_RESULT)
-        results = [(test.file, result or no_result.model_copy(update={"name": test.title})) for test, result in found]
+        results = [
+            (test.file, no_result.model_copy(update={"name": test.title}) if result is None else result)
+            for test, result in found
+        ]
         self.log.info("%s", overview([result for _, result in results]))
         return results
 
@@ -68,8 +71,8 @@ class Announce(_AfterTests):
 
     def execute(self, context: "Context") -> None:
         results = [result for _, result in self.results(context)]
-        if held_back := next((result for result in results if result.blocks), None):
-            raise AirflowSkipException(f"No asset event is sent, since {held_back.name!r} did not pass.")
+        if held_back := [result for result in results if result.blocks]:
+            raise AirflowSkipException(f"No asset event is sent, since {held_back[0].name!r} did not pass.")
         describe_events(self.outlets, context, results)
 
 

@@ -49,7 +49,7 @@ class CatTestTrigger(BaseTrigger):
             pokes += 1
             was_cut_off = result.verdict == "Error" and monotonic() > limit
             not_yet = result.verdict == "Failed" or (result.verdict == "Error" and self.silent_fail) or was_cut_off
-            last = result = last if last and was_cut_off else result
+            last = result = last if last is not None and was_cut_off else result
             if not not_yet or time() >= self.deadline:
                 await asyncio.sleep(max(0.0, self.not_before - time()))
                 yield TriggerEvent({"result": result.to_json(), "timed_out": not_yet})

@@ -62,10 +62,61 @@ def test_an_option_without_effect_is_named():
 
 
 @pytest.mark.parametrize(
-    ("query", "hinted"),
-    [("-- any\nSELECT COUNT(*) n where 0", True), ("select count(*) having count(*) > 0", False), ("select 1", False)],
+    "query",
+    [
+        "-- any\nSELECT COUNT(*) n where 0",
+        "select 1 + coalesce(max(name), 0), 2 from sqlite_master where 0",
+        "with n as (select sum(1) n where 0) select * from (select n from n)",
+    ],
 )
-def test_a_bare_count_earns_a_hint(sqlite, query, hinted):
+def test_a_bare_aggregate_that_could_never_fail_is_refused(sqlite, query):
+    for options in [{"expectation": "set is not empty"}, {"expectation": "set row count", "expected_row_count": "1.."}]:
+        result = run_test(conn_id="sqlite", query=query, **options)
+        assert (result.verdict, "could never fail" in result.summary) == ("Error", True)
+    result = run_test(expectation="set is empty", conn_id="sqlite", query=query)
+    assert (result.verdict, "returns one row even when it counts none" in result.message) == ("Failed", True)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select count(*) having count(*) > 0",
+        "select count(*) over ()",
+        "select max(1, 2)",
+        "select (select count(*))",
+        "select * from (select count(*) n) where n > 0",
+        "select count(*) from (select 1 a) group by a",
+    ],
+)
+def test_an_aggregate_that_may_return_no_row_is_run(sqlite, query):
     result = run_test(expectation="set is not empty", conn_id="sqlite", query=query)
-    assert result.passed
-    assert ("A bare count(*)" in result.message) == hinted
+    assert (result.verdict, result.hints) == ("Passed", [])
+
+
+@pytest.mark.parametrize(("share", "verdict"), [("49%", "Failed"), ("50%", "Passed")])
+def test_a_share_of_a_containment_is_of_the_wanted_rows(share, verdict):
+    wanted, options = [ROWS[0], (-1, "a")], {"allowed_differences": share, "key": "id"}
+    assert check(ROWS, wanted, expectation="contains", **options).verdict == verdict
+    assert check(wanted, ROWS, expectation="second contains first", **options).verdict == verdict
+
+
+def test_a_result_has_no_truth():
+    with pytest.raises(TypeError, match=r"result\.passed"):
+        assert check(ROWS, [])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"query": "select 1 where day = '{{ ds }}'"},
+        {"query": "select 1 where day = '{{macros.ds_add(ds, 1)}}'"},
+        {"query": "select 1 where day = ?", "parameters": ["{{ ds }}"]},
+    ],
+)
+def test_run_test_refuses_jinja(options):
+    with pytest.raises(ValueError, match="holds Jinja"):
+        run_test(expectation="set is empty", conn_id="sqlite", **options)
+
+
+def test_run_test_takes_braces_that_are_data(sqlite):
+    assert run_test(expectation="set is not empty", conn_id="sqlite", query="select '{{1,2},{a,b}}', '{{a,b}}'").passed

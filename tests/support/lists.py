@@ -3,11 +3,13 @@
 from contextlib import contextmanager
 from itertools import cycle, islice
 
+from cat_airflow.engines.connections import Database
 from cat_airflow.reading.arrays import to_batch
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.rowset import RowSet
+from cat_airflow.reading.source import Source
 from cat_airflow.run.runner import run
-from cat_airflow.run.session import Session
+from cat_airflow.run.session import Query, Session
 from cat_airflow.spec.options import make_spec
 
 
@@ -17,11 +19,12 @@ class ListSession(Session):
         self.sets, self.columns, self.sizes = sets, columns, sizes
 
     def query(self, spec, resolve=None):
-        return ["first", "second"].index(spec.side)
+        return Query(Database("lists", Source, list), "select rows", None, spec.side)
 
     @contextmanager
     def read(self, queries, at_most=None):
-        yield [RowSet(self.columns[side], self.batches(side, at_most)) for side in queries]
+        sides = [["first", "second"].index(query.label) for query in queries]
+        yield [RowSet(self.columns[side], self.batches(side, at_most)) for side in sides]
 
     def batches(self, side, at_most):
         rows, sizes = islice(self.sets[side], at_most), cycle(self.sizes[side])

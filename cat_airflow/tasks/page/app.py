@@ -112,7 +112,7 @@ def _as_json(test: Test) -> dict[str, Any]:
         "run_after": instance.run.at.isoformat(),
         "verdict": status,
         "summary": test.latest.summary,
-        "result": result.to_json() if result else None,
+        "result": None if result is None else result.to_json(),
     }
 
 

@@ -29,7 +29,7 @@ def charts(past: Sequence[Outcome]) -> list[Chart]:
     series: dict[str, list[tuple[float, float, Outcome]]] = defaultdict(list)
     for at, outcome in enumerate(reversed(past)):
         x = 100 * at / (len(past) - 1) if len(past) > 1 else 50
-        for title, value in _numbers(outcome.result).items() if outcome.result else ():
+        for title, value in _numbers(outcome.result).items() if outcome.result is not None else ():
             if value is not None and isfinite(value):
                 series[title].append((x, value, outcome))
     return [_chart(title, points) for title, points in series.items()]

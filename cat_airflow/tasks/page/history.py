@@ -38,7 +38,7 @@ class Test:
 
     @property
     def since(self) -> datetime | None:
-        alike = [outcome for outcome in self.streak if bool(outcome.result) == bool(self.latest.result)]
+        alike = [outcome for outcome in self.streak if outcome.has_result == self.latest.has_result]
         return alike[-1].instance.run.at if alike else None
 
     @property
@@ -134,7 +134,7 @@ def _once_each(tests: list[Test]) -> list[Test]:
         return test.latest.instance.run, test.task_id.rpartition(".")[0], test.name
 
     reported = {place(test) for test in tests if test.latest.status == "Error"}
-    return [test for test in tests if test.latest.result or place(test) not in reported]
+    return [test for test in tests if test.latest.has_result or place(test) not in reported]
 
 
 def _outcomes(runs: list[TaskRun], name: Name) -> list[Outcome]:
@@ -146,4 +146,7 @@ def _last_ended(outcomes: list[Outcome]) -> Outcome:
 
 
 def _labels(outcomes: list[Outcome]) -> Labels:
-    return next((each.result.labels for each in outcomes if each.result and each.result.labels), None) or Labels()
+    return (
+        next((each.result.labels for each in outcomes if each.result is not None and each.result.labels), None)
+        or Labels()
+    )

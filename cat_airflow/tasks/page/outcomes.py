@@ -31,7 +31,11 @@ class Outcome(NamedTuple):
 
     @property
     def summary(self) -> str:
-        return self.result.summary if self.result else self.note
+        return self.note if self.result is None else self.result.summary
+
+    @property
+    def has_result(self) -> bool:
+        return self.result is not None
 
 
 class TaskRun:

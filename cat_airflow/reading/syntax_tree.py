@@ -1,0 +1,74 @@
+"""What sqlglot's parser can tell about a query."""
+
+import re
+from typing import Any
+
+from cat_airflow.reading.statement import Statement
+from cat_airflow.reading.tokens import load_sqlglot
+
+_BOUND_VALUE = re.compile(r"%(\(\w+\))?s\b")
+#: Each of these clauses can take a row away, or add one.
+_CHANGES_THE_COUNT = ("group", "having", "qualify", "limit", "offset", "settings")
+
+
+def parse(statement: Statement) -> Any:
+    """Return the tree of a query, or ``None`` for a statement that sqlglot does not read as one."""
+    if not statement.is_select or statement.verb == "table":
+        return None
+    sqlglot = load_sqlglot(statement.syntax.dialect)
+    try:
+        return sqlglot.parse_one(_BOUND_VALUE.sub("null", statement.sql), read=statement.syntax.dialect)
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return None
+
+
+def is_bare_aggregate(statement: Statement) -> bool:
+    """Tell whether a query is an aggregate without groups, which returns one row whatever the data."""
+    from sqlglot import exp
+
+    query = parse(statement) if statement.has("(") else None
+    named = {}
+    while query is not None:
+        query = query.unnest()
+        if not isinstance(query, exp.Select) or any(map(query.args.get, _CHANGES_THE_COUNT)):
+            return False
+        selected = _selected_nodes(query)
+        if any(isinstance(node, exp.UDTF | exp.GenerateSeries) for node in selected):
+            return False
+        if any(map(_is_aggregate, selected)):
+            return True
+        if any(map(query.args.get, ("where", "joins", "laterals"))):
+            return False
+        for common in query.ctes:
+            named[common.alias.lower()] = common.this
+        query = _inner_query(query, named)
+    return False
+
+
+def _selected_nodes(select: Any) -> list[Any]:
+    """Return the nodes of the selected expressions, less what stands inside a window or a subquery."""
+    from sqlglot import exp
+
+    nodes = []
+    for expression in select.expressions:
+        nodes += expression.walk(prune=lambda node: isinstance(node, exp.Window | exp.Query))
+    return nodes
+
+
+def _is_aggregate(node: Any) -> bool:
+    from sqlglot import exp
+
+    is_of_two_values = isinstance(node, exp.Max | exp.Min) and bool(node.expressions)  # As SQLite's max(a, b)
+    return isinstance(node, exp.AggFunc) and not is_of_two_values
+
+
+def _inner_query(select: Any, named: dict[str, Any]) -> Any:
+    """Return the subquery or the common table expression that a SELECT reads from."""
+    from sqlglot import exp
+
+    for clause in select.iter_expressions():
+        if isinstance(clause, exp.From) and isinstance(clause.this, exp.Subquery):
+            return clause.this
+        if isinstance(clause, exp.From) and not clause.this.args.get("db"):
+            return named.pop(clause.this.name.lower(), None)
+    return None
