@@ -1,15 +1,17 @@
 """What a comparison found becomes the showable parts of a result. Every value passes through here, or nowhere."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from operator import ne
 
+from cat_airflow.compare.rows.rules import Difference
 from cat_airflow.compare.sets import Outcome
 from cat_airflow.compare.summary.patterns import HOUR, Pattern
 from cat_airflow.reading.values import DAY, Row, text_of
 from cat_airflow.report.cells import MASK, CellWriter, harmless
 from cat_airflow.report.hints import hints
+from cat_airflow.report.sample_size import fit_sample
 from cat_airflow.report.traits import word_traits
 from cat_airflow.spec.options import SIDES, Spec
 from cat_airflow.spec.result import ColumnPattern, ColumnTotal, Result, Sample, SampleRow, Totals
@@ -17,10 +19,11 @@ from cat_airflow.spec.result import ColumnPattern, ColumnTotal, Result, Sample, 
 
 def findings(spec: Spec, outcome: Outcome, redact: Callable[[str], str]) -> Result:
     """A result that still lacks its verdict and message."""
-    writer = CellWriter(spec.maximum_sample_column_length, redact, spec.ignore_case)
+    length, differences = fit_sample(outcome.tally.sample, spec.maximum_sample_column_length)
+    writer = CellWriter(length, redact, spec.ignore_case)
     names = [[harmless(redact(name)) for name in side] for side in outcome.layout.names]
     two_sets = len(names) == 2
-    rows, pairs = _sample_rows(outcome, writer)
+    rows, pairs = _sample_rows(outcome, differences, writer)
     headers = [[_header(name, writer.length) for name in side] for side in names]
     sample = Sample(first_columns=headers[0], second_columns=headers[1] if two_sets else None, rows=rows)
     sample.key = list(outcome.layout.key)
@@ -41,9 +44,11 @@ def _header(name: str, length: int) -> str:
     return name if len(name) <= length or re.fullmatch(r"[\w ]{,128}", name) else f"{name[: length - 1]}…"
 
 
-def _sample_rows(outcome: Outcome, writer: CellWriter) -> tuple[list[SampleRow], list[tuple[Row, Row]]]:
+def _sample_rows(
+    outcome: Outcome, sample: Sequence[Difference], writer: CellWriter
+) -> tuple[list[SampleRow], list[tuple[Row, Row]]]:
     """The sample, and the pairs of rows in it that seem to be versions of each other."""
-    sample, masked = outcome.tally.sample, outcome.layout.masked
+    masked = outcome.layout.masked
     rows, pairs = [], []
     for found in sample:
         sides = (found.first, found.second)

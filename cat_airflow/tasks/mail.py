@@ -47,4 +47,6 @@ def _deliver(hook: SmtpHook, message: EmailMessage) -> None:
             client.starttls(context=tls)
         if hook.smtp_user and hook.smtp_password:
             client.login(hook.smtp_user, hook.smtp_password)
-        client.send_message(message)
+        refused = client.send_message(message)
+    if refused:  # The others have their mail, so smtplib does not raise.
+        raise smtplib.SMTPRecipientsRefused(refused)

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
     from cat_airflow.spec.result import Result
 
+#: A webhook takes about one message a second, and many tests may fail at once.
+_SLACK_RETRIES = 5
+
 
 class CatNotifier(BaseNotifier):
     """Send a test's failure by email, to Slack, or both. It says nothing about a test that passed.
@@ -56,6 +59,7 @@ class CatNotifier(BaseNotifier):
     def _send(self, context: "Context", title: str, results: Sequence["Result"], *, is_digest: bool) -> None:
         """One channel's failure stops neither the other nor the task."""
         from cat_airflow.engines.secrets import redact
+        from cat_airflow.tasks import task_log
 
         troubled = [_placed(result, context) for result in results if not result.passed]
         if not troubled:
@@ -71,6 +75,7 @@ class CatNotifier(BaseNotifier):
             try:
                 deliver()
             except Exception as error:
+                task_log.unfold(self.log)
                 self.log.error(
                     "The alert was not delivered by %s: %s", channel, redact(f"{type(error).__name__}: {error}")
                 )
@@ -84,10 +89,12 @@ class CatNotifier(BaseNotifier):
     @staticmethod
     def _post(conn_id: str, title: str, results: Sequence["Result"]) -> None:
         from airflow.providers.slack.hooks.slack_webhook import SlackWebhookHook
+        from slack_sdk.http_retry import ConnectionErrorRetryHandler, RateLimitErrorRetryHandler
 
         from cat_airflow.report.slack import slack_message
 
-        SlackWebhookHook(slack_webhook_conn_id=conn_id).send_dict(slack_message(title, results))
+        retries = [ConnectionErrorRetryHandler(), RateLimitErrorRetryHandler(_SLACK_RETRIES)]
+        SlackWebhookHook(slack_webhook_conn_id=conn_id, retry_handlers=retries).send_dict(slack_message(title, results))
 
 
 def _results_of(context: "Context") -> list["Result"]:

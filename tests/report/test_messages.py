@@ -264,3 +264,14 @@ def test_a_table_that_is_too_wide_becomes_blocks():
              tree    elm
              height  18
         {COMPLETE}""")
+
+
+@pytest.mark.parametrize(("columns", "length"), [(2, 40_000), (600, 30)])
+def test_a_result_keeps_to_its_bound_however_long_or_wide_the_rows(columns, length):
+    first, second = ([(at, *[f"{at}{letter * length}"] * columns) for at in range(50)] for letter in "ab")
+    names = " ".join(f"c{at}" for at in range(columns + 1))
+    options = {"key": 1, "maximum_errors_logged": 50, "maximum_sample_column_length": 32767}
+    result = check(first, second, names=names, **options)
+    assert result.differences == 50
+    assert 50_000 < sum(len(cell) for row in result.sample.rows for cell in row.cells) <= 100_000
+    assert (len(result.sample.rows) == 100) != ("The sample shows" in result.message)

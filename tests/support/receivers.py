@@ -18,6 +18,12 @@ def mail_server(**settings):
     received = []
 
     class Handler:
+        async def handle_RCPT(self, server, session, envelope, address, options):
+            if address.startswith("gone@"):
+                return "550 No such user"
+            envelope.rcpt_tos.append(address)
+            return "250 OK"
+
         async def handle_DATA(self, server, session, envelope):
             received.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
             return "250 OK"
@@ -30,13 +36,20 @@ def mail_server(**settings):
 
 
 @contextmanager
-def webhook():
-    received = []
+def webhook(busy_for=0):
+    """It answers its first `busy_for` posts as Slack does when they come too fast."""
+    received, refusals = [], list(range(busy_for))
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
+            post = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if refusals:
+                refusals.pop()
+                self.send_response(429)
+                self.send_header("Retry-After", "0")
+            else:
+                received.append(post)
+                self.send_response(200)
             self.end_headers()
             self.wfile.write(b"ok")
 

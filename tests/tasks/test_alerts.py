@@ -40,6 +40,8 @@ def test_a_warning_alerts_and_a_pass_does_not(alerts):
 
 def test_a_failed_delivery_is_logged_and_hides_nothing(alerts):
     eventually(lambda: "The alert was not delivered by email" in alerts.log("alerts", "undelivered"))
+    before = alerts.log("alerts", "undelivered").partition("The alert was not delivered")[0]
+    assert before.rindex("::endgroup::") > before.rindex("::group::Airflow's traceback")
     eventually(lambda: "Failed: undelivered" in [post["text"] for post in alerts.posts])
     assert alerts.states("alerts")["undelivered"] == "failed"
 

@@ -1,13 +1,15 @@
-"""Mail to a server that wants TLS and a login."""
+"""Deliveries to servers that want TLS and a login, refuse a recipient, or are busy."""
 
 import ssl
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from aiosmtpd.smtp import AuthResult
 
+from cat_airflow import CatNotifier, Result
 from cat_airflow.tasks.mail import send_mail
-from tests.support.receivers import mail_server
+from tests.support.receivers import mail_server, webhook
 
 
 @pytest.mark.parametrize("how", ["starttls", "ssl"])
@@ -35,3 +37,22 @@ def test_tls_is_verified_and_the_login_is_used(how, tmp_path, connect, monkeypat
         send_mail(*mail)
     assert logins == [(b"etl", b"for-the-mail-server")]
     assert [(each["To"], each["Subject"]) for each in received] == [("a@example.com, b@example.com", "Failed: Šárka")]
+
+
+def test_a_refused_recipient_is_logged_and_the_others_get_their_mail(connect, monkeypatch):
+    logged = []
+    monkeypatch.setattr(CatNotifier, "log", SimpleNamespace(error=lambda text, *values: logged.append(text % values)))
+    with mail_server() as (fields, received):
+        notifier = CatNotifier(to="a@example.com, gone@example.com", smtp_conn_id=connect("picky", **fields))
+        notifier.send_digest({}, [Result(verdict="Failed", name="t")], "suite")
+    assert len(received) == 1
+    (line,) = logged
+    assert "gone@example.com" in line
+    assert "a@example.com" not in line
+
+
+def test_a_post_that_comes_too_fast_is_sent_again(connect):
+    with webhook(busy_for=2) as (fields, received):
+        notifier = CatNotifier(slack_webhook_conn_id=connect("busy", **fields))
+        notifier.send_digest({}, [Result(verdict="Failed", name="t")], "suite")
+    assert len(received) == 1

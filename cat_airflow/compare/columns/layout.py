@@ -9,6 +9,7 @@ from cat_airflow.reading.columns import Column
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.option_types import MatchColumns
 from cat_airflow.spec.options import Spec
+from cat_airflow.spec.pairing import pair_by_name
 from cat_airflow.spec.spelling import did_you_mean
 
 #: A set, and a position in its query
@@ -121,7 +122,7 @@ def _masked(sets: Sequence[Sequence[Column]], names: _Names, spec: Spec) -> set[
 
 
 def _pair_by_name(names: _Names, positions: list[list[int]], renamed: Mapping[str, str]) -> dict[int, int]:
-    """Positions in the first set to those in the second. Names pair as they are, and then in any letter case."""
+    """Return the position in the second set of each column of the first that has a partner."""
     left = [{at: names.real[side][at] for at in kept} for side, kept in enumerate(positions)]
     for old, new in renamed.items():
         if not (places := [at for side, at in names.find("rename_columns", old, prefer_exact=True) if side == 0]):
@@ -129,22 +130,9 @@ def _pair_by_name(names: _Names, positions: list[list[int]], renamed: Mapping[st
         if new.casefold() not in map(str.casefold, names.real[1]):
             raise names.unknown("rename_columns", new, side=1)
         left[0].update({at: new for at in places if at in left[0]})
-    partners = {}
-    for spelled in (str, str.casefold):
-        first, second = ([(spelled(name), at) for at, name in side.items()] for side in left)
-        by_name = dict(second)
-        for side, listed in enumerate((first, second)):
-            _refuse_twins(listed, {name for name, _ in (second, first)[side]}, names.shown[side])
-        for name, at in first:
-            if name in by_name:
-                partners[at] = by_name[name]
-                del left[0][at], left[1][by_name[name]]
+    partners, ambiguous = pair_by_name(*left)
+    for side, twins in enumerate(ambiguous):
+        if len(twins) > 1:
+            twin = names.shown[side][twins[1]]
+            raise CatTestError(f"Columns cannot be matched by name: one set has two named {twin!r}.")
     return partners
-
-
-def _refuse_twins(listed: list[tuple[str, int]], wanted: set[str], shown: list[str]) -> None:
-    seen: set[str] = set()
-    for name, at in listed:
-        if name in seen and name in wanted:
-            raise CatTestError(f"Columns cannot be matched by name: one set has two named {shown[at]!r}.")
-        seen.add(name)
