@@ -65,6 +65,7 @@ def cli(capsys, monkeypatch):
         return status, "".join(capsys.readouterr())
 
     monkeypatch.setenv("AIRFLOW__LOGGING__LOGGING_LEVEL", "INFO")
+    monkeypatch.setenv("ARROW_DEFAULT_MEMORY_POOL", "system")  # Or the command would set it for the tests after it.
     handler = signal.getsignal(signal.SIGTERM)
     yield cli
     signal.signal(signal.SIGTERM, handler)

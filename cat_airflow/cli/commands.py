@@ -25,6 +25,8 @@ PASSED, FAILED, INVALID, INTERRUPTED = 0, 1, 2, 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
+    # Arrow's own allocator keeps huge pages for each thread, which takes more memory and is no faster here.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         commands = {"validate": _validate, "run": _run, "reconcile": _reconcile, "exec": _exec, "init": _init}

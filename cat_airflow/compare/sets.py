@@ -63,6 +63,7 @@ def compare_sets(
 ) -> Outcome:
     """``announce`` is told how the rows are paired, and why."""
     sets = [rows.select(positions) for rows, positions in zip(sets, layout.positions, strict=True)]
+    sets = [sets[0].beside(sets[1]), sets[1].beside(sets[0])]
     rules = Rules(sets[0].columns, sets[1].columns, layout, spec)
     tally = Tally(spec, space, sink, rules)
     cursors = list(map(Cursor, sets))

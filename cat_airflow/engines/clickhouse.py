@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Cells, Dialect, TypeKind
-from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings, is_on
 from cat_airflow.reading import parse, ticks
@@ -111,14 +111,17 @@ class ClickHouseSource(Source):
     single = True
     several_results = False
     fetch_rows = 1024
+    reuses_connections = True
     interruptions = "OperationalError|159|160|202|209|210|394"
 
-    def connect(self) -> None:
+    def log_in(self) -> Any:
+        return self.hook.get_client()
+
+    def begin(self) -> None:
         self._streams = ExitStack()
         self._rows: Iterator[Any] = iter(())
         self._tag = uuid.uuid4().hex
         self.binds_by_percent = not re.search(r"\{\w+:", self.statement.sql)
-        self.connection = self.hook.get_client()
 
     def execute(self) -> list[Column]:
         if not self.statement.is_select:
@@ -165,6 +168,9 @@ class ClickHouseSource(Source):
         with closing(self.hook.get_client()) as killer:
             # In two pieces, so that this statement does not find itself.
             killer.command(f"kill query where position(query, 'cat-airflow ' || '{self._tag}') > 0")
+
+    def end(self) -> None:
+        self._streams.close()
 
     def close(self) -> None:
         with closing(self.connection):
@@ -257,10 +263,12 @@ class ClickHouse(Engine):
     connection_types = ("clickhouse",)
     hook = "airflow.providers.clickhousedb.hooks.clickhouse.ClickHouseHook"
     requirement = "apache-airflow-providers-clickhousedb"
-    undeclared_hook_params = frozenset()
     source = ClickHouseSource
     dialect = _DIALECT
     predicates = ClickHousePredicates
     catalog = ClickHouseCatalog
     can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.FINGERPRINT, Can.SPLIT_BY_DATE})
     settings = ClickHouseSettings()
+
+    def default_extra(self) -> dict[str, Any]:
+        return {"client_name": APPLICATION}

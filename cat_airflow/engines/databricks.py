@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Dialect, TypeKind
-from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
 from cat_airflow.reading.arrow_cells import rows_of
@@ -91,9 +91,13 @@ class Databricks(Engine):
     connection_types = ("databricks",)
     hook = "airflow.providers.databricks.hooks.databricks_sql.DatabricksSqlHook"
     requirement = "apache-airflow-providers-databricks"
+    driver_params = frozenset({"use_cloud_fetch", "use_inline_params", "max_download_threads", "_socket_timeout"})
     source = DatabricksSource
     dialect = DatabricksDialect(DatabricksSource.syntax)
     predicates = DatabricksPredicates
     catalog = DatabricksCatalog
     can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
     settings = DatabricksSettings()
+
+    def new_hook(self, connection: Any, params: Mapping[str, Any]) -> Any:
+        return super().new_hook(connection, {"caller": APPLICATION, **params})

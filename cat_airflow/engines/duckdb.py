@@ -220,7 +220,6 @@ class DuckDb(Engine):
     connection_types = ("duckdb",)
     hook = "airflow.providers.duckdb.hooks.duckdb.DuckDBHook"
     requirement = "cat-airflow[duckdb]"
-    undeclared_hook_params = frozenset()
     source = DuckDbSource
     dialect = _DIALECT
     predicates = DuckDbPredicates

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from enum import Enum, auto
+from functools import cache
 from importlib import import_module
 from typing import Any, ClassVar
 
@@ -9,7 +10,14 @@ from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Dialect
 from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import Settings
+from cat_airflow.reading.channel import task_channel
+from cat_airflow.reading.first_use import one_at_a_time
 from cat_airflow.reading.source import Source
+
+#: What our connections are called on the server.
+APPLICATION = "cat-airflow"
+#: How long connecting may take, where neither the driver nor the connection sets a shorter limit.
+CONNECT_SECONDS = 30
 
 
 class Can(Enum):
@@ -45,8 +53,8 @@ class Engine:
     hook: ClassVar[str] = ""
     #: What to give to ``pip install`` for the hook and the driver.
     requirement: ClassVar[str] = ""
-    #: Hook parameters that the hook takes without declaring them. ``None``: do not check any.
-    undeclared_hook_params: ClassVar[frozenset[str] | None] = None
+    #: For a hook that hands any parameter to a driver which ignores unknown ones: those that the driver knows.
+    driver_params: ClassVar[frozenset[str] | None] = None
 
     source: ClassVar[type[Source]] = Source
     dialect: ClassVar[Dialect] = Dialect(Source.syntax)
@@ -61,11 +69,21 @@ class Engine:
     schema_is_database: ClassVar[bool] = False
 
     def new_hook(self, connection: Any, params: Mapping[str, Any]) -> Any:
-        module, _, name = self.hook.rpartition(".")
+        """Make a hook that uses this connection, and does not look it up again."""
         if connection.conn_type not in self.connection_types:
-            return connection.get_hook(hook_params=dict(params))
-        hook_class = getattr(import_module(module), name)
-        return hook_class(**{hook_class.conn_name_attr: connection.conn_id, **params})
+            hook = one_at_a_time(connection.get_hook)(hook_params=dict(params))
+            _give_connection(hook, connection)
+            return hook
+        hook_class = _imported(self.hook)
+        hook = hook_class.__new__(hook_class)  # Some hooks want their connection while they are being made.
+        _give_connection(hook, connection)
+        with task_channel():
+            hook.__init__(**{hook_class.conn_name_attr: connection.conn_id, **params})
+        return hook
+
+    def default_extra(self) -> dict[str, Any]:
+        """Give what a connection's extra holds unless it says otherwise: our name, and a limit for connecting."""
+        return {}
 
     def inline_hook_params(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """What the hook takes from a connection string only as its own arguments."""
@@ -74,3 +92,20 @@ class Engine:
     def file_of(self, hook: Any) -> str | None:
         """The path of a database that is a file, whose hook does not describe it to OpenLineage."""
         return None
+
+
+@cache
+@one_at_a_time
+def _imported(path: str) -> Any:
+    module, _, name = path.rpartition(".")
+    return getattr(import_module(module), name)
+
+
+def _give_connection(hook: Any, connection: Any) -> None:
+    """Every hook finds its connection by this one method, though few take one as an argument."""
+
+    def get_connection(conn_id: str) -> Any:
+        return connection if conn_id == connection.conn_id else hook_class.get_connection(conn_id)
+
+    hook_class = type(hook)
+    hook.get_connection = get_connection

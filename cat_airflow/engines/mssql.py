@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Dialect, TypeKind
-from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import TUNING, USUAL_FIELDS, Fields, Settings, is_on
 from cat_airflow.reading import parse
@@ -194,3 +194,6 @@ class SqlServer(Engine):
     catalog = SqlServerCatalog
     can = frozenset({Can.STREAM, Can.LIST_KEYS, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
     settings = SqlServerSettings()
+
+    def default_extra(self) -> dict[str, Any]:
+        return {"appname": APPLICATION}

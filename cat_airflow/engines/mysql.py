@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog, Hidden, Restriction
 from cat_airflow.engines.dialect import CannotProveError, Cells, Dialect, TypeKind, aliases
-from cat_airflow.engines.engine import Can, Engine
-from cat_airflow.engines.predicates import Predicates
+from cat_airflow.engines.engine import APPLICATION, CONNECT_SECONDS, Can, Engine
+from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
@@ -43,12 +43,13 @@ _WIDENED = {"float": "{} + 0e0", "bit": "{} + 0"}
 _REPORTS = frozenset({"show", "explain", "describe", "desc", "analyze", "check", "checksum", "help"})
 #: A function that one of these calls cannot change the transaction, as a procedure can.
 _WITHOUT_CODE = _REPORTS | {"select", "values", "table", "("}
-_BINARY_FLAG, _BINARY_CHARSET = 128, 63
+_BINARY_FLAG, _SET_FLAG, _BINARY_CHARSET = 128, 2048, 63
 #: The server's codes for a table and for a column that the account may not read.
 _DENIED = "1142|1143"
 _NO_LIMIT = 2**64 - 1
+_SECONDS_TO_KILL = 5
 _A_YEAR = 31536000
-_IDENTITY = "select concat_ws(' ', connection_id(), @@server_id, @@hostname, @@port)"
+_IDENTITY = "select concat_ws(' ', connection_id(), @@server_id, @@hostname, @@port) limit 1"
 
 
 class MySqlSource(Source):
@@ -57,11 +58,18 @@ class MySqlSource(Source):
     fetch_rows = 256
     prints_cells = True
     binds_by_percent = True
+    reuses_connections = True
     # A shutdown, a wait for a lock, a kill, a statement's time limit, and the client's words for a lost connection
     interruptions = "1053|1205|1213|1317|1927|1969|3024|4031|2006|2013|2055"
 
-    def connect(self) -> None:
-        self.connection = self.hook.get_conn()
+    def log_in(self) -> Any:
+        return _connect(self.hook)
+
+    def socket_number(self) -> int | None:
+        """Only mysqlclient tells it."""
+        return self.connection.fileno() if hasattr(self.connection, "fileno") else None
+
+    def begin(self) -> None:
         self._driver = type(self.connection).__module__.partition(".")[0]
         if self._driver == "mysql":
             self.connection.set_charset_collation("utf8mb4")
@@ -107,14 +115,22 @@ class MySqlSource(Source):
         # A query's own limit overrides the session's limit of 0.
         self._start(self.without_rows() if self.columns_only and self.statement.is_limited else self.statement.sql)
         entries = list(self.cursor.description)
-        columns = list(map(_column, entries))
+        columns = list(map(_column, entries, self._flags()))
         widened = not self.columns_only and self._widen(columns)
         self.converters = [self._converter(*pair, widened=widened) for pair in zip(columns, entries, strict=True)]
         return columns
 
+    def _flags(self) -> Sequence[int]:
+        """Each driver keeps the protocol's flags of the columns in a place of its own."""
+        if self._driver == "mysql":
+            return [entry[7] for entry in self.cursor.description]
+        if self._driver == "pymysql":
+            return [field.flags for field in self.cursor._result.fields]
+        return list(self.cursor.description_flags)
+
     def _start(self, sql: str) -> None:
         self.cursor = self.new_cursor()
-        self.run(sql)
+        self.run(f"/* {APPLICATION} */ {sql}")  # mysqlclient cannot name its program.
         if not self.cursor.description:
             raise CatTestError(NO_RESULT)
 
@@ -136,7 +152,7 @@ class MySqlSource(Source):
         cells = [_WIDENED.get(column.type_name, "{}").format(name) for column, name in zip(columns, names, strict=True)]
         limit = "" if query.is_limited else f"limit {self.at_most or _NO_LIMIT}"  # Or ORDER BY is dropped.
         self.cancel()
-        self.close()
+        self.release(ended_well=False)
         self.connect()
         listed = ", ".join(names)
         # Named twice, because MySQL 9.6 loses the name of a BIT column that comes out of a subquery.
@@ -159,7 +175,7 @@ class MySqlSource(Source):
         return to_rows(rows, self.converters) if any(self.converters) else rows
 
     def cancel(self) -> None:
-        with closing(self.hook.get_conn()) as killer:
+        with closing(_connect(self.hook, read_timeout=_SECONDS_TO_KILL)) as killer:
             # Behind a load balancer the same number may be somebody else's session on another server.
             if self._identify(killer)[1] == self._server:
                 killer.cursor().execute(f"kill {int(self._session)}")
@@ -170,12 +186,39 @@ class MySqlSource(Source):
         self.connection.close()  # Closing the cursor would read every remaining row first.
 
 
-def _column(entry: Sequence[Any]) -> Column:
+def _connect(hook: Any, read_timeout: int | None = None) -> Any:
+    """The hook passes no limits on to its drivers, so they are added to the arguments that it puts together."""
+    hook_class = type(hook)
+
+    def for_mysqlclient(connection: Any) -> dict[str, Any]:
+        limits = {"connect_timeout": _connect_seconds(connection)}
+        if read_timeout:
+            limits = {"connect_timeout": read_timeout, "read_timeout": read_timeout}
+        return {**limits, **hook_class._get_conn_config_mysql_client(hook, connection)}
+
+    def for_connector(connection: Any) -> dict[str, Any]:
+        from mysql.connector import __version_info__
+
+        arguments: dict[str, Any] = hook_class._get_conn_config_mysql_connector_python(hook, connection)
+        if __version_info__ >= (9, 2):  # Before, it would limit every query too.
+            arguments.setdefault("connection_timeout", read_timeout or _connect_seconds(connection))
+        return arguments
+
+    hook._get_conn_config_mysql_client = for_mysqlclient
+    hook._get_conn_config_mysql_connector_python = for_connector
+    return hook.get_conn()
+
+
+def _connect_seconds(connection: Any) -> int:
+    return int(connection.extra_dejson.get("connect_timeout", CONNECT_SECONDS))
+
+
+def _column(entry: Sequence[Any], flags: int) -> Column:
     name, code, _, width, *_ = entry
     type_name, kind, parser = _TYPES.get(code) or (_TEXT_TYPES.get(code, "text"), Kind.TEXT, str)
     if type_name == "bit" and not width:  # mysql-connector does not pass it on.
         kind, parser = Kind.NUMBER, int
-    return Column(name, kind, type_name, parser)
+    return Column(name, kind, type_name, parser, separator="," if flags & _SET_FLAG else "")
 
 
 def _without_trailing_zeros(time: str) -> str:
@@ -244,10 +287,15 @@ class MySqlPredicates(Predicates):
     text_group = "sha2(convert({0} using utf8mb4), 256)"
     # A $ would also match before a last line break.
     matches, whole_pattern = "convert({0} using utf8mb4) collate utf8mb4_bin regexp {1}", "(?s-imx)^({0})(?!.)"
+    longest_repeat = 65_535
     opposite_pattern = "(?s-imx)^(?!({0})(?!.))"
     # MariaDB remembers a correlated subquery's answer for one value, and gives it for all that its collation confuses.
     correlates = False
     member = "ifnull({0}, 0)"  # Or it would search all rows for each one without a partner, in case of a NULL.
+
+    def comparable(self, field: Field) -> str:
+        """Beside a YEAR, the server reads 20 as 2020."""
+        return f"({field.sql} + 0)" if self.dialect.bare_type(field.type_name) == "year" else super().comparable(field)
 
 
 class MySqlCatalog(Catalog):
@@ -291,7 +339,10 @@ class MySqlCatalog(Catalog):
 
 
 class MySqlSettings(Settings):
-    extras: ClassVar[Mapping[str, str]] = {"sslmode": "ssl_mode"}
+    extras: ClassVar[Mapping[str, str]] = {
+        "sslmode": "ssl_mode",
+        **dict.fromkeys(("connecttimeout", "connectiontimeout"), "connect_timeout"),
+    }
     ignored = (
         rf"{TUNING}|trustservercertificate|char(acter)?set|allowuservariables|allowpublickeyretrieval"
         "|(allow|convert)zerodatetime|treattinyasboolean"
@@ -310,7 +361,6 @@ class MySql(Engine):
     connection_types = ("mysql",)
     hook = "airflow.providers.mysql.hooks.mysql.MySqlHook"
     requirement = "cat-airflow[mysql]"
-    undeclared_hook_params = frozenset({"database", "schema", "local_infile", "init_command"})
     source = MySqlSource
     dialect = MySqlDialect(MySqlSource.syntax)
     predicates = MySqlPredicates

@@ -2,11 +2,10 @@
 
 from typing import Any
 
+from cat_airflow.engines.airflow_names import airflow_name
 from cat_airflow.reading.first_use import one_at_a_time
 
 
 @one_at_a_time
 def storage_path(url: str) -> Any:
-    from airflow.providers.common.compat.sdk import ObjectStoragePath
-
-    return ObjectStoragePath(url)
+    return airflow_name("ObjectStoragePath")(url)

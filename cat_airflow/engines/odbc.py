@@ -2,30 +2,69 @@
 
 import struct
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date, datetime, time
 from typing import Any, ClassVar
 
 from cat_airflow.engines.dialect import Dialect
-from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.engine import CONNECT_SECONDS, Can, Engine
 from cat_airflow.engines.mssql import run_exactly
 from cat_airflow.engines.settings import Fields, Settings
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.source import Source
 from cat_airflow.reading.values import Value
+from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.spelling import squash
 
 _SQL_DBMS_NAME, _SQL_SS_TIMESTAMPOFFSET = 17, -155
+#: A date, a time, a timestamp, and SQL Server's time
+_SQL_MOMENTS = (91, 92, 93, -154)
+_TIMESTAMP, _TIME, _DATE = struct.Struct("<6hI"), struct.Struct("<3H2xI"), struct.Struct("<3h")
 
 
 class OdbcSource(Source):
-    def connect(self) -> None:
-        super().connect()
+    reuses_connections = True
+
+    def begin(self) -> None:
+        self.connection.clear_output_converters()
         self.connection.add_output_converter(_SQL_SS_TIMESTAMPOFFSET, _datetimeoffset)  # pyodbc would refuse it.
 
     def execute(self) -> list[Column]:
         """pyodbc tells only the Python type of a column. SQL Server can be asked for the real one."""
         can_ask = not self.parameters and self.connection.getinfo(_SQL_DBMS_NAME) == "Microsoft SQL Server"
-        return (can_ask and run_exactly(self, self.statement.sql)) or super().execute()
+        if can_ask and (columns := run_exactly(self, self.statement.sql)):
+            return columns
+        columns = super().execute()
+        if self._may_lose_digits():
+            for sql_type in _SQL_MOMENTS:
+                self.connection.add_output_converter(sql_type, _whole_moment)
+        return columns
+
+    def _may_lose_digits(self) -> bool:
+        """pyodbc stops at microseconds. SQLite's driver does not know what its text holds."""
+        for _, python_type, _, _, _, digits, _ in self.cursor.description:
+            if python_type in (datetime, time) and digits > 6:
+                return True
+        return bool(self.connection.getinfo(_SQL_DBMS_NAME) == "SQLite")
+
+
+def _whole_moment(packed: bytes | None) -> Value:
+    """A driver gives a date or a time as its text, or in one of ODBC's structures, which always hold a zero byte."""
+    if packed is None:
+        return None
+    if b"\0" not in packed:
+        text = packed.decode()
+        with suppress(ValueError):
+            return parse.temporal(text)
+        return text
+    if len(packed) == _TIMESTAMP.size:
+        return parse.moment("{:04}-{:02}-{:02} {:02}:{:02}:{:02}.{:09}".format(*_TIMESTAMP.unpack(packed)))
+    if len(packed) == _TIME.size:
+        return parse.span("{:02}:{:02}:{:02}.{:09}".format(*_TIME.unpack(packed)))
+    if len(packed) == _DATE.size:
+        return date(*_DATE.unpack(packed))
+    raise CatTestError("The ODBC driver does not give all the digits of a timestamp. Cast it to text.")
 
 
 def _datetimeoffset(packed: bytes | None) -> Value:
@@ -64,6 +103,9 @@ class Odbc(Engine):
     dialect = Dialect(OdbcSource.syntax)
     can = frozenset({Can.CANCEL})
     settings = OdbcSettings()
+
+    def default_extra(self) -> dict[str, Any]:
+        return {"connect_kwargs": {"timeout": CONNECT_SECONDS}}
 
     def inline_hook_params(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """Airflow lets a DAG's author choose the driver, and by default not whoever edits a connection."""

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Dialect, Subquery, TypeKind
-from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import TUNING, USUAL_FIELDS, Fields, Settings
 from cat_airflow.reading import parse
@@ -176,3 +176,6 @@ class Oracle(Engine):
     catalog = OracleCatalog
     can = frozenset({Can.STREAM, Can.CANCEL, Can.READ_ONLY, Can.LIST_KEYS, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
     settings = OracleSettings()
+
+    def default_extra(self) -> dict[str, Any]:
+        return {"module": APPLICATION}

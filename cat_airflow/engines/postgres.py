@@ -1,5 +1,6 @@
 """PostgreSQL, through ``COPY … TO STDOUT`` in a read-only transaction."""
 
+import os
 import re
 import select
 import time
@@ -11,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Cells, Dialect, TypeKind, aliases
-from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.engine import APPLICATION, CONNECT_SECONDS, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
 from cat_airflow.reading import nested, parse
@@ -133,22 +134,29 @@ class PostgresSource(Source):
     single = True
     several_results = False
     binds_by_percent = True
+    reuses_connections = True
     fetch_rows = 1 << 20  # `fetch` counts bytes itself.
 
-    def connect(self) -> None:
+    def log_in(self) -> Any:
         import psycopg
         from psycopg.rows import tuple_row
 
-        self.connection = self.hook.get_conn()
-        if not isinstance(self.connection, psycopg.Connection):
+        connection = self.hook.get_conn()
+        if not isinstance(connection, psycopg.Connection):
             # Beside SQLAlchemy 1.4 the hook uses psycopg2, whose COPY cannot be read a piece at a time.
-            settings = {**self.connection.info.dsn_parameters, "password": self.connection.info.password}
-            self.connection.close()
+            settings = {**connection.info.dsn_parameters, "password": connection.info.password}
+            connection.close()
             known = {option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()}
-            self.connection = psycopg.connect(**{name: settings[name] for name in settings.keys() & known})
-        self.connection.autocommit = False
-        self.connection.row_factory = tuple_row
-        self.connection.prepare_threshold = None
+            connection = psycopg.connect(**{name: settings[name] for name in settings.keys() & known})
+        connection.autocommit = False
+        connection.row_factory = tuple_row
+        connection.prepare_threshold = None
+        return connection
+
+    def socket_number(self) -> int:
+        return int(self.connection.fileno())
+
+    def begin(self) -> None:
         self._copies = self.statement.is_select  # COPY does not take SHOW, EXPLAIN or CALL.
         self._copying = False
 
@@ -318,6 +326,7 @@ class PostgresPredicates(Predicates):
     exact_text, exact_literal = '{0}::text collate "C"', "{0}"
     unpadded = "{0}::text"
     matches, whole_pattern = '{0}::text collate "C" ~ {1}', "^({0})$"
+    longest_repeat = 255
     is_nan, kinds_with_nan = "{0}::numeric = 'NaN'", (TypeKind.DECIMAL,)
 
     def nan(self, field: Field) -> str:
@@ -441,10 +450,13 @@ class Postgres(Engine):
     connection_types = ("postgres",)
     hook = "airflow.providers.postgres.hooks.postgres.PostgresHook"
     requirement = "cat-airflow[postgres]"
-    undeclared_hook_params = frozenset({"database"})
     source = PostgresSource
     dialect = PostgresDialect(PostgresSource.syntax)
     predicates = PostgresPredicates
     catalog = PostgresCatalog
     can = frozenset(Can)
     settings = PostgresSettings()
+
+    def default_extra(self) -> dict[str, Any]:
+        seconds = os.environ.get("PGCONNECT_TIMEOUT", CONNECT_SECONDS)
+        return {"fallback_application_name": APPLICATION, "connect_timeout": seconds}

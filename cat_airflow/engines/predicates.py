@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.regex import with_short_repeats
 
 NUMBERS = (TypeKind.INTEGER, TypeKind.DECIMAL, TypeKind.FLOAT)
 INSTANTS = (TypeKind.DATE, TypeKind.TIMESTAMP)
@@ -51,6 +52,8 @@ class Predicates:
     #: Whether text matches the pattern ``{1}``, and what makes a pattern match all of it, with a dot for any character.
     matches: ClassVar[str] = ""
     whole_pattern: ClassVar[str] = "(?s)^({0})$"
+    #: The highest count that a repeat may have. This is RE2's.
+    longest_repeat: ClassVar[int] = 1000
     #: For an engine that answers no when a match takes too long: a pattern that matches only where ``{0}`` does not.
     opposite_pattern: ClassVar[str] = ""
     is_nan: ClassVar[str] = ""
@@ -119,7 +122,8 @@ class Predicates:
         """``pattern`` is one that ``spec.regex`` wrote."""
         if not self.matches:
             raise InexactError("match a pattern")
-        return self.matches.format(self.text(field), self.dialect.literal(self.whole_pattern.format(pattern)))
+        whole = self.whole_pattern.format(with_short_repeats(pattern, self.longest_repeat))
+        return self.matches.format(self.text(field), self.dialect.literal(whole))
 
     def gives_up(self, field: Field, pattern: str) -> str:
         """True for a value of which the engine cannot tell whether it matches. Empty if it would raise instead."""

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Dialect, TypeKind
-from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Predicates
 from cat_airflow.reading import parse, ticks
 from cat_airflow.reading.columns import Batch, Column, Kind
@@ -127,3 +127,6 @@ class Redshift(Engine):
     predicates = RedshiftPredicates
     catalog = RedshiftCatalog
     can = frozenset({Can.STREAM, Can.CANCEL, Can.READ_ONLY, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
+
+    def default_extra(self) -> dict[str, Any]:
+        return {"application_name": APPLICATION}

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from datetime import date, datetime, time
+from functools import lru_cache
 from typing import Any, ClassVar
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
@@ -28,12 +29,20 @@ def _location(hook: Any) -> tuple[str, dict[str, str]]:
     return unquote(path), dict(parse_qsl(query))
 
 
-def _regexp(pattern: str, value: Any) -> bool | None:
-    """SQLite leaves REGEXP to the program. As in its own shell, a closing $ is the very end."""
-    if value is None:
-        return None
-    strict = f"{pattern[:-1]}\\Z" if pattern.endswith(")$") else pattern
-    return re.search(strict, str(value), re.DOTALL) is not None
+@lru_cache(maxsize=256)
+def _compiled(pattern: str) -> Any:
+    """RE2 matches in linear time. Python's own engine could take years, in which nothing can interrupt it."""
+    import re2
+
+    options = re2.Options()
+    options.dot_nl = options.never_capture = True
+    options.log_errors = False
+    try:
+        return re2.compile(pattern.encode(), options)
+    except re2.error:
+        raise CatTestError(
+            "The pattern of a REGEXP is not one that RE2 reads. It has no look-arounds and no back-references."
+        ) from None
 
 
 class SqliteSource(Source):
@@ -41,6 +50,7 @@ class SqliteSource(Source):
     single = True
     several_results = False
     interruptions = "SQLITE_(BUSY|LOCKED|INTERRUPT).*"
+    _refusal: CatTestError | None = None
 
     def connect(self) -> None:
         import sqlite3
@@ -53,7 +63,21 @@ class SqliteSource(Source):
         except sqlite3.OperationalError as error:
             raise CatTestError(f"{error}: {path}") from None
         self.connection.execute("pragma query_only = on")
-        self.connection.create_function("regexp", 2, _regexp, deterministic=True)
+        self.connection.create_function("regexp", 2, self._regexp, deterministic=True)
+
+    def _regexp(self, pattern: str | None, value: Any) -> bool | None:
+        """SQLite leaves REGEXP to the program, and keeps to itself what that raises."""
+        if pattern is None or value is None:
+            return None
+        try:
+            compiled = _compiled(str(pattern))
+        except CatTestError as error:
+            self._refusal = error
+            raise
+        return compiled.search(value if isinstance(value, bytes) else str(value).encode()) is not None
+
+    def explained(self, error: BaseException) -> BaseException:
+        return self._refusal or error
 
     def execute(self) -> list[Column]:
         columns = super().execute()
@@ -168,7 +192,6 @@ class Sqlite(Engine):
     connection_types = ("sqlite",)
     hook = "airflow.providers.sqlite.hooks.sqlite.SqliteHook"
     requirement = "cat-airflow[sqlite]"
-    undeclared_hook_params = frozenset()
     source = SqliteSource
     dialect = SqliteDialect(SqliteSource.syntax)
     predicates = SqlitePredicates

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Cells, Dialect, no_exact_form
-from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Column, Kind
@@ -86,8 +86,8 @@ class TrinoSource(Source):
         "TrinoConnectionError|HttpError|EXCEEDED_(TIME|CPU)_LIMIT|ADMINISTRATIVELY_.*|USER_CANCELED|SERVER_.*"
     )
 
-    def connect(self) -> None:
-        self.connection = self.hook.get_conn()
+    def log_in(self) -> Any:
+        return self.hook.get_conn()
 
     def new_cursor(self) -> Any:
         return self.connection.cursor(legacy_primitive_types=True)
@@ -159,9 +159,11 @@ class Trino(Engine):
     connection_types = ("trino",)
     hook = "airflow.providers.trino.hooks.trino.TrinoHook"
     requirement = "apache-airflow-providers-trino"
-    undeclared_hook_params = frozenset()
     source = TrinoSource
     dialect = TrinoDialect(TrinoSource.syntax)
     predicates = TrinoPredicates
     catalog = TrinoCatalog
     can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.FINGERPRINT, Can.SPLIT_BY_DATE})
+
+    def default_extra(self) -> dict[str, Any]:
+        return {"client_tags": [APPLICATION]}  # A new source could move the query to another resource group.

@@ -1,11 +1,8 @@
 """What a source fetches becomes batches, which start small and grow within bounds on rows, bytes and waiting time."""
 
-import os
 from collections.abc import Iterator, Sequence
 from time import monotonic
 from typing import Any
-
-import pyarrow as pa
 
 from cat_airflow.reading.arrays import concatenate, from_arrow, to_batch
 from cat_airflow.reading.columns import Batch, Column
@@ -15,10 +12,6 @@ from cat_airflow.reading.source import Source
 
 FIRST_BATCH_ROWS, BATCH_ROWS = 256, 32_768
 _BATCH_BYTES, _BATCH_SECONDS = 2 << 20, 0.1
-
-# Arrow's own allocator keeps huge pages for each thread, which doubles a test's memory and is no faster here.
-if "ARROW_DEFAULT_MEMORY_POOL" not in os.environ:
-    pa.set_memory_pool(pa.system_memory_pool())
 
 
 def read_batches(source: Source, columns: Sequence[Column]) -> Iterator[Batch]:

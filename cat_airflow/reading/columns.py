@@ -34,3 +34,5 @@ class Column:
     order: tuple[int, bool] | None = None
     #: Whether each value has a type of its own.
     untyped: bool = False
+    #: For text that lists the members of a set: what stands between them.
+    separator: str = ""

@@ -12,7 +12,7 @@ from typing import ParamSpec, TypeVar
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_LOCK = threading.RLock()
+LOCK = threading.RLock()
 
 
 def one_at_a_time(function: Callable[P, T]) -> Callable[P, T]:
@@ -20,7 +20,26 @@ def one_at_a_time(function: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(function)
     def in_turn(*args: P.args, **kwargs: P.kwargs) -> T:
-        with _LOCK:
+        with LOCK:
             return function(*args, **kwargs)
 
     return in_turn
+
+
+def alone_at_first(function: Callable[P, T]) -> Callable[P, T]:
+    """For a function that loads its libraries in its first call. Later calls run side by side, and may be slow."""
+    has_run = False
+
+    @wraps(function)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
+        nonlocal has_run
+        if not has_run:
+            with LOCK:
+                if not has_run:
+                    try:
+                        return function(*args, **kwargs)
+                    finally:
+                        has_run = True
+        return function(*args, **kwargs)
+
+    return guarded

@@ -13,6 +13,7 @@ from time import monotonic
 from typing import Any, Self
 
 from cat_airflow.reading.batching import read_batches
+from cat_airflow.reading.channel import task_channel
 from cat_airflow.reading.columns import Batch, Column
 from cat_airflow.reading.failures import SourceError as SourceError
 from cat_airflow.reading.rowset import RowSet
@@ -66,28 +67,31 @@ class Reader:
         return bool(self._peeked)
 
     def _read(self) -> None:
-        source = self._source
+        source, ended_well = self._source, False
         try:
-            with self._group.connecting:
+            with self._group.connecting, task_channel():
                 source.connect()
             self._running = True
             source.raise_if_cancelled()
-            self._queue.put(columns := source.open())
-            self._read_batches(columns)
+            columns = source.open()
+            self._running = not source.columns_only
+            self._queue.put(columns)
+            ended_well = source.columns_only or self._read_batches(columns)
             self._running = False
             self._queue.put([])
         except BaseException as error:
             self.failure = SourceError(
-                self._label, error, started=self._running, interrupted=source.is_interruption(error)
+                self._label, source.explained(error), started=self._running, interrupted=source.is_interruption(error)
             )
             self._queue.put(self.failure)
         finally:
             self._cancel()
             with self._closing, suppress(Exception):
                 self._running = False
-                source.close()
+                source.release(ended_well=ended_well)
 
-    def _read_batches(self, columns: list[Column]) -> None:
+    def _read_batches(self, columns: list[Column]) -> bool:
+        """Tell whether the query came to its own end."""
         rows = 0
         for batch in read_batches(self._source, columns):
             self._queue.put(batch)
@@ -96,6 +100,8 @@ class Reader:
             self._source.raise_if_cancelled()  # One fetch may make several batches.
         if self._source.at_most and rows >= self._source.at_most:
             self._cancel()
+            return False
+        return True
 
     def _cancel(self) -> None:
         with self._closing, suppress(Exception):
@@ -118,6 +124,7 @@ class Reader:
     def join(self, deadline: float) -> None:
         for thread in self._threads:
             thread.join(max(0, deadline - monotonic()))
+        self._source.line.cut()  # It is still there only if the server does not answer.
 
 
 class Readers:
@@ -129,7 +136,7 @@ class Readers:
     def __init__(self, pulse: Callable[[], None]) -> None:
         self.pulse = pulse
         self.all: list[Reader] = []
-        # Hooks look connections up over the task's one channel to Airflow, which not every version locks.
+        # Two queries on one database take their connections in turn.
         self.connecting = threading.Lock()
 
     def start(self, source: Source, label: str) -> Reader:

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
-from cat_airflow.reading.columns import Batch, Column
+from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.values import Row
 
 
@@ -26,3 +27,15 @@ class RowSet:
             return self
         batches = (batch.select(positions) for batch in self.batches)
         return replace(self, columns=[self.columns[at] for at in positions], batches=batches)
+
+    def beside(self, other: "RowSet") -> "RowSet":
+        """Give the same rows, in which text that lists a set's members is an array wherever it meets one."""
+        columns = list(self.columns)
+        for at, (column, partner) in enumerate(zip(self.columns, other.columns, strict=False)):
+            if column.separator and partner.kind in (Kind.ANY, Kind.JSON) and not partner.untyped:
+                columns[at] = replace(column, kind=Kind.ANY, parse=partial(_members, column.separator))
+        return replace(self, columns=columns)
+
+
+def _members(separator: str, text: str) -> tuple[str, ...]:
+    return tuple(text.split(separator)) if text else ()

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.failures import USUAL_INTERRUPTIONS, has_code
+from cat_airflow.reading.line import Line
 from cat_airflow.reading.statement import STANDARD, Statement
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Value, from_python
@@ -51,6 +52,10 @@ class Source:
     prints_cells: ClassVar[bool] = False
     #: A pattern for the driver's own codes and classes of errors that mean a timeout, a kill or a lost connection.
     interruptions: ClassVar[str] = ""
+    #: Whether a connection can serve one query after another, each from a thread of its own.
+    reuses_connections: ClassVar[bool] = False
+    #: Set before ``connect`` by a caller that keeps connections: the idle ones to this database.
+    idle: list[Any] | None = None
     #: Set before ``open`` by a caller that wants the columns and no rows.
     columns_only = False
 
@@ -66,15 +71,30 @@ class Source:
         self.cancelled = False
         self.connection: Any = None
         self.cursor: Any = None
+        self.line = Line()
         #: For each column, its conversion, or ``None`` if the driver's objects are values. Empty: ask each object.
         self.converters: Sequence[Convert | None] = ()
         self._early: Sequence[Any] = ()
 
     def connect(self) -> None:
-        self.connection = self.hook.get_conn()
+        self.connection = self.idle.pop() if self.idle else self.log_in()
+        self.line.pick_up(self.socket_number())
+        self.begin()
+
+    def log_in(self) -> Any:
+        """Open a new connection."""
+        connection = self.hook.get_conn()
         if self.hook.supports_autocommit:
             with suppress(Exception):  # Some ODBC drivers have no transactions to turn on.
-                self.hook.set_autocommit(self.connection, False)
+                self.hook.set_autocommit(connection, False)
+        return connection
+
+    def socket_number(self) -> int | None:
+        """Give the connection's file descriptor, if the driver can wait on it for ever."""
+        return None
+
+    def begin(self) -> None:
+        """Make the connection ready for this query. It may have served another."""
 
     def open(self) -> list[Column]:
         if self.binds_by_percent and self.parameters and _has_stray_percent(self.statement.sql, self.parameters):
@@ -150,6 +170,10 @@ class Source:
                 stop()
                 return
 
+    def explained(self, error: BaseException) -> BaseException:
+        """Give the error that says best why the query failed."""
+        return error
+
     def is_interruption(self, error: BaseException) -> bool:
         """Tell whether the error is a timeout, a kill or a lost connection, and so no fault of the SQL."""
         return has_code(error, f"{USUAL_INTERRUPTIONS}|{self.interruptions}")
@@ -157,6 +181,22 @@ class Source:
     def raise_if_cancelled(self) -> None:
         if self.cancelled:
             raise CatTestError("The query was cancelled.")
+
+    def release(self, *, ended_well: bool) -> None:
+        """Hand the connection back for another query if that is safe, and close it otherwise."""
+        self.line.put_down()
+        if ended_well and self.idle is not None and self.reuses_connections and self.statement.is_select:
+            with suppress(Exception):
+                self.end()
+                self.idle.append(self.connection)
+                return
+        self.close()
+
+    def end(self) -> None:
+        """Leave nothing of a query that has given all of its rows on the connection."""
+        if self.cursor is not None:
+            self.cursor.close()
+        self.connection.rollback()
 
     def close(self) -> None:
         """Release everything. A cursor that is left open keeps its locks until it is collected."""

@@ -4,9 +4,10 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import chain
 from time import monotonic
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.connections import Database, Resolver, from_airflow
@@ -49,12 +50,28 @@ class Session:
         self.resolve = resolve
         self.deadline: float | None = None
         self._stopped = threading.Event()
+        self._idle: dict[Database, list[Any]] | None = None
         self._readers = Readers(self.pulse)
         self._started = self._reported = monotonic()
 
     def stop(self) -> None:
         """Safe from another thread and from a signal handler."""
         self._stopped.set()
+
+    @contextmanager
+    def keeping_connections(self) -> Iterator[None]:
+        """Within the block, a query takes over the connection that an earlier one on its ``Database`` has left."""
+        if self._idle is not None:
+            yield
+            return
+        self._idle = {}
+        try:
+            yield
+        finally:
+            idle, self._idle = self._idle, None
+            for connection in chain.from_iterable(idle.values()):
+                with suppress(Exception):
+                    connection.close()
 
     def query(self, spec: SetSpec, resolve: Resolver | None = None) -> Query:
         if spec.file or spec.data is not None:
@@ -99,6 +116,9 @@ class Session:
     @contextmanager
     def _start(self, sources: Sequence[Source], queries: Sequence[Query]) -> Iterator[list[RowSet]]:
         self._started = self._reported = monotonic()
+        if self._idle is not None:
+            for source, query in zip(sources, queries, strict=True):
+                source.idle = self._idle.setdefault(query.database, [])
         with Readers(self.pulse) as self._readers:
             readers = [self._readers.start(source, query.label) for source, query in zip(sources, queries, strict=True)]
             yield [reader.rows() for reader in readers]

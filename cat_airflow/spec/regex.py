@@ -19,6 +19,8 @@ _CLASSES: dict[str, Ranges] = {
     "WORD": [(48, 57), (65, 90), (95, 95), (97, 122)],
 }
 _SPECIAL, _SPECIAL_IN_BRACKETS = r"\.^$*+?()[]{}|", r"\^-[]&:${}~"
+#: In a portable pattern: a class, a count, or any other character.
+_TOKEN = re.compile(r"\[(?:\\.|[^]])*]|\{(?P<least>\d+)(?:,(?P<most>\d*))?}|.", re.DOTALL)
 _REFUSED = (
     "engines differ on flags, look-arounds, back-references, word boundaries and anchors inside a pattern. "
     "Write it without them, or use Holds with your engine's own function."
@@ -36,6 +38,38 @@ def portable(pattern: str) -> str:
     if parsed.state.flags != re.ASCII | re.DOTALL:
         raise ValueError(_REFUSED)
     return _sequence(parsed, at_start=True, at_end=True)
+
+
+def with_short_repeats(pattern: str, longest: int) -> str:
+    """Rewrite a portable pattern for an engine that counts no higher: ``a{300}`` is ``a{255}a{45}``."""
+    pieces: list[str] = []
+    groups: list[int] = []
+    for token in _TOKEN.finditer(pattern):
+        if token["least"]:
+            pieces[-1] = _repeated(pieces[-1], token["least"], token["most"], longest)
+            continue
+        if token[0] == "(":
+            groups.append(len(pieces))
+        pieces.append(token[0])
+        if token[0] == ")":
+            start = groups.pop()
+            pieces[start:] = ["".join(pieces[start:])]
+    return "".join(pieces)
+
+
+def _repeated(piece: str, least: str, most: str | None, longest: int) -> str:
+    """``most`` is ``None`` for an exact count, and empty for no limit."""
+    needed = int(least)
+    optional = int(most or least) - needed
+    if needed + optional <= longest:
+        return piece + ("{" + least + "}" if most is None else "{" + f"{least},{most}" + "}")
+    runs = []
+    for count, form in ((needed, "{{{}}}"), (optional, "{{0,{}}}")):
+        for done in range(0, count, longest):
+            runs.append(piece + form.format(min(longest, count - done)))
+    if most == "":
+        runs.append(f"{piece}*")
+    return "".join(runs)
 
 
 def _sequence(nodes: Iterable[Any], *, at_start: bool = False, at_end: bool = False) -> str:

@@ -95,6 +95,33 @@ def test_values_through_another_driver(other_driver, duckdb):
 
 
 @pytest.mark.parametrize("other_driver", ["odbc sqlite"], indirect=True)
+def test_odbc_keeps_the_digits_beyond_microseconds(other_driver, duckdb):
+    conn_id, engine = other_driver
+    moments = "'2031-03-04 10:00:00.123456789', '10:00:00.123456789'"
+    query = f"select * from {engine.table('moment timestamp, clock time', [moments])}"
+    assert compare(conn_id, query, duckdb, f"select {moments}").verdict == "Passed"
+    for cut in (moments.replace("789',", "',"), moments.removesuffix("789'") + "'"):
+        assert compare(conn_id, query, duckdb, f"select {cut}").verdict == "Failed"
+
+
+@pytest.mark.parametrize("other_driver", ["mysql-connector-python", "pymysql"], indirect=True)
+@pytest.mark.parametrize("options", [{}, {"sort_data": True}, {"key": "1"}], ids=str)
+def test_a_set_equals_its_text_and_the_array_of_its_members(other_driver, postgres, options):
+    conn_id, mysql = other_driver
+    query = "select * from " + mysql.table("id int, s set('a', 'b')", ["1, 'b,a'", "2, ''", "3, null"])
+    others = {
+        "(1, array['a', 'b']), (2, '{}'), (3, null)": "Passed",
+        """(1, '["a", "b"]'::jsonb), (2, '[]'), (3, null)""": "Passed",
+        "(1, 'a,b'), (2, ''), (3, null)": "Passed",
+        "(1, array['a,b']), (2, '{}'), (3, null)": "Failed",
+        "(1, array['a', 'b']), (2, array['']), (3, null)": "Failed",
+    }
+    for rows, verdict in others.items():
+        assert compare(conn_id, query, postgres, f"values {rows}", **options).verdict == verdict, rows
+        assert compare(postgres, f"values {rows}", mysql, query, **options).verdict == verdict, rows
+
+
+@pytest.mark.parametrize("other_driver", ["odbc sqlite"], indirect=True)
 def test_an_odbc_connection_string_chooses_its_driver(other_driver, sqlite, monkeypatch):
     monkeypatch.delenv("AIRFLOW__PROVIDERS_ODBC__ALLOW_DRIVER_IN_EXTRA")
     database = from_connection("odbc", connection_fields("odbc", f"Driver={{SQLite3}};Database={sqlite.path}"), None)

@@ -5,6 +5,8 @@ from datetime import date
 import openpyxl
 import pytest
 
+from cat_airflow.reading.files import sheets
+
 CLEAN = 'code,name,price,day\n007,Šárka,1234.5,2031-03-14\n010,"Ek, B",0.25,2031-04-03\n'
 EXPECTED = "values ('007', 'Šárka', 1234.5, date '2031-03-14'), ('010', 'Ek, B', 0.25, date '2031-04-03')"
 
@@ -160,3 +162,13 @@ def test_ordinary_files_are_read(run, tmp_path, text, extra, expected):
     (tmp_path / "t.csv").write_text(text, encoding="utf-8")
     status, output = run("Csv@2", "t.csv", "from t", extra, expected)
     assert status == 0, output
+
+
+def test_a_workbook_is_as_large_as_it_is_unzipped(run, tmp_path, monkeypatch):
+    book = openpyxl.Workbook()
+    for number in range(100):
+        book.active.append([f"{number} {'x' * 30_000}"])
+    book.save(tmp_path / "long.xlsx")
+    monkeypatch.setattr(sheets, "MOST_BYTES", 1 << 20)
+    assert (tmp_path / "long.xlsx").stat().st_size < sheets.MOST_BYTES
+    assert "long.xlsx holds 2 MB once it is unzipped" in run("Excel@2", "long.xlsx", "from Sheet")[1]

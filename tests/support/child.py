@@ -1,6 +1,7 @@
 """``run_test`` in a process of its own, whose memory can be measured and whose disk can be filled."""
 
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -28,6 +29,7 @@ def peak_megabytes():
 
 
 if __name__ == "__main__":
+    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # Arrow's own keeps pages that a test has given back.
     from cat_airflow import run_test
 
     options, file_size_limit = json.loads(sys.argv[1])

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
+from zipfile import BadZipFile, ZipFile
 
 from cat_airflow.reading.values import from_python, text_of
 from cat_airflow.spec.errors import CatTestError
@@ -101,17 +102,26 @@ def excel_sheets(path: Path) -> list[Sheet]:
     return [Sheet(name, f"{path.name}, sheet {name}", path, partial(_excel_rows, path, name)) for name in names]
 
 
-def _open_workbook(path: Path, *, formulas: bool = False) -> Any:
-    from zipfile import BadZipFile
+def _check_unzipped_size(path: Path) -> None:
+    """No part can be longer than the archive says, since the reader stops there."""
+    with ZipFile(path) as archive:
+        size = sum(part.file_size for part in archive.infolist())
+    if size > MOST_BYTES:
+        raise CatTestError(
+            f"{path.name} holds {size >> 20:,} MB once it is unzipped, and the limit is {MOST_BYTES >> 20} MB. "
+            "Save the table as CSV or Parquet, and read it as a test's File, which has no limit."
+        )
 
+
+def _open_workbook(path: Path, *, formulas: bool = False) -> Any:
     try:
         import openpyxl
         from openpyxl.utils.exceptions import InvalidFileException
     except ImportError:
         raise CatTestError("Reading a workbook needs openpyxl. Install the extra cat-airflow[excel].") from None
 
-    check_size(path)
     try:
+        _check_unzipped_size(path)
         return openpyxl.load_workbook(path, read_only=True, data_only=not formulas)
     except (BadZipFile, InvalidFileException, KeyError):
         raise CatTestError(f"{path.name} is not an .xlsx workbook. Save it as one, without a password.") from None

@@ -1,6 +1,5 @@
 """The page's routes. Each takes a ``Visit``, which there is only for a user who has signed in."""
 
-import gc
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -17,10 +16,6 @@ from cat_airflow.tasks.page.history import Test
 from cat_airflow.tasks.page.listing import Filters, Listing
 from cat_airflow.tasks.page.rendering import PRIVATE, html
 from cat_airflow.tasks.page.store import Name, Run, Store
-
-# Reading thousands of results sets off full collections. Going through all that the server loaded at its start would
-# take each of them as long as the view itself.
-gc.freeze()
 
 app = FastAPI(openapi_url=None)
 app.mount("/static", StaticFiles(packages=[("cat_airflow.tasks.page", "static")]))

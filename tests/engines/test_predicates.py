@@ -1,0 +1,50 @@
+"""Values and patterns that one engine would read in a way of its own."""
+
+import re
+
+import pytest
+
+from cat_airflow import run_test
+from cat_airflow.spec.regex import portable, with_short_repeats
+from tests.support import checks
+
+
+def offenders(engine, table, check):
+    (result,) = checks.check([check], conn_id=engine.name, table=table)
+    assert result.verdict != "Error", result.message
+    return result.differences
+
+
+@pytest.mark.parametrize(("least", "most"), [(1, 256), (300, 300), (300, ""), (0, 1200), (1001, 1100)])
+def test_a_long_repeat(engine, least, most):
+    lengths = sorted({max(0, least - 1), least, most or 2000, (most or 2000) + 1})
+    table = engine.table("v text", [f"'{'é' * length}'" for length in lengths])
+    expected = sum(length < least or length > (most or length) for length in lengths)
+    assert offenders(engine, table, {"pattern": {"v": f".{{{least},{most}}}"}}) == expected
+
+
+@pytest.mark.parametrize("pattern", ["(a|b{3,5}){3}", r"[\]{]{4,}a", r"a\{7\}b{0,7}", "(a{3})*b{2}", r"\\{3}"])
+def test_short_repeats_mean_the_same(pattern):
+    short = with_short_repeats(portable(pattern), 2)
+    assert not re.search(r"[3-9]}", short)
+    for start in ("", "a", "aaa", "]{]", "]{]{{a", "a{7}", "\\\\\\"):
+        for text in (start + "b" * count for count in range(17)):
+            assert bool(re.fullmatch(short, text)) == bool(re.fullmatch(pattern, text)), text
+
+
+def test_sqlite_matches_what_would_take_years_to_backtrack(sqlite):
+    table = sqlite.table("v text", [f"'{'a' * 80}!'", "'ox and elk'"])
+    assert offenders(sqlite, table, {"pattern": {"v": "([a-z]+ ?)*"}}) == 1
+    query = f"select v from {table} where v regexp '^([a-z]+ ?)*$'"
+    assert run_test(expectation="set row count", expected_row_count=1, conn_id="sqlite", query=query).passed
+
+
+def test_sqlite_says_which_patterns_it_does_not_read(sqlite):
+    result = run_test(expectation="set is empty", conn_id="sqlite", query=r"select 1 where 'aa' regexp '(a)\1'")
+    assert (result.verdict, "no back-references" in result.message) == ("Error", True)
+
+
+def test_a_year_is_its_number(mysql):
+    table = mysql.table("y year", ["2020", "1999"])
+    assert offenders(mysql, table, {"accepted_values": {"y": [20, 99]}}) == 2
+    assert offenders(mysql, table, {"accepted_values": {"y": [2020, 1999]}}) == 0
