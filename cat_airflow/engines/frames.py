@@ -1,9 +1,8 @@
-"""A Parquet or CSV file, a data frame or an Arrow stream, as the table ``data`` in DuckDB's memory."""
+"""Files of Parquet, CSV or JSON Lines, a data frame or an Arrow stream become the table ``data`` in DuckDB's memory."""
 
-import glob
 import tempfile
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import duckdb
@@ -12,16 +11,18 @@ import pyarrow as pa
 from cat_airflow.engines.connections import Database
 from cat_airflow.engines.duckdb import DuckDbSource
 from cat_airflow.engines.object_storage import storage_path
-from cat_airflow.reading.files.names import quoted
-from cat_airflow.reading.files.parquet import read_parquet
+from cat_airflow.reading.files.dataset import Partition, find_dataset
+from cat_airflow.reading.files.json_lines import JsonLinesFiles
+from cat_airflow.reading.files.names import FILE_NUMBER, literals, quoted
+from cat_airflow.reading.files.parquet import select_parquet
 from cat_airflow.reading.files.streaming import CsvFiles
 from cat_airflow.reading.frames import exact_schema, exactly, from_pandas
 from cat_airflow.spec.errors import CatTestError
 
 #: Makes the table ``data`` on a connection.
 Attach = Callable[[duckdb.DuckDBPyConnection], Any]
-
-_CSV_SUFFIXES, _PARQUET_SUFFIXES = {".csv", ".tsv"}, {".parquet", ".pq", ".parq"}
+#: Writes a query for the rows of files, each with its file's number, that works on this connection.
+Select = Callable[[duckdb.DuckDBPyConnection], str]
 
 
 class FrameSource(DuckDbSource):
@@ -39,14 +40,16 @@ def from_data(data: Any) -> Database:
 
 
 def from_file(pattern: str, pulse: Callable[[], None]) -> Database:
-    """``pulse`` raises to stop the reading of a CSV file."""
-    paths = _matching(pattern)
-    suffixes = {path.suffix.lower() for path in paths}
-    if suffixes <= _CSV_SUFFIXES:
-        return _database("csv", _csv(paths, pulse))
-    if suffixes <= _PARQUET_SUFFIXES:
-        return _database("parquet", _parquet(paths))
-    raise CatTestError("The files must all end in .parquet, or all in .csv or .tsv.")
+    """``pulse`` raises to stop the reading of a file of text."""
+    dataset = find_dataset(pattern, storage_path)
+    select: Select
+    if dataset.format == "parquet":
+        select = partial(select_parquet, paths=dataset.paths)
+    elif dataset.format == "json":
+        select = _select_texts(JsonLinesFiles(dataset.paths, pulse))
+    else:
+        select = _select_csv(dataset.paths, pulse)
+    return _database(dataset.format, partial(_attach_files, select, dataset.partitions))
 
 
 def _database(kind: str, attach: Attach) -> Database:
@@ -88,48 +91,38 @@ class _Rereadable:
         return pa.RecordBatchReader.from_batches(self._stored.schema, batches).__arrow_c_stream__(requested_schema)
 
 
-def _matching(pattern: str) -> list[Any]:
-    paths: list[Any]
-    if "://" in pattern:
-        folders = pattern.split("/")
-        fixed = next((at for at, name in enumerate(folders) if set("*?") & set(name)), None)
-        root = storage_path("/".join(folders[:fixed]))
-        paths = [root] if fixed is None else list(root.glob("/".join(folders[fixed:])))
-    else:
-        paths = list(map(Path, glob.glob(pattern.replace("[", "[[]"), recursive=True)))
-    if not (files := sorted((path for path in paths if path.is_file()), key=str)):
-        raise CatTestError("No file matches it." if set("*?") & set(pattern) else "There is no such file.")
-    return files
+def _attach_files(select: Select, partitions: Sequence[Partition], connection: duckdb.DuckDBPyConnection) -> None:
+    rows = select(connection)
+    stored = [name.lower() for name in connection.sql(rows).columns]
+    cells = [f"* exclude ({FILE_NUMBER})"]
+    for name, sql_type, values in partitions:
+        if name.lower() not in stored:  # Some writers keep the column in the files too.
+            cells.append(f"({literals(values)}::{sql_type}[])[{FILE_NUMBER} + 1] as {quoted(name)}")
+    connection.execute(f"create temporary view data as select {', '.join(cells)} from ({rows})")
 
 
-def _parquet(paths: list[Any]) -> Attach:
-    is_remote = not isinstance(paths[0], Path) and paths[0].protocol != "file"
-    names = [
-        f"{path.protocol}://{path.path}" if is_remote else glob.escape(str(getattr(path, "path", path)))
-        for path in paths
-    ]
-    file_system = paths[0].fs if is_remote else None
-
-    def attach(connection: duckdb.DuckDBPyConnection) -> None:
-        if file_system:
-            connection.register_filesystem(file_system)
-        read_parquet(connection, names).create_view("data")
-
-    return attach
-
-
-def _csv(paths: list[Any], pulse: Callable[[], None]) -> Attach:
+def _select_csv(paths: list[Any], pulse: Callable[[], None]) -> Select:
     try:
-        files = CsvFiles(paths, pulse)
-        texts = _kept(files.schema, files.batches())
+        return _select_texts(CsvFiles(paths, pulse))
     except CatTestError as error:
         advice = " To give such settings, read the file through a suite's data source." * ("data source" in str(error))
         raise CatTestError(f"{error}{advice}") from None
+
+
+def _select_texts(files: CsvFiles | JsonLinesFiles) -> Select:
+    schema = pa.schema([(FILE_NUMBER, pa.int32()), *((f"c{at}", pa.string()) for at in range(len(files.names)))])
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for number, columns in files.batches():
+            numbers = pa.repeat(pa.scalar(number, pa.int32()), len(columns[0]))
+            yield pa.record_batch([numbers, *columns], schema=schema)
+
+    texts = _kept(schema, batches())
     named = enumerate(zip(files.sql_types, files.names, strict=True))
     cells = ", ".join(f"c{at}::{sql_type} as {quoted(name)}" for at, (sql_type, name) in named)
 
-    def attach(connection: duckdb.DuckDBPyConnection) -> None:
+    def select(connection: duckdb.DuckDBPyConnection) -> str:
         connection.register("cat_texts", texts)
-        connection.execute(f"create temporary view data as select {cells} from cat_texts")
+        return f"select {cells}, {FILE_NUMBER} from cat_texts"
 
-    return attach
+    return select

@@ -1,5 +1,6 @@
 """CSV, Excel and YAML sources, as people really save them."""
 
+import gzip
 from datetime import date
 
 import openpyxl
@@ -172,3 +173,10 @@ def test_a_workbook_is_as_large_as_it_is_unzipped(run, tmp_path, monkeypatch):
     monkeypatch.setattr(sheets, "MOST_BYTES", 1 << 20)
     assert (tmp_path / "long.xlsx").stat().st_size < sheets.MOST_BYTES
     assert "long.xlsx holds 2 MB once it is unzipped" in run("Excel@2", "long.xlsx", "from Sheet")[1]
+
+
+def test_a_source_reads_gzip_up_to_its_limit(run, tmp_path, monkeypatch):
+    (tmp_path / "prices.csv.gz").write_bytes(gzip.compress((CLEAN + "\n" * 2000).encode()))
+    assert run("Csv@2", ".", "from prices")[0] == 0
+    monkeypatch.setattr(sheets, "MOST_BYTES", 1000)
+    assert "prices.csv.gz holds more than the limit" in run("Csv@2", ".", "from prices")[1]

@@ -10,7 +10,7 @@ from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.file_settings import FileSettings
 from cat_airflow.spec.spelling import did_you_mean
 
-_SUFFIXES = {"csv": (".csv", ".tsv"), "excel": (".xlsx", ".xlsm")}
+_SUFFIXES = {"csv": (".csv", ".tsv", ".csv.gz", ".tsv.gz"), "excel": (".xlsx", ".xlsm")}
 
 
 class FileSet(NamedTuple):
@@ -30,9 +30,9 @@ class FileSet(NamedTuple):
         return _chosen([sheet for file in files for sheet in excel_sheets(file)], self.settings.sheets)
 
 
-def _files(path: Path, suffixes: Sequence[str]) -> list[Path]:
+def _files(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
     if path.is_dir():
-        found = [file for file in path.iterdir() if file.suffix.lower() in suffixes]
+        found = [file for file in path.iterdir() if file.name.lower().endswith(suffixes)]
     elif path.exists() or not set("*?") & set(str(path)):
         return [path]
     else:

@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from cat_airflow.reading.tokens import load_sqlglot
 
+#: The column that says from which of a dataset's files a row is, counted from 0.
+FILE_NUMBER = "cat_file_number"
 _BRACKETS_OUTSIDE_TEXT = re.compile(
     r"""'[^']*' | "[^"]*" | --[^\n]* | /\*.*?\*/ | (?<![\w)\]])\[(?P<name>[^\[\]]+)\]""", re.VERBOSE | re.DOTALL
 )
@@ -50,3 +52,12 @@ def normalized(name: str) -> str:
     """``Größe (cm)`` becomes ``große_cm``."""
     plain = "".join(letter for letter in unicodedata.normalize("NFKD", name) if not unicodedata.combining(letter))
     return "_".join(re.findall(r"\w+", plain.lower())) or name
+
+
+def literal(text: str | None) -> str:
+    return "null" if text is None else "'" + text.replace("'", "''") + "'"
+
+
+def literals(texts: Iterable[str | None]) -> str:
+    """Write a list of texts."""
+    return f"[{', '.join(map(literal, texts))}]"

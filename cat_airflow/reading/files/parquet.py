@@ -1,13 +1,18 @@
-"""Parquet files as a relation of DuckDB's, with no value changed."""
+"""Parquet files become a query of DuckDB's, with no value changed."""
 
+import glob
 from base64 import b64decode
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from cat_airflow.reading.files.names import quoted
+from cat_airflow.reading.files.common_type import common_type, exact_cast
+from cat_airflow.reading.files.names import FILE_NUMBER, literals, quoted
+from cat_airflow.reading.files.nanoseconds import has_int96_nanoseconds, read_by_arrow
 from cat_airflow.spec.errors import CatTestError
 
 _MICROSECONDS = {
@@ -18,14 +23,92 @@ _MICROSECONDS = {
 }
 _TOO_FINE = "A duration has parts of a microsecond, so it cannot be compared exactly."
 
+#: For each file: its whole schema, a decimal that DuckDB would read as a float, and whether it would cut timestamps.
+_SCHEMAS = """
+    select file_name,
+        list((name, type, repetition_type, num_children, converted_type, scale, precision, logical_type))::text,
+        any_value(name) filter (precision > 38), bool_or(type = 'INT96'),
+        coalesce(bool_or(logical_type like 'TimestampType(isAdjustedToUTC=1%NANOS=NanoSeconds%'), false)
+    from parquet_schema(?) group by file_name
+"""
 
-def read_parquet(connection: Any, paths: Sequence[str]) -> Any:
-    # DuckDB would read them as floats.
-    if wide := connection.execute("select name from parquet_schema(?) where precision > 38", [paths]).fetchone():
-        raise CatTestError(f"Column {wide[0]!r} is a decimal of over 38 digits, which cannot be read exactly.")
-    units = _units_of_durations(connection, paths)
-    rows = connection.read_parquet(paths, union_by_name=True, hive_partitioning=False)
-    return rows.project(", ".join(_cell(name, units.get(name.lower())) for name in rows.columns))
+
+class _Run(NamedTuple):
+    """A run is a series of files that have one schema."""
+
+    #: The query for their rows
+    sql: str
+    #: By the name in lower case: a column's own name, and its type
+    columns: dict[str, tuple[str, str]]
+
+
+def select_parquet(connection: Any, paths: Sequence[Any]) -> str:
+    """Write a query for the files' rows in order, with their columns joined by name, and each row's file number."""
+    runs = _runs(connection, paths)
+    names: dict[str, str] = {}
+    types: dict[str, set[str]] = defaultdict(set)
+    for run in runs:
+        for folded, (name, sql_type) in run.columns.items():
+            names.setdefault(folded, name)
+            types[folded].add(sql_type)
+    common = {folded: common_type(connection, found) for folded, found in types.items()}
+    selects = []
+    for run in runs:
+        cells = []
+        for folded, name in names.items():
+            cell = f"null::{common[folded]}"
+            if folded in run.columns:
+                cell = exact_cast(quoted(name), name, run.columns[folded][1], common[folded])
+            cells.append(f"{cell} as {quoted(name)}")
+        selects.append(f"select {', '.join(cells)} from ({run.sql})")
+    connection.execute(f"set max_expression_depth = {1000 + 2 * len(selects)}")
+    return " union all ".join(selects)
+
+
+def _runs(connection: Any, paths: Sequence[Any]) -> list[_Run]:
+    file_system = None if isinstance(paths[0], Path) or paths[0].protocol == "file" else paths[0].fs
+    if file_system:
+        connection.register_filesystem(file_system)
+    plain = [str(getattr(path, "path", path)) for path in paths]
+    urls = [f"{paths[0].protocol}://{name}" for name in plain] if file_system else plain
+    patterns = urls if file_system else list(map(glob.escape, plain))
+    units = _units_of_durations(connection, patterns)
+    forms = _forms(connection, paths, urls, patterns)
+    runs = []
+    for (_, needs_arrow), group in groupby(range(len(paths)), forms.__getitem__):
+        numbers = list(group)
+        if needs_arrow:
+            source, number = f"cat_arrow_{numbers[0]}", FILE_NUMBER
+            connection.register(source, read_by_arrow([plain[at] for at in numbers], file_system))
+        else:
+            files = literals(patterns[at] for at in numbers)
+            source = f"read_parquet({files}, hive_partitioning = false, filename = '{FILE_NUMBER}')"
+            number = f"list_position({literals(urls[at] for at in numbers)}, {FILE_NUMBER}) - 1"
+        runs.append(_run(connection, source, f"{numbers[0]} + {number}", {} if needs_arrow else units))
+    return runs
+
+
+def _forms(
+    connection: Any, paths: Sequence[Any], urls: Sequence[str], patterns: Sequence[str]
+) -> list[tuple[str, bool]]:
+    """Give each file's schema, and whether only Arrow reads the file exactly."""
+    described = {url: rest for url, *rest in connection.execute(_SCHEMAS, [patterns]).fetchall()}
+    forms = []
+    for path, url in zip(paths, urls, strict=True):
+        schema, too_wide, has_int96, has_zoned_nanoseconds = described[url]
+        if too_wide:
+            raise CatTestError(f"Column {too_wide!r} is a decimal of over 38 digits, which cannot be read exactly.")
+        forms.append((schema, bool(has_int96 and has_int96_nanoseconds(path)) or has_zoned_nanoseconds))
+    return forms
+
+
+def _run(connection: Any, source: str, file_number: str, units: dict[str, str | None]) -> _Run:
+    names = connection.sql(f"select * exclude ({FILE_NUMBER}) from {source}").columns
+    cells = [_cell(name, units.get(name.lower())) for name in names]
+    sql = f"select {', '.join(cells)}, ({file_number})::bigint as {FILE_NUMBER} from {source}"
+    rows = connection.sql(sql)
+    typed = zip(rows.columns, map(str, rows.types), strict=True)
+    return _Run(sql, {name.lower(): (name, sql_type) for name, sql_type in typed})
 
 
 def _cell(name: str, unit: str | None) -> str:

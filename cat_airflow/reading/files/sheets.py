@@ -3,7 +3,7 @@
 import csv
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing
 from datetime import datetime, time
 from functools import partial
 from itertools import chain, islice
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
+from cat_airflow.reading.files.text import is_gzip, open_bytes, open_text
 from cat_airflow.reading.values import from_python, text_of
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.file_settings import FileSettings
@@ -35,27 +36,23 @@ class Sheet(NamedTuple):
 
 
 def csv_sheet(path: Path, settings: FileSettings) -> Sheet:
-    return Sheet(path.stem, path.name, path, partial(_csv_rows, path, settings), partial(_separator, path, settings))
+    name = Path(path.stem).stem if is_gzip(path) else path.stem
+    return Sheet(name, path.name, path, partial(_csv_rows, path, settings), partial(_separator, path, settings))
 
 
 def check_size(path: Path) -> None:
-    if path.stat().st_size > MOST_BYTES:
-        raise CatTestError(
-            f"{path.name} is larger than the limit of {MOST_BYTES >> 20} MB. A test's File has no limit."
-        )
+    with open_bytes(path) as file:
+        file.seek(MOST_BYTES)
+        if file.read(1):
+            raise CatTestError(
+                f"{path.name} holds more than the limit of {MOST_BYTES >> 20} MB. A test's File has no limit."
+            )
 
 
-@contextmanager
-def _text_of(path: Path, encoding: str) -> Iterator[IO[str]]:
+def _text_of(path: Path, encoding: str) -> AbstractContextManager[IO[str]]:
     csv.field_size_limit(max(csv.field_size_limit(), MOST_BYTES))  # The module has one limit for the whole process.
-    try:
-        with path.open(encoding=encoding, newline="") as file:
-            yield file
-    except UnicodeError:
-        raise CatTestError(
-            f"{path.name} is not in the encoding {encoding.removesuffix('-sig')}. Save it as UTF-8, "
-            "or give the data source an Encoding such as cp1252 or utf-16."
-        ) from None
+    advice = "Save it as UTF-8, or give the data source an Encoding such as cp1252 or utf-16."
+    return open_text(path, encoding, advice=advice)
 
 
 def _first_lines(file: IO[str], name: str, settings: FileSettings) -> tuple[list[str], str]:

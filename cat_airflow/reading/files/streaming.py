@@ -29,27 +29,26 @@ class CsvFiles:
         first = self._sheets[0]
         self.names = read_table(first, self._settings)[0]
         self._types = [ColumnType(f"{first.label}, column {name}", self._settings) for name in self.names]
-        for numbers, columns in self._pieces():
+        for _, numbers, columns in self._pieces():
             for column_type, cells in zip(self._types, columns, strict=True):
                 examples = _plain_examples(cells)
                 for at in _first_of_each(cells) if examples is None else examples:
                     column_type.see(numbers[at], cells[at])
         settle_together(self._types, comma_separated=first.separator() == ",")
         self.sql_types = [column_type.sql_type() for column_type in self._types]
-        self.schema = pa.schema([(f"c{at}", pa.string()) for at in range(len(self.names))])
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        """Each cell as text that DuckDB casts to its column's type. An empty cell is NULL."""
-        for _, columns in self._pieces():
+    def batches(self) -> Iterator[tuple[int, list[pa.Array]]]:
+        """Give a file's number, and cells as text that DuckDB casts. An empty cell is NULL."""
+        for file_number, _, columns in self._pieces():
             texts = [
                 pa.array(_spelled(*each), pa.string())
                 for each in zip(self._types, self.sql_types, columns, strict=True)
             ]
-            yield pa.record_batch([pc.if_else(pc.equal(text, ""), None, text) for text in texts], schema=self.schema)
+            yield file_number, [pc.if_else(pc.equal(text, ""), None, text) for text in texts]
 
-    def _pieces(self) -> Iterator[tuple[Sequence[int], list[Sequence[str]]]]:
-        """Some rows at a time: their numbers, and their cells by column."""
-        for sheet in self._sheets:
+    def _pieces(self) -> Iterator[tuple[int, Sequence[int], list[Sequence[str]]]]:
+        """Give some rows at a time: their file's number, their own numbers, and their cells by column."""
+        for file_number, sheet in enumerate(self._sheets):
             names, rows = read_table(sheet, self._settings)
             if sorted(names) != sorted(self.names) or (names != self.names and len(set(names)) < len(names)):
                 raise CatTestError(f"{sheet.label} does not have the columns that {self._sheets[0].label} has.")
@@ -57,7 +56,9 @@ class CsvFiles:
                 self._pulse()
                 numbers, cells = zip(*piece, strict=True)
                 columns: list[Sequence[str]] = list(zip(*cells, strict=True))
-                yield numbers, columns if names == self.names else [columns[names.index(name)] for name in self.names]
+                if names != self.names:
+                    columns = [columns[names.index(name)] for name in self.names]
+                yield file_number, numbers, columns
 
 
 def _in_pieces(rows: Iterator[Numbered]) -> Iterator[list[Numbered]]:
