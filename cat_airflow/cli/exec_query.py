@@ -4,8 +4,8 @@ import sys
 
 from cat_airflow.engines.secrets import redact
 from cat_airflow.report.cells import CellWriter, harmless
-from cat_airflow.report.findings import plural
 from cat_airflow.report.table import table
+from cat_airflow.report.words import plural
 from cat_airflow.run.session import explain
 from cat_airflow.spec.result import Sample, SampleRow
 from cat_airflow.suite.definitions import Listing

@@ -2,23 +2,28 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from cat_airflow.engines.catalog import KeyKind
+from cat_airflow.engines.catalog import KeyKind, TableKind
+from cat_airflow.engines.connections import from_airflow
 from cat_airflow.engines.secrets import redact
 from cat_airflow.report.cells import harmless
-from cat_airflow.run.checks.subject import Table, spelled
 from cat_airflow.run.session import Session, explain
+from cat_airflow.run.table.judging import judge_check
+from cat_airflow.run.table.run import run_checks
+from cat_airflow.run.table.scan import is_outage
+from cat_airflow.run.table.table import Table
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import SetSpec, has_jinja
-from cat_airflow.spec.spelling import did_you_mean
+from cat_airflow.spec.spelling import did_you_mean, spelled
+from cat_airflow.spec.tables import read_table_name
 from cat_airflow.suite.tables.definition import define_table
 from cat_airflow.suite.tables.proposals import Proposal, from_catalog, from_rows, one_or_all, written_name
-from cat_airflow.suite.tables.reading import read_table_name
-from cat_airflow.suite.tables.running import run_table
+from cat_airflow.suite.tables.running import check_test
 
 _WIDTH = 110
 _INDENT = " " * 6
@@ -27,9 +32,11 @@ _INDENT = " " * 6
 def print_suite(conn_id: str, names: Sequence[str], schema: str | None, *, profile: bool) -> bool:
     """Returns whether it could."""
     try:
-        drafter = _Drafter(conn_id, profile)
-        tables = [drafter.find(name, schema) for name in names] or drafter.all_tables(schema)
-        entries = ["\n".join(drafter.entry(*table)) for table in dict.fromkeys(tables)]
+        session = Session(cache(from_airflow))  # Only queries on one and the same Database share a connection.
+        with session.keeping_connections():
+            drafter = _Drafter(session, conn_id, profile)
+            tables = [drafter.find(name, schema) for name in names] or drafter.all_tables(schema)
+            entries = ["\n".join(drafter.entry(*table)) for table in dict.fromkeys(tables)]
     except Exception as error:
         print(harmless(redact(explain(error, private=False)), keep_lines=True), file=sys.stderr)
         return False
@@ -41,15 +48,17 @@ def print_suite(conn_id: str, names: Sequence[str], schema: str | None, *, profi
 
 
 class _Drafter:
-    def __init__(self, conn_id: str, profile: bool) -> None:
+    def __init__(self, session: Session, conn_id: str, profile: bool) -> None:
         self._conn_id = conn_id
         self._profile = profile
-        self._session = Session()
+        self._session = session
         self._database = self._session.query(SetSpec("catalog's", conn_id, "", None, None)).database
         self._catalog = self._session.catalog(self._database, f"the catalog of {conn_id!r}")
 
     def all_tables(self, schema: str | None) -> list[tuple[str | None, str]]:
-        if tables := [(schema, table.name) for table in self._catalog.tables(schema) if not table.is_view]:
+        if tables := [
+            (schema, table.name) for table in self._catalog.tables(schema) if table.kind is not TableKind.VIEW
+        ]:
             return tables
         raise CatTestError(f"There is no table in {schema or self._catalog.default_schema()!r}. Try --schema.")
 
@@ -67,6 +76,9 @@ class _Drafter:
         columns, keys = self._catalog.columns(schema, name), self._catalog.keys(schema, name)
         proposals = from_catalog(columns, keys, None if schema else self._catalog.default_schema())
         title = written_name(schema, name)
+        for restriction in self._catalog.restrictions(schema, name):
+            yield f"  # {harmless(title)} is left out. {harmless(restriction.sentence)}"
+            return
         if self._profile:
             table = Table(self._session, self._database, read_table_name(title), f"the table {title}")
             proposals += from_rows(table, keys, columns)
@@ -83,9 +95,14 @@ class _Drafter:
         checks = [{**proposal, "test_case": str(at)} for at, proposal in enumerate(proposals)]
         entry = {"table": title, "conn_id": self._conn_id, "maximum_errors_logged": 0, "checks": checks}
         objections = [""] * len(proposals)
-        for result in run_table(define_table(entry, {}, Path("init")), self._session):
-            if result.labels and not result.passed:
-                objections[int(result.labels.test_case)] = result.summary
+        definitions = define_table(entry, {}, Path("init")).checks
+        tests = [check_test(each, lambda text: text) for each in definitions]
+        for definition, run in zip(definitions, run_checks(read_table_name(title), tests, self._session), strict=True):
+            if run.error and is_outage(run.error):  # It says nothing against the check.
+                raise run.error
+            result = judge_check(run)
+            if not result.passed:
+                objections[int(definition.profile.test_case)] = result.summary
         return objections
 
 

@@ -117,6 +117,7 @@ class BigQuerySource(Source):
 
 
 class BigQueryDialect(Dialect):
+    instant_types = "timestamp"
     placeholders = ("%s", "%({})s")
     lists_columns = False
     # Text of no type suits both a DATETIME and a TIMESTAMP, for which it is UTC.
@@ -126,6 +127,7 @@ class BigQueryDialect(Dialect):
 
 
 class BigQueryPredicates(Predicates):
+    table_shadows_column = True
     exact_text = "cast({0} as bytes)"
     matches = "regexp_contains(collate({0}, ''), {1})"
     is_nan = "is_nan({0})"

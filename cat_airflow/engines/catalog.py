@@ -147,6 +147,10 @@ class Catalog:
         rows = sorted(self._rows(self.restrictions_sql, schema, table))
         return [Restriction(name, Hidden(hides)) for name, hides in rows]
 
+    def schema_of(self, table: str) -> str | None:
+        """Return the schema in which a bare name finds this table, on an engine that searches more than one."""
+        return None
+
     def omits_tables(self, schema: str | None = None) -> bool:
         """Tell whether the account is known to be shown only those tables that were granted to it one by one."""
         return False

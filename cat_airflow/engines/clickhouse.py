@@ -182,6 +182,7 @@ def _json(stored: bytes) -> Json:
 
 
 class ClickHouseDialect(Dialect):
+    instant_types = "datetime(64)?"
     placeholders = ("%s", "%({})s")
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.TEXT: "fixedstring", TypeKind.FLOAT: "bfloat16"}
     lists_columns = False

@@ -82,6 +82,8 @@ class Dialect:
     #: For a column whose type matches ``zoned_types``, where a plain timestamp would be in the session's zone.
     zoned_literal: ClassVar[str] = ""
     zoned_types: ClassVar[str] = ""
+    #: A pattern for the names of timestamps that stand for an instant, besides ``zoned_types``.
+    instant_types: ClassVar[str] = r"timestamptz|timestamp +with (local )?time zone|datetimeoffset"
     #: Around the hexadecimal digits.
     bytes_literal: ClassVar[str] = "x'{}'"
     count_all: ClassVar[str] = "count(*)"
@@ -160,6 +162,11 @@ class Dialect:
         bare = self.bare_type(type_name)
         patterns = [*self.own_types.items(), (TypeKind.OTHER, r".*\]"), *_USUAL_TYPES.items()]
         return next((kind for kind, pattern in patterns if re.fullmatch(pattern, bare)), TypeKind.OTHER)
+
+    def has_zone(self, type_name: str) -> bool:
+        """Tell whether the timestamps of a type are instants, and not times on some local clock."""
+        patterns = filter(None, [self.instant_types, self.zoned_types])
+        return any(re.fullmatch(pattern, self.bare_type(type_name)) for pattern in patterns)
 
     def bare_type(self, type_name: str) -> str:
         """In lower case, without its length or its parts."""

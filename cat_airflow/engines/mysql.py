@@ -235,6 +235,7 @@ def _bits(width: int | None, to_number: Callable[[Any], int], cell: Any) -> str:
 
 
 class MySqlDialect(Dialect):
+    instant_types = "timestamp"
     single_floats = "float( unsigned)?"
     placeholders = ("%s", "%({})s")
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.INTEGER: "year", TypeKind.TEXT: "set"}
@@ -320,7 +321,7 @@ class MySqlCatalog(Catalog):
 
     def restrictions(self, schema: str | None = None, table: str | None = None) -> list[Restriction]:
         """The catalog leaves out a column that is not granted, so the server is asked for all of them."""
-        if not self.omits_tables(schema):
+        if table is None and not self.omits_tables(schema):  # A refused query costs its connection.
             return []
         found = []
         for name, _ in sorted(self._rows(self.tables_sql, schema, table)):

@@ -113,6 +113,7 @@ class OraclePredicates(Predicates):
     needs_catalog = True  # A description does not tell an integer from a decimal.
     exact_text = "utl_i18n.string_to_raw({0}, 'AL32UTF8')"
     is_nan = "{0} is nan"
+    empty_text_is_null = True
 
 
 class OracleCatalog(Catalog):

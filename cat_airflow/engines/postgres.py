@@ -424,6 +424,14 @@ class PostgresCatalog(Catalog):
         where {_OF_SCHEMA}
     """
 
+    def schema_of(self, table: str) -> str | None:
+        name = self.dialect.literal(self.dialect.quote(table))
+        found = self._ask(
+            "select n.nspname from pg_catalog.pg_class t join pg_catalog.pg_namespace n on n.oid = t.relnamespace"
+            f" where t.oid = to_regclass({name})"
+        )
+        return str(found[0][0]) if found else None
+
 
 class PostgresSettings(Settings):
     extras: ClassVar[Mapping[str, str]] = {

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.spec.errors import CatTestError
@@ -26,6 +26,14 @@ class Field:
 
     def of(self, table: str) -> "Field":
         return replace(self, sql=f"{table}.{self.sql}")
+
+
+class Zoning(NamedTuple):
+    """Whether some values of a column of timestamps stand for an instant, or for a time on some local clock."""
+
+    has_zone: bool
+    #: True for those values. Empty if they are all of them.
+    condition: str = ""
 
 
 class InexactError(CatTestError):
@@ -66,6 +74,10 @@ class Predicates:
     member: ClassVar[str] = "{0}"
     #: Whether NOT EXISTS is slow unless the columns' own = stands beside the exact one, to use an index.
     joins_by_index: ClassVar[bool] = False
+    #: Whether a column's bare name means the whole row if the table has the same name.
+    table_shadows_column: ClassVar[bool] = False
+    #: Whether '' is another way to write NULL.
+    empty_text_is_null: ClassVar[bool] = False
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
@@ -94,6 +106,9 @@ class Predicates:
     def unreadable(self, field: Field) -> str:
         """True for a value that is not of its column's kind. Empty if there can be none."""
         return ""
+
+    def zonings(self, field: Field) -> list[Zoning]:
+        return [Zoning(self.dialect.has_zone(field.type_name))]
 
     def nan(self, field: Field) -> str:
         return self.is_nan.format(field.sql) if field.kind in self.kinds_with_nan else ""

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import Can, Engine
-from cat_airflow.engines.predicates import INSTANTS, NUMBERS, Field, Predicates
+from cat_airflow.engines.predicates import INSTANTS, NUMBERS, Field, Predicates, Zoning
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.source import Convert, Source
 from cat_airflow.reading.tokens import Syntax
@@ -140,6 +140,10 @@ class SqlitePredicates(Predicates):
         if field.kind in (*INSTANTS, TypeKind.TIME):
             return f"({field.sql} is not null and {self.comparable(field)} is null)"
         return f"typeof({field.sql}) in ('text', 'blob')" if field.kind in NUMBERS else ""
+
+    def zonings(self, field: Field) -> list[Zoning]:
+        has_offset = f"substr({field.sql}, 12) glob '*[-+Zz]*'"
+        return [Zoning(True, has_offset), Zoning(False, f"not ({has_offset})")]
 
     def moment(self, value: date | datetime | time, field: Field) -> str:
         if isinstance(value, time):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cat_airflow.report.cells import harmless
 from cat_airflow.report.facts import about_the_run, about_the_test, as_lines, leniency, marks
-from cat_airflow.report.findings import plural
+from cat_airflow.report.words import plural
 from cat_airflow.spec.result import Result
 
 #: Slack takes no longer header.

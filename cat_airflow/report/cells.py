@@ -35,9 +35,9 @@ def _is_unseen(character: str) -> bool:
 
 
 def harmless(text: str, *, keep_lines: bool = False) -> str:
-    """Text that cannot break a line, colour the log or open a log group."""
+    """Text that cannot break a line, colour the log or open a log group. ``keep_lines`` keeps breaks and tabs."""
     if not text.isprintable() or not text.isascii():
-        text = "".join(_code(c) if _is_unseen(c) and not (keep_lines and c == "\n") else c for c in text)
+        text = "".join(_code(c) if _is_unseen(c) and not (keep_lines and c in "\n\t") else c for c in text)
     return _LOG_COMMAND.sub(lambda match: _code(match[0]), text)
 
 

@@ -13,6 +13,7 @@ from cat_airflow.report.cells import MASK, CellWriter, harmless
 from cat_airflow.report.hints import hints
 from cat_airflow.report.sample_size import fit_sample
 from cat_airflow.report.traits import word_traits
+from cat_airflow.report.words import plural
 from cat_airflow.spec.options import SIDES, Spec
 from cat_airflow.spec.result import ColumnPattern, ColumnTotal, Result, Sample, SampleRow, Totals
 
@@ -100,8 +101,7 @@ def _totals(spec: Spec, outcome: Outcome, names: list[list[str]], writer: CellWr
         only_in_first=outcome.rows[0] - equal - tally.changed,
         only_in_second=outcome.rows[1] - equal - tally.changed,
         always_null=[
-            [names[side][at] for at in nulls if spec.sample_size and at not in outcome.layout.masked]
-            for side, nulls in enumerate(tally.always_null)
+            [names[side][at] for at in tally.telling_nulls(side) if at not in outcome.layout.masked] for side in (0, 1)
         ],
         columns=columns,
         where=list(word_traits(tally.whereabouts.traits(), names, writer))
@@ -143,7 +143,3 @@ def _duration(seconds: Decimal) -> str:
         count, seconds = divmod(seconds, length)
         parts += [plural(int(count), unit)] if count else []
     return " ".join([*parts, plural(seconds.normalize(), "second")] if seconds else parts)
-
-
-def plural(count: int | Decimal, noun: str) -> str:
-    return f"{text_of(count)} {noun}{'' if count == 1 else 's'}"

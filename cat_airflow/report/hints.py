@@ -1,5 +1,6 @@
 """Name the option that would help, where the rows in hand suggest one. A hint never quotes a value."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
@@ -7,12 +8,11 @@ from uuid import UUID
 
 from cat_airflow.compare.rows.rules import Rules
 from cat_airflow.compare.sets import Outcome
-from cat_airflow.compare.values.equality import Tolerance, align
+from cat_airflow.compare.summary.leniency import ANY_CASE, ONE_PERCENT
+from cat_airflow.compare.values.equality import align
 from cat_airflow.reading.values import Row, Value
 from cat_airflow.spec.option_types import Expectation
 from cat_airflow.spec.options import Spec
-
-_CLOSE = Tolerance(Decimal(1), percent=True)
 
 
 def hints(spec: Spec, outcome: Outcome, names: Sequence[str], pairs: Sequence[tuple[Row, Row]]) -> Iterator[str]:
@@ -29,31 +29,54 @@ def hints(spec: Spec, outcome: Outcome, names: Sequence[str], pairs: Sequence[tu
             "Order both queries alike, or set Sort data (sort_data=True) if order does not matter."
         )
         return
-    by_case: dict[str, None] = {}
-    by_a_little: dict[str, None] = {}
-    by_uuid_form: dict[str, None] = {}
-    for one, other in pairs:
-        for at in set(rules.differing(one, other)) - outcome.layout.masked:
-            values = align(one[at], other[at])
-            types = set(map(type, values))
-            if types == {str} and values[0].casefold() == values[1].casefold():
-                by_case[names[at]] = None
-            elif Decimal in types and types <= {int, Decimal} and at not in rules.key and _CLOSE.covers(*values):
-                by_a_little[names[at]] = None
-            elif _is_uuid_and_its_bytes(*values) or _is_uuid_and_its_bytes(*values[::-1]):
-                by_uuid_form[names[at]] = None
-    if by_case:
-        yield f"Only letter case differs in {_some(by_case)}. If that is fine, set Ignore case (ignore_case=True)."
-    if by_a_little:
-        yield f"Numbers in {_some(by_a_little)} are within 1% of each other. If that is fine, set a Tolerance."
-    if by_uuid_form:
-        yield f"In {_some(by_uuid_form)}, one set has a UUID and the other its 16 bytes. Convert one in its query."
+    yield from _value_hints(outcome, rules, names, pairs)
     is_apart = any(found.first is None or found.second is None for found in outcome.tally.sample)
     same_start = any(len(one) > 1 and 0 not in rules.differing(one, other) for one, other in pairs)
     if not spec.key and is_apart and (same_start or not outcome.tally.certain):
         yield "Set a Key to pair the rows. A changed row then counts once, and its differing values are marked."
     elif spec.expectation is Expectation.SETS_MATCH and not spec.key and spec.counts_all:
         yield "Set a Key to count changed rows, and differences per column."
+
+
+def _value_hints(
+    outcome: Outcome, rules: Rules, names: Sequence[str], pairs: Sequence[tuple[Row, Row]]
+) -> Iterator[str]:
+    """Yield a hint only for a column of which it explains every difference that is known."""
+    shown: dict[int, list[tuple[Value, Value]]] = defaultdict(list)
+    for one, other in pairs:
+        for at in set(rules.differing(one, other)) - outcome.layout.masked:
+            shown[at].append(align(one[at], other[at]))
+
+    tally = outcome.tally
+    by_case, by_a_little, by_uuid_form = [], [], []
+    for at, values in shown.items():
+        if all(map(_differ_by_case, values)) and tally.leniency.would_do(at, ANY_CASE):
+            by_case.append(names[at])
+        elif _are_close_decimals(values) and at not in rules.key and tally.leniency.would_do(at, ONE_PERCENT):
+            by_a_little.append(names[at])
+        elif all(_is_uuid_and_its_bytes(*pair) or _is_uuid_and_its_bytes(*pair[::-1]) for pair in values):
+            by_uuid_form.append(names[at])
+
+    # Without a key, only the rows of the sample were paired.
+    saw_all = outcome.complete and (bool(rules.key) or len(tally.sample) >= tally.found)
+    scope = "" if saw_all else " in the rows shown"
+    if by_case:
+        advice = "If that is fine, set Ignore case (ignore_case=True)."
+        yield f"Only letter case differs in {_some(by_case)}{scope}. {advice}"
+    if by_a_little:
+        yield f"Numbers in {_some(by_a_little)} are within 1% of each other{scope}. If that is fine, set a Tolerance."
+    if by_uuid_form:
+        yield f"In {_some(by_uuid_form)}, one set has a UUID and the other its 16 bytes. Convert one in its query."
+
+
+def _differ_by_case(pair: tuple[Value, Value]) -> bool:
+    return set(map(type, pair)) == {str} and ANY_CASE.equal(*pair)
+
+
+def _are_close_decimals(pairs: Sequence[tuple[Value, Value]]) -> bool:
+    """Whole numbers alone earn no hint: they are more often counts or ids than amounts."""
+    types = {type(value) for pair in pairs for value in pair}
+    return Decimal in types and types <= {int, Decimal} and all(ONE_PERCENT.equal(*pair) for pair in pairs)
 
 
 def _is_uuid_and_its_bytes(one: Value, other: Value) -> bool:
@@ -75,5 +98,5 @@ def _is_reordered(outcome: Outcome, rules: Rules) -> bool:
     return all(map(turns_up, (0, 1))) if all(reported) else False
 
 
-def _some(names: dict[str, None]) -> str:
+def _some(names: Sequence[str]) -> str:
     return ", ".join(sorted(names)[:5]) + (" and more" if len(names) > 5 else "")

@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 
 from cat_airflow.compare.columns.layout import Unpaired
 from cat_airflow.report.cells import harmless
-from cat_airflow.report.findings import plural
 from cat_airflow.report.table import table
+from cat_airflow.report.thresholds import apply_thresholds
+from cat_airflow.report.words import plural
 from cat_airflow.spec.expectations import Evidence
 from cat_airflow.spec.option_types import MatchColumns, Severity
 from cat_airflow.spec.options import SIDES, Spec
@@ -54,20 +55,17 @@ def failed(spec: Spec, summary: str) -> Result:
 def judge(spec: Spec, found: Result, faults: Sequence[str] = ()) -> Result:
     """Give findings their verdict and message. ``faults`` in the tables' structure fail it whatever the rows."""
     wanted = spec.expectation.rule.wanted_rows(found.first_rows or 0, found.second_rows or 0)
-    allowed = spec.allowed_differences.of(wanted)
-    evidence = Evidence(found.first_rows or 0, found.differences, allowed, found.complete, spec.expected_row_count)
+    standing = apply_thresholds(spec, found.differences, wanted)
+    shortage = _too_few_rows(spec, found)
+    only_warns = standing.only_warns and not shortage
+    limit = standing.quiet if only_warns else standing.allowed
+    evidence = Evidence(found.first_rows or 0, found.differences, limit, found.complete, spec.expected_row_count)
     holds, summary = spec.expectation.rule.judge(evidence)
+    summary += standing.remark()
     details = list(_details(spec, found)) if found.differences else []
-    if found.differences and spec.allowed_differences.amount:
-        summary += f" Up to {allowed} allowed."
 
-    only_warns = False
-    if holds and (shortage := _too_few_rows(spec, found)):
+    if holds and shortage:
         holds, summary = False, shortage
-    elif holds and spec.warn_above and found.differences > (quiet := spec.warn_above.of(wanted)):
-        holds, only_warns = False, True
-        summary = spec.expectation.rule.judge(evidence._replace(allowed=quiet)).summary
-        summary += f" More than {quiet} is a warning, and up to {allowed} allowed."
     elif holds and spec.expectation.two_sets and not found.differences:
         summary += f" {_rows_compared(found)}"
     if faults:

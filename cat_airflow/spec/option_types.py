@@ -26,6 +26,12 @@ class Severity(Choice):
     WARN = "warn"
 
 
+class RowLevelSecurity(Choice):
+    """What a user can say of a policy that hides rows from the account."""
+
+    INTENDED = "intended"
+
+
 class Allowance(NamedTuple):
     amount: Decimal
     percent: bool

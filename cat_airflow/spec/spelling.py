@@ -46,6 +46,12 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name.casefold(), pattern.casefold().replace("[", "[[]")) for pattern in patterns)
 
 
+def spelled(name: str, names: Iterable[str]) -> str | None:
+    """Return the name as it is, or else the only one that differs from it in letter case."""
+    alike = spelled_like(name, list(names))
+    return alike[0] if len(alike) == 1 else None
+
+
 def spelled_like(name: str, names: Collection[str]) -> list[str]:
     """The name itself, or else those that differ from it in letter case alone."""
     return [name] if name in names else [other for other in names if other.casefold() == name.casefold()]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from cat_airflow.run.table.checks import KINDS
 from cat_airflow.spec.options import OPTIONS, SENSOR_ARGUMENTS
 from cat_airflow.spec.spelling import did_you_mean, squash
 
@@ -90,10 +91,7 @@ RECONCILE = Keys(
     }
 )
 OVERRIDE = Keys({**TEST.spellings, **_WHERES, **_spelled("second_table")})
-KINDS = (
-    *("row_count", "not_null", "unique", "accepted_values", "between", "pattern", "holds"),
-    *("references", "fresh", "volume", "columns"),
-)
+DEFAULTS = Keys({**TEST.spellings, **_spelled("time_zone", "row_level_security")})
 _OF_A_TABLE_OR_CHECK = (
     *("name", "test_case", "description", "owner", "tags", "categories", "key", "ignore_columns", "mask_columns"),
     *("maximum_errors_logged", "maximum_sample_column_length", "log_number_of_errors", "pushdown"),
@@ -106,11 +104,17 @@ def _of_a_test(*names: str) -> dict[str, list[str]]:
 
 
 TABLE = Keys(
-    _spelled("table", "where", "checks") | _of_a_test("conn_id", "hook_params", "file", "suite", "order", "timeout")
+    _spelled("table", "where", "checks", "time_zone", "row_level_security")
+    | _of_a_test("conn_id", "hook_params", "file", "suite", "order", "timeout")
 )
-CHECK = Keys(_spelled(*KINDS, "exact", "where") | _of_a_test("differences_path"))
-REFERENCES = Keys({**_spelled("columns", "table", "to"), "conn_id": ["Data source"]})
-VOLUME = Keys(_spelled("by", "day", "days", "within"))
+#: The keys that stand beside some kinds of check, and fill their fields.
+CHECK_OPTIONS = {name: [kind.spellings()[name]] for kind in KINDS.values() for name in kind.options}
+CHECK = Keys(
+    {name: [kind.key] for name, kind in KINDS.items()}
+    | CHECK_OPTIONS
+    | _spelled("where", "time_zone")
+    | _of_a_test("differences_path")
+)
 _CONNECTION = {
     **_spelled("provider", "technology", "settings", "extended_properties"),
     **_spelled("date_format", "decimal_separator", "header_row", "empty_rows", "sheets"),

@@ -275,7 +275,7 @@ class _Loader:
     def _read_settings(self) -> None:
         project = self._project
         for block in self._mappings(self._root.get("defaults"), "Defaults"):
-            values, self._default_keys, wrong = keys.TEST.read(block)
+            values, self._default_keys, wrong = keys.DEFAULTS.read(block)
             project.defaults |= read_properties(values)
             for key, text in wrong:
                 self._complain(key, f"Defaults: {text}")

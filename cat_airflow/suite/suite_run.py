@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from datetime import datetime
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -31,7 +32,10 @@ _TABLES_AT_ONCE = 4
 class SuiteRun:
     """``threads`` overrules the files' own. A test with Wait is checked once, and one with Partitions is not split."""
 
-    def __init__(self, selection: Selection, render: Render, log: Any, threads: int | None = None) -> None:
+    def __init__(
+        self, selection: Selection, render: Render, log: Any, threads: int | None = None, due: datetime | None = None
+    ) -> None:
+        self._due = due
         self.selection = selection
         self.log = log
         #: By file, the results so far
@@ -125,7 +129,9 @@ class SuiteRun:
         if self._stopped:
             session.stop()
         try:
-            results = run_table(test, session, self._render) if test.checks else [run_definition(test, session)]
+            results = (
+                run_table(test, session, self._render, self._due) if test.checks else [run_definition(test, session)]
+            )
         finally:
             self._sessions.discard(session)
         self.done.append((project, test, results))

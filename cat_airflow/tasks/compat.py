@@ -1,6 +1,7 @@
 """Where Airflow 2 and 3 differ, beyond what ``airflow.providers.common.compat`` evens out."""
 
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from inspect import signature
 from typing import Any
 
@@ -17,6 +18,15 @@ def display_name(name: str) -> dict[str, Any]:
 def has_logical_date(context: Mapping[str, Any]) -> bool:
     """Every run of Airflow 2 has one. In Airflow 3, one that an asset or a person starts may not."""
     return context.get("logical_date") is not None
+
+
+def due_time(context: Mapping[str, Any]) -> datetime | None:
+    """Return when the run was due: by its schedule, or else by the date that whoever started it gave."""
+    run = context["dag_run"]
+    run_after: datetime | None = getattr(run, "run_after", None)  # Airflow 2 has none.
+    if run.run_type in ("scheduled", "backfill"):
+        return run_after or run.data_interval_end
+    return context.get("logical_date") or run_after
 
 
 def instance_states(context: Mapping[str, Any], task_id: str) -> Callable[[int], str | None]:

@@ -12,10 +12,10 @@ from openlineage.client.generated.data_quality_assertions_dataset import Asserti
 
 from cat_airflow.reading.reader import SourceError
 from cat_airflow.run.session import Query, Session
-from cat_airflow.spec.checks import References, TableName
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import SetSpec
 from cat_airflow.spec.result import Result
+from cat_airflow.spec.tables import TableName
 from cat_airflow.suite.one_test import spec_of
 from cat_airflow.suite.runtime import Render
 from cat_airflow.suite.tables.running import check_test, name_of
@@ -48,11 +48,11 @@ def readings_of(test: TestDefinition, session: Session, render: Render, results:
                 yield from [Reading(session, origin, result) for origin in spec_of(each).sets]
                 continue
             check, spec, *_ = check_test(each, render)
-            origin, column = spec.sets[0], check.columns[0] if len(check.columns) == 1 else None
+            origin, column = spec.sets[0], check.about[0] if len(check.about) == 1 else None
             yield Reading(session, origin, result, name_of(test, render), column)
-            if isinstance(check, References):
-                elsewhere = check.conn_id and SetSpec("second", check.conn_id, "", None, None)
-                yield Reading(session, elsewhere or origin, None, check.table)
+            for other in check.other_tables:
+                elsewhere = other.conn_id and SetSpec("second", other.conn_id, "", None, None)
+                yield Reading(session, elsewhere or origin, None, other.name)
 
 
 def lineage(readings: Iterable[Reading]) -> Any:

@@ -11,6 +11,7 @@ from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import OPTIONS
 from cat_airflow.spec.result import Result
 from cat_airflow.suite.selection import Selection, Tags
+from cat_airflow.tasks.compat import due_time
 from cat_airflow.tasks.several_tests import SeveralTests
 
 if TYPE_CHECKING:
@@ -66,7 +67,8 @@ class CatSuiteOperator(SeveralTests):
             self.log.warning("%s", warning)
         self._renderer = self.renderer(context)
         # One at a time: connections are looked up over the task's one channel to Airflow.
-        self._run, self._projects = SuiteRun(selection, self._renderer, self.log, threads=1), projects
+        self._run = SuiteRun(selection, self._renderer, self.log, threads=1, due=due_time(context))
+        self._projects = projects
         self.stop_with(self._run.stop)
         return self._run.run(projects)
 

@@ -10,6 +10,7 @@ from cat_airflow.spec.result import Result
 from cat_airflow.suite.tables.definition import TableError, define_table
 from cat_airflow.suite.test_definition import TestDefinition
 from cat_airflow.tasks.base import ColumnNames
+from cat_airflow.tasks.compat import due_time
 from cat_airflow.tasks.operators import skip_unless_started
 from cat_airflow.tasks.several_tests import SeveralTests
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 _OPTIONS = (
     *("hook_params", "key", "ignore_columns", "mask_columns", "maximum_errors_logged", "maximum_sample_column_length"),
-    *("allowed_differences", "warn_above", "severity", "accepted_until"),
+    *("allowed_differences", "warn_above", "severity", "accepted_until", "time_zone", "row_level_security"),
 )
 _PLACE = ("conn_id", "table", "file", "where")
 
@@ -31,12 +32,12 @@ _PLACE = ("conn_id", "table", "file", "where")
 class _TableTask(SeveralTests):
     _ran: "tuple[TestDefinition, Session, Render] | None" = None
 
-    def check(self, table: TestDefinition, session: "Session", render: "Render") -> list[Result]:
+    def check(self, table: TestDefinition, session: "Session", render: "Render", context: "Context") -> list[Result]:
         from cat_airflow.suite.tables.running import run_table
 
         self.stop_with(session.stop)
         self._ran = table, session, render
-        return run_table(table, session, render)
+        return run_table(table, session, render, due_time(context))
 
     def readings(self) -> Iterator["Reading"]:
         from cat_airflow.tasks.lineage import readings_of
@@ -74,6 +75,8 @@ class CatTableOperator(_TableTask):
         warn_above: int | str | None = None,
         severity: str | None = None,
         accepted_until: date | str | None = None,
+        time_zone: str | None = None,
+        row_level_security: str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -92,6 +95,8 @@ class CatTableOperator(_TableTask):
         self.warn_above = warn_above
         self.severity = severity
         self.accepted_until = accepted_until
+        self.time_zone = time_zone
+        self.row_level_security = row_level_security
         given = kwargs.get("default_args") or {}
         self._inherited = [name for name in ("conn_id", *_OPTIONS) if given.get(name, self) is getattr(self, name)]
         self._definition()
@@ -120,7 +125,7 @@ class CatTableOperator(_TableTask):
             """Braces that are left in what Airflow has rendered are data."""
             return value if value in rendered else self.render_template(value, context)
 
-        return self.check(self._definition(), Session(log=log), render)
+        return self.check(self._definition(), Session(log=log), render, context)
 
 
 class SuiteTable(_TableTask):
@@ -143,4 +148,4 @@ class SuiteTable(_TableTask):
         from cat_airflow.tasks.origin import session_for
 
         render = self.renderer(context)
-        return self.check(self.source, session_for(self.origin, self.log, render), render)
+        return self.check(self.source, session_for(self.origin, self.log, render), render, context)

@@ -382,7 +382,7 @@ def test_checks_of_a_whole_table(target):
         return checks.check(listed, conn_id=target.name, table=table, **options)
 
     volumes = [{"by": name, "day": midnight.date(), "days": 3} for name in (*columns, "day")]
-    results = run([{"volume": {**each, "within": share}} for each in volumes for share in ("100%", "99%")], where="1=0")
+    results = run([{"volume": {**each, "within": share}} for each in volumes for share in ("100%", "99%")])
     assert [result.verdict for result in results] == ["Passed", "Failed"] * len(volumes), results[0].message
     assert all(result.measurements == {"rows": 2, "median_rows": 1} for result in results)
 

@@ -168,13 +168,6 @@ def test_text_is_what_a_type_prints(postgres):
     assert [result.differences for result in check(checks, conn_id="postgres", table=table)] == [0, 1, 0]
 
 
-def test_a_date_far_ahead_earns_a_warning(postgres):
-    (result,) = check(
-        [{"fresh": {"day": "1h"}}], conn_id="postgres", table=postgres.table("day date", ["'2999-01-01'"])
-    )
-    assert result.passed and "far ahead" in result.warnings[0]
-
-
 def test_tests_under_a_key_of_no_meaning_earn_a_warning(suite, cli):
     text = """
         Tests: [{Name: a, Data source: d, Query: select 1, Expectation: set is empty}]
@@ -258,6 +251,8 @@ def test_validate_names_each_mistake_with_its_line(suite, cli):
               - {Unique: id, Data source: other}
               - Holds: a = '{{ ds }'
               - References: {Columns: [a, b], Table: t, To: a}
+              - Sparkles: id
+              - {Unique: id, As of: 2031-03-14}
           - {Table: customers, Checks: [Unique: id]}
     """)
     status, output = cli("validate", path)
@@ -277,7 +272,9 @@ def test_validate_names_each_mistake_with_its_line(suite, cli):
         15: "belongs to the table",
         16: "Holds: Jinja",
         17: "same number of columns",
-        18: "Data source: is missing",
+        18: "'Sparkles' is not a known check. The checks: Accepted values, Between, ",
+        19: "As of: belongs to Fresh, not to Unique.",
+        20: "Data source: is missing",
     }
     assert (status, len(said)) == (2, len(expected)), output
     assert [text for line, text in expected.items() if text not in said[str(line)]] == [], output

@@ -11,8 +11,8 @@ from cat_airflow.suite.tables.definition import define_table
 from cat_airflow.suite.tables.running import run_table
 
 
-def check(checks, **table):
-    return run_table(define_table({**table, "checks": checks}, {}, Path("tests")), Session())
+def check(checks, due=None, **table):
+    return run_table(define_table({**table, "checks": checks}, {}, Path("tests")), Session(), due=due)
 
 
 def _moment(text):

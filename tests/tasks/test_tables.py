@@ -38,6 +38,10 @@ def test_wrong_data_is_not_retried_and_an_error_is(ran):
     assert "has total out of range" in mail.get_body("plain").get_content()
 
 
+def test_a_run_of_the_past_checks_the_day_before_it_was_due(ran):
+    assert [result["message"][:10] for result in stored(ran, "of_its_day")] == ["2025-01-14", "2025-01-13"]
+
+
 def test_a_suite_in_one_task_and_in_a_group(ran):
     states = ran.states("tables")
     (table,) = [task_id for task_id in states if task_id.startswith("group.fact_orders")]

@@ -10,6 +10,7 @@ from cat_airflow.compare.partners.pairing import Found
 from cat_airflow.compare.rows.chunk import Chunk
 from cat_airflow.compare.rows.rules import CHANGED, KINDS, Difference, Rules, alone
 from cat_airflow.compare.rows.spill import Spool, Workspace, sort
+from cat_airflow.compare.summary.leniency import Leniency
 from cat_airflow.compare.summary.patterns import Pattern, narrow
 from cat_airflow.compare.summary.sampling import lowest_keys
 from cat_airflow.compare.summary.vector_patterns import narrow_all
@@ -35,6 +36,7 @@ class Tally:
         self.by_column: Counter[int] = Counter()
         #: For each column, the patterns that every difference so far has fitted.
         self.patterns: dict[int, list[Pattern]] = {}
+        self.leniency = Leniency()
         #: For each set, the columns that are NULL in every row that has no partner.
         self.always_null: list[list[int]] = [[], []]
         self.whereabouts: Whereabouts | None = None
@@ -54,6 +56,12 @@ class Tally:
     def count(self) -> int:
         """The differences that are reported. Without totals, those beyond the sample were seen only by chance."""
         return self.found if self.counts_all or self._sort_key is None else len(self.sample)
+
+    def telling_nulls(self, side: int) -> list[int]:
+        """Return the columns that are NULL in every row without a partner, though not in every row of the set."""
+        if not self.whereabouts:
+            return []
+        return [at for at in self.always_null[side] if at in self.whereabouts.filled[side]]
 
     @property
     def full(self) -> bool:
@@ -117,8 +125,10 @@ class Tally:
             return
         self.changed += 1
         self.by_column.update(found.columns)
-        for at in found.columns if self.counts_all else ():
-            self.patterns[at] = narrow(self.patterns.get(at), found.first[at], found.second[at])
+        for at in found.columns:
+            self.leniency.see_pair(at, found.first[at], found.second[at])
+            if self.counts_all:
+                self.patterns[at] = narrow(self.patterns.get(at), found.first[at], found.second[at])
 
     def _count_alone(self, side: int, chunk: Chunk) -> None:
         if len(chunk):
@@ -130,8 +140,12 @@ class Tally:
         self.changed += len(found.changed[0])
         for at, mask in found.changed_cells.items():
             self.by_column[at] += int(mask.sum())
-            if self.counts_all and self.patterns.get(at) != []:
-                one, other = (chunk.cells(at).where(mask) for chunk in found.changed)
+            has_patterns = self.counts_all and self.patterns.get(at) != []
+            if not (has_patterns or self.leniency.is_open(at)):
+                continue
+            one, other = (chunk.cells(at).where(mask) for chunk in found.changed)
+            self.leniency.see_cells(at, one, other)
+            if has_patterns:
                 self.patterns[at] = narrow_all(self.patterns.get(at), one, other)
 
     def _keep(self, found: Found, kind: int, chunk: Chunk) -> None:

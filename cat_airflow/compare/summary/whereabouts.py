@@ -78,11 +78,16 @@ class Whereabouts:
         most = min(_VALUES_OF_A_COLUMN, _VALUES_OF_A_SET // len(sets[0]) + _FEW_VALUES)
         self._wholes = [_Population(columns, rules.key, space, most) for columns in shown]
         self._kinds = [_Population(shown[set_of(kind)], rules.key, space, _FEW_VALUES) for kind in KINDS]
+        #: For each set, the columns that have a value in some row.
+        self.filled: list[set[int]] = [set() for _ in sets]
         self._single_rows: list[list[Row]] = [[] for _ in KINDS]
 
     def count(self, side: int, batch: Batch) -> None:
         """It must see every row of both sets."""
         self._wholes[side].add(batch, self._sets[side])
+        for at in set(range(batch.num_columns)) - self.filled[side]:
+            if batch.column(at).null_count < len(batch):
+                self.filled[side].add(at)
 
     def add(self, kind: int, batch: Batch) -> None:
         self._kinds[kind].add(batch, self._sets[set_of(kind)])

@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from cat_airflow.spec.checks import ALL_ROWS
 from cat_airflow.spec.options import FILES, Mistake, explain_problem
 from cat_airflow.spec.reconciliation import Override, Scope, Wheres
+from cat_airflow.spec.tables import ALL_ROWS
 from cat_airflow.suite.keys import OVERRIDE
 from cat_airflow.suite.masks import masks_of, with_outer_masks
 from cat_airflow.suite.test_definition import QUERIES, DefinitionError, TestDefinition, define

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from cat_airflow.engines.dialect import TypeKind
-from cat_airflow.spec.checks import ALL_ROWS
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import SIDES, Spec
 from cat_airflow.spec.reconciliation import Structure
 from cat_airflow.spec.spelling import matches, spelled_like
+from cat_airflow.spec.tables import ALL_ROWS
 from cat_airflow.suite.reconcile.names import find, pair_names
 from cat_airflow.suite.reconcile.schemas import Shape
 from cat_airflow.suite.reconcile.structure import losses

@@ -7,14 +7,18 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from cat_airflow.spec.checks import ALL_ROWS, Check, Holds, References
+from cat_airflow.run.table.check import Check, Offender
+from cat_airflow.run.table.checks import KINDS
+from cat_airflow.spec.option_types import RowLevelSecurity
 from cat_airflow.spec.options import Mistake, find_mistakes, has_jinja, hides_data
-from cat_airflow.spec.spelling import squash
+from cat_airflow.spec.spelling import did_you_mean, squash
+from cat_airflow.spec.tables import ALL_ROWS, read_table_name
+from cat_airflow.spec.time_zones import read_time_zone
 from cat_airflow.suite import keys
 from cat_airflow.suite.document import as_text
 from cat_airflow.suite.masks import masks_of, with_outer_masks
 from cat_airflow.suite.placeholders import from_environment, names_in
-from cat_airflow.suite.tables.reading import Written, is_late, read_table_name, split
+from cat_airflow.suite.tables.reading import Written, is_late, split
 from cat_airflow.suite.templates import template_mistakes
 from cat_airflow.suite.test_definition import DefinitionError, TestDefinition, define, read_properties
 
@@ -50,7 +54,7 @@ def has_checks(node: Any) -> bool:
 
 def other_data_sources(table: TestDefinition) -> list[str]:
     checks = [test.check.read(is_final=False) for test in table.checks if test.check]
-    return [check.conn_id for check in checks if isinstance(check, References) and check.conn_id]
+    return [other.conn_id for check in checks for other in check.other_tables if other.conn_id]
 
 
 class _Block:
@@ -68,11 +72,21 @@ class _Block:
     def _misplaced(self, key: str) -> str | None:
         if self.known.name_of(key):
             return None
+        if not (keys.TABLE.name_of(key) or keys.CHECK.name_of(key) or keys.TEST.name_of(key)):
+            return self._unknown(key)
         if keys.TABLE.name_of(key):
             return f"{str(key)!r} belongs to the table, not to one of its checks."
         if keys.CHECK.name_of(key):
             return f"{str(key)!r} belongs to one of the table's Checks."
-        return f"{str(key)!r} has no use in a table's checks." if keys.TEST.name_of(key) else None
+        return f"{str(key)!r} has no use in a table's checks."
+
+    def _unknown(self, key: str) -> str | None:
+        if self.known is not keys.CHECK:
+            return None
+        advice = did_you_mean(key, self.known.all_spellings())
+        if self.raw.keys() & KINDS.keys():
+            return f"{str(key)!r} is not a known key.{advice}"
+        return f"{str(key)!r} is not a known check.{advice} The checks: {', '.join(map(self.known.label, KINDS))}."
 
     def complain(self, name: str, text: str) -> None:
         self.problems.append((self.typed.get(name, self.entry), f"{self.known.label(name)}: {text}"))
@@ -83,6 +97,7 @@ class _TableReader:
         self.problems: list[tuple[Any, str]] = []
         self._project_file = project_file
         self._check_jinja = check_jinja
+        self._has_wrong_setting = False
 
     def table(self, entry: Mapping[Any, Any], defaults: Mapping[str, Any]) -> TestDefinition | None:
         block = _Block(entry, keys.TABLE, self.problems)
@@ -91,6 +106,7 @@ class _TableReader:
         inherited = {key: value for key, value in defaults.items() if key in keys.TABLE.spellings and key not in _OWN}
         if "file" not in own:
             inherited.pop("file", None)
+        self._check_settings(block, {**inherited, **own})
         table = self._define(block, {"name": name, **own}, {**_BUILT_IN, **inherited})
         # With something in its place, the checks' own mistakes are found too.
         whole = table or self._define(block, {"name": "?", "conn_id": "?"}, {})
@@ -103,6 +119,15 @@ class _TableReader:
             return None
         checks = [test for each in listed for test in self._checks(each, whole, block)]
         return replace(whole, table=name, checks=tuple(_told_apart(checks)))
+
+    def _check_settings(self, block: _Block, values: Mapping[str, Any]) -> None:
+        for name, read in (("time_zone", read_time_zone), ("row_level_security", RowLevelSecurity.read)):
+            try:
+                if name in values and not (name == "time_zone" and is_late(values[name])):
+                    read(values[name])
+            except ValueError as error:
+                block.complain(name, str(error))
+                self._has_wrong_setting = True
 
     def _name(self, block: _Block) -> str:
         name, file = block.values.get("table"), block.values.get("file")
@@ -139,21 +164,25 @@ class _TableReader:
             self.problems.append((entry or of_table.entry, "Each check is a mapping, such as {Not null: id}."))
             return
         block = _Block(entry, keys.CHECK, self.problems)
-        kinds = [name for name in block.raw if name in keys.KINDS]
+        kinds = [name for name in block.raw if name in KINDS]
         if len(kinds) != 1:
             if kinds or not block.is_misspelt:
-                listed = ", ".join(map(keys.CHECK.label, kinds or keys.KINDS))
+                listed = ", ".join(map(keys.CHECK.label, kinds or KINDS))
                 self.problems.append((entry, f"Each entry of Checks needs exactly one of: {listed}."))
             return
         (kind,) = kinds
-        own = {name: value for name, value in block.values.items() if name not in (kind, "exact")}
+        own = {name: value for name, value in block.values.items() if name not in (kind, *keys.CHECK_OPTIONS)}
+        options = {name: block.values[name] for name in ("time_zone", *KINDS[kind].options) if name in block.values}
+        if "time_zone" in table.properties and not self._has_wrong_setting:
+            options.setdefault("time_zone", table.properties["time_zone"])
         try:
-            written = split(kind, as_text(block.raw[kind]), block.values.get("exact"))
+            written = split(kind, as_text(block.raw[kind]), options)
             checks = [each.read(is_final=False) for each in written]
         except ValueError as error:
             block.complain(kind, str(error))
             return
-        self._check_templates(block, kind, block.values.get(kind))
+        for name in (kind, *options):
+            self._check_templates(block, name, block.values.get(name))
         for name, text in _unusable(block.values, kind, checks):
             block.complain(name, text)
         for each, check in zip(written, checks, strict=True):
@@ -164,18 +193,16 @@ class _TableReader:
     def _test(
         self, block: _Block, own: dict[str, Any], table: TestDefinition, written: Written, check: Check
     ) -> TestDefinition | None:
-        not_handed_down = _OWN if check.counts_rows else (*_OWN, *SHARES)
+        not_handed_down = _OWN if check.offender is Offender.ROW else (*_OWN, *SHARES)
         handed_down = {name: value for name, value in table.properties.items() if name not in not_handed_down}
         if not (test := self._define(block, {"name": "?", **own}, handed_down)):
             return None
-        claim = check.claim
-        if isinstance(check, Holds) and not hides_data(test.options):
-            claim = " ".join(check.condition.split())
+        claim = check.claim if hides_data(test.options) else check.open_claim
         name = test.profile.name if "name" in own else f"{table.profile.name}: {claim}"
         return replace(
             test,
             profile=test.profile.model_copy(update={"name": name}),
-            variables=tuple(sorted({*test.variables, *names_in(written.value)})),
+            variables=tuple(sorted({*test.variables, *names_in(written.value), *names_in(written.options)})),
             inherited=table.inherited - own.keys(),
             spare_masks=table.spare_masks,
             check=written,
@@ -193,13 +220,15 @@ def _in_a_table_s_words(mistake: Mistake) -> Mistake:
 
 def _unusable(values: Mapping[str, Any], kind: str, checks: list[Check]) -> Iterator[Mistake]:
     label = keys.CHECK.label(kind)
-    for name in (name for name in (*SHARES, "differences_path") if name in values and not checks[0].counts_rows):
-        yield Mistake(name, f"has no use for {label}, which has no offending rows.")
+    for name in (*SHARES, "differences_path"):
+        if name in values and KINDS[kind].offender is not Offender.ROW:
+            yield Mistake(name, f"has no use for {label}, which has no offending rows.")
     if "differences_path" in values and len(checks) > 1:
         yield Mistake("differences_path", "is one test's file. Give each column a check of its own.")
-    if "exact" in values and kind != "columns":
-        yield Mistake("exact", f"belongs to Columns, not to {label}.")
-    if "where" in values and kind in ("volume", "columns"):
+    for name in values.keys() & keys.CHECK_OPTIONS.keys() - {"time_zone", *KINDS[kind].options}:
+        owners = " and ".join(other.key for other in KINDS.values() if name in other.options)
+        yield Mistake(name, f"belongs to {owners}, not to {label}.")
+    if "where" in values and not KINDS[kind].reads_rows:
         yield Mistake("where", f"does not apply to {label}.")
 
 

@@ -11,11 +11,12 @@ from cat_airflow.engines.catalog import Key, KeyKind, TableColumn
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import INSTANTS, NUMBERS, Field, InexactError
 from cat_airflow.reading import parse
+from cat_airflow.reading.failures import SourceError
 from cat_airflow.reading.values import measure
-from cat_airflow.run.checks.plan import Scanned
-from cat_airflow.run.checks.row_checks import grouped
-from cat_airflow.run.checks.scan import scan
-from cat_airflow.run.checks.subject import Rows, Table
+from cat_airflow.run.table.findings import Scanned
+from cat_airflow.run.table.rows import Rows
+from cat_airflow.run.table.scan import is_outage, scan
+from cat_airflow.run.table.table import Table
 
 #: A check as a file would hold it.
 Proposal = dict[str, Any]
@@ -55,6 +56,9 @@ def from_catalog(columns: Sequence[TableColumn], keys: Sequence[Key], own_schema
 def from_rows(table: Table, keys: Sequence[Key], columns: Sequence[TableColumn]) -> Iterator[Proposal]:
     """Only what the catalog does not promise already."""
     outcomes = scan(Rows(table), [list(_aggregates(table, field)) for field in table.fields])
+    for found in outcomes:
+        if isinstance(found, SourceError) and is_outage(found):
+            raise found
     scanned = zip(table.fields, outcomes, strict=True)
     profiles = [_Profile(field, *found.values) for field, found in scanned if isinstance(found, Scanned)]
     rows = next((found.rows for found in outcomes if isinstance(found, Scanned)), 0)
@@ -108,7 +112,7 @@ def _short_list(table: Table, profile: _Profile) -> list[str]:
     if field.kind is not TypeKind.TEXT or (profile.distinct or 0) > most:
         return []
     try:
-        found = table.ask(table.dialect.limited(grouped(Rows(table), [field]), _MOST_VALUES + 1))
+        found = table.ask(table.dialect.limited(Rows(table).filled([field]).grouped([field]), _MOST_VALUES + 1))
     except InexactError:
         return []
     values = [value for value, _ in found]

@@ -55,6 +55,21 @@ def test_what_lost_rows_share():
     assert "NULL in every" not in check(first, first[:1], names="id v w", mask_columns="v", **COUNT).message
 
 
+def test_a_column_that_is_null_everywhere_says_nothing_of_the_lost_rows():
+    first = [(1, "a", None), (2, None, None), (3, None, None)]
+    assert check(first, first[:1], names="id v w", **COUNT).totals.always_null == [["v"], []]
+
+
+@pytest.mark.parametrize("options", [{}, {"log_number_of_errors": True}, {"maximum_errors_logged": 5}])
+@pytest.mark.parametrize(
+    ("value", "near", "far", "hint"), [(100.0, 99.5, 10.0, "within 1%"), ("ox", "OX", "elk", "Only letter case")]
+)
+def test_a_hint_is_true_of_every_difference_in_its_column(options, value, near, far, hint):
+    first = [(1, value), (2, value)]
+    assert hint in check(first, [(1, near), (2, near)], key="id", **options).message
+    assert hint not in check(first, [(1, near), (2, far)], key="id", **options).message
+
+
 def column_line(pairs):
     first, second = ([(at, pair[side]) for at, pair in enumerate(pairs)] for side in (0, 1))
     return next(line for line in check(first, second, **COUNT).message.splitlines() if line.startswith("  v: "))

@@ -16,6 +16,13 @@ with DAG("tables", start_date=datetime(2025, 1, 15, tzinfo=UTC), schedule="@once
         on_failure_callback=CatNotifier(to="tables@example.com"),
     )
     CatTableOperator(task_id="erred", conn_id="shop", table="orders", checks=[{"not_null": ["id", "totl"]}])
+    CatTableOperator(
+        task_id="of_its_day",
+        conn_id="shop",
+        table="orders",
+        severity="warn",
+        checks=[{"volume": {"by": "day"}}, {"volume": {"by": "day"}, "time_zone": "America/Lima"}],
+    )
     CatSuiteOperator(task_id="whole", path="suites/tables.cat.yaml", exclude_tags="strict")
     CatSuiteOperator(task_id="reported", path="suites/reported.cat.yaml")
     CatTaskGroup(

@@ -1,8 +1,7 @@
 """The table that checks are about: its name as the database spells it, and its columns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 from cat_airflow.engines.catalog import Catalog, KeyKind, TableColumn
@@ -10,29 +9,68 @@ from cat_airflow.engines.connections import Database
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
 from cat_airflow.reading.columns import Column, Kind
-from cat_airflow.reading.reader import SourceError
+from cat_airflow.reading.failures import SourceError
 from cat_airflow.reading.values import Row
+from cat_airflow.run.restrictions import refuse_hidden_data
 from cat_airflow.run.session import Query, Session
-from cat_airflow.spec.checks import TableName
 from cat_airflow.spec.errors import CatTestError
-from cat_airflow.spec.spelling import did_you_mean, spelled_like
+from cat_airflow.spec.options import SetSpec
+from cat_airflow.spec.spelling import did_you_mean, spelled
+from cat_airflow.spec.tables import TableName
+
+_ALIAS = "cat_table"
 
 
 class Table:
-    """``label`` names it in errors. Raises if there is no such table."""
+    """A table in a database. Making one raises if there is no such table, or if the account sees only part of it.
 
-    def __init__(self, session: Session, database: Database, name: TableName, label: str) -> None:
+    ``label`` names it in errors. With ``policy_is_intended``, it is the rows that row-level security lets through.
+    """
+
+    def __init__(
+        self, session: Session, database: Database, name: TableName, label: str, *, policy_is_intended: bool = False
+    ) -> None:
         self.session = session
         self.database = database
         self.dialect = database.engine.dialect
         self.predicates = database.engine.predicates(self.dialect)
         self.name = name
         self._label = label
-        self.columns = self._describe()
+        self._policy_is_intended = policy_is_intended
+        #: The select list for all of its columns. Some engines leave some out of ``*``.
+        self.every_column = "*"
+        self.columns = self._open()
+
+    def other(self, name: TableName, conn_id: str | None) -> "Table":
+        """Open another table of the same database, or of the one that ``conn_id`` names."""
+        database, label = self.database, f"the table {'.'.join(name)}"
+        if conn_id:
+            database = self.session.query(SetSpec("referenced table's", conn_id, "", None, None)).database
+            label += f", on connection {conn_id!r}"
+        return Table(self.session, database, name, label, policy_is_intended=self._policy_is_intended)
 
     @property
     def sql(self) -> str:
         return self.dialect.quote(*self.name)
+
+    @property
+    def source(self) -> str:
+        """What follows FROM in a query of this table."""
+        return f"{self.sql} {_ALIAS}" if self._needs_alias else self.sql
+
+    @property
+    def qualifier(self) -> str:
+        """What stands before a column's name to tell it from that of another table."""
+        return _ALIAS if self._needs_alias else self.dialect.quote(self.name[-1])
+
+    @cached_property
+    def _needs_alias(self) -> bool:
+        """An alias is given only where it must be, because a ``Where`` may call the table by its name."""
+        names = [column.name.casefold() for column in self.columns]
+        return self.predicates.table_shadows_column and self.name[-1].casefold() in names
+
+    def count_if(self, condition: str) -> str:
+        return self.predicates.count_if.format(condition)
 
     def query(self, sql: str) -> Query:
         return Query(self.database, sql, None, self._label)
@@ -79,8 +117,12 @@ class Table:
         return self.session.catalog(self.database, self._label)
 
     @property
-    def _schema(self) -> str | None:
+    def _given_schema(self) -> str | None:
         return self.name[-2] if len(self.name) > 1 else None
+
+    @cached_property
+    def _schema(self) -> str | None:
+        return self._given_schema or self._catalog.schema_of(self.name[-1])
 
     @cached_property
     def _declared(self) -> list[TableColumn]:
@@ -91,18 +133,34 @@ class Table:
         name = spelled(self.name[-1], [table.name for table in self._catalog.tables(self._schema)])
         return self._catalog.columns(self._schema, name) if name else []
 
-    def _describe(self) -> Sequence[Column]:
+    def _open(self) -> Sequence[Column]:
+        """Find the table by the name that was given, or else in the catalog's letter case, and describe it."""
         try:
-            return self.session.describe([self.query(f"select * from {self.sql}")])[0]
+            columns = self._describe()
         except SourceError as error:
-            if not error.started or (name := self._respelled()) == self.name:
+            if not error.blames_query:
                 raise
-        self.name = name
-        return self.session.describe([self.query(f"select * from {self.sql}")])[0]
+            given, self.name = self.name, self._respelled()
+            if self.name == given:
+                self._refuse_hidden_data()  # It explains a missing grant better than the server does.
+                raise
+            columns = self._describe()
+        self._refuse_hidden_data()
+        if self._catalog.star_omits_columns and self._declared:
+            self.every_column = self._catalog.select_list(self._schema, self._declared[0].table)
+        return columns if self.every_column == "*" else self._describe()
+
+    def _describe(self) -> Sequence[Column]:
+        return self.session.describe([self.query(f"select {self.every_column} from {self.sql}")])[0]
+
+    def _refuse_hidden_data(self) -> None:
+        restrictions = self._catalog.restrictions(self._schema, self.name[-1])
+        refuse_hidden_data(restrictions, policy_is_intended=self._policy_is_intended)
 
     def _respelled(self) -> TableName:
         """The name in the letter case that the catalog has. Raises if it lists other tables, and none like it."""
-        schemas = [self._schema, self._schema.lower(), self._schema.upper()] if self._schema else [None]
+        given = self._given_schema
+        schemas = [given, given.lower(), given.upper()] if given else [None]
         for schema in dict.fromkeys(schemas) if len(self.name) < 3 else ():
             with suppress(SourceError):
                 if names := [table.name for table in self._catalog.tables(schema)]:
@@ -111,30 +169,3 @@ class Table:
                     advice = did_you_mean(self.name[-1], names)
                     raise CatTestError(f"{self._label}: There is no such table that it may read.{advice}")
         return self.name
-
-
-def spelled(name: str, names: Iterable[str]) -> str | None:
-    """The name as it is, or else the only one that differs from it in letter case."""
-    alike = spelled_like(name, list(names))
-    return alike[0] if len(alike) == 1 else None
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Some rows of a table."""
-
-    table: Table
-    conditions: tuple[str, ...] = ()
-
-    def where(self, *conditions: str) -> "Rows":
-        return replace(self, conditions=(*self.conditions, *conditions))
-
-    def select(self, cells: Iterable[str]) -> str:
-        where = "\nwhere " + "\n  and ".join(self.conditions) if self.conditions else ""
-        return f"select {', '.join(cells)} from {self.table.sql}{where}"
-
-
-def bracketed(condition: str) -> str:
-    """A user's SQL as one term. It may end in a comment."""
-    text = condition.strip()
-    return f"({text}\n)" if any(mark in text for mark in ("--", "#", "//")) else f"({text})"

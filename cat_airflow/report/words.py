@@ -1,0 +1,44 @@
+"""Counts, shares and spans of time as a message words them."""
+
+from decimal import Decimal
+
+from cat_airflow.reading.values import text_of
+
+_DAY = 86400
+
+
+def plural(count: int | Decimal, noun: str) -> str:
+    return f"{text_of(count)} {noun}{'' if count == 1 else 's'}"
+
+
+def some_rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
+def is_or_are(count: int, noun: str) -> str:
+    """Start a sentence, as in "1 value is" or "2 values are"."""
+    return f"{plural(count, noun)} {'is' if count == 1 else 'are'}"
+
+
+def percent(part: float, whole: float) -> str:
+    """Word a share, which is never rounded to none or to all."""
+    share = 100 * part / max(whole, 0.5)
+    if share < 0.05:
+        return "under 0.1%"
+    if 99.95 <= share < 100:
+        return "over 99.9%"
+    return f"{share:,.1f}".removesuffix(".0") + "%"
+
+
+def rough_duration(seconds: float) -> str:
+    """Word a span in its two largest units. Up to two days, the largest is hours."""
+    units = {"day": _DAY, "hour": 3600, "minute": 60, "second": 1}
+    if seconds < 2 * _DAY:
+        del units["day"]
+    left = int(seconds)
+    counts: list[tuple[int, str]] = []
+    for unit, length in units.items():
+        count, left = divmod(left, length)
+        if count or counts:
+            counts.append((count, unit))
+    return " ".join(plural(count, unit) for count, unit in counts[:2] if count) or "0 seconds"

@@ -1,0 +1,80 @@
+"""The check that a column stays within a range."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import TYPE_CHECKING, Annotated, Any
+
+import pydantic
+from pydantic import PlainValidator
+
+from cat_airflow.engines.dialect import TypeKind
+from cat_airflow.engines.predicates import NUMBERS, Field, InexactError
+from cat_airflow.run.table import literals
+from cat_airflow.run.table.field_types import Scalar
+from cat_airflow.run.table.forms import ByColumn
+from cat_airflow.run.table.row_check import ColumnCheck, Offence, RowCheck
+from cat_airflow.spec.errors import CatTestError
+
+if TYPE_CHECKING:
+    from cat_airflow.run.table.subject import Subject
+
+
+_Ends = tuple[str | None, str | None]
+
+
+def _read_ends(value: Any) -> _Ends:
+    is_pair = isinstance(value, list) and len(value) == 2 and all(isinstance(end, str | None) for end in value)
+    if not is_pair or value == [None, None]:
+        raise ValueError("must be two ends, such as [0, 100]. One of them may be null.")
+    are_numbers = all(re.fullmatch(r"-?\d+(\.\d+)?", end or "") for end in value)
+    if are_numbers and Decimal(value[0]) > Decimal(value[1]):
+        raise ValueError("the range starts above its end.")
+    return value[0], value[1]
+
+
+_TwoValues = Annotated[list[Scalar], pydantic.Field(min_length=2, max_length=2)]
+
+
+class Between(RowCheck, ColumnCheck):
+    """Each column lies between its two ends, which are inside. null is an open end."""
+
+    key = "Between"
+    form = ByColumn("ends")
+
+    ends: Annotated[_Ends, PlainValidator(_read_ends, json_schema_input_type=_TwoValues)]
+
+    @property
+    def claim(self) -> str:
+        return f"{self.column} is in range"
+
+    def offence(self, subject: "Subject") -> Offence:
+        table, (low, high) = subject.table, self.ends
+        texts = [end for end in self.ends if end is not None]
+        declared = table.field(self.column)
+        field = literals.as_its_values(table, declared, texts)
+        _require_order(subject, field, texts)
+        cell, values = table.predicates.comparable(field), literals.read(table, field, texts, subject.zone)
+
+        # Where the column cannot hold an end, its nearest value may lie outside of the range.
+        terms, expected = [], []
+        if low is not None:
+            sign = "<=" if values[0].nearest < values[0].wanted else "<"
+            terms.append(f"{cell} {sign} {values[0].sql}")
+            expected.append(f"at least {low}")
+        if high is not None:
+            sign = ">=" if values[-1].nearest > values[-1].wanted else ">"
+            terms.append(f"{cell} {sign} {values[-1].sql}")
+            expected.append(f"at most {high}")
+        condition = literals.or_unordered(table, field, " or ".join(terms))
+        return Offence(condition, [declared], f"{field.name} out of range", f"Expected: {' and '.join(expected)}")
+
+
+def _require_order(subject: "Subject", field: Field, ends: Sequence[str]) -> None:
+    """Raise unless the column sorts as its ends suggest."""
+    is_text, meant = field.kind is TypeKind.TEXT, literals.kind_of(ends)
+    if is_text and meant is not TypeKind.TEXT:
+        what = "numbers" if meant in NUMBERS else "dates"
+        raise CatTestError(f"{field.name} is text, which does not sort as {what} do. Cast it in a Holds check.")
+    if field.kind in (TypeKind.UUID, TypeKind.BINARY) or (is_text and not subject.table.predicates.orders_text):
+        raise InexactError(f"sort values of type {field.type_name}")

@@ -1,0 +1,149 @@
+"""The check that the newest value of a column is recent."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from math import isfinite
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+import pydantic
+from pydantic import PlainValidator
+
+from cat_airflow.reading.values import Value, text_of
+from cat_airflow.report.words import rough_duration
+from cat_airflow.run.table.check import Offender
+from cat_airflow.run.table.findings import Findings, Plan, Scanned
+from cat_airflow.run.table.forms import ByColumn
+from cat_airflow.run.table.row_check import ColumnCheck
+from cat_airflow.run.table.timeline import Latest, Timeline
+from cat_airflow.spec.errors import CatTestError
+
+if TYPE_CHECKING:
+    from cat_airflow.run.table.subject import Subject
+
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+#: A value may lie so far ahead and still count, because no two clocks agree.
+_CLOCK_SKEW = timedelta(minutes=5)
+#: No local time is further ahead of UTC.
+_FURTHEST_ZONE = timedelta(hours=14)
+
+
+def _read_age(value: Any) -> timedelta:
+    found = re.fullmatch(r"(\d{1,7}(?:\.\d+)?) ?([smhdw])", str(value).strip(), re.ASCII)
+    if not found:
+        raise ValueError(f"{value!r} is not an age. Write it like 90m, 26h or 2d.")
+    return timedelta(seconds=float(found[1]) * _UNITS[found[2]])
+
+
+def _read_moment(value: Any) -> datetime:
+    try:
+        return datetime.fromisoformat(str(value).strip())
+    except ValueError:
+        raise ValueError(f"{value!r} is not a moment. Write it like 2031-03-14 or 2031-03-14 09:30:00.") from None
+
+
+_WrittenAge = Annotated[str, pydantic.Field(pattern=r"^[0-9.]+ ?[smhdw]$")]
+
+
+class _Newest(NamedTuple):
+    """The newest value up to some moment, and how many rows have a later one."""
+
+    latest: Latest | None
+    later: int
+
+
+class Fresh(ColumnCheck):
+    """The newest value of each column is no older than its age, such as 90m, 26h or 2d."""
+
+    key = "Fresh"
+    form = ByColumn("age")
+    options = ("as_of", "time_zone")
+    offender = Offender.TABLE
+
+    age: Annotated[timedelta, PlainValidator(_read_age, json_schema_input_type=_WrittenAge)]
+    as_of: Annotated[datetime | None, PlainValidator(_read_moment, json_schema_input_type=str)] = pydantic.Field(
+        None, description="With Fresh: the moment from which the age is measured. Later values are passed over."
+    )
+
+    @property
+    def claim(self) -> str:
+        return f"{self.column} is fresh"
+
+    def plan(self, subject: "Subject") -> Plan:
+        timeline = Timeline(subject, self.column)
+        if self.as_of:
+            return self._plan_as_of(subject, timeline, self.as_of)
+        return self._plan_now(subject, timeline)
+
+    def _plan_as_of(self, subject: "Subject", timeline: Timeline, as_of: datetime) -> Plan:
+        moment = as_of if as_of.tzinfo else as_of.replace(tzinfo=subject.zone)
+
+        def conclude(scanned: Scanned) -> Findings:
+            values = iter(scanned.values)
+            timeline.refuse_unreadable(next(values))
+            return self._findings(subject, timeline, _read_newest(timeline, values), moment, scanned.rows)
+
+        return Plan(conclude, [timeline.count_unreadable, *_newest_up_to(subject, timeline, moment)])
+
+    def _plan_now(self, subject: "Subject", timeline: Timeline) -> Plan:
+        """Look up to now, and some hours further: for rows that come before the scan starts, and for local times."""
+        limit = datetime.now(UTC) + _CLOCK_SKEW
+        aggregates = [
+            timeline.count_unreadable,
+            *_newest_up_to(subject, timeline, limit),
+            *_newest_up_to(subject, timeline, limit + _FURTHEST_ZONE),
+        ]
+
+        def conclude(scanned: Scanned) -> Findings:
+            now, values = datetime.now(UTC), iter(scanned.values)
+            timeline.refuse_unreadable(next(values))
+            newest, further = _read_newest(timeline, values), _read_newest(timeline, values)
+            if further.latest and further.latest.age_at(now + _CLOCK_SKEW) >= 0:
+                newest = further
+            elif further.latest and further.latest.is_local_time and not self.time_zone:
+                raise CatTestError(
+                    f"{timeline.field.name} has no time zone, and read as UTC it has a value up to 14 hours ahead. "
+                    "It may hold local time. Name its zone with Time zone (time_zone), such as Asia/Tokyo or UTC."
+                )
+            return self._findings(subject, timeline, newest, now, scanned.rows)
+
+        return Plan(conclude, aggregates)
+
+    def _findings(self, subject: "Subject", timeline: Timeline, newest: _Newest, at: datetime, rows: int) -> Findings:
+        latest, most = newest.latest, self.age.total_seconds()
+        passed_over = self._passed_over(newest.later)
+        if latest is None:
+            reason = passed_over or (" It is NULL in every row." if rows else f" {subject.no_rows}")
+            return Findings(f"There is no newest {self.column}.{reason}", 1, rows)
+
+        age = max(latest.age_at(at), 0)
+        is_stale, limit = age > most, rough_duration(most)
+        start = f"The newest {self.column} is"
+        if self.as_of:
+            start = f"As of {text_of(self.as_of)}, the newest {self.column} is"
+        details = [timeline.zone_remark] if is_stale and timeline.zone_remark else []
+        if subject.hides(timeline.field.name) or not isfinite(age):  # The age of a hidden value would give it away.
+            summary = f"{start} {'more' if is_stale else 'no more'} than {limit} old.{passed_over}"
+            return Findings(summary, int(is_stale), rows, {}, details)
+        summary = f"{start} {rough_duration(age)} old: {latest.text}. Up to {limit} allowed.{passed_over}"
+        return Findings(summary, int(is_stale), rows, {"age_seconds": round(age, 3)}, details)
+
+    def _passed_over(self, count: int) -> str:
+        if not count:
+            return ""
+        when = "later than As of" if self.as_of else "in the future"
+        if count == 1:
+            return f" 1 value lies {when}, and does not count."
+        return f" {count:,} values lie {when}, and do not count."
+
+
+def _newest_up_to(subject: "Subject", timeline: Timeline, moment: datetime) -> list[str]:
+    """Return the aggregates that ``_read_newest`` reads."""
+    limit = timeline.literal(moment)
+    return [subject.table.count_if(f"{timeline.cell} > {limit}"), *timeline.latest_where(f"{timeline.cell} <= {limit}")]
+
+
+def _read_newest(timeline: Timeline, values: Iterator[Value]) -> _Newest:
+    later = int(next(values))
+    return _Newest(timeline.read_latest(values), later)

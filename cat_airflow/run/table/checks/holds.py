@@ -1,0 +1,44 @@
+"""The check that a condition in SQL is never false."""
+
+import re
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import PlainValidator
+
+from cat_airflow.run.table.field_types import Scalar
+from cat_airflow.run.table.forms import OneValue
+from cat_airflow.run.table.row_check import Offence, RowCheck
+from cat_airflow.run.table.rows import bracketed
+
+if TYPE_CHECKING:
+    from cat_airflow.run.table.subject import Subject
+
+
+def _read_condition(value: Any) -> str:
+    if not (isinstance(value, str) and value.strip()):
+        raise ValueError("must be one condition in SQL, such as shipped_at >= ordered_at.")
+    return value
+
+
+class Holds(RowCheck):
+    """This condition in SQL is false for no row."""
+
+    key = "Holds"
+    form = OneValue("condition")
+
+    condition: Annotated[str, PlainValidator(_read_condition, json_schema_input_type=Scalar)]
+
+    @property
+    def claim(self) -> str:
+        return "the condition holds"
+
+    @property
+    def open_claim(self) -> str:
+        return " ".join(self.condition.split())
+
+    def offence(self, subject: "Subject") -> Offence:
+        named = []
+        for field in subject.table.fields:
+            if re.search(rf"(?<!\w){re.escape(field.name)}(?!\w)", self.condition, re.IGNORECASE):
+                named.append(field)
+        return Offence(f"not {bracketed(self.condition)}", named, "values for which the condition is false")

@@ -1,0 +1,63 @@
+"""The check that text matches a regular expression."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import PlainValidator
+
+from cat_airflow.engines.dialect import TypeKind
+from cat_airflow.report.words import plural
+from cat_airflow.run.table.field_types import Scalar
+from cat_airflow.run.table.findings import Findings, Plan, Scanned
+from cat_airflow.run.table.forms import ByColumn
+from cat_airflow.run.table.row_check import ColumnCheck, Offence, RowCheck
+from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.regex import portable
+
+if TYPE_CHECKING:
+    from cat_airflow.run.table.subject import Subject
+
+
+def _read_pattern(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError("must be a regular expression. Put it in 'single quotes'.")
+    portable(value)
+    return value
+
+
+class Pattern(RowCheck, ColumnCheck):
+    """All of each value of a column matches its regular expression."""
+
+    key = "Pattern"
+    form = ByColumn("pattern")
+
+    pattern: Annotated[str, PlainValidator(_read_pattern, json_schema_input_type=Scalar)]
+
+    @property
+    def claim(self) -> str:
+        return f"{self.column} matches its pattern"
+
+    def offence(self, subject: "Subject") -> Offence:
+        table = subject.table
+        field = table.field(self.column)
+        is_untyped = field.kind is TypeKind.OTHER and not table.dialect.enforces_types
+        if field.kind is not TypeKind.TEXT and not is_untyped:
+            advice = "Test its text with Holds, or in a file source with All varchar."
+            raise CatTestError(f"A pattern needs text, and {field.name} is of type {field.type_name}. {advice}")
+        condition = f"not ({table.predicates.match(field, portable(self.pattern))})"
+        what = f"a value of {field.name} that does not match its pattern"
+        return Offence(condition, [field], what, f"All of the value must match: {self.pattern}")
+
+    def plan(self, subject: "Subject") -> Plan:
+        """Also count the values that the engine gives up on, where it would silently call them no match."""
+        table, plan = subject.table, super().plan(subject)
+        gives_up = table.predicates.gives_up(table.field(self.column), portable(self.pattern))
+        if not gives_up:
+            return plan
+
+        def conclude(scanned: Scanned) -> Findings:
+            undecided = int(scanned.values[-1])
+            if undecided:
+                raise CatTestError(f"The engine gave up matching {plural(undecided, 'value')}. Simplify the pattern.")
+            return plan.conclude(scanned)
+
+        return Plan(conclude, [*(plan.aggregates or ()), table.count_if(gives_up)])

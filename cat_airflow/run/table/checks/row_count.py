@@ -1,0 +1,41 @@
+"""The check of how many rows a table has."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import PlainValidator
+
+from cat_airflow.run.table.check import Check, Offender
+from cat_airflow.run.table.field_types import Scalar
+from cat_airflow.run.table.findings import Findings, Plan, Scanned
+from cat_airflow.run.table.forms import OneValue
+from cat_airflow.spec.expectations import Evidence, Expectation, RowCount
+from cat_airflow.spec.option_types import read_row_count
+
+if TYPE_CHECKING:
+    from cat_airflow.run.table.subject import Subject
+
+
+_Written = Scalar | list[Scalar] | dict[str, Scalar]
+
+
+class CountOfRows(Check):
+    """The number of rows is this, or lies in a range such as 1.. or 10..20."""
+
+    key = "Row count"
+    form = OneValue("expected")
+    offender = Offender.TABLE
+
+    expected: Annotated[RowCount, PlainValidator(read_row_count, json_schema_input_type=_Written)]
+
+    @property
+    def claim(self) -> str:
+        return "row count is as expected"
+
+    def plan(self, subject: "Subject") -> Plan:
+        def conclude(scanned: Scanned) -> Findings:
+            holds, summary = Expectation.ROW_COUNT.rule.judge(Evidence(scanned.rows, 0, 0, True, self.expected))
+            if not scanned.rows:
+                summary += f" {subject.no_rows}"
+            return Findings(summary, int(not holds), scanned.rows)
+
+        return Plan(conclude)

@@ -1,0 +1,54 @@
+"""The check that a column, or a combination of columns, never repeats."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from cat_airflow.report.words import is_or_are
+from cat_airflow.run.table.check import Check, listed
+from cat_airflow.run.table.field_types import Names
+from cat_airflow.run.table.findings import Findings, Plan, Scanned
+from cat_airflow.run.table.forms import OneValue
+from cat_airflow.run.table.row_check import rows_found
+
+if TYPE_CHECKING:
+    from cat_airflow.run.table.subject import Subject
+
+
+class Unique(Check):
+    """This column, or this one combination of columns, never repeats."""
+
+    key = "Unique"
+    form = OneValue("columns")
+
+    columns: Names
+
+    @property
+    def about(self) -> Sequence[str]:
+        return self.columns
+
+    @property
+    def claim(self) -> str:
+        return f"{listed(self.columns)} is unique"
+
+    def plan(self, subject: "Subject") -> Plan:
+        table = subject.table
+        fields = list(map(table.field, self.columns))
+        repeated = f"{subject.rows.filled(fields).grouped(fields)}\nhaving {table.dialect.count_all} > 1"
+        listing = f"{repeated}\norder by {len(fields) + 1} desc"
+
+        # One statement gives the count and the total, so both are of the same moment.
+        is_filled = " and ".join(f"{field.sql} is not null" for field in fields)
+        groups = subject.rows.grouped(fields, f"{table.count_if(is_filled)} as cat_filled")
+        totals = (
+            f"select {table.count_if('cat_filled > 1')} as cat_values,"
+            " sum(case when cat_filled > 1 then cat_filled else 0 end) as cat_repeated,"
+            f" sum(cat_rows) as cat_all from ({groups}) cat_groups"
+        )
+
+        def conclude(_: Scanned) -> Findings:
+            values, count, rows = (int(number or 0) for number in table.ask(totals)[0])
+            shown = subject.sampler.of_query(listing, fields, values, by_value=True)
+            what, remark = f"a repeated {listed(self.columns)}", f"{is_or_are(values, 'value')} repeated."
+            return rows_found(subject, count, rows, what, shown, sql=listing, remark=remark)
+
+        return Plan(conclude, None)

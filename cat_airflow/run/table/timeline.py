@@ -1,0 +1,121 @@
+"""A column of dates or timestamps, read in a check's time zone."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from typing import TYPE_CHECKING, NamedTuple
+
+from cat_airflow.engines.dialect import TypeKind
+from cat_airflow.engines.predicates import INSTANTS
+from cat_airflow.reading import parse
+from cat_airflow.reading.values import DAY, Value, measure, text_of
+from cat_airflow.report.words import plural
+from cat_airflow.run.table import literals
+from cat_airflow.run.table.rows import Rows
+from cat_airflow.spec.errors import CatTestError
+
+if TYPE_CHECKING:
+    from cat_airflow.run.table.subject import Subject
+
+
+class Latest(NamedTuple):
+    """The latest of some values of a column."""
+
+    text: str
+    #: Its instant, on the scale of ``measure``.
+    seconds: float
+    #: Whether it is a timestamp without a zone.
+    is_local_time: bool
+
+    def age_at(self, moment: datetime) -> float:
+        return float(measure(moment)[1]) - self.seconds
+
+
+class Timeline:
+    """A column of dates or timestamps. Raises for a column of any other type."""
+
+    def __init__(self, subject: "Subject", name: str) -> None:
+        self._table = table = subject.table
+        self._zone = subject.zone
+        declared = table.field(name)
+        self._holds_dates = declared.kind is TypeKind.DATE
+        self.field = literals.as_its_values(table, declared, [date.min.isoformat()])
+        if self.field.kind not in INSTANTS:
+            raise CatTestError(f"It needs a date or a timestamp, and {declared.name} is of type {declared.type_name}.")
+        #: The SQL that is to be compared with a ``literal``.
+        self.cell = table.predicates.comparable(self.field)
+        self._unreadable = table.predicates.unreadable(self.field)
+        self._zonings = table.predicates.zonings(self.field)
+
+    def literal(self, moment: datetime) -> str:
+        """Write an instant as the column would hold it. For a column of dates, that is the day in which it lies."""
+        return literals.read(self._table, self.field, [moment.isoformat()], self._zone)[0].sql
+
+    @property
+    def zone_remark(self) -> str:
+        """A sentence on how values without a zone were read, if the column can hold any."""
+        if self._holds_dates:
+            return f"A date counts as its midnight in {self._zone}. Time zone (time_zone) names another zone."
+        if all(zoning.has_zone for zoning in self._zonings):
+            return ""
+        return f"A timestamp without a zone counts as {self._zone}. Time zone (time_zone) names another zone."
+
+    @property
+    def count_unreadable(self) -> str:
+        """The aggregate whose value ``refuse_unreadable`` takes."""
+        return self._table.count_if(self._unreadable or "1 = 0")
+
+    def refuse_unreadable(self, count: int) -> None:
+        if count:
+            raise CatTestError(
+                f"In {plural(int(count), 'row')}, {self.field.name} is not a valid ISO date or timestamp."
+            )
+
+    def latest_where(self, condition: str) -> list[str]:
+        """Return the aggregates from whose values ``read_latest`` tells the latest value that meets a condition."""
+        aggregates = []
+        for zoning in self._zonings:
+            both = " and ".join(filter(None, [condition, zoning.condition]))
+            aggregates.append(f"max(case when {both} then {self.cell} end)")
+        return aggregates
+
+    def read_latest(self, values: Iterator[Value]) -> Latest | None:
+        """Take the values of ``latest_where`` off the iterator."""
+        found = []
+        for zoning in self._zonings:
+            value = next(values)
+            if value is not None:
+                found.append(self._latest(value, has_zone=zoning.has_zone))
+        return max(found, key=lambda latest: latest.seconds, default=None)
+
+    def _latest(self, value: Value, *, has_zone: bool) -> Latest:
+        if type(value) is str:
+            value = parse.moment(value.rstrip("0").rstrip(".") if "." in value else value)
+        scale, seconds = measure(value)
+        self.refuse_unreadable(int(scale != "instant"))
+        instant = float(seconds)
+        if not has_zone:
+            with suppress(OverflowError):  # Beyond Python's years, a few hours make no difference.
+                on_the_clock = datetime.min + timedelta(seconds=instant - DAY)
+                instant -= (self._zone.utcoffset(on_the_clock) or timedelta()).total_seconds()
+        return Latest(text_of(value), instant, not (has_zone or self._holds_dates))
+
+    def rows_by_day(self, rows: Rows, first: date, last: date) -> dict[date, int]:
+        """Count the rows of each day from the first to the last, in one query."""
+        days = [first + timedelta(later) for later in range((last - first).days + 1)]
+        start, *ends = (self._midnight(day) for day in [*days, last + timedelta(1)])
+        is_within = f"{self.cell} >= {start} and {self.cell} < {ends[-1]}"
+        within = rows.where(f"({is_within} or {self._unreadable})" if self._unreadable else is_within)
+        # By comparing with each midnight, because a cast to a date would be in the session's time zone.
+        number = " ".join(f"when cat_moment < {end} then {at}" for at, end in enumerate(ends))
+        cells = [f"{self.cell} as cat_moment"]
+        if len(self._zonings) > 1:  # The literals then look at the column itself.
+            cells.append(self.field.sql)
+        numbered = f"select case {number} else -1 end as cat_day from ({within.select(cells)}) cat_moments"
+        counted = f"select cat_day, {self._table.dialect.count_all} as cat_rows from ({numbered}) cat_days"
+        found = {int(at): int(count) for at, count in self._table.ask(f"{counted} group by cat_day")}
+        self.refuse_unreadable(found.get(-1, 0))
+        return {day: found.get(at, 0) for at, day in enumerate(days)}
+
+    def _midnight(self, day: date) -> str:
+        return literals.read(self._table, self.field, [day.isoformat()], self._zone)[0].sql
