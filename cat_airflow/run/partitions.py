@@ -19,6 +19,7 @@ from cat_airflow.run.pushdown.remainder import Remainder
 from cat_airflow.run.pushdown.sql import Side
 from cat_airflow.run.runner import run
 from cat_airflow.run.session import Query, Session
+from cat_airflow.run.time_zones import holds_timestamps
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import Spec
 from cat_airflow.spec.result import Result
@@ -70,6 +71,8 @@ def _key_ends(spec: Spec, queries: Sequence[Query], session: Session) -> list[Va
         column, name = side.cells[layout.key[0]]
         if not (column.kind in (Kind.NUMBER, Kind.INSTANT) or (column.kind is Kind.ANY and column.parse is str)):
             raise CatTestError(_UNSPLITTABLE)
+        if holds_timestamps(side.query, column) and any(query.time_zone for query in queries):
+            raise CatTestError("With a time zone, the first key column of Partitions cannot hold timestamps.")
         is_float = side.query.dialect.type_kind(column.type_name) is TypeKind.FLOAT
         finite = f" where {name} - {name} = 0" if is_float else ""  # One NaN would stand in for the highest key.
         extremes.append(side.select(f"select min({name}), max({name}) from cat_set{finite}"))

@@ -23,6 +23,7 @@ from cat_airflow.report.storage import whole_file
 from cat_airflow.run import strategy
 from cat_airflow.run.pushdown.remainder import Remainder
 from cat_airflow.run.session import Query, Session, StoppedError, explain
+from cat_airflow.run.time_zones import in_their_zones
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import MOST_ERRORS_LOGGED, Spec, make_spec
 from cat_airflow.spec.result import Result
@@ -108,6 +109,7 @@ def _compare(spec: Spec, session: Session, remainder: Remainder, caution: Cautio
         layout = lay_out([rows.columns for rows in sets], spec)
         if isinstance(layout, Unpaired):
             return message.unpaired_columns(spec, layout)
+        sets = in_their_zones(sets, remainder.queries, layout)
         with differences_sink(spec, layout) as sink:
             if spec.expectation.two_sets:
                 # What pushdown leaves over comes in no promised order.

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import tzinfo
 from itertools import chain
 from time import monotonic
 from typing import Any, NamedTuple
@@ -30,6 +31,8 @@ class Query(NamedTuple):
     parameters: Parameters | None
     #: Names the query in errors.
     label: str
+    #: The zone of its timestamps that have none, if that is not UTC.
+    time_zone: tzinfo | None = None
 
     @property
     def statement(self) -> Statement:
@@ -78,7 +81,13 @@ class Session:
             return self._query_without_connection(spec)
         label = f"the {spec.side} query, on connection {spec.conn_id!r}"
         with _before_start(label):
-            return Query((resolve or self.resolve)(spec.conn_id, spec.hook_params), spec.query, spec.parameters, label)
+            return Query(
+                (resolve or self.resolve)(spec.conn_id, spec.hook_params),
+                spec.query,
+                spec.parameters,
+                label,
+                spec.time_zone,
+            )
 
     def _query_without_connection(self, spec: SetSpec) -> Query:
         from cat_airflow.engines import frames
@@ -88,7 +97,7 @@ class Session:
             database = frames.from_file(spec.file, self.pulse) if spec.file else frames.from_data(spec.data)
         except Exception as error:  # The rows have been looked at, so its text may quote one.
             raise SourceError(label, error, started=True) from None
-        return Query(database, spec.query, spec.parameters, label)
+        return Query(database, spec.query, spec.parameters, label, spec.time_zone)
 
     @contextmanager
     def read(self, queries: Sequence[Query], at_most: int | None = None) -> Iterator[list[RowSet]]:

@@ -12,6 +12,8 @@ def choose(spec: Spec, whole: Remainder, session: Session) -> Remainder:
     """Let the database do what it can, and return what is left to stream."""
     if not spec.pushdown:
         return stream(whole, "pushdown is off", session)
+    if spec.expectation.two_sets and any(query.time_zone for query in whole.queries):
+        return stream(whole, "the database would compare timestamps without their time zones", session)
     try:
         name, reason, remainder = push_down(spec, whole, session)
     except CannotProveError as error:

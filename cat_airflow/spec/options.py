@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from datetime import date
+from datetime import date, tzinfo
 from decimal import Decimal
 from os import PathLike, fspath
 from typing import Annotated, Any, NamedTuple
@@ -23,6 +23,7 @@ from cat_airflow.spec.option_types import (
     read_tolerance,
 )
 from cat_airflow.spec.spelling import did_you_mean
+from cat_airflow.spec.time_zones import TimeZone
 
 MOST_ERRORS_LOGGED = 50
 MOST_PARTITIONS = 1024  # Airflow's default limit on mapped tasks
@@ -47,6 +48,8 @@ class SetSpec(NamedTuple):
     #: With either of these there is no connection, and ``conn_id`` only names the set's origin for people.
     file: str | None = None
     data: Any = None
+    #: The zone of its timestamps that have none, if that is not UTC.
+    time_zone: tzinfo | None = None
 
 
 def _without_connection(each: SetSpec) -> SetSpec:
@@ -75,6 +78,8 @@ class Spec(BaseModel):
     second_query: Text | None = Field(None, description="The second set's SQL, or the name of a .sql file.")
     second_parameters: Parameters | None = Field(None, description="Values bound into the second query.")
     second_hook_params: dict[str, Any] | None = Field(None, description="Arguments for the second set's hook.")
+    first_time_zone: TimeZone = Field(None, description="The zone of the first set's timestamps that have none.")
+    second_time_zone: TimeZone = Field(None, description="The zone of the second set's timestamps that have none.")
     expected_row_count: Annotated[
         RowCount | None,
         PlainValidator(read_row_count, json_schema_input_type=int | str | list[int | None] | dict[str, int]),
@@ -133,6 +138,7 @@ class Spec(BaseModel):
             self.first_hook_params or self.hook_params,
             self.first_file or self.file,
             self.data if self.first_data is None else self.first_data,
+            self.first_time_zone,
         )
         second = SetSpec(
             "second",
@@ -142,6 +148,7 @@ class Spec(BaseModel):
             self.second_hook_params,
             self.second_file,
             self.second_data,
+            self.second_time_zone,
         )
         return list(map(_without_connection, [first, second] if self.expectation.two_sets else [first]))
 

@@ -71,6 +71,8 @@ class BaseCatOperator(TemplatedOperator):
         second_query: "str | XComArg | None" = None,
         second_parameters: "Parameters | tuple[Any, ...] | XComArg | None" = None,
         second_hook_params: Mapping[str, Any] | None = None,
+        first_time_zone: str | None = None,
+        second_time_zone: str | None = None,
         expected_row_count: "int | str | Sequence[int | None] | Mapping[str, int] | XComArg | None" = None,
         key: ColumnNames | None = None,
         maximum_errors_logged: int | None = None,
@@ -113,6 +115,8 @@ class BaseCatOperator(TemplatedOperator):
         self.second_query = second_query
         self.second_parameters = second_parameters
         self.second_hook_params = second_hook_params
+        self.first_time_zone = first_time_zone
+        self.second_time_zone = second_time_zone
         self.expected_row_count = expected_row_count
         self.key = key
         self.maximum_errors_logged = maximum_errors_logged
