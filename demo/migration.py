@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from airflow.providers.common.compat.sdk import BaseHook
+from cat_airflow.tasks.compat import BaseHook
 
 _TABLES = {
     "airlines": "carrier char(2) primary key, name varchar(40) not null",

@@ -7,6 +7,7 @@ from typing import Any
 
 from cat_airflow.reading.first_use import one_at_a_time
 
+_EXCEPTIONS = ("airflow.sdk.exceptions", "airflow.exceptions")
 _MASKERS = (
     "airflow.sdk.log",
     "airflow.sdk._shared.secrets_masker",
@@ -15,15 +16,30 @@ _MASKERS = (
 )
 #: The newest version's module comes first.
 _MODULES = {
-    "AirflowException": ("airflow.sdk.exceptions", "airflow.exceptions"),
-    "AirflowNotFoundException": ("airflow.sdk.exceptions", "airflow.exceptions"),
+    "AirflowException": _EXCEPTIONS,
+    "AirflowFailException": _EXCEPTIONS,
+    "AirflowNotFoundException": _EXCEPTIONS,
+    "AirflowSensorTimeout": _EXCEPTIONS,
+    "AirflowSkipException": _EXCEPTIONS,
+    "Asset": ("airflow.sdk", "airflow.datasets"),
     "BaseHook": ("airflow.sdk", "airflow.hooks.base"),
+    "BaseNotifier": ("airflow.sdk", "airflow.notifications.basenotifier"),
+    "BaseOperator": ("airflow.sdk", "airflow.models.baseoperator"),
+    "BaseSensorOperator": ("airflow.sdk", "airflow.sensors.base"),
     "Connection": ("airflow.sdk", "airflow.models.connection"),
+    "Context": ("airflow.sdk", "airflow.utils.context"),
     "DbApiHook": ("airflow.providers.common.sql.hooks.sql",),
     "ObjectStoragePath": ("airflow.sdk", "airflow.io.path"),
+    "TaskGroup": ("airflow.sdk", "airflow.utils.task_group"),
+    "XComArg": ("airflow.sdk", "airflow.models.xcom_arg"),
+    "conf": ("airflow.sdk.configuration", "airflow.configuration"),
     "mask_secret": _MASKERS,
     "redact": _MASKERS,
 }
+#: What the oldest module calls a name, if that is another.
+_OLD_NAMES = {"Asset": "Dataset"}
+
+KNOWN_NAMES = frozenset(_MODULES)
 
 
 @cache
@@ -33,4 +49,4 @@ def airflow_name(name: str) -> Any:
     for module in newer:
         with suppress(ImportError, AttributeError):
             return getattr(import_module(module), name)
-    return getattr(import_module(oldest), name)
+    return getattr(import_module(oldest), _OLD_NAMES.get(name, name))

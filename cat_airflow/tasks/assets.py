@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 def describe_events(outlets: Sequence[Any], context: Any, results: Sequence["Result"]) -> None:
     """Counts only, never a value. Airflow sends the events if the task succeeds."""
-    from airflow.providers.common.compat.sdk import Asset
+    from cat_airflow.tasks.compat import Asset
 
     def total(counts: list[int | None]) -> int | None:
         known = [count for count in counts if count is not None]

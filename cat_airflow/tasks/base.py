@@ -7,8 +7,6 @@ from functools import cache
 from inspect import signature
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from airflow.providers.common.compat.sdk import BaseOperator, BaseSensorOperator
-
 from cat_airflow.spec.option_types import Severity
 from cat_airflow.spec.options import (
     OPTIONS,
@@ -23,13 +21,12 @@ from cat_airflow.spec.result import Labels, Result
 from cat_airflow.spec.spelling import nearest
 from cat_airflow.spec.unused import idle_before_running, unusable_defaults
 from cat_airflow.tasks.assets import describe_events
-from cat_airflow.tasks.compat import log_url
+from cat_airflow.tasks.compat import BaseOperator, BaseSensorOperator, log_url
 from cat_airflow.tasks.templating import TemplatedOperator
 
 if TYPE_CHECKING:
-    from airflow.providers.common.compat.sdk import Context, XComArg
-
     from cat_airflow.run.session import Session
+    from cat_airflow.tasks.compat import Context, XComArg
     from cat_airflow.tasks.origin import Origin
 
 XCOM_KEY = "cat_result"

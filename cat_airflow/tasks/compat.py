@@ -1,11 +1,34 @@
-"""Where Airflow 2 and 3 differ, beyond what ``airflow.providers.common.compat`` evens out."""
+"""Where the versions of Airflow differ for a task. The tasks take each of Airflow's names from here."""
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from inspect import signature
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from airflow.providers.common.compat.sdk import TaskGroup
+from cat_airflow.engines.airflow_names import KNOWN_NAMES, airflow_name
+
+if TYPE_CHECKING:
+    from airflow.sdk import Asset as Asset
+    from airflow.sdk import BaseHook as BaseHook
+    from airflow.sdk import BaseNotifier as BaseNotifier
+    from airflow.sdk import BaseOperator as BaseOperator
+    from airflow.sdk import BaseSensorOperator as BaseSensorOperator
+    from airflow.sdk import Context as Context
+    from airflow.sdk import TaskGroup as TaskGroup
+    from airflow.sdk import XComArg as XComArg
+    from airflow.sdk.configuration import conf as conf
+    from airflow.sdk.exceptions import AirflowFailException as AirflowFailException
+    from airflow.sdk.exceptions import AirflowSensorTimeout as AirflowSensorTimeout
+    from airflow.sdk.exceptions import AirflowSkipException as AirflowSkipException
+else:
+    TaskGroup = airflow_name("TaskGroup")
+
+    def __getattr__(name: str) -> Any:
+        """Find a name when it is first imported, in whichever module the installed version keeps it."""
+        if name not in KNOWN_NAMES:
+            raise AttributeError(name)
+        return airflow_name(name)
+
 
 _GROUPS_HAVE_DISPLAY_NAMES = "group_display_name" in signature(TaskGroup.__init__).parameters
 

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from airflow.providers.common.compat.sdk import BaseOperator
+from cat_airflow.tasks.compat import BaseOperator
 
 if TYPE_CHECKING:
-    from airflow.providers.common.compat.sdk import Context
+    from cat_airflow.tasks.compat import Context
 
 
 class Gate(BaseOperator):

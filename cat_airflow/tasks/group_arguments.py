@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from airflow.providers.common.compat.sdk import TaskGroup
-
-from cat_airflow.tasks.compat import display_name
+from cat_airflow.tasks.compat import TaskGroup, display_name
 
 _GROUP_ARGUMENTS = (
     *("dag", "parent_group", "prefix_group_id", "default_args", "add_suffix_on_collision"),

@@ -15,9 +15,8 @@ from cat_airflow.tasks.operators import CatTestOperator, skip_unless_started
 from cat_airflow.tasks.templating import TemplatedOperator
 
 if TYPE_CHECKING:
-    from airflow.providers.common.compat.sdk import Context
-
     from cat_airflow.spec.result import Result
+    from cat_airflow.tasks.compat import Context
     from cat_airflow.tasks.origin import Origin
 
 

@@ -5,14 +5,11 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from airflow.providers.common.compat.sdk import BaseNotifier
-
-from cat_airflow.tasks.compat import log_url
+from cat_airflow.tasks.compat import BaseNotifier, log_url
 
 if TYPE_CHECKING:
-    from airflow.providers.common.compat.sdk import Context
-
     from cat_airflow.spec.result import Result
+    from cat_airflow.tasks.compat import Context
 
 #: A webhook takes about one message a second, and many tests may fail at once.
 _SLACK_RETRIES = 5

@@ -2,16 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException
-
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.tasks.base import BaseCatOperator
+from cat_airflow.tasks.compat import AirflowFailException, AirflowSkipException
 from cat_airflow.tasks.upstream import Upstream
 
 if TYPE_CHECKING:
-    from airflow.providers.common.compat.sdk import Context
-
     from cat_airflow.spec.result import Result
+    from cat_airflow.tasks.compat import Context
 
 
 class CatTestOperator(BaseCatOperator):

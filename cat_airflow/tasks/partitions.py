@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from airflow.providers.common.compat.sdk import TaskGroup
-
 from cat_airflow.spec.options import MOST_PARTITIONS, OPTIONS, InvalidOptionsError, Mistake, partition_mistakes
 from cat_airflow.tasks.base import XCOM_KEY, BaseCatOperator
+from cat_airflow.tasks.compat import TaskGroup
 from cat_airflow.tasks.gates import Gate
 from cat_airflow.tasks.group_arguments import helper_arguments, only, take_group_arguments
 from cat_airflow.tasks.operators import CatTestOperator, conclude, skip_unless_started
 from cat_airflow.tasks.upstream import Upstream
 
 if TYPE_CHECKING:
-    from airflow.providers.common.compat.sdk import Context
-
     from cat_airflow.spec.result import Result
+    from cat_airflow.tasks.compat import Context
 
 
 class CatPartitionedTest(TaskGroup):

@@ -5,13 +5,12 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow.providers.common.compat.sdk import TaskGroup
-
 from cat_airflow.spec.options import OPTIONS, InvalidOptionsError, Mistake
 from cat_airflow.spec.reconciliation import Scope
 from cat_airflow.suite.definitions import FORMATS, Output, output_format
 from cat_airflow.suite.reconcile.definition import define_reconciliation
 from cat_airflow.suite.test_definition import DefinitionError
+from cat_airflow.tasks.compat import TaskGroup
 from cat_airflow.tasks.group_arguments import helper_arguments, only, take_group_arguments, with_defaults
 from cat_airflow.tasks.reconciliation_tasks import CatReconciledTable, Job, ListTables, SumUpTables
 

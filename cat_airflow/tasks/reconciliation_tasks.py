@@ -6,8 +6,6 @@ from math import ceil
 from time import monotonic
 from typing import TYPE_CHECKING, Any, NoReturn, TypedDict
 
-from airflow.providers.common.compat.sdk import AirflowFailException, conf
-
 from cat_airflow.spec.errors import NO_RESULT, CatTestError
 from cat_airflow.spec.options import hides_data
 from cat_airflow.spec.result import Result
@@ -16,16 +14,15 @@ from cat_airflow.suite.loader import Project
 from cat_airflow.suite.selection import Selection
 from cat_airflow.suite.test_definition import TestDefinition
 from cat_airflow.tasks.assets import describe_events
-from cat_airflow.tasks.compat import log_url
+from cat_airflow.tasks.compat import AirflowFailException, conf, log_url
 from cat_airflow.tasks.operators import skip_unless_started
 from cat_airflow.tasks.partitions import range_name
 from cat_airflow.tasks.templating import TemplatedOperator
 from cat_airflow.tasks.upstream import Upstream
 
 if TYPE_CHECKING:
-    from airflow.providers.common.compat.sdk import Context
-
     from cat_airflow.suite.runtime import RunningProject
+    from cat_airflow.tasks.compat import Context
     from cat_airflow.tasks.notifiers import CatNotifier
     from cat_airflow.tasks.origin import Origin
 

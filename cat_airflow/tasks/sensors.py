@@ -4,15 +4,13 @@ from datetime import timedelta
 from time import time
 from typing import TYPE_CHECKING, Any
 
-from airflow.providers.common.compat.sdk import AirflowSensorTimeout, AirflowSkipException, BaseSensorOperator, conf
-
 from cat_airflow.tasks.base import BaseCatOperator
+from cat_airflow.tasks.compat import AirflowSensorTimeout, AirflowSkipException, BaseSensorOperator, conf
 from cat_airflow.tasks.operators import conclude
 
 if TYPE_CHECKING:
-    from airflow.providers.common.compat.sdk import Context
-
     from cat_airflow.spec.result import Result
+    from cat_airflow.tasks.compat import Context
 
 
 class CatTestSensor(BaseCatOperator, BaseSensorOperator):

@@ -4,20 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from airflow.providers.common.compat.sdk import AirflowFailException
-
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.result import Labels, Result
 from cat_airflow.tasks.assets import describe_events
 from cat_airflow.tasks.base import BaseCatOperator, with_task_labels
-from cat_airflow.tasks.compat import log_url
+from cat_airflow.tasks.compat import AirflowFailException, log_url
 from cat_airflow.tasks.reconciliation_tasks import RESULTS_KEY
 from cat_airflow.tasks.templating import TemplatedOperator
 
 if TYPE_CHECKING:
-    from airflow.providers.common.compat.sdk import Context
-
     from cat_airflow.suite.runtime import Render
+    from cat_airflow.tasks.compat import Context
     from cat_airflow.tasks.lineage import Reading
 
 

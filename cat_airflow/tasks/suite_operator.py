@@ -5,21 +5,18 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow.providers.common.compat.sdk import AirflowFailException
-
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import OPTIONS
 from cat_airflow.spec.result import Result
 from cat_airflow.suite.selection import Selection, Tags
-from cat_airflow.tasks.compat import due_time
+from cat_airflow.tasks.compat import AirflowFailException, due_time
 from cat_airflow.tasks.several_tests import SeveralTests
 
 if TYPE_CHECKING:
-    from airflow.providers.common.compat.sdk import Context
-
     from cat_airflow.suite.loader import Project
     from cat_airflow.suite.runtime import Render
     from cat_airflow.suite.suite_run import SuiteRun
+    from cat_airflow.tasks.compat import Context
     from cat_airflow.tasks.lineage import Reading
 
 

@@ -4,19 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException
-
 from cat_airflow.spec.errors import NO_RESULT, CatTestError
 from cat_airflow.spec.result import Result
 from cat_airflow.suite.definitions import DatabaseOutput, Output
 from cat_airflow.tasks.assets import describe_events
 from cat_airflow.tasks.base import XCOM_KEY
+from cat_airflow.tasks.compat import AirflowFailException, AirflowSkipException
 from cat_airflow.tasks.templating import TemplatedOperator
 from cat_airflow.tasks.upstream import Upstream
 
 if TYPE_CHECKING:
-    from airflow.providers.common.compat.sdk import Context
-
+    from cat_airflow.tasks.compat import Context
     from cat_airflow.tasks.notifiers import CatNotifier
     from cat_airflow.tasks.origin import Origin
 

@@ -15,10 +15,9 @@ from cat_airflow.tasks.operators import skip_unless_started
 from cat_airflow.tasks.several_tests import SeveralTests
 
 if TYPE_CHECKING:
-    from airflow.providers.common.compat.sdk import Context, XComArg
-
     from cat_airflow.run.session import Session
     from cat_airflow.suite.runtime import Render
+    from cat_airflow.tasks.compat import Context, XComArg
     from cat_airflow.tasks.lineage import Reading
     from cat_airflow.tasks.origin import Origin
 

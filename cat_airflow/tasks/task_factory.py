@@ -4,14 +4,12 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from airflow.providers.common.compat.sdk import BaseOperator, TaskGroup
-
 from cat_airflow.spec.options import OPTIONS, SENSOR_ARGUMENTS
 from cat_airflow.suite.entries import Entry
 from cat_airflow.suite.loader import Project
 from cat_airflow.suite.selection import Selection
 from cat_airflow.suite.test_definition import TestDefinition
-from cat_airflow.tasks.compat import display_name
+from cat_airflow.tasks.compat import BaseOperator, TaskGroup, display_name
 from cat_airflow.tasks.group_arguments import NO_SIGNALS, helper_arguments, only, with_defaults
 from cat_airflow.tasks.listed_tests import ListedTest, ListTests
 from cat_airflow.tasks.operators import CatTestOperator

@@ -7,8 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow.providers.common.compat.sdk import TaskGroup
-
 from cat_airflow.suite.definitions import DatabaseOutput, Output
 from cat_airflow.suite.entries import Entry, select_entries
 from cat_airflow.suite.loader import Project, load
@@ -16,7 +14,7 @@ from cat_airflow.suite.pitfalls import check_pitfalls
 from cat_airflow.suite.schedule import Wait, waits
 from cat_airflow.suite.selection import Selection, Tags
 from cat_airflow.suite.task_ids import output_id, suite_id
-from cat_airflow.tasks.compat import display_name
+from cat_airflow.tasks.compat import TaskGroup, display_name
 from cat_airflow.tasks.gates import Gate
 from cat_airflow.tasks.group_arguments import take_group_arguments
 from cat_airflow.tasks.suite_tasks import Announce, Reported, SendDigest, WriteFiles, WriteRows

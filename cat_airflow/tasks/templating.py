@@ -4,11 +4,10 @@ import re
 from typing import Any
 
 import jinja2
-from airflow.providers.common.compat.sdk import BaseOperator
 
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.suite.templates import RAW_ADVICE, TOO_DEEP
-from cat_airflow.tasks.compat import has_logical_date
+from cat_airflow.tasks.compat import BaseOperator, has_logical_date
 
 _FROM_THE_LOGICAL_DATE = re.compile(r"\b(ds|ts|[dt]s_nodash\w*|logical_date|data_interval_(start|end))\b")
 

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 from cat_airflow.tasks.compat import instance_states
 
 if TYPE_CHECKING:
-    from airflow.providers.common.compat.sdk import Context
-
     from cat_airflow.spec.result import Result
+    from cat_airflow.tasks.compat import Context
 
 _RETURNED = "return_value"
 #: A test that does not pass ends in one of these. A sensor with ``soft_fail`` is skipped.

@@ -34,7 +34,7 @@ class Target:
 
     def execute(self, *statements):
         """With the right to write, which a test's own hook may lack."""
-        from airflow.providers.common.compat.sdk import BaseHook
+        from cat_airflow.tasks.compat import BaseHook
 
         hook = registry.Engine.new_hook(self.engine, BaseHook.get_connection(self.name), {})
         hook.log_sql = False

@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from airflow import DAG
-from airflow.providers.common.compat.sdk import Asset
 
 from cat_airflow import CatPartitionedTest, CatTaskGroup, CatTestOperator, CatTestSensor
+from cat_airflow.tasks.compat import Asset
 from cat_airflow.tasks.triggers import CatTestTrigger
 from tests.support import ROOT
 

@@ -5,9 +5,9 @@ import signal
 from datetime import UTC, datetime
 
 from airflow import DAG
-from airflow.providers.common.compat.sdk import AirflowSkipException, BaseOperator
 
 from cat_airflow import CatReconciliation, CatTestOperator
+from cat_airflow.tasks.compat import AirflowSkipException, BaseOperator
 
 
 def on_the_last_day(act):

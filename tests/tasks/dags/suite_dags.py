@@ -1,9 +1,9 @@
 from datetime import UTC, datetime
 
 from airflow import DAG
-from airflow.providers.common.compat.sdk import Asset
 
 from cat_airflow import CatNotifier, CatTaskGroup, CatTestOperator
+from cat_airflow.tasks.compat import Asset
 
 ONCE = {"start_date": datetime(2025, 1, 15, tzinfo=UTC), "schedule": "@once"}
 PASSES = {"expectation": "set is not empty", "conn_id": "sqlite", "query": "select 1"}
