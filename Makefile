@@ -64,7 +64,7 @@ bench: .venv/installed .venv-peers/installed
 	.venv/bin/python -m benchmarks.page
 
 schema: .venv/installed
-	.venv/bin/python -m cat_airflow.suite.schema > cat_airflow/suite.schema.json
+	.venv/bin/python -m cat_airflow.cli.schema > cat_airflow/suite.schema.json
 
 # After upgrading something in an environment, pin what it now holds.
 constraints:

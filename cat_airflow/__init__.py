@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 from cat_airflow.spec.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from cat_airflow.cli.local_run import run_suite
-    from cat_airflow.report.renderings import render
-    from cat_airflow.run.runner import run_test
+    from cat_airflow.cli.functions import run_suite, run_test
+    from cat_airflow.publish.renderings import render
     from cat_airflow.spec.result import Result
     from cat_airflow.tasks.notifiers import CatNotifier
     from cat_airflow.tasks.operators import CatTestOperator
@@ -45,9 +44,9 @@ _HOMES = {
     "CatTestOperator": "tasks.operators",
     "CatTestSensor": "tasks.sensors",
     "Result": "spec.result",
-    "render": "report.renderings",
-    "run_suite": "cli.local_run",
-    "run_test": "run.runner",
+    "render": "publish.renderings",
+    "run_suite": "cli.functions",
+    "run_test": "cli.functions",
 }
 
 if not TYPE_CHECKING:

@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 from typing import Any
 
+from cat_airflow.loaders.paths import refuse_windows_path
+from cat_airflow.publish.sinks.file import FORMATS, FileSink
 from cat_airflow.spec.version import __version__
-from cat_airflow.suite.definitions import FORMATS, Output, output_format
-from cat_airflow.suite.placeholders import refuse_windows_path
 
 
 def parser() -> argparse.ArgumentParser:
@@ -17,7 +17,7 @@ def parser() -> argparse.ArgumentParser:
     run = commands.add_parser(
         "run",
         help="run suites, with no scheduler and no Airflow database",
-        epilog="Exit status: 0 passed, 1 a test failed or erred, 2 the project is invalid.",
+        epilog="Exit status: 0 passed, 1 a test failed or erred, 2 a suite is invalid.",
     )
     validate = commands.add_parser("validate", help="check suites without connecting")
     query = commands.add_parser("exec", help="print a query's rows, to check a connection")
@@ -87,11 +87,9 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _output(path: str) -> Output:
-    if not (format_ := output_format(path)):
-        raise argparse.ArgumentTypeError(f"{path!r} must end in one of {', '.join(FORMATS)}")
+def _output(path: str) -> FileSink:
     try:
         refuse_windows_path(path)
+        return FileSink.at(path if "://" in path else os.path.abspath(path))
     except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-    return Output(path if "://" in path else os.path.abspath(path), format_)
+        raise argparse.ArgumentTypeError(f"{path!r}: {error}") from None

@@ -7,31 +7,33 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from cat_airflow.cli.arguments import parser
-from cat_airflow.suite.document import Problem, ProjectError
-from cat_airflow.suite.keys import RECONCILE
-from cat_airflow.suite.loader import Project, load
-from cat_airflow.suite.pitfalls import check_pitfalls
-from cat_airflow.suite.reconcile.definition import define_reconciliation
-from cat_airflow.suite.selection import Selection
-from cat_airflow.suite.sources import DataSource
-from cat_airflow.suite.test_definition import DefinitionError
+from cat_airflow.loaders.document import Problem, SuiteError
+from cat_airflow.loaders.keys import RECONCILE
+from cat_airflow.loaders.layers import Layer
+from cat_airflow.loaders.loader import Loader, Settings
+from cat_airflow.loaders.loading import load
+from cat_airflow.loaders.reconciliation_draft import ReconciliationDraft
+from cat_airflow.loaders.selection import Selection
+from cat_airflow.loaders.suite import ListDraft, Suite
+from cat_airflow.publish.outputs import load_for_run
+from cat_airflow.publish.sink import Sink
+from cat_airflow.reading.allocator import use_system_allocator
+from cat_airflow.spec.options import InvalidOptionsError
 
 PASSED, FAILED, INVALID, INTERRUPTED = 0, 1, 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
-    # Arrow's own allocator keeps huge pages for each thread, which takes more memory and is no faster here.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    use_system_allocator()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         commands = {"validate": _validate, "run": _run, "reconcile": _reconcile, "exec": _exec, "init": _init}
         return PASSED if commands[args.command](args) else FAILED
-    except ProjectError as error:
+    except SuiteError as error:
         print(error, file=sys.stderr)
         return INVALID
     except KeyboardInterrupt:
@@ -40,52 +42,51 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _validate(args: argparse.Namespace) -> bool:
-    projects = _checked_projects(args)
-    tests = [each for project in projects for test in project.tests for each in test.tests]
-    print(f"No mistakes. Files: {len(projects)}, tests: {len(tests)}.")
+    suites = _load(args, Selection())
+    tests = sum(len(draft.parts) for suite in suites for draft in suite.drafts if not isinstance(draft, ListDraft))
+    print(f"No mistakes. Files: {len(suites)}, tests: {tests}.")
     return True
 
 
 def _run(args: argparse.Namespace) -> bool:
-    projects = _checked_projects(args)
-    if args.no_outputs:
-        projects = [replace(project, outputs=[]) for project in projects]
     selection = Selection.of(args.include_tags, args.exclude_tags, args.filter)
-    selection.require_some(projects)
+    sinks = _load(args, selection)
+    if args.no_outputs:
+        sinks = {suite: [] for suite in sinks}
     with _quiet_airflow():
-        from cat_airflow.cli.local_run import LocalRun
+        from cat_airflow.cli.local_run import run_and_print
 
-        return LocalRun(selection, dict(args.var)).run_and_print(projects, args.output)
+        return run_and_print(sinks, selection, dict(args.var), args.output)
 
 
 def _reconcile(args: argparse.Namespace) -> bool:
-    given = {name: value for name, value in vars(args).items() if value is not None and RECONCILE.name_of(name)}
-    own = {name: ",".join(value) if isinstance(value, list) else value for name, value in given.items()}
-    project = Project(Path("reconcile").absolute(), threads=args.threads)
+    own = {"name": f"{args.first_conn_id} to {args.second_conn_id}"}
+    for name, value in vars(args).items():
+        if value is not None and RECONCILE.name_of(name):
+            own[name] = ",".join(value) if isinstance(value, list) else value
+    suite = Suite(Path("reconcile").absolute(), threads=args.threads)
     try:
-        name = f"{args.first_conn_id} to {args.second_conn_id}"
-        project.tests.append(define_reconciliation({"name": name, **own}, {}, project.path))
-    except DefinitionError as error:
-        raise ProjectError([Problem(Path("reconcile"), 0, str(error))]) from None
+        suite.drafts.append(ReconciliationDraft.of(Layer(own), [], suite.path))
+    except InvalidOptionsError as error:
+        raise SuiteError([Problem(Path("reconcile"), 0, RECONCILE.describe(error.mistakes))]) from None
     with _quiet_airflow():
-        from cat_airflow.cli.local_run import LocalRun
+        from cat_airflow.cli.local_run import run_and_print
 
-        return LocalRun(Selection(), {}).run_and_print([project], args.output)
+        return run_and_print({suite: []}, Selection(), {}, args.output)
 
 
 def _exec(args: argparse.Namespace) -> bool:
-    """Without a path, the source is looked for in the projects of this folder, and then among Airflow's connections."""
-    connections = dict(args.connection)
-    projects = _load(args.paths or sorted(Path().glob("*.cat.y*ml")), connections, needs_tests=False)
-    replaced = {name.casefold(): DataSource(name=name, connection_id=each) for name, each in connections.items()}
-    defining = [project for project in projects if args.data_source.casefold() in project.sources]
-    project = (defining or projects or [Project(Path("exec"), replaced)])[0]
+    """Without a path, the source is looked for in the suites of this folder, and then among Airflow's connections."""
+    settings = Settings(dict(args.connection), checks_jinja=True)
+    suites = load(args.paths or sorted(Path().glob("*.cat.y*ml")), settings) or [Loader(Path("exec"), settings).suite]
+    defining = [suite for suite in suites if args.data_source.casefold() in suite.sources]
     with _quiet_airflow():
         from cat_airflow.cli.exec_query import print_rows
-        from cat_airflow.cli.local_run import renderer
-        from cat_airflow.suite.runtime import RunningProject
+        from cat_airflow.cli.templates import renderer
+        from cat_airflow.loaders.open_suite import OpenSuite
 
-        return print_rows(RunningProject(project, renderer(dict(args.var))), args.data_source, args.query, args.limit)
+        suite = OpenSuite((defining or suites)[0], renderer(dict(args.var)))
+        return print_rows(suite, args.data_source, args.query, args.limit)
 
 
 def _init(args: argparse.Namespace) -> bool:
@@ -95,23 +96,11 @@ def _init(args: argparse.Namespace) -> bool:
         return print_suite(args.conn_id, args.tables, args.schema, profile=args.profile)
 
 
-def _checked_projects(args: argparse.Namespace) -> list[Project]:
-    projects = _load(args.paths, dict(args.connection))
-    for warning in check_pitfalls(projects, dict(args.connection)):
+def _load(args: argparse.Namespace, selection: Selection) -> dict[Suite, list[Sink]]:
+    def warn(warning: Problem) -> None:
         print(f"Warning: {warning}", file=sys.stderr)
-    return projects
 
-
-def _load(paths: Sequence[Path], connections: dict[str, str], *, needs_tests: bool = True) -> list[Project]:
-    projects, problems = [], []
-    for path in paths:
-        try:
-            projects += load(path, connections, check_jinja=True, needs_tests=needs_tests)
-        except ProjectError as error:
-            problems += error.problems
-    if problems:
-        raise ProjectError(problems)
-    return projects
+    return load_for_run(args.paths, Settings(dict(args.connection), checks_jinja=True), selection, warn)
 
 
 @contextmanager

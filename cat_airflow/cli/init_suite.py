@@ -3,34 +3,32 @@
 import sys
 from collections.abc import Iterator, Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import yaml
 
+from cat_airflow.cli.proposals import Proposal, from_catalog, from_rows, one_or_all, written_name
 from cat_airflow.engines.catalog import KeyKind, TableKind
 from cat_airflow.engines.connections import from_airflow
-from cat_airflow.engines.secrets import redact
-from cat_airflow.report.cells import harmless
-from cat_airflow.run.session import Session, explain
-from cat_airflow.run.table.judging import judge_check
-from cat_airflow.run.table.run import run_checks
+from cat_airflow.loaders.properties import Surroundings
+from cat_airflow.loaders.table_reader import read_table
+from cat_airflow.message.cells import harmless
+from cat_airflow.run.judge import judge
+from cat_airflow.run.session import Session, error_text
+from cat_airflow.run.table.run import findings_of, run_together
 from cat_airflow.run.table.scan import is_outage
 from cat_airflow.run.table.table import Table
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import SetSpec, has_jinja
 from cat_airflow.spec.spelling import did_you_mean, spelled
 from cat_airflow.spec.tables import read_table_name
-from cat_airflow.suite.tables.definition import define_table
-from cat_airflow.suite.tables.proposals import Proposal, from_catalog, from_rows, one_or_all, written_name
-from cat_airflow.suite.tables.running import check_test
 
 _WIDTH = 110
 _INDENT = " " * 6
 
 
 def print_suite(conn_id: str, names: Sequence[str], schema: str | None, *, profile: bool) -> bool:
-    """Returns whether it could."""
+    """Print the suite, and return whether that worked."""
     try:
         session = Session(cache(from_airflow))  # Only queries on one and the same Database share a connection.
         with session.keeping_connections():
@@ -38,7 +36,7 @@ def print_suite(conn_id: str, names: Sequence[str], schema: str | None, *, profi
             tables = [drafter.find(name, schema) for name in names] or drafter.all_tables(schema)
             entries = ["\n".join(drafter.entry(*table)) for table in dict.fromkeys(tables)]
     except Exception as error:
-        print(harmless(redact(explain(error, private=False)), keep_lines=True), file=sys.stderr)
+        print(error_text(error), file=sys.stderr)
         return False
     source = "the catalog and the rows" if profile else "the catalog"
     print(f"# A first suite, from {source}. Keep what must always be true, and add what else you know.")
@@ -87,22 +85,24 @@ class _Drafter:
             yield f"    Key: {_flow(one_or_all(key.columns))}"
         yield "    Checks:"
         for proposal, objection in zip(proposals, self._objections(title, proposals), strict=True):
-            yield from [f"{_INDENT}# Not so today: {objection}"] if objection else []
-            yield from (f"{_INDENT}{'# ' * bool(objection)}{line}" for line in _lines(proposal))
+            lines = _lines(proposal)
+            if objection:
+                lines = [f"# {line}" for line in (f"Not so today: {objection}", *lines)]
+            yield from (_INDENT + line for line in lines)
 
     def _objections(self, title: str, proposals: Sequence[Proposal]) -> list[str]:
-        """For each, why it does not pass, if it does not."""
+        """Return for each proposal why it does not pass, if it does not."""
         checks = [{**proposal, "test_case": str(at)} for at, proposal in enumerate(proposals)]
         entry = {"table": title, "conn_id": self._conn_id, "maximum_errors_logged": 0, "checks": checks}
         objections = [""] * len(proposals)
-        definitions = define_table(entry, {}, Path("init")).checks
-        tests = [check_test(each, lambda text: text) for each in definitions]
-        for definition, run in zip(definitions, run_checks(read_table_name(title), tests, self._session), strict=True):
+        drafts = read_table(entry).checks
+        tests = [draft.build(Surroundings(self._session)) for draft in drafts]
+        for draft, run in zip(drafts, run_together(tests, self._session), strict=True):
             if run.error and is_outage(run.error):  # It says nothing against the check.
                 raise run.error
-            result = judge_check(run)
+            result = judge(run.test, findings_of(run))
             if not result.passed:
-                objections[int(definition.profile.test_case)] = result.summary
+                objections[int(draft.profile.test_case)] = result.summary
         return objections
 
 

@@ -1,13 +1,13 @@
 """Jinja at the desk, where ``--var`` stands in for a DAG run."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
+from cat_airflow.loaders.templates import RAW_ADVICE, template_mistakes
 from cat_airflow.spec.errors import CatTestError
-from cat_airflow.suite.templates import RAW_ADVICE, template_mistakes
 
 
 class Templates:
@@ -38,3 +38,12 @@ class Templates:
             return self._jinja.from_string(value).render(self._context)
         except jinja2.UndefinedError as error:
             raise CatTestError(f"In a template, {error}. Give it with --var NAME=VALUE. {RAW_ADVICE}") from None
+
+
+def renderer(variables: Mapping[str, Any]) -> Callable[[Any], Any]:
+    try:
+        from airflow.sdk.execution_time import macros
+    except ImportError:  # Airflow 2
+        from airflow import macros  # type: ignore[no-redef]
+
+    return Templates(variables, macros).render

@@ -19,7 +19,7 @@ from cat_airflow.compare.summary.tally import Sink, Tally
 from cat_airflow.compare.summary.whereabouts import Whereabouts
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.values import Row
-from cat_airflow.spec.options import Spec
+from cat_airflow.spec.query_test import QueryTest
 
 _ROWS_FOR_HINTS = 200
 
@@ -55,7 +55,7 @@ class Outcome:
 def compare_sets(
     sets: Sequence[RowSet],
     layout: Layout,
-    spec: Spec,
+    test: QueryTest,
     space: Workspace,
     sink: Sink | None = None,
     caution: Caution = Caution.NONE,
@@ -64,13 +64,13 @@ def compare_sets(
     """``announce`` is told how the rows are paired, and why."""
     sets = [rows.select(positions) for rows, positions in zip(sets, layout.positions, strict=True)]
     sets = [sets[0].beside(sets[1]), sets[1].beside(sets[0])]
-    rules = Rules(sets[0].columns, sets[1].columns, layout, spec)
-    tally = Tally(spec, space, sink, rules)
+    rules = Rules(sets[0].columns, sets[1].columns, layout, test)
+    tally = Tally(test, space, sink, rules)
     cursors = list(map(Cursor, sets))
-    if spec.counts_all and spec.sample_size:
+    if test.counts_all and test.privacy.sample_size:
         tally.whereabouts = Whereabouts([rows.columns for rows in sets], rules, layout.masked, space)
         cursors = [Cursor(rows, partial(tally.whereabouts.count, side)) for side, rows in enumerate(sets)]
-    if spec.in_order:
+    if test.in_order:
         announce("by their place, since there is no key and no sort_data")
         complete = compare_in_order(cursors, rules, tally, space)
         tally.finish()
@@ -127,15 +127,15 @@ def _pair_hopefully(comparison: Comparison) -> bool:
     return True
 
 
-def list_rows(rows: RowSet, layout: Layout, spec: Spec, space: Workspace, sink: Sink | None = None) -> Outcome:
+def list_rows(rows: RowSet, layout: Layout, test: QueryTest, space: Workspace, sink: Sink | None = None) -> Outcome:
     """``set is empty``: every row is a difference."""
-    cursor, tally = Cursor(rows.select(layout.positions[0])), Tally(spec, space, sink)
+    cursor, tally = Cursor(rows.select(layout.positions[0])), Tally(test, space, sink)
     while tally.count < tally.limit or sink:
         if (row := cursor.row()) is None:
             break
         tally.add([alone(0, row)])
         cursor.passed += 1
-    if spec.counts_all:
+    if test.counts_all:
         cursor.drain()
         tally.alone[0] = cursor.passed
     return Outcome(layout, tally, [cursor.passed], complete=not cursor.has())

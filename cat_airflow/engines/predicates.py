@@ -134,7 +134,7 @@ class Predicates:
         return self.dialect.literal(value, field.type_name)
 
     def match(self, field: Field, pattern: str) -> str:
-        """``pattern`` is one that ``spec.regex`` wrote."""
+        """``pattern`` is one that ``test.regex`` wrote."""
         if not self.matches:
             raise InexactError("match a pattern")
         whole = self.whole_pattern.format(with_short_repeats(pattern, self.longest_repeat))

@@ -107,6 +107,11 @@ class Statement:
         subqueries = map(_spelled, _bracketed(self._tokens))
         return any(_LIMITING.search(text) and "order by" not in text for text in subqueries)
 
+    @property
+    def names(self) -> set[str]:
+        """Every word outside of strings and comments, without its quotes and in lower case."""
+        return {token.name for token in self._tokens if token.name}
+
     def has(self, word: str) -> bool:
         """Whether a keyword or an operator stands anywhere outside of strings and comments."""
         return any(token.text == word for token in self._tokens)

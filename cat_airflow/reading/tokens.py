@@ -34,6 +34,8 @@ class Token(NamedTuple):
     start: int
     #: How many brackets are open around it.
     depth: int
+    #: Where it ends. The words of a phrase such as ORDER BY all start and end where the phrase does.
+    end: int
 
 
 class Tokens(NamedTuple):
@@ -58,11 +60,24 @@ def tokenize(sql: str, syntax: Syntax) -> Tokens:
             continue
         depth -= kind in ("R_PAREN", "R_BRACKET", "R_BRACE")
         if kind.endswith(("STRING", "IDENTIFIER")):
-            found.append(Token(written, "" if kind.endswith("STRING") else token.text.lower(), token.start, depth))
+            found.append(
+                Token(written, "" if kind.endswith("STRING") else token.text.lower(), token.start, depth, token.end + 1)
+            )
         else:  # ORDER BY is one token, and so is many another phrase.
-            found += [Token(word, word, token.start, depth) for word in token.text.lower().split()]
+            found += [Token(word, word, token.start, depth, token.end + 1) for word in token.text.lower().split()]
         depth += kind in ("L_PAREN", "L_BRACKET", "L_BRACE")
     return Tokens(found, whole, certain=whole and visible == sql)
+
+
+def read_quoted(text: str, syntax: Syntax) -> str | None:
+    """Return what a string or a quoted name says, or ``None`` if the text is not exactly one of those."""
+    tokenizer = _tokenizer_class(syntax.dialect)(dialect=syntax.dialect)
+    try:
+        found = tokenizer.tokenize(text)
+    except load_sqlglot(syntax.dialect).errors.TokenError:
+        return None
+    is_all_of_it = len(found) == 1 and found[0].end + 1 == len(text)
+    return str(found[0].text) if is_all_of_it else None
 
 
 @cache

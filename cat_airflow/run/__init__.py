@@ -1,1 +1,1 @@
-"""One test, from its options to its result."""
+"""Every kind of test is planned into units, run, merged and judged by the same steps."""

@@ -7,17 +7,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import tzinfo
 from itertools import chain
+from math import inf
 from time import monotonic
 from typing import Any, NamedTuple
 
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.connections import Database, Resolver, from_airflow
 from cat_airflow.engines.dialect import Dialect
+from cat_airflow.engines.secrets import redact
+from cat_airflow.message.cells import harmless
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.reader import Readers, SourceError
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.source import Source
 from cat_airflow.reading.statement import Statement
+from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Row
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import Parameters, SetSpec
@@ -48,11 +52,18 @@ class StoppedError(BaseException):
 
 
 class Session:
-    def __init__(self, resolve: Resolver = from_airflow, log: logging.Logger | None = None) -> None:
+    """The queries of one test. Sessions that share the event ``stopped`` are all stopped by it."""
+
+    def __init__(
+        self,
+        resolve: Resolver = from_airflow,
+        log: logging.Logger | None = None,
+        stopped: threading.Event | None = None,
+    ) -> None:
         self.log = log or logging.getLogger("cat_airflow")
         self.resolve = resolve
         self.deadline: float | None = None
-        self._stopped = threading.Event()
+        self._stopped = stopped or threading.Event()
         self._idle: dict[Database, list[Any]] | None = None
         self._readers = Readers(self.pulse)
         self._started = self._reported = monotonic()
@@ -60,6 +71,23 @@ class Session:
     def stop(self) -> None:
         """Safe from another thread and from a signal handler."""
         self._stopped.set()
+
+    @contextmanager
+    def limited_to(self, seconds: float | None) -> Iterator[None]:
+        """Stop the block's queries after so many seconds, or at an earlier deadline. ``None`` and 0 set no limit."""
+        outer = self.deadline
+        if seconds:
+            self.deadline = min(monotonic() + seconds, outer or inf)
+        try:
+            yield
+        finally:
+            self.deadline = outer
+
+    def syntax(self, spec: SetSpec) -> Syntax:
+        """Return the rules of a set's SQL, without opening anything."""
+        if spec.file or spec.data is not None:
+            return Syntax("duckdb")
+        return self.query(spec).database.source.syntax
 
     @contextmanager
     def keeping_connections(self) -> Iterator[None]:
@@ -182,3 +210,8 @@ def explain(error: BaseException, *, private: bool) -> str:
         f"{where}{name}{f' {code}' if code else ''}. Its text is withheld, because it may quote a value "
         "that maximum_errors_logged: 0 or mask_columns keeps hidden."
     )
+
+
+def error_text(error: BaseException, *, private: bool = False) -> str:
+    """Explain an exception in text that is fit to show. The exception itself goes no further: it may quote data."""
+    return harmless(redact(explain(error, private=private)), keep_lines=True)

@@ -137,6 +137,10 @@ class Expectation(Choice):
         return self.can_use("second_query")
 
     @property
+    def sets(self) -> int:
+        return 2 if self.two_sets else 1
+
+    @property
     def needs_partner(self) -> tuple[bool, bool]:
         return self.rule.needs_partner
 

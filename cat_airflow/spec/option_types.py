@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping
 from datetime import date, datetime
 from decimal import Decimal, InvalidOperation
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field, PlainValidator
 
 from cat_airflow.spec.expectations import Expectation as Expectation
 from cat_airflow.spec.expectations import RowCount as RowCount
@@ -30,6 +32,13 @@ class RowLevelSecurity(Choice):
     """What a user can say of a policy that hides rows from the account."""
 
     INTENDED = "intended"
+
+
+RowLevelSecurityOption = Annotated[
+    RowLevelSecurity | None,
+    PlainValidator(RowLevelSecurity.read, json_schema_input_type=str),
+    Field(description="intended: only the rows that the account's policy lets through are to be tested."),
+]
 
 
 class Allowance(NamedTuple):

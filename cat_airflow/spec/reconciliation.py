@@ -1,46 +1,46 @@
-"""What a reconciliation is told besides the properties of a test, and what the catalogs say about one table."""
+"""A test of every table of one schema against its copy in another."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field, SkipValidation
 
-from cat_airflow.spec.options import ColumnNames, Text
-
-
-class Wheres(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True, populate_by_name=True)
-
-    where: Text | None = Field(None, description="A SQL condition: only these rows are compared.")
-    first_where: Text | None = Field(None, description="Where, for the first side alone.")
-    second_where: Text | None = Field(None, description="Where, for the second side alone.")
+from cat_airflow.spec.base_test import BaseTest
+from cat_airflow.spec.options import ColumnNames, Options, SetSpec, Text
+from cat_airflow.spec.query_test import Comparison
 
 
-class Override(Wheres):
-    second_table: Text | None = Field(None, description="The table's name on the second side.")
+class Scope(Options):
+    """Which tables a reconciliation takes."""
 
-
-class Scope(Wheres):
     first_schema: Text | None = Field(None, description="By default, the connection's own.")
     second_schema: Text | None = Field(None, description="By default, the connection's own.")
-    tables: ColumnNames = Field(("*",), description="Names, or patterns with * and ?. A lone * takes no view.")
+    tables: ColumnNames = Field(("*",), description="Names, or patterns with * and ?. A lone * takes no plain view.")
     except_: ColumnNames = Field((), description="Names or patterns of tables to leave out.")
-    overrides: dict[str, dict[str, Any]] = Field(
-        {}, description="By table: its own Where, Key, Second table and so on."
-    )
-
-    @property
-    def has_own_tags(self) -> bool:
-        return any("tags" in block or "categories" in block for block in self.overrides.values())
 
 
-@dataclass(frozen=True)
-class Structure:
-    #: Each fails the table.
-    faults: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    left_out: tuple[str, ...] = ()
-    loosened_by: tuple[str, ...] = ()
-    #: Whether there are rows to compare. If not, the faults or the error say why.
-    is_comparable: bool = False
-    error: str = ""
+class Side(NamedTuple):
+    """One of a reconciliation's two databases, and the rows that are wanted of a table in it."""
+
+    #: Its query is empty.
+    source: SetSpec
+    where: str | None
+
+
+class TableRules(BaseTest, Comparison):
+    """How a reconciliation compares a table."""
+
+    sides: SkipValidation[tuple[Side, Side]] = Field(repr=False)
+    second_table: str | None = None
+    partitions: int = 1
+    #: Whether the rows that a policy of row-level security shows are the ones to compare.
+    policy_is_intended: bool = False
+    #: The options that were given for this table alone. The columns that those name must exist in it.
+    own: dict[str, Any] = Field(default_factory=dict, repr=False)
+
+
+class Reconciliation(BaseTest, Scope):
+    """A test that stands for a test of each table. The catalogs say which those are."""
+
+    rules: TableRules
+    #: By the name of a table on the first side
+    overrides: dict[str, TableRules] = Field(default_factory=dict)

@@ -5,10 +5,12 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-#: Raise it when a stored result changes meaning, and teach ``Result.from_json`` the older ones.
-FORMAT = 1
+from cat_airflow.spec.migrations import FORMAT, migrate_result
 
 Verdict = Literal["Passed", "Failed", "Error"]
+ERROR_OPENING = "Error when executing the test: "
+#: It opens the entry of ``loosened_by`` that a summary of several results repeats.
+VIEWS_LEFT_OUT = "Left out: "
 
 
 class _Model(BaseModel):
@@ -148,9 +150,10 @@ class Result(_Model):
         return self.model_dump(mode="json")
 
     @classmethod
+    def of_error(cls, text: str, name: str = "") -> Self:
+        """Return the Error of something that broke outside of any test. The text must be fit to show."""
+        return cls(verdict="Error", name=name, message=ERROR_OPENING + text)
+
+    @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        if stored.get("format") != FORMAT:
-            raise ValueError(f"This result has format {stored.get('format')!r}. Reading it takes a newer cat-airflow.")
-        if stored.get("sample") and "below_sample" not in stored:  # Version 0.1.0 kept them in the message alone.
-            stored = {**stored, "below_sample": stored["message"].partition("\n└")[2].split("\n")[1:]}
-        return cls.model_validate(stored)
+        return cls.model_validate(migrate_result(stored))

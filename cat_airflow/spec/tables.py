@@ -1,12 +1,10 @@
-"""How a table is named, and what its Where is when it has none."""
+"""How a table is named."""
 
 import re
 from typing import Any
 
 #: The parts of a table's name, the last of which is its own.
 TableName = tuple[str, ...]
-#: The Where of a table that has none.
-ALL_ROWS = "1 = 1"
 
 _NAME_PART = r'"(?:[^"]|"")+"|[^."][^.]*'
 

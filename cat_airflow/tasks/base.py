@@ -1,55 +1,42 @@
 """What the operator and the sensor share: a test's options as an operator's arguments."""
 
-from collections.abc import Mapping, Sequence
-from datetime import UTC, date, datetime, timedelta
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date
 from decimal import Decimal
 from functools import cache
 from inspect import signature
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from cat_airflow.spec.option_types import Severity
-from cat_airflow.spec.options import (
-    OPTIONS,
-    TEMPLATED,
-    InvalidOptionsError,
-    Mistake,
-    Parameters,
-    find_mistakes,
-    has_jinja,
-)
-from cat_airflow.spec.result import Labels, Result
+from cat_airflow.loaders.layers import Layer
+from cat_airflow.loaders.loading import differs_by_task
+from cat_airflow.loaders.option_names import OPTIONS, PARAMETERS, QUERIES, TEMPLATED, QueryOptions
+from cat_airflow.loaders.properties import Properties
+from cat_airflow.loaders.query_draft import QueryDraft
+from cat_airflow.spec.options import InvalidOptionsError, Mistake, Parameters
+from cat_airflow.spec.privacy import hides_data
+from cat_airflow.spec.result import Result
 from cat_airflow.spec.spelling import nearest
-from cat_airflow.spec.unused import idle_before_running, unusable_defaults
-from cat_airflow.tasks.assets import describe_events
-from cat_airflow.tasks.compat import BaseOperator, BaseSensorOperator, log_url
-from cat_airflow.tasks.templating import TemplatedOperator
+from cat_airflow.tasks.arguments import OptionArguments
+from cat_airflow.tasks.compat import BaseOperator, BaseSensorOperator
+from cat_airflow.tasks.origin import Origin, compile_rendered, suite_of
+from cat_airflow.tasks.test_task import RESULT_KEY, Finished
 
 if TYPE_CHECKING:
-    from cat_airflow.run.session import Session
     from cat_airflow.tasks.compat import Context, XComArg
-    from cat_airflow.tasks.origin import Origin
-
-XCOM_KEY = "cat_result"
 
 ColumnNames = str | int | Sequence[str | int]
 Amount = float | Decimal | str
 
 
-class BaseCatOperator(TemplatedOperator):
-    """The options are declared in ``Spec``. They are named again here for editors, mypy and ``default_args``."""
+class BaseCatOperator(OptionArguments):
+    """A task of one test of queries. Its options are named here for editors, mypy and ``default_args``."""
 
     template_fields: Sequence[str] = TEMPLATED
-    template_ext: Sequence[str] = (".sql",)
-    template_fields_renderers: ClassVar[dict[str, str]] = {
-        **dict.fromkeys(("query", "sql", "first_query", "second_query"), "sql"),
-        **dict.fromkeys(("parameters", "first_parameters", "second_parameters"), "json"),
-    }
-    ui_color = "#e3f0fb"
-
-    #: Set once the test has run, for callbacks and listeners.
-    result: Result | None = None
-    _session: "Session | None" = None
-    _killed = False
+    template_fields_renderers: ClassVar[dict[str, str]] = dict.fromkeys(QUERIES, "sql") | dict.fromkeys(
+        PARAMETERS, "json"
+    )
+    option_names = OPTIONS
+    xcom_key = RESULT_KEY
 
     def __init__(
         self,
@@ -68,8 +55,6 @@ class BaseCatOperator(TemplatedOperator):
         second_query: "str | XComArg | None" = None,
         second_parameters: "Parameters | tuple[Any, ...] | XComArg | None" = None,
         second_hook_params: Mapping[str, Any] | None = None,
-        first_time_zone: str | None = None,
-        second_time_zone: str | None = None,
         expected_row_count: "int | str | Sequence[int | None] | Mapping[str, int] | XComArg | None" = None,
         key: ColumnNames | None = None,
         maximum_errors_logged: int | None = None,
@@ -93,7 +78,10 @@ class BaseCatOperator(TemplatedOperator):
         file: "str | XComArg | None" = None,
         first_file: "str | XComArg | None" = None,
         second_file: "str | XComArg | None" = None,
-        origin: "Origin | None" = None,
+        first_time_zone: str | None = None,
+        second_time_zone: str | None = None,
+        inherited_masks: Sequence[str] | None = None,
+        origin: Origin | None = None,
         **kwargs: Any,
     ) -> None:
         check_spelling(kwargs)
@@ -112,8 +100,6 @@ class BaseCatOperator(TemplatedOperator):
         self.second_query = second_query
         self.second_parameters = second_parameters
         self.second_hook_params = second_hook_params
-        self.first_time_zone = first_time_zone
-        self.second_time_zone = second_time_zone
         self.expected_row_count = expected_row_count
         self.key = key
         self.maximum_errors_logged = maximum_errors_logged
@@ -137,123 +123,91 @@ class BaseCatOperator(TemplatedOperator):
         self.file = file
         self.first_file = first_file
         self.second_file = second_file
-        #: Not public. Where a suite's test comes from.
+        self.first_time_zone = first_time_zone
+        self.second_time_zone = second_time_zone
+        #: Not public, like ``origin``. The masks of the defaults around it.
+        self.inherited_masks = inherited_masks
         self.origin = origin
-        self._drop_unusable_defaults(kwargs.get("default_args") or {})
-        if origin is None:  # A suite's loader has checked its tests, and knows their lines.
-            check_options(kwargs.get("task_id"), self.options)
-            for warning in idle_before_running(self.options):
-                self.log.warning("%s", f"Task {self.task_id!r}: {warning}")
-
-    def _drop_unusable_defaults(self, default_args: Mapping[str, Any]) -> None:
-        if inherited := [
-            name for name in OPTIONS if name in default_args and default_args[name] is getattr(self, name)
-        ]:
-            for name in unusable_defaults(self.options, inherited):
-                setattr(self, name, None)
+        layers = self.layers(kwargs)
+        if origin:  # A suite's loader has merged and checked its tests, and knows their lines.
+            self.keep_only(Properties(layers[-1:]))
+            return
+        draft = checked_draft(layers, f"Task {self.task_id!r}: ")
+        self.keep_only(draft.properties)
+        self._refuse_shared_path()
+        for warning in draft.warnings:
+            self.log.warning("%s", f"Task {self.task_id!r}: {warning}")
 
     @classmethod
     def partial(cls, **kwargs: Any) -> Any:
         check_spelling(kwargs)
-        check_options(kwargs.get("task_id"), kwargs, whole=False)
+        properties = Properties([Layer(kwargs).only(OPTIONS)])
+        later = properties.later if "expectation" in kwargs else {*properties.later, "expectation"}
+        mistakes = QueryOptions.mistakes_in(properties.values, later)
+        if _is_the_same_for_each_task(kwargs.get("differences_path")):
+            text = "each mapped task would write this one file. Put {{ ti.map_index }} in it."
+            mistakes.append(Mistake("differences_path", text))
+        if mistakes:
+            raise InvalidOptionsError(properties.merged.as_given(mistakes), f"Task {kwargs.get('task_id')!r}: ")
         return super().partial(**kwargs)
 
-    @property
-    def options(self) -> dict[str, Any]:
-        return {name: value for name in OPTIONS if (value := getattr(self, name)) is not None}
+    def _refuse_shared_path(self) -> None:
+        if not (_is_the_same_for_each_task(self.differences_path) and self.has_dag()):
+            return
+        for other in self.dag.tasks:
+            is_a_test = isinstance(other, BaseCatOperator) and other.task_id != self.task_id
+            if is_a_test and getattr(other, "differences_path", None) == self.differences_path:
+                text = f"the task {other.task_id!r} writes this file too. Put {{{{ ti.task_id }}}} in it."
+                raise InvalidOptionsError([Mistake("differences_path", text)], f"Task {self.task_id!r}: ")
 
     @property
-    def test_name(self) -> str:
-        return self.origin["name"] if self.origin else self.task_id
+    def withheld_fields(self) -> Collection[str]:
+        return (*QUERIES, *PARAMETERS) if hides_data(vars(self)) else ()
 
-    def on_kill(self) -> None:
-        self._killed = True
-        if self._session:
-            self._session.stop()
+    def run_tests(self, context: "Context") -> list[Result]:
+        from cat_airflow.run.units import Unit
 
-    def push_result(self, context: "Context", result: Result) -> Result:
-        # A result that an older triggerer made does not know its test's severity.
-        warns = result.verdict == "Failed" and Severity.read(self.severity or "error") is Severity.WARN
-        about = {
-            "name": self.test_name,
-            "labels": labels_of(self, self.test_name),
-            "log_url": log_url(context["ti"]),
-            "dag_id": context["ti"].dag_id,
-            "run_id": context["ti"].run_id,
-            "started_at": datetime.now(UTC) - timedelta(seconds=result.seconds),
-            "only_warns": result.only_warns or warns,
-        }
-        self.result = result.model_copy(update=about)
-        context["ti"].xcom_push(key=XCOM_KEY, value=self.result.to_json())
-        describe_events(self.outlets, context, [self.result])
-        return self.result
-
-    def run_once(self, context: "Context") -> Result:
-        from cat_airflow.tasks.origin import run_from
-
-        return run_from(self.origin, self.options, self.new_session(context))
-
-    def new_session(self, context: "Context") -> "Session":
-        from cat_airflow.tasks.origin import session_for
-
-        self._session = session_for(self.origin, self.log, lambda value: self.render_template(value, context))
-        if self._killed:
-            self._session.stop()
-        return self._session
+        session = self.open_suite(context).session
+        return self.run_unit(Unit(compile_rendered(self.options, self.origin, session)), session)
 
     def get_openlineage_facets_on_start(self) -> Any:
-        from cat_airflow.tasks.lineage import lineage_of
-
-        return lineage_of(self.origin, self.options, self.result, self.log)
+        return self._lineage([])
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
-        return self.get_openlineage_facets_on_start()
+        return self._lineage(self.results)
 
-    get_openlineage_facets_on_failure = get_openlineage_facets_on_complete
+    def _lineage(self, results: Sequence[Result]) -> Any:
+        """It starts from the options, since the test may not have run yet, or may have run in a triggerer."""
+        from cat_airflow.loaders.open_suite import OpenSuite
+        from cat_airflow.tasks.lineage import lineage
 
-
-def labels_of(task: Any, name: str) -> Labels:
-    origin = getattr(task, "origin", None)
-    from_suite = origin.get("labels") if isinstance(origin, dict) else None
-    return with_task_labels(Labels(**from_suite) if from_suite else Labels(name=name), task)
-
-
-def with_task_labels(labels: Labels, task: Any) -> Labels:
-    """A test with no description or owner of its own has its task's. Airflow's default owner is nobody."""
-    doc_md, doc, task_owner = (getattr(task, name, None) or "" for name in ("doc_md", "doc", "owner"))
-    description = labels.description or (doc_md or doc).strip()
-    owner = labels.owner or ("" if task_owner == "airflow" else task_owner)
-    return labels.model_copy(update={"description": description, "owner": owner})
+        session = OpenSuite(suite_of(self.origin)).session
+        return lineage([Finished(compile_rendered(self.options, self.origin, session), results, session)])
 
 
-_OPTIONS = frozenset(OPTIONS)
+def checked_draft(layers: Sequence[Layer], owner: str) -> QueryDraft:
+    """Return the draft of Python's arguments, or raise ``ValueError`` for the mistakes that show before rendering."""
+    try:
+        return QueryDraft.read(Properties(layers))
+    except InvalidOptionsError as error:
+        raise InvalidOptionsError(error.mistakes, owner) from None
+
+
+def _is_the_same_for_each_task(path: Any) -> bool:
+    return isinstance(path, str) and not differs_by_task(path)
 
 
 def check_spelling(arguments: Mapping[str, Any]) -> None:
     """Raise ``ValueError`` for an argument that is nearly an option. Airflow would refuse it without saying which."""
-    mistakes = [
-        Mistake(name, f"there is no such option. Did you mean {meant!r}?")
-        for name in arguments.keys() - _OPTIONS - _airflow_arguments()
-        if (meant := nearest(name, OPTIONS))
-    ]
+    mistakes = []
+    for name in sorted(arguments.keys() - _known_arguments()):
+        if meant := nearest(name, OPTIONS):
+            mistakes.append(Mistake(name, f"there is no such option. Did you mean {meant!r}?"))
     if mistakes:
         raise InvalidOptionsError(mistakes, f"Task {arguments.get('task_id')!r}: ")
 
 
-def check_options(task_id: str | None, arguments: Mapping[str, Any], *, whole: bool = True) -> None:
-    """Raise ``ValueError`` for the mistakes that show before templates are rendered."""
-    options = {name: value for name, value in arguments.items() if name in _OPTIONS}
-    later = [name for name in TEMPLATED if _is_late(options.get(name))]
-    if mistakes := find_mistakes(options, later, whole=whole):
-        raise InvalidOptionsError(mistakes, f"Task {task_id!r}: ")
-
-
-def _is_late(value: Any) -> bool:
-    """Jinja, an XComArg, a DAG's param or a callable."""
-    return has_jinja(value) or hasattr(value, "resolve") or callable(value)
-
-
 @cache
-def _airflow_arguments() -> frozenset[str]:
-    classes = (BaseOperator, BaseSensorOperator)
-    return frozenset({"deferrable", *(name for cls in classes for name in signature(cls.__init__).parameters)})
+def _known_arguments() -> frozenset[str]:
+    of_airflow = [name for cls in (BaseOperator, BaseSensorOperator) for name in signature(cls.__init__).parameters]
+    return frozenset({*OPTIONS, "deferrable", *of_airflow})

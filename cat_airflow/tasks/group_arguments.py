@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from cat_airflow.loaders.option_names import DEFAULT_OPTIONS
+from cat_airflow.tasks.arguments import defaults_around
 from cat_airflow.tasks.compat import TaskGroup, display_name
 
 _GROUP_ARGUMENTS = (
@@ -39,5 +41,10 @@ def helper_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_defaults(group: TaskGroup, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """What a task of the group would get. Airflow has merged the defaults of the groups around it."""
+    """Return what a task of the group would get. Airflow has merged the defaults of the groups around it."""
     return {**group.dag.default_args, **group.default_args, **arguments}
+
+
+def options_around(group: TaskGroup, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the test options that a group hands down: its ``default_args``, those around it, and ``arguments``."""
+    return defaults_around(group.dag, group, arguments, names=DEFAULT_OPTIONS)

@@ -1,8 +1,9 @@
 """What a test tells OpenLineage: the tables that it read, and whether it passed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
 from airflow.providers.openlineage.extractors import OperatorLineage
@@ -10,57 +11,49 @@ from airflow.providers.openlineage.sqlparser import SQLParser
 from openlineage.client.event_v2 import InputDataset
 from openlineage.client.generated.data_quality_assertions_dataset import Assertion, DataQualityAssertionsDatasetFacet
 
-from cat_airflow.reading.reader import SourceError
+from cat_airflow.reading.failures import SourceError
 from cat_airflow.run.session import Query, Session
-from cat_airflow.spec.errors import CatTestError
+from cat_airflow.run.table.table_test import CheckTest
 from cat_airflow.spec.options import SetSpec
+from cat_airflow.spec.query_test import QueryTest
 from cat_airflow.spec.result import Result
 from cat_airflow.spec.tables import TableName
-from cat_airflow.suite.one_test import spec_of
-from cat_airflow.suite.runtime import Render
-from cat_airflow.suite.tables.running import check_test, name_of
-from cat_airflow.suite.test_definition import TestDefinition
-from cat_airflow.tasks.origin import Origin, session_for, spec_from
+from cat_airflow.tasks.test_task import Finished
 
 
 class Reading(NamedTuple):
     """A set that a test read, and its result once it has one."""
 
     session: Session
-    origin: SetSpec
+    source: SetSpec
     result: Result | None
     #: For a table's check: the table, which stands in for the set's query, and the column if it is about one.
     table: TableName = ()
     column: str | None = None
 
 
-def lineage_of(origin: Origin | None, options: Mapping[str, Any], result: Result | None, log: Any) -> Any:
-    spec, session = spec_from(origin, options), session_for(origin, log)
-    result = None if result is None else result.model_copy(update={"expectation": str(spec.expectation)})
-    return lineage(Reading(session, each, result) for each in spec.sets)
+def _readings(finished: Finished) -> Iterator[Reading]:
+    """A test that was settled has read nothing."""
+    session = finished.session
+    for test, result in zip_longest(finished.test.parts, finished.results):
+        if isinstance(test, QueryTest):
+            yield from (Reading(session, source, result) for source in test.sets)
+        elif isinstance(test, CheckTest):
+            about = test.check.about
+            yield Reading(session, test.source, result, test.table, about[0] if len(about) == 1 else None)
+            for other in test.check.other_tables:
+                source = SetSpec("second", other.conn_id, "", None, None) if other.conn_id else test.source
+                yield Reading(session, source, None, other.name)
 
 
-def readings_of(test: TestDefinition, session: Session, render: Render, results: Sequence[Result]) -> Iterator[Reading]:
-    """Of a suite's test, or of a table's checks. One whose templates cannot be filled in has read nothing."""
-    for each, result in zip(test.tests, results, strict=False):
-        with suppress(CatTestError, ValueError):
-            if not each.check:
-                yield from [Reading(session, origin, result) for origin in spec_of(each).sets]
-                continue
-            check, spec, *_ = check_test(each, render)
-            origin, column = spec.sets[0], check.about[0] if len(check.about) == 1 else None
-            yield Reading(session, origin, result, name_of(test, render), column)
-            for other in check.other_tables:
-                elsewhere = other.conn_id and SetSpec("second", other.conn_id, "", None, None)
-                yield Reading(session, elsewhere or origin, None, other.name)
-
-
-def lineage(readings: Iterable[Reading]) -> Any:
+def lineage(finished: Iterable[Finished]) -> Any:
     """Neither the queries' text nor the message goes along: both may hold values."""
     assertions: dict[tuple[str, str], dict[int, Any]] = defaultdict(dict)
     known: dict[str, list[tuple[str, str]]] = {}
-    for reading in (reading for reading in readings if not reading.origin.file):
-        place, result = repr((id(reading.session), reading.origin, reading.table)), reading.result
+    for reading in chain.from_iterable(map(_readings, finished)):
+        if reading.source.file:
+            continue
+        place, result = repr((id(reading.session), reading.source, reading.table)), reading.result
         if place not in known:
             known[place] = _tables_of(reading)
         for by_test in (assertions[table] for table in known[place]):
@@ -77,7 +70,7 @@ def _facets(assertions: list[Any]) -> dict[str, Any]:
 
 def _tables_of(reading: Reading) -> list[tuple[str, str]]:
     with suppress(SourceError):  # A connection that is missing is its own test's Error.
-        query = reading.session.query(reading.origin)
+        query = reading.session.query(reading.source)
         whole_table = reading.table and f"select * from {query.dialect.quote(*reading.table)}"
         return _tables(query._replace(sql=whole_table or query.sql))
     return []

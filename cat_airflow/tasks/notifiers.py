@@ -39,7 +39,7 @@ class CatNotifier(BaseNotifier):
         self.slack_webhook_conn_id = slack_webhook_conn_id
 
     def notify(self, context: "Context") -> None:
-        from cat_airflow.report.alerts import subject
+        from cat_airflow.message.alerts import subject
 
         results = _results_of(context)
         if len(results) > 1:
@@ -49,7 +49,7 @@ class CatNotifier(BaseNotifier):
             self._send(context, subject(results), results, is_digest=False)
 
     def send_digest(self, context: "Context", results: Sequence["Result"], title: str) -> None:
-        from cat_airflow.report.alerts import subject
+        from cat_airflow.message.alerts import subject
 
         self._send(context, subject(results, title), results, is_digest=True)
 
@@ -78,7 +78,7 @@ class CatNotifier(BaseNotifier):
                 )
 
     def _mail(self, to: Any, sender: str | None, title: str, results: Sequence["Result"], *, is_digest: bool) -> None:
-        from cat_airflow.report.mail import mail_parts
+        from cat_airflow.publish.mail import mail_parts
         from cat_airflow.tasks.mail import send_mail
 
         send_mail(self.smtp_conn_id, to, sender, title, *mail_parts(title, results, is_digest=is_digest))
@@ -88,7 +88,7 @@ class CatNotifier(BaseNotifier):
         from airflow.providers.slack.hooks.slack_webhook import SlackWebhookHook
         from slack_sdk.http_retry import ConnectionErrorRetryHandler, RateLimitErrorRetryHandler
 
-        from cat_airflow.report.slack import slack_message
+        from cat_airflow.publish.slack import slack_message
 
         retries = [ConnectionErrorRetryHandler(), RateLimitErrorRetryHandler(_SLACK_RETRIES)]
         SlackWebhookHook(slack_webhook_conn_id=conn_id, retry_handlers=retries).send_dict(slack_message(title, results))
@@ -121,8 +121,9 @@ def _placed(result: "Result", context: "Context") -> "Result":
 def _without_result(context: "Context") -> "Result | None":
     """For a task that died before it had a result, one that is not a test, or a whole DAG."""
     from cat_airflow.engines.secrets import redact
-    from cat_airflow.report.message import error
-    from cat_airflow.tasks.base import labels_of
+    from cat_airflow.message.cells import harmless
+    from cat_airflow.spec.result import Result
+    from cat_airflow.tasks.test_task import labels_of
 
     task_instance: Any = context.get("ti")
     state = getattr(task_instance, "state", None)
@@ -131,6 +132,6 @@ def _without_result(context: "Context") -> "Result | None":
         return None
     task = context.get("task")
     name = getattr(task, "test_name", None) or getattr(task_instance, "task_id", "")
-    result = error(redact(str(cause or "The task left no result.")))
+    result = Result.of_error(harmless(redact(str(cause or "The task left no result.")), keep_lines=True), name)
     labels = labels_of(task, name) if task else None
-    return result.model_copy(update={"name": name, "labels": labels, "log_url": log_url(task_instance)})
+    return result.model_copy(update={"labels": labels, "log_url": log_url(task_instance)})

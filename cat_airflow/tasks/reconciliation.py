@@ -5,19 +5,30 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cat_airflow.spec.options import OPTIONS, InvalidOptionsError, Mistake
+from cat_airflow.loaders.layers import Layer
+from cat_airflow.loaders.option_names import DEFAULT_OPTIONS
+from cat_airflow.loaders.properties import WHERES
+from cat_airflow.loaders.reconciliation_draft import ReconciliationDraft
+from cat_airflow.loaders.suite import Suite
+from cat_airflow.publish.outputs import publish
+from cat_airflow.publish.sink import Sink
+from cat_airflow.publish.sinks.file import FileSink
+from cat_airflow.spec.options import InvalidOptionsError, Mistake
 from cat_airflow.spec.reconciliation import Scope
-from cat_airflow.suite.definitions import FORMATS, Output, output_format
-from cat_airflow.suite.reconcile.definition import define_reconciliation
-from cat_airflow.suite.test_definition import DefinitionError
+from cat_airflow.spec.result import Result
 from cat_airflow.tasks.compat import TaskGroup
-from cat_airflow.tasks.group_arguments import helper_arguments, only, take_group_arguments, with_defaults
-from cat_airflow.tasks.reconciliation_tasks import CatReconciledTable, Job, ListTables, SumUpTables
+from cat_airflow.tasks.fan_out import WIDTH, Gather, ListShares, Role, RunShare, list_and_map, step_arguments
+from cat_airflow.tasks.group_arguments import options_around, take_group_arguments
+from cat_airflow.tasks.jobs import Job
+from cat_airflow.tasks.test_task import RESULTS_KEY
 
 if TYPE_CHECKING:
+    from cat_airflow.tasks.compat import Context
     from cat_airflow.tasks.notifiers import CatNotifier
 
-_ABOUT = ("name", "description", "tags")
+#: In XCom: every table's result, for the tasks after the group.
+SUMMARY_KEY = "cat_summary"
+_OWN = (*DEFAULT_OPTIONS, *Scope.model_fields, *WHERES, "overrides", "name", "description", "tags")
 
 
 class CatReconciliation(TaskGroup):
@@ -40,37 +51,67 @@ class CatReconciliation(TaskGroup):
         super().__init__(group_id=group_id, **take_group_arguments(arguments))
         if "except" in arguments:  # Python takes that word only from a mapping.
             arguments["except_"] = arguments.pop("except")
-        names = (*OPTIONS, *Scope.model_fields, *_ABOUT)
-        own = {name: value for name in names if (value := arguments.pop(name, None)) is not None}
-        defaults = only(with_defaults(self, {}), OPTIONS)
+        own = {"name": group_id} | {name: arguments.pop(name) for name in _OWN if name in arguments}
+        own = {name: value for name, value in own.items() if value is not None}
+        defaults = Layer(options_around(self, {}), is_default=True)
         try:
-            whole = define_reconciliation({"name": group_id, **own}, defaults, Path(self.dag.fileloc))
-            outputs = list(map(_output, [output] if isinstance(output, str | PathLike) else output))
-        except DefinitionError as error:
+            draft = ReconciliationDraft.of(Layer(own), [defaults], Path(self.dag.fileloc))
+            sinks = _sinks([output] if isinstance(output, str | PathLike) else output)
+        except InvalidOptionsError as error:
             raise InvalidOptionsError(error.mistakes, f"Task group {group_id!r}: ") from None
-        add_reconciliation_tasks(self, Job(whole), arguments, outputs=outputs, digest=digest)
+        add_reconciliation_tasks(self, Job(draft), arguments, sinks=sinks, digest=digest)
 
 
-def _output(path: str | PathLike[str]) -> Output:
-    if not (format_ := output_format(fspath(path))):
-        raise DefinitionError([Mistake("output", f"must end in one of {', '.join(FORMATS)}.")])
-    return Output(fspath(path), format_)
+def _sinks(paths: Sequence[str | PathLike[str]]) -> list[FileSink]:
+    try:
+        return [FileSink.at(fspath(path)) for path in paths]
+    except ValueError as error:
+        raise InvalidOptionsError([Mistake("output", str(error))]) from None
+
+
+class ListTables(ListShares):
+    """Reads the catalogs."""
+
+
+class CatReconciledTable(RunShare):
+    """Compares some tables, or one key range of a table."""
+
+
+class SumUpTables(Gather):
+    """Gives the reconciliation's verdict, writes its report and sends its digest."""
+
+    xcom_key = SUMMARY_KEY
+
+    def __init__(self, *, sinks: Sequence[Sink] = (), digest: "CatNotifier | None" = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.sinks = sinks
+        self.digest = digest
+
+    def run_tests(self, context: "Context") -> list[Result]:
+        """A table with no result in a task of its own, because it was split or never ran, counts as this task's."""
+        results = super().run_tests(context)
+        self.push(context, RESULTS_KEY, [self.placed(result, context) for result in results if not result.run_id])
+        return sorted(results, key=lambda result: result.name)
+
+    def after_tests(self, context: "Context", *, was_interrupted: bool = False) -> None:
+        from cat_airflow.publish.report import Report
+
+        if self.digest:
+            self.digest.send_digest(context, self.results, f"{self.dag_id}.{self.test_name}")
+        suite = self.open_suite(context, Suite(Path(self.dag.fileloc)))
+        report = Report.of(self.results, was_interrupted=was_interrupted)
+        publish((sink, report, suite) for sink in self.sinks)
 
 
 def add_reconciliation_tasks(
     group: TaskGroup, job: Job, arguments: Mapping[str, Any], **reports: Any
 ) -> tuple[Any, Any]:
-    """Returns the first task and the last."""
-    place = {"job": job, "dag": group.dag, "task_group": group}
-    for_steps = {**helper_arguments(arguments), **only(arguments, ("execution_timeout", "params")), **place}
-    width = only(arguments, ("max_active_tis_per_dag", "max_active_tis_per_dagrun"))
-    listing = ListTables(task_id="tables", do_xcom_push=True, **for_steps, **only(arguments, ["trigger_rule"]))
-    tables = CatReconciledTable.partial(
-        task_id="table", map_index_template="{{ task.share_name }}", **for_steps, **width
-    )
-    mapped = tables.expand(share=listing.output)
+    """Add the tasks of a reconciliation. Returns the first and the last."""
+    lister = Role("tables", ListTables, step_arguments(arguments, "trigger_rule"))
+    runner = Role("table", CatReconciledTable, step_arguments(arguments, "doc", "doc_md", *WIDTH))
+    listing, each_table, mapped = list_and_map(group, job, lister, runner)
     # It runs after a failure too, to say so. A retry could not change the verdict, and would send the digest again.
-    for_summary = {**arguments, **place, "trigger_rule": "none_skipped", "retries": 0}
-    summary = SumUpTables(task_id="summary", list_id=listing.task_id, table_id=mapped.task_id, **reports, **for_summary)
-    summary.set_upstream([listing, mapped])
+    own = {"dag": group.dag, "task_group": group, "trigger_rule": "none_skipped", "retries": 0}
+    summary = SumUpTables(task_id="summary", job=job, mapped=mapped, **reports, **{**arguments, **own})
+    summary.set_upstream([listing, each_table])
     return listing, summary

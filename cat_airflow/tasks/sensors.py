@@ -1,15 +1,17 @@
 """``CatTestSensor``."""
 
 from datetime import timedelta
+from functools import partial
 from time import time
 from typing import TYPE_CHECKING, Any
 
+from cat_airflow.spec.migrations import migrate_event
+from cat_airflow.spec.result import Result
 from cat_airflow.tasks.base import BaseCatOperator
 from cat_airflow.tasks.compat import AirflowSensorTimeout, AirflowSkipException, BaseSensorOperator, conf
-from cat_airflow.tasks.operators import conclude
+from cat_airflow.tasks.origin import with_paths_rendered
 
 if TYPE_CHECKING:
-    from cat_airflow.spec.result import Result
     from cat_airflow.tasks.compat import Context
 
 
@@ -20,7 +22,7 @@ class CatTestSensor(BaseCatOperator, BaseSensorOperator):
     """
 
     ui_color = BaseSensorOperator.ui_color
-    _last: "Result | None" = None
+    _last: Result | None = None
 
     def __init__(self, *, expectation: str = "set is not empty", deferrable: bool | None = None, **kwargs: Any) -> None:
         super().__init__(expectation=expectation, **kwargs)
@@ -28,30 +30,31 @@ class CatTestSensor(BaseCatOperator, BaseSensorOperator):
         self.deferrable = default if deferrable is None else deferrable
 
     def poke(self, context: "Context") -> bool:
-        self._last = result = self.run_once(context)
+        with self.guarded(context):
+            (result,) = self.run_tests(context)
+        self._last = result
         if result.verdict == "Failed":
             self.log.info("Not yet. %s", result.summary)
             return False
-        conclude(self, context, result)
+        self.conclude(context, [result])
         return True
 
     def execute(self, context: "Context") -> Any:
         if self.deferrable:
             return self._defer(context)
         try:
-            return super().execute(context)
+            return BaseSensorOperator.execute(self, context)
         except (AirflowSensorTimeout, AirflowSkipException) as timeout:
             if self._last is None or self._last.verdict != "Failed":
                 raise
             self._time_out(context, self._last, str(timeout))
 
     def _defer(self, context: "Context") -> None:
-        from cat_airflow.tasks.origin import with_paths_rendered
         from cat_airflow.tasks.triggers import HANDOVER_SECONDS, OVERTIME_SECONDS, CatTestTrigger
 
         trigger = CatTestTrigger(
             options=self.options,
-            origin=self.origin and with_paths_rendered(self.origin, lambda value: self.render_template(value, context)),
+            origin=self.origin and with_paths_rendered(self.origin, partial(self.render, context=context)),
             deadline=time() + self.timeout,
             poke_interval=self.poke_interval,
             exponential_backoff=self.exponential_backoff,
@@ -64,25 +67,17 @@ class CatTestSensor(BaseCatOperator, BaseSensorOperator):
         self.defer(trigger=trigger, method_name="resume", timeout=backstop)
 
     def resume(self, context: "Context", event: dict[str, Any]) -> None:
-        from cat_airflow.spec.result import Result
-
-        result = Result.from_json(event["result"])
+        result = Result.from_json(migrate_event(event, self.severity)["result"])
         if event["timed_out"]:
             self._time_out(context, result, f"Sensor has timed out after {self.timeout} seconds.")
         elif result.verdict == "Error" and self.never_fail:
-            raise AirflowSkipException(self.push_result(context, result).message)
+            raise AirflowSkipException(self.report(context, [result], is_warning=True).message)
         else:
-            conclude(self, context, result)
+            self.conclude(context, [result])
 
-    def _time_out(self, context: "Context", last: "Result", why: str) -> None:
-        from cat_airflow.tasks import task_log
-
-        last = self.push_result(context, last)
-        task_log.log_details(self.log, self.options, last)
+    def _time_out(self, context: "Context", last: Result, why: str) -> None:
         self.log.warning("%s", why)
-        task_log.log_verdict(self.log, last, is_warning=self.soft_fail or last.only_warns)
-        if last.only_warns:
-            return
-        task_log.fold_traceback(self.log)
-        message = f"{why} The last result:\n{last.message}"
-        raise (AirflowSkipException if self.soft_fail else AirflowSensorTimeout)(message) from None
+        last = self.report(context, [last], is_warning=self.soft_fail)
+        if not last.only_warns:
+            kind = AirflowSkipException if self.soft_fail else AirflowSensorTimeout
+            self.fail(kind, f"{why} The last result:\n{last.message}")

@@ -1,51 +1,26 @@
 """``CatTableOperator``, and the task that a table of a suite becomes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
+from cat_airflow.loaders.layers import Layer
+from cat_airflow.loaders.table_draft import TableDraft
+from cat_airflow.loaders.table_reader import TableError, read_table
+from cat_airflow.run.units import Unit
+from cat_airflow.spec.privacy import hides_data
 from cat_airflow.spec.result import Result
-from cat_airflow.suite.tables.definition import TableError, define_table
-from cat_airflow.suite.test_definition import TestDefinition
+from cat_airflow.tasks.arguments import OptionArguments
 from cat_airflow.tasks.base import ColumnNames
-from cat_airflow.tasks.compat import due_time
-from cat_airflow.tasks.operators import skip_unless_started
-from cat_airflow.tasks.several_tests import SeveralTests
+from cat_airflow.tasks.compat import Context, XComArg
+from cat_airflow.tasks.origin import Origin
+from cat_airflow.tasks.test_task import TestTask
 
-if TYPE_CHECKING:
-    from cat_airflow.run.session import Session
-    from cat_airflow.suite.runtime import Render
-    from cat_airflow.tasks.compat import Context, XComArg
-    from cat_airflow.tasks.lineage import Reading
-    from cat_airflow.tasks.origin import Origin
-
-_OPTIONS = (
-    *("hook_params", "key", "ignore_columns", "mask_columns", "maximum_errors_logged", "maximum_sample_column_length"),
-    *("allowed_differences", "warn_above", "severity", "accepted_until", "time_zone", "row_level_security"),
-)
 _PLACE = ("conn_id", "table", "file", "where")
 
 
-class _TableTask(SeveralTests):
-    _ran: "tuple[TestDefinition, Session, Render] | None" = None
-
-    def check(self, table: TestDefinition, session: "Session", render: "Render", context: "Context") -> list[Result]:
-        from cat_airflow.suite.tables.running import run_table
-
-        self.stop_with(session.stop)
-        self._ran = table, session, render
-        return run_table(table, session, render, due_time(context))
-
-    def readings(self) -> Iterator["Reading"]:
-        from cat_airflow.tasks.lineage import readings_of
-
-        if self._ran:
-            yield from readings_of(*self._ran, self.results)
-
-
-class CatTableOperator(_TableTask):
+class CatTableOperator(OptionArguments):
     """Check a table without writing SQL, in one task and one scan. Each check is a test with its own result.
 
     The task fails without a retry if any check failed, and is retried if there were only errors. The results are in
@@ -55,6 +30,12 @@ class CatTableOperator(_TableTask):
     # The checks are rendered one by one as they run, and so their values are not stored with the DAG.
     template_fields: Sequence[str] = _PLACE
     template_fields_renderers: ClassVar[dict[str, str]] = {"where": "sql"}
+    option_names = (
+        *_PLACE,
+        *("hook_params", "key", "ignore_columns", "mask_columns"),
+        *("maximum_errors_logged", "maximum_sample_column_length", "time_zone", "row_level_security"),
+        *("allowed_differences", "warn_above", "severity", "accepted_until"),
+    )
 
     def __init__(
         self,
@@ -96,55 +77,44 @@ class CatTableOperator(_TableTask):
         self.accepted_until = accepted_until
         self.time_zone = time_zone
         self.row_level_security = row_level_security
-        given = kwargs.get("default_args") or {}
-        self._inherited = [name for name in ("conn_id", *_OPTIONS) if given.get(name, self) is getattr(self, name)]
-        self._definition()
+        inherited, own = self.layers(kwargs)
+        self.inherited_masks = inherited.values.get("inherited_masks")
+        self._inherited = self.options.keys() - own.values.keys() - {"table", "file", "where"}
+        self.read_draft()
 
-    def _definition(self) -> TestDefinition:
-        """Raises ``ValueError``. What another task has yet to give passes as a template does."""
-        values = {name: getattr(self, name) for name in (*_PLACE, *_OPTIONS, "checks")}
-        values |= {name: "{{ later }}" for name in _PLACE if hasattr(values[name], "resolve") or callable(values[name])}
-        values["file"] = str(self.file) if isinstance(self.file, Path) else values["file"]
-        own = {name: value for name, value in values.items() if value is not None}
-        defaults = {name: own.pop(name) for name in self._inherited if name in own}
+    @property
+    def withheld_fields(self) -> Collection[str]:
+        return ["where"] if hides_data(vars(self)) else []
+
+    def read_draft(self) -> TableDraft:
+        """Read the arguments as they stand now. Raises ``ValueError``."""
+        options = Layer(self.options)
+        defaults = replace(options.only([*self._inherited, "inherited_masks"]), is_default=True)
         try:
-            table = define_table(own, defaults, Path("table"))
+            return read_table({**options.without(*defaults.values).values, "checks": self.checks}, [defaults])
         except TableError as error:
             raise ValueError(f"Task {self.task_id!r}: {error}") from None
-        # Only in a file is %NAME% a variable.
-        return replace(table, checks=tuple(replace(test, variables=()) for test in table.checks))
 
-    def run_tests(self, context: "Context") -> list[Result]:
-        from cat_airflow.run.session import Session
-
-        log: Any = self.log
-        rendered = [getattr(self, name) for name in _PLACE]
+    def run_tests(self, context: Context) -> list[Result]:
+        around, rendered = self.open_suite(context).around, list(map(self.field, _PLACE))
 
         def render(value: Any) -> Any:
             """Braces that are left in what Airflow has rendered are data."""
-            return value if value in rendered else self.render_template(value, context)
+            return value if value in rendered else around.render(value)
 
-        return self.check(self._definition(), Session(log=log), render, context)
+        return self.run_unit(Unit(self.read_draft().compile(replace(around, render=render))), around.session)
 
 
-class SuiteTable(_TableTask):
+class SuiteTable(TestTask):
+    """The task that a table of a suite becomes."""
+
     custom_operator_name = "CatTableOperator"
 
-    def __init__(self, *, origin: "Origin", source: TestDefinition, **kwargs: Any) -> None:
+    def __init__(self, *, origin: Origin, draft: TableDraft, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.origin = origin
-        self.source = source
+        self.draft = draft
 
-    @property
-    def test_name(self) -> str:
-        return self.origin["name"]
-
-    def execute(self, context: "Context") -> Any:
-        skip_unless_started(self.origin, context)
-        return super().execute(context)
-
-    def run_tests(self, context: "Context") -> list[Result]:
-        from cat_airflow.tasks.origin import session_for
-
-        render = self.renderer(context)
-        return self.check(self.source, session_for(self.origin, self.log, render), render, context)
+    def run_tests(self, context: Context) -> list[Result]:
+        suite = self.open_suite(context)
+        return self.run_unit(Unit(self.draft.compile(suite.around)), suite.session)

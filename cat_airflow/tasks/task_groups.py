@@ -7,18 +7,18 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cat_airflow.suite.definitions import DatabaseOutput, Output
-from cat_airflow.suite.entries import Entry, select_entries
-from cat_airflow.suite.loader import Project, load
-from cat_airflow.suite.pitfalls import check_pitfalls
-from cat_airflow.suite.schedule import Wait, waits
-from cat_airflow.suite.selection import Selection, Tags
-from cat_airflow.suite.task_ids import output_id, suite_id
+from cat_airflow.loaders.selection import Selection, Tags
+from cat_airflow.loaders.suite import Suite
+from cat_airflow.publish.outputs import load_for_run
+from cat_airflow.publish.sink import Sink
+from cat_airflow.run.order import Wait, waits
 from cat_airflow.tasks.compat import TaskGroup, display_name
+from cat_airflow.tasks.entries import Entry, select_entries
 from cat_airflow.tasks.gates import Gate
 from cat_airflow.tasks.group_arguments import take_group_arguments
-from cat_airflow.tasks.suite_tasks import Announce, Reported, SendDigest, WriteFiles, WriteRows
+from cat_airflow.tasks.suite_tasks import Announce, Reported, RequireSome, SendDigest, WriteOutputs
 from cat_airflow.tasks.task_factory import Span, TaskFactory
+from cat_airflow.tasks.task_ids import output_id, suite_id
 
 if TYPE_CHECKING:
     from cat_airflow.tasks.notifiers import CatNotifier
@@ -52,18 +52,14 @@ class CatTaskGroup(TaskGroup):
         super().__init__(group_id=group_id, **take_group_arguments(arguments))
         root = (Path(self.dag.fileloc).parent / path).absolute()
         selection = Selection.of(include_tags, exclude_tags, name_pattern)
-        connections = dict(connections or {})
-        factory = TaskFactory(self, connections, selection, arguments)
-        projects = load(root, connections, factory.defaults)
-        selection.require_some(projects)
-        for warning in check_pitfalls(projects, connections):
-            logging.getLogger(__name__).warning("%s", warning)
+        factory = TaskFactory(self, dict(connections or {}), selection, arguments)
+        sinks = load_for_run([root], factory.settings, selection, logging.getLogger(__name__).warning)
 
-        graph = _Graph(self, factory, select_entries(projects, root, selection))
+        graph = _Graph(self, factory, select_entries(list(sinks), root, selection))
         graph.add_sensors()
         graph.add_tests()
         graph.add_ending()
-        graph.add_reports(projects, root, digest, str(selection))
+        graph.add_reports(sinks, root, digest)
 
 
 class _Graph:
@@ -73,9 +69,9 @@ class _Graph:
         self._group = group
         self._factory = factory
         self._entries = entries
-        self._tests = [entry for entry in entries if not entry.profile.wait]
+        self._tests = [entry for entry in entries if not entry.draft.profile.wait]
         self._waits = waits([entry.step for entry in self._tests])
-        self._suites: dict[str, TaskGroup] = {"": group}
+        self._groups: dict[str, TaskGroup] = {"": group}
         self._spans: dict[Entry, Span] = {}
         #: By suite, what its tests start after: its sensors, or a gate behind those.
         self._starts: dict[str, list[Any]] = defaultdict(list)
@@ -83,16 +79,16 @@ class _Graph:
 
     def add_sensors(self) -> None:
         for entry in self._entries:
-            if entry.profile.wait:
-                self._starts[entry.suite].append(self._add(entry).last)
+            if entry.draft.profile.wait:
+                self._starts[entry.group].append(self._add(entry).last)
 
     def add_tests(self) -> None:
         followers = {self._tests[at] for wait in self._waits for at in wait.later}
         for entry in self._tests:
-            if entry in followers or len(self._starts[entry.suite]) > 1:
+            if entry in followers or len(self._starts[entry.group]) > 1:
                 self._add_start_gate(entry)
         for entry in self._tests:
-            starts = self._starts[entry.suite]
+            starts = self._starts[entry.group]
             if entry in followers:  # It runs whatever the verdict before it, so it asks the gate whether to run at all.
                 self._add(entry, gate=starts[0].task_id, trigger_rule="all_done").first.set_upstream(starts)
             elif starts:
@@ -104,7 +100,17 @@ class _Graph:
 
     def add_ending(self) -> None:
         rule = "none_failed_min_one_success"
-        if self._waits or any(entry.is_listed for entry in self._entries):
+        is_filtered, lists = (
+            bool(str(self._factory.selection)),
+            [each for each in self._entries if each.draft.has_open_labels],
+        )
+        if is_filtered and len(self._entries) == len(lists) > 1:
+            message = self._factory.selection.nothing_selected()
+            some = self._factory.helper(
+                RequireSome, "suite-filter", self._group, tests=self._reported(), message=message
+            )
+            some.set_upstream([span.first for span in self._spans.values()])
+        if self._waits or any(is_filtered or entry.draft.is_listed for entry in lists):
             # Only the last tasks decide a run, and a failed test may have a passed one after it.
             self._all_passed = [self._factory.helper(Gate, "all-passed", self._group, trigger_rule=rule)]
             self._all_passed[0].set_upstream(self._verdicts())
@@ -113,46 +119,51 @@ class _Graph:
             announce = self._factory.helper(Announce, "suite-outlets", self._group, **own)
             announce.set_upstream(self._all_passed or self._verdicts())
 
-    def add_reports(self, projects: Sequence[Project], root: Path, digest: "CatNotifier | None", filter_: str) -> None:
-        outputs = [(project, output) for project in projects for output in dict.fromkeys(project.outputs)]
-        files = [(project.path, output) for project, output in outputs if isinstance(output, Output)]
-        if files:
-            self._add_teardown(WriteFiles, "suite-report", tests=self._reported(), outputs=files, filter=filter_)
+    def add_reports(self, sinks: Mapping[Suite, Sequence[Sink]], root: Path, digest: "CatNotifier | None") -> None:
+        """Sinks that can be written again share a task. Each other one has its own, which a retry repeats alone."""
+        filter_, shared = str(self._factory.selection), []
+        for suite, own in sinks.items():
+            shared += [(suite.path, sink) for sink in own if sink.replaces]
+            for sink in own:
+                if not sink.replaces and (tests := self._reported(suite)):
+                    task_id, origin = output_id(suite.path, root, str(sink)), self._factory.origin(suite, str(sink))
+                    arguments = {"tests": tests, "origin": origin, "sinks": [(suite.path, sink)], "filter": filter_}
+                    self._add_teardown(WriteOutputs, task_id, **arguments)
+        if shared:
+            self._add_teardown(WriteOutputs, "suite-report", tests=self._reported(), sinks=shared, filter=filter_)
         if digest:
             title = f"{self._group.dag.dag_id}.{self._group.group_id}"
-            task_id = "suite-digest" if files else "suite-report"
+            task_id = "suite-digest" if shared else "suite-report"
             self._add_teardown(SendDigest, task_id, tests=self._reported(), digest=digest, title=title)
-        for project, output in outputs:
-            if isinstance(output, DatabaseOutput) and (tests := self._reported(project)):
-                task_id, origin = output_id(project.path, root, str(output)), self._factory.origin(project, str(output))
-                self._add_teardown(WriteRows, task_id, tests=tests, origin=origin, rows_to=output)
 
     def _add(self, entry: Entry, gate: str | None = None, **placed: Any) -> Span:
         is_alone = len(self._entries) == 1
-        self._spans[entry] = self._factory.tasks(entry, self._suite(entry), gate=gate, is_alone=is_alone, **placed)
+        self._spans[entry] = self._factory.tasks(entry, self._group_of(entry), gate=gate, is_alone=is_alone, **placed)
         return self._spans[entry]
 
-    def _suite(self, entry: Entry) -> TaskGroup:
-        if entry.suite not in self._suites:
+    def _group_of(self, entry: Entry) -> TaskGroup:
+        if entry.group not in self._groups:
             where: dict[str, Any] = {"dag": self._group.dag, "parent_group": self._group}
-            self._suites[entry.suite] = TaskGroup(suite_id(entry.suite), **where, **display_name(entry.profile.suite))
-        return self._suites[entry.suite]
+            self._groups[entry.group] = TaskGroup(
+                suite_id(entry.group), **where, **display_name(entry.draft.profile.suite)
+            )
+        return self._groups[entry.group]
 
     def _add_start_gate(self, entry: Entry) -> None:
-        starts = self._starts[entry.suite]
+        starts = self._starts[entry.group]
         if not (starts and isinstance(starts[0], Gate)):
             rule = {} if starts else self._factory.trigger_rule
-            gate = self._factory.helper(Gate, "suite-start", self._suite(entry), **rule)
+            gate = self._factory.helper(Gate, "suite-start", self._group_of(entry), **rule)
             gate.set_upstream(starts)
-            self._starts[entry.suite] = [gate]
+            self._starts[entry.group] = [gate]
 
     def _tie(self, wait: Wait) -> None:
         """Many tests wait for many through one task between them, and not each for each."""
         earlier = [self._spans[self._tests[at]].last for at in wait.earlier]
         later = [self._tests[at] for at in wait.later]
         if len(earlier) > 1 and len(later) > 1:
-            task_id = f"before-order-{later[0].profile.order}"
-            between = self._factory.helper(Gate, task_id, self._suite(later[0]), trigger_rule="all_done")
+            task_id = f"before-order-{later[0].draft.profile.order}"
+            between = self._factory.helper(Gate, task_id, self._group_of(later[0]), trigger_rule="all_done")
             between.set_upstream(earlier)
             earlier = [between]
         for entry in later:
@@ -166,16 +177,10 @@ class _Graph:
     def _verdicts(self) -> list[Any]:
         return [span.last for span in self._spans.values()]
 
-    def _reported(self, project: Project | None = None) -> list[Reported]:
-        return [
-            Reported(
-                entry.project.path,
-                entry.title,
-                span.first.task_id,
-                span.last.task_id,
-                entry.is_listed,
-                span.results_key,
-            )
-            for entry, span in self._spans.items()
-            if project is None or entry.project is project
-        ]
+    def _reported(self, suite: Suite | None = None) -> list[Reported]:
+        reported = []
+        for entry, (first, last, mapped) in self._spans.items():
+            if suite in (None, entry.suite):
+                key = mapped.xcom_key if mapped else last.xcom_key
+                reported.append(Reported(entry.suite.path, entry.draft.title, first.task_id, last.task_id, key, mapped))
+        return reported

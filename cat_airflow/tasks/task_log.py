@@ -1,15 +1,17 @@
 """A result in the task log, for somebody who was just woken up. See docs/reading-a-failure.md for the why."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
 
 from cat_airflow.engines.secrets import redact
-from cat_airflow.report.alerts import headline
-from cat_airflow.report.cells import harmless
-from cat_airflow.report.facts import about_the_test, as_lines
-from cat_airflow.report.table import fitted
-from cat_airflow.spec.options import hides_data
+from cat_airflow.loaders.option_names import PARAMETERS
+from cat_airflow.loaders.properties import SQL
+from cat_airflow.message.alerts import headline
+from cat_airflow.message.cells import harmless
+from cat_airflow.message.facts import about_the_test, as_lines
+from cat_airflow.message.table import fitted
+from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.result import Result
 
 #: The characters and lines that Airflow's log view shows at once, in a window of 1440 by 900 pixels.
@@ -17,11 +19,11 @@ LOG_WIDTH, LOG_HEIGHT = 120, 26
 _is_folded = ContextVar("is_folded", default=False)
 
 
-def log_details(log: Any, options: Mapping[str, Any], result: Result) -> None:
-    """A folded group."""
+def log_details(log: Any, test: BaseTest, result: Result) -> None:
+    """Log a test's options in a folded group."""
     lines = []
-    for name, value in options.items():
-        if name.endswith("hook_params") or (hides_data(options) and name.endswith(("query", "sql", "parameters"))):
+    for name, value in test.as_written.items():
+        if name.endswith("hook_params") or (test.privacy.hides_data and name in (*SQL, *PARAMETERS)):
             value = "(not shown)"
         elif isinstance(value, dict):
             value = {key: redact(str(item), key) for key, item in value.items()}
@@ -34,17 +36,26 @@ def log_details(log: Any, options: Mapping[str, Any], result: Result) -> None:
 
 
 def log_verdict(log: Any, result: Result, *, is_warning: bool = False) -> None:
-    """One record, whose lines after the first carry no prefix and so stay aligned."""
+    """Log one record, whose lines after the first carry no prefix and so stay aligned."""
     if result.verdict == "Passed" and not result.differences:
         log.info("%s", f"{headline(result)}. {result.summary} {_effort(result)}")
         for remark in (*result.warnings, *(f"Hint: {hint}" for hint in result.hints)):
             log.warning("%s", remark)
         return
-    write = log.warning if is_warning or result.verdict == "Passed" else log.error
+    write = log.warning if is_warning or not result.blocks else log.error
     text = "\n".join([fitted(result, LOG_WIDTH), *as_lines(about_the_test(result))])
     write("%s", f"{headline(result)}\n{text}")
     if text.count("\n") >= LOG_HEIGHT:  # The view opens at the end.
         write("%s", f"↑ {result.verdict}. {result.summary}")
+
+
+def log_verdicts(log: Any, results: Sequence[Result], summary: Result) -> None:
+    """The view opens at the end, so what passed comes first, and the last record lists what did not."""
+    for result in sorted(results, key=lambda result: (not result.passed, result.blocks)):
+        log_verdict(log, result)
+    lines = [f"↑ {headline(result)}. {result.summary}" for result in results if not result.passed]
+    write = log.warning if lines else log.info
+    (log.error if summary.blocks else write)("%s", "\n".join([summary.summary, *lines]))
 
 
 def fold_traceback(log: Any) -> None:

@@ -1,30 +1,65 @@
-"""A template that cannot be rendered says what to do about it."""
+"""Rendering in Airflow: a template that fails says what to do, and what a test withholds is not stored."""
 
 import re
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
 import jinja2
 
+from cat_airflow.loaders.templates import RAW_ADVICE, TOO_DEEP
 from cat_airflow.spec.errors import CatTestError
-from cat_airflow.suite.templates import RAW_ADVICE, TOO_DEEP
 from cat_airflow.tasks.compat import BaseOperator, has_logical_date
 
 _FROM_THE_LOGICAL_DATE = re.compile(r"\b(ds|ts|[dt]s_nodash\w*|logical_date|data_interval_(start|end))\b")
 
 
+@dataclass(frozen=True, repr=False)
+class Withheld:
+    """A rendered value that must not stand in Rendered Templates, where Airflow stores an object as its text."""
+
+    value: Any
+
+    def __repr__(self) -> str:
+        return "(not shown)"
+
+
 class TemplatedOperator(BaseOperator):
+    """The base of all our tasks that render templates."""
+
+    @property
+    def withheld_fields(self) -> Collection[str]:
+        """The template fields that may hold a value which the test keeps hidden."""
+        return ()
+
+    def field(self, name: str) -> Any:
+        """Return a field's value, even if it is withheld."""
+        value = getattr(self, name)
+        return value.value if isinstance(value, Withheld) else value
+
     def render_template(self, content: Any, context: Any, *args: Any, **kwargs: Any) -> Any:
         try:
-            return super().render_template(content, context, *args, **kwargs)
-        except jinja2.TemplateSyntaxError as error:
-            advice = f"Jinja: {str(error.message).rstrip('.')}. {RAW_ADVICE}"
-        except RecursionError:
-            advice = f"Jinja: {TOO_DEEP}. {RAW_ADVICE}"
-        except jinja2.UndefinedError as error:
-            advice = f"In a template, {error}. {RAW_ADVICE}"
-            if not has_logical_date(context) and _FROM_THE_LOGICAL_DATE.search(str(error)):
-                advice = (
-                    f"In a template, {error}: this run has no logical date, as when an asset event starts it. "
-                    "Write {{ dag_run.run_after | ds }} in place of {{ ds }}."
-                )
-        raise CatTestError(advice)
+            rendered = super().render_template(content, context, *args, **kwargs)
+        except (jinja2.TemplateSyntaxError, jinja2.UndefinedError, RecursionError) as error:
+            raise CatTestError(_advice(error, context)) from None
+        is_withheld = any(content is getattr(self, name) for name in self.withheld_fields)
+        return Withheld(rendered) if is_withheld and content and not isinstance(content, Withheld) else rendered
+
+    def render(self, value: Any, context: Any) -> Any:
+        """Render a value that is no template field, as Airflow would one that is."""
+        if callable(value):
+            return value(context=context, jinja_env=self.get_template_env())
+        return self.render_template(value, context)
+
+
+def _advice(error: Exception, context: Any) -> str:
+    if isinstance(error, jinja2.TemplateSyntaxError):
+        return f"Jinja: {str(error.message).rstrip('.')}. {RAW_ADVICE}"
+    if isinstance(error, RecursionError):
+        return f"Jinja: {TOO_DEEP}. {RAW_ADVICE}"
+    if not has_logical_date(context) and _FROM_THE_LOGICAL_DATE.search(str(error)):
+        return (
+            f"In a template, {error}: this run has no logical date, as when an asset event starts it. "
+            "Write {{ dag_run.run_after | ds }} in place of {{ ds }}."
+        )
+    return f"In a template, {error}. {RAW_ADVICE}"

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import threading
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
@@ -11,9 +12,11 @@ from typing import Any
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
-from cat_airflow.run.session import Session
+from cat_airflow.loaders.open_suite import OpenSuite
+from cat_airflow.run.steps import run_and_judge
+from cat_airflow.run.units import Unit
 from cat_airflow.spec.result import Result
-from cat_airflow.tasks.origin import Origin, run_from, session_for
+from cat_airflow.tasks.origin import Origin, compile_rendered, suite_of
 
 #: How long past the sensor's timeout a poke may run. The last one starts right at the timeout.
 OVERTIME_SECONDS = 30
@@ -24,6 +27,8 @@ HANDOVER_SECONDS = 15
 
 @dataclass(eq=False, repr=False)
 class CatTestTrigger(BaseTrigger):
+    """Pokes a sensor's test in a triggerer, until it passes, breaks or runs out of time."""
+
     options: dict[str, Any]
     origin: Origin | None
     #: Seconds since the epoch, so that it survives a move to another triggerer.
@@ -65,23 +70,21 @@ class CatTestTrigger(BaseTrigger):
         return min(random.uniform(least, 2 * least), self.max_wait or float("inf"))
 
     async def _poke(self, limit: float) -> Result:
-        """In a thread of its own: a slow query must hold up neither the event loop nor a pool that others share."""
-        sessions: list[Session] = []
-        abandoned = False
+        """Poke in a thread of its own: a slow query must hold up neither the event loop nor a shared pool."""
+        stopped = threading.Event()
 
         def poke() -> Result:
-            sessions.append(session_for(self.origin, self.log))
-            sessions[0].deadline = limit
-            if abandoned:
-                sessions[0].stop()
-            return run_from(self.origin, self.options, sessions[0])
+            paths = self.origin.get("rendered_paths", {}) if self.origin else {}
+            log: Any = self.log
+            session = OpenSuite(suite_of(self.origin), lambda text: paths.get(text, text), log, stopped).session
+            session.deadline = limit
+            (result,) = run_and_judge(Unit(compile_rendered(self.options, self.origin, session)), session)
+            return result
 
         thread = ThreadPoolExecutor(1, "cat-airflow")
         work = asyncio.ensure_future(sync_to_async(poke, thread_sensitive=False, executor=thread)())
         try:
             return await asyncio.shield(work)
         finally:
-            abandoned = True
-            for session in sessions:
-                session.stop()
+            stopped.set()
             thread.shutdown(wait=False)

@@ -19,6 +19,8 @@ _UNSUCCESSFUL = ("failed", "skipped")
 
 
 class Upstream:
+    """The other tasks of one run."""
+
     def __init__(self, context: "Context") -> None:
         self._context = context
         self._states: dict[str, Callable[[int], str | None]] = {}
@@ -26,33 +28,24 @@ class Upstream:
         own_index = context["ti"].map_index
         self._own_index = -1 if own_index is None else own_index
 
-    def returned(self, task_id: str) -> Any:
-        """``None`` unless the task succeeded."""
-        value, state = self._left(task_id, _RETURNED, None)
+    def returned(self, task_id: str, index: int | None = None) -> Any:
+        """Return what a task returned, or ``None`` unless it succeeded."""
+        value, state = self._left(task_id, _RETURNED, index)
         return value if state == "success" else None
 
     def results(self, task_id: str, key: str, index: int | None = None) -> "list[Result]":
-        """Of a task that fails when one of its tests does."""
-        return self._results(task_id, key, index, fails_it=lambda result: result.blocks)
-
-    def range_results(self, task_id: str, key: str, index: int) -> "list[Result]":
-        """Of a task that compares one key range, and so fails only on an Error."""
-        return self._results(task_id, key, index, fails_it=lambda result: result.verdict == "Error")
-
-    def _results(
-        self, task_id: str, key: str, index: int | None, fails_it: "Callable[[Result], bool]"
-    ) -> "list[Result]":
+        """Return the results of a task that fails when one of its tests does."""
         from cat_airflow.spec.result import Result
 
         stored, state = self._left(task_id, key, index)
         if not stored:
             return []
         results = list(map(Result.from_json, stored if isinstance(stored, list) else [stored]))
-        fits = state == "success" or (state in _UNSUCCESSFUL and any(map(fails_it, results)))
+        fits = state == "success" or (state in _UNSUCCESSFUL and any(result.blocks for result in results))
         return results if fits else []
 
     def _left(self, task_id: str, key: str, index: int | None) -> tuple[Any, str | None]:
-        """The value, and the state of the task."""
+        """Return the value, and the state of the task."""
         index = self._own_index if index is None else index
         if task_id not in self._states:
             self._states[task_id] = instance_states(self._context, task_id)

@@ -46,11 +46,6 @@ def test_a_misspelt_replacement_does_not_test_the_original(cli, suite):
     assert "No test uses a data source 'sqllite'. Did you mean 'sqlite'?" in output
 
 
-def test_a_like_pattern_that_names_a_variable_earns_a_warning(cli, suite):
-    output = cli("validate", suite(THREE.replace("where 0", "where x like '%PATH%'")))[1]
-    assert "test 'green': the pattern %PATH% will be replaced" in output
-
-
 def test_a_warning_passes_the_run(cli, suite, sqlite):
     path = suite("Tests: [{Name: a, Data source: sqlite, Query: select 1, Expectation: set is empty, Severity: warn}]")
     status, output = cli("run", path)

@@ -21,11 +21,8 @@ from cat_airflow.compare.rows import parts, spill
 from cat_airflow.compare.values import vector_equality
 from cat_airflow.compare.values.cells import Cells
 from cat_airflow.reading import batching, reader
-from cat_airflow.report.combine import combine
-from cat_airflow.run.partitions import plan_ranges, within
-from cat_airflow.run.runner import run
 from cat_airflow.run.session import Session
-from cat_airflow.spec.options import make_spec
+from tests.support.running import in_ranges, run_in
 
 #: Tables for each pair of engines
 ROUNDS = int(os.environ.get("CAT_TEST_ROUNDS", 6))
@@ -150,15 +147,6 @@ def exported(paths, types):
     return rows
 
 
-def in_partitions(spec):
-    def part(at, key_range):
-        own = spec.model_copy(update={"differences_path": spec.differences_path and f"{spec.differences_path}{at}"})
-        return run(own, session, part=partial(within, own, key_range, session))
-
-    session = Session()
-    return combine(spec, [part(*each) for each in enumerate(plan_ranges(spec, 3, session))])
-
-
 def in_tiny_batches(sizes, source, columns, whole_batches=batching.read_batches):
     sizes = cycle(sizes)
     for batch in whole_batches(source, columns):
@@ -198,13 +186,14 @@ def try_one(seed, engines, folder, monkeypatch):
             if "spilled" in strategy or chance.random() < 0.2:
                 patch.setattr(spill, "BUDGET", chance.choice([300, 20 * len(sets[0]) + 300]))
                 patch.setattr(parts, "BITS", 2)
-            spec = make_spec(options)
-            result = in_partitions(spec) if strategy == "partitions" else run(spec, Session())
+            result = in_ranges(3, **options)[1] if strategy == "partitions" else run_in(Session(), **options)
 
         differences, totals, left = oracle(sets, expectation, "key" in options)
         case = f"seed {seed!r}, {strategy}, {types}, {options}\n{result.message}"
         assert result.verdict == ("Failed" if differences else "Passed"), case
-        assert result.differences == (differences if counted else min(differences, spec.sample_size)), case
+        assert result.differences == (differences if counted else min(differences, options["maximum_errors_logged"])), (
+            case
+        )
         if counted:
             found = result.totals
             assert (found.equal, found.changed, found.only_in_first, found.only_in_second) == totals, case

@@ -11,14 +11,11 @@ from cat_airflow import run_test
 from cat_airflow.engines.catalog import Key, KeyKind
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.engine import Can
-from cat_airflow.report.combine import combine
-from cat_airflow.run.partitions import plan_ranges, within
-from cat_airflow.run.runner import run
 from cat_airflow.run.session import Session
-from cat_airflow.spec.options import make_spec
 from tests.support import checks, engines, eventually, targets
 from tests.support.engines import compare
 from tests.support.proxy import cutting_proxy
+from tests.support.running import in_ranges, run_in
 
 NINES = "9" * 28 + "." + "9" * 9
 #: PostgreSQL's type, and values, each with a near neighbour.
@@ -180,9 +177,7 @@ def test_a_timeout_cancels_the_query(target):
     needs(target, can=Can.CANCEL, fact="slow")
     session = Session()
     session.deadline = monotonic() + 1.5
-    result = run(
-        make_spec({"expectation": "set is empty", "conn_id": target.name, "query": target.facts["slow"]}), session
-    )
+    result = run_in(session, expectation="set is empty", conn_id=target.name, query=target.facts["slow"])
     assert result.message.endswith("The test ran past its timeout.")
     assert_nothing_left(target)
 
@@ -278,12 +273,7 @@ def test_no_row_falls_between_partitions(target, key_type):
         f"with s as (select * from {table}) select id, id_1, v{more} from s order by 1" for more in ("", " * 2 as v")
     )
     options = {"conn_id": target.name, "key": "1", "log_number_of_errors": True, "pushdown": key_type == "integer"}
-    spec, session = (
-        make_spec({"expectation": "sets match", "query": first, "second_query": second, **options}),
-        Session(),
-    )
-    ranges = plan_ranges(spec, 3, session)
-    result = combine(spec, [run(spec, session, part=lambda each=each: within(spec, each, session)) for each in ranges])
+    ranges, result = in_ranges(3, expectation="sets match", query=first, second_query=second, **options)
     assert_verdict(result, "Failed")
     assert (len(ranges), result.totals.changed, result.first_rows) == (3, len(rows), len(rows)), result.message
 

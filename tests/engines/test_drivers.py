@@ -8,12 +8,11 @@ import pytest
 
 from cat_airflow import run_test
 from cat_airflow.engines.connections import from_connection
-from cat_airflow.run.runner import run
+from cat_airflow.loaders.sources.connection_strings import connection_fields
 from cat_airflow.run.session import Query, Session
-from cat_airflow.spec.options import make_spec
-from cat_airflow.suite.connection_strings import connection_fields
 from tests.support import eventually, unavailable
 from tests.support.engines import compare
+from tests.support.running import run_in
 
 PLACEHOLDERS = {"postgres": ("%s", "%(v)s"), "mysql": ("%s", "%(v)s"), "sqlite": ("?", ":v"), "duckdb": ("?", "$v")}
 AWKWARD = "o'clock %s ? \\"
@@ -155,6 +154,5 @@ def test_another_driver_streams_and_cancels(other_driver, sqlite):
 
     session = Session()
     threading.Timer(1, session.stop).start()
-    spec = make_spec({"expectation": "set is empty", "conn_id": conn_id, "query": engine.sleep(600)})
-    assert run(spec, session).verdict == "Error"
+    assert run_in(session, expectation="set is empty", conn_id=conn_id, query=engine.sleep(600)).verdict == "Error"
     eventually(lambda: not engine.sessions(), 5)

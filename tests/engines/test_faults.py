@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cat_airflow import run_test
+from cat_airflow.cli.functions import query_test
 from cat_airflow.run import session as session_module
-from cat_airflow.run.runner import run
 from cat_airflow.run.session import Session
-from cat_airflow.spec.options import make_spec
 from tests.support import child, eventually
 from tests.support.engines import NAMES, compare
 from tests.support.proxy import cutting_proxy
+from tests.support.running import run_in
 
 ENDLESS = 2_000_000_000
 SIDES = pytest.mark.parametrize("side", ["first", "second"])
@@ -110,7 +110,7 @@ def slow(engine):
 def test_a_stop_before_the_first_row(engine):
     session = Session()
     threading.Timer(1, session.stop).start()
-    result = run(make_spec({"expectation": "set is empty", "conn_id": engine.name, "query": slow(engine)}), session)
+    result = run_in(session, expectation="set is empty", conn_id=engine.name, query=slow(engine))
     assert result.message == "Error when executing the test: The test was stopped before it had a verdict."
     assert_nothing_left(engine)
 
@@ -245,7 +245,7 @@ def test_a_statement_without_a_result_set(server):
 
 def test_nobody_waits_for_a_set_that_has_ended(sqlite):
     session = Session()
-    (first,) = make_spec({"expectation": "set is empty", "conn_id": "sqlite", "query": "select 1"}).sets
+    (first,) = query_test({"expectation": "set is empty", "conn_id": "sqlite", "query": "select 1"}).sets
     with session.read([session.query(first)]) as (rows,):
         assert list(rows.decoded()) == [(1,)]
         assert rows.ready(0)

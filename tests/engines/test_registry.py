@@ -6,9 +6,9 @@ import sqlglot
 
 from cat_airflow.engines import registry
 from cat_airflow.engines.dialect import Subquery
+from cat_airflow.loaders.sources.connection_strings import connection_fields
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.statement import Statement
-from cat_airflow.suite.connection_strings import connection_fields
 from tests.support import ROOT
 from tests.support.engines import compare
 
@@ -21,7 +21,7 @@ def statement(name, sql):
 
 def test_engines_and_connection_strings_import_nothing_heavy():
     code = (
-        "import sys; from cat_airflow.suite.connection_strings import connection_fields;"
+        "import sys; from cat_airflow.loaders.sources.connection_strings import connection_fields;"
         "connection_fields('mssql', 'Server=a', check_only=True); print(*{name.split('.')[0] for name in sys.modules})"
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, cwd=ROOT).stdout

@@ -16,9 +16,9 @@ import pyarrow
 import pytest
 
 from cat_airflow.engines.connections import from_airflow, from_connection
+from cat_airflow.loaders.sources.connection_strings import connection_fields
 from cat_airflow.reading.values import text_of
 from cat_airflow.spec.errors import CatTestError
-from cat_airflow.suite.connection_strings import connection_fields
 from tests.support.engines import compare
 from tests.support.servers import imported
 

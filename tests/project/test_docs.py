@@ -12,7 +12,7 @@ import pytest
 from airflow import DAG
 
 import cat_airflow
-from cat_airflow.spec.options import OPTIONS
+from cat_airflow.loaders.option_names import OPTIONS
 from demo import migration, nycflights, samples
 from tests.support import ROOT
 
@@ -25,11 +25,12 @@ def text_of(page):
 
 
 def run_commands(script, cli):
-    """Only our own. A suite that one writes must be valid."""
+    """Only our own. Each must pass, unless its comment says that it fails. A suite that one writes must be valid."""
     for line in (line for line in script.splitlines() if line.startswith("cat-airflow ")):
         command, _, target = line.partition("  #")[0].partition(" > ")
         status, output = cli(*shlex.split(command)[1:])
-        assert status == 0 or (status == 1 and " 0 errors" in output), output
+        is_meant_to_fail = "fails" in line.partition("  #")[2]
+        assert (status, " 0 errors" in output or not status) == (int(is_meant_to_fail), True), (line, output)
         if target:
             Path(target.strip()).write_text(output, encoding="utf-8")
             assert cli("validate", target.strip())[0] == 0, output

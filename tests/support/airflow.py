@@ -74,7 +74,7 @@ def running_airflow(home, connections, **settings):
     airflow = Airflow(home, home / "dags", connections, **settings)
     airflow.metadata = metadata
     airflow.env |= {"SHOP_DATABASE": connections["postgres"]["schema"], "SHOP_PASSWORD": "from;the'environment"}
-    airflow.env["WITHHELD_OUTPUTS"] = str(home / "withheld")
+    airflow.env |= {"WITHHELD_OUTPUTS": str(home / "withheld"), "NET_OUTPUTS": str(home / "net")}
     try:
         airflow.migrate()
         airflow.serve()

@@ -4,15 +4,18 @@ import re
 from collections import Counter
 from datetime import datetime, time
 from decimal import Decimal
-from pathlib import Path
 
+from cat_airflow.loaders.properties import Surroundings
+from cat_airflow.loaders.table_reader import read_table
 from cat_airflow.run.session import Session
-from cat_airflow.suite.tables.definition import define_table
-from cat_airflow.suite.tables.running import run_table
+from cat_airflow.run.steps import run_and_judge
+from cat_airflow.run.units import Unit
 
 
 def check(checks, due=None, **table):
-    return run_table(define_table({**table, "checks": checks}, {}, Path("tests")), Session(), due=due)
+    session = Session()
+    test = read_table({**table, "checks": checks}).compile(Surroundings(session, due=due))
+    return run_and_judge(Unit(test), session)
 
 
 def _moment(text):

@@ -8,9 +8,8 @@ from cat_airflow.reading.arrays import to_batch
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.source import Source
-from cat_airflow.run.runner import run
 from cat_airflow.run.session import Query, Session
-from cat_airflow.spec.options import make_spec
+from tests.support.running import run_in
 
 
 class ListSession(Session):
@@ -39,8 +38,8 @@ def check(*sets, names="id v", second_names=None, ordered=False, sizes=([100], [
         for side in (names, second_names or names)
     ]
     queries = {"query": "first", "second_query": "second"} if len(sets) == 2 else {"query": "first"}
-    spec = make_spec({"expectation": "sets match", "conn_id": "lists", **queries, **options})
-    return run(spec, ListSession(sets, columns, sizes))
+    options = {"expectation": "sets match", "conn_id": "lists", **queries, **options}
+    return run_in(ListSession(sets, columns, sizes), **options)
 
 
 def marked(result):

@@ -176,7 +176,7 @@ def test_filters(analyst):
 @pytest.mark.parametrize(
     ("stored", "verdict"),
     [
-        ((ROOT / "tests/spec/result-format-1.json").read_text(encoding="utf-8"), "Failed"),
+        ((ROOT / "tests/stored/3f8885a/result.json").read_text(encoding="utf-8"), "Failed"),
         (json.dumps(json.dumps({"format": 1, "verdict": "Error", "name": "worsening"})), "Error"),
         ('{"format": 2, "name": "worsening", "verdict": "Passed"}', "Unreadable"),
         ('{"format": 1, "sample": 7, "name": []}', "Unreadable"),

@@ -6,7 +6,7 @@ import sys
 LOAD = """
 import sys, airflow.plugins_manager
 before = set(sys.modules)
-from cat_airflow.tasks.page.plugin import ResultsPage
+from cat_airflow.page.plugin import ResultsPage
 ResultsPage.validate()
 print("imported:", *{name.partition(".")[0] for name in sys.modules.keys() - before})
 """

@@ -84,7 +84,7 @@ def test_lineage_has_an_assertion_for_each_check(ran):
 def test_parsing():
     defaults = {"conn_id": "dwh", "tolerance": 1, "severity": "warn"}
     with DAG("parsing", start_date=datetime(2025, 1, 1, tzinfo=UTC), schedule=None, default_args=defaults):
-        with pytest.raises(ValueError, match=r"Task 'a': 'not_nul' is not a known key\. Did you mean 'Not null'\?"):
+        with pytest.raises(ValueError, match=r"Task 'a': 'not_nul' is not a known check\. Did you mean 'Not null'\?"):
             CatTableOperator(task_id="a", table="t", checks=[{"not_nul": "id"}])
         first = CatTableOperator(task_id="b", file="t.csv", checks=[{"unique": "id"}])
         CatTableOperator(task_id="c", table=first.output, checks=[{"unique": "id"}])

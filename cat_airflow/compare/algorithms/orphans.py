@@ -13,14 +13,14 @@ from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.compare.values.equality import Bucket
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.values import Row
-from cat_airflow.spec.options import Spec
+from cat_airflow.spec.query_test import QueryTest
 
 
-def orphans(children: RowSet, parents: RowSet, spec: Spec, space: Workspace) -> Iterator[Row]:
+def orphans(children: RowSet, parents: RowSet, test: QueryTest, space: Workspace) -> Iterator[Row]:
     """All of a parent's columns are the key. A child starts with as many, and may have more."""
     key = tuple(range(len(parents.columns)))
     layout = Layout([], [], key, [Decimal(0)] * len(key), frozenset())
-    rules = Rules(children.columns[: len(key)], parents.columns, layout, spec)
+    rules = Rules(children.columns[: len(key)], parents.columns, layout, test)
     parts = Parts([children.columns, parents.columns], space)
     cursors = [Cursor(children), Cursor(parents)]
     while unfinished := [side for side, cursor in enumerate(cursors) if cursor.has()]:

@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from cat_airflow.compare.columns.withholding import carries, shown_name
+from cat_airflow.compare.columns.masks import Place, UnmatchedMaskError, masked_places
+from cat_airflow.compare.columns.withholding import shown_name
 from cat_airflow.reading.columns import Column
+from cat_airflow.reading.statement import Statement
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.option_types import MatchColumns
-from cat_airflow.spec.options import Spec
 from cat_airflow.spec.pairing import pair_by_name
+from cat_airflow.spec.query_test import QueryTest
 from cat_airflow.spec.spelling import did_you_mean
-
-#: A set, and a position in its query
-Place = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -38,9 +37,9 @@ class Unpaired:
 class _Names:
     """Finds columns by what users call them, and tells only names that may be shown."""
 
-    def __init__(self, sets: Sequence[Sequence[Column]], spec: Spec) -> None:
+    def __init__(self, sets: Sequence[Sequence[Column]], test: QueryTest) -> None:
         self.real = [[column.name for column in columns] for columns in sets]
-        self.shown = [[shown_name(name, at, spec) for at, name in enumerate(names)] for names in self.real]
+        self.shown = [[shown_name(name, at, test) for at, name in enumerate(names)] for names in self.real]
 
     def find(self, option: str, name: str, *, prefer_exact: bool = False) -> set[Place]:
         found: set[Place] = set()
@@ -64,16 +63,22 @@ class _Names:
         return CatTestError(f"{option} {name!r} matches no column.{did_you_mean(name, known)} The columns: {listed}.")
 
 
-def lay_out(sets: Sequence[Sequence[Column]], spec: Spec) -> Layout | Unpaired:
-    names = _Names(sets, spec)
-    ignored = {place for name in spec.ignore_columns for place in names.find("ignore_columns", name)}
-    masked = _masked(sets, names, spec)
+def lay_out(
+    sets: Sequence[Sequence[Column]], test: QueryTest, statements: Sequence[Statement] = ()
+) -> Layout | Unpaired:
+    """Pair the sets' columns. The masks are followed through ``statements``, which are the user's own queries."""
+    names = _Names(sets, test)
+    ignored = {place for name in test.ignore_columns for place in names.find("ignore_columns", name)}
+    try:
+        masked = masked_places(test.privacy, sets, statements)
+    except UnmatchedMaskError as error:
+        raise names.unknown("mask_columns", error.args[0]) from None
     positions = [[at for at in range(len(columns)) if (side, at) not in ignored] for side, columns in enumerate(sets)]
     if ignored and not any(positions):
         raise CatTestError("ignore_columns leaves no column to compare.")
 
-    if len(sets) == 2 and spec.match_columns is MatchColumns.BY_NAME:
-        partners = _pair_by_name(names, positions, spec.rename_columns)
+    if len(sets) == 2 and test.match_columns is MatchColumns.BY_NAME:
+        partners = _pair_by_name(names, positions, test.rename_columns)
         alone = [set(positions[0]) - partners.keys(), set(positions[1]) - set(partners.values())]
         if any(alone):
             return Unpaired(*([names.shown[side][at] for at in sorted(alone[side])] for side in (0, 1)))
@@ -98,27 +103,15 @@ def lay_out(sets: Sequence[Sequence[Column]], spec: Spec) -> Layout | Unpaired:
     key: tuple[int, ...] = ()
     tolerances = [Decimal(0)] * len(shown[0])
     if len(sets) == 2:
-        key = tuple(dict.fromkeys(one_pair("key", name) for name in spec.key))
-        if isinstance(spec.tolerance, dict):
-            for name, amount in spec.tolerance.items():
+        key = tuple(dict.fromkeys(one_pair("key", name) for name in test.key))
+        if isinstance(test.tolerance, dict):
+            for name, amount in test.tolerance.items():
                 tolerances[one_pair("tolerance", name)] = amount
         else:
-            tolerances = [spec.tolerance] * len(tolerances)
+            tolerances = [test.tolerance] * len(tolerances)
         for at in key:
             tolerances[at] = Decimal(0)
     return Layout(positions, shown, key, tolerances, frozenset(pairs(masked)))
-
-
-def _masked(sets: Sequence[Sequence[Column]], names: _Names, spec: Spec) -> set[Place]:
-    """The columns that are named, and those that the engine made of them."""
-    named = {place for name in spec.mask_columns for place in names.find("mask_columns", name)}
-    hidden = {names.real[side][at] for side, at in named}
-    return named | {
-        (side, at)
-        for side, columns in enumerate(sets)
-        for at, column in enumerate(columns)
-        if any(carries(column, name) for name in hidden)
-    }
 
 
 def _pair_by_name(names: _Names, positions: list[list[int]], renamed: Mapping[str, str]) -> dict[int, int]:

@@ -3,27 +3,27 @@
 import re
 
 from cat_airflow.reading.columns import Column
-from cat_airflow.spec.options import Spec
+from cat_airflow.spec.query_test import QueryTest
 
 #: What lets rows decide the names of a query's columns: a pivot, or SQL that is put together while it runs.
 _NAMES_FROM_ROWS = re.compile(r"\b(pivot|pivot_wider|call|exec|execute)\b|\bquery\s*\(", re.IGNORECASE)
 
 
-def shown_name(name: str, position: int, spec: Spec) -> str:
-    return f"column {position + 1}" if spec.private and _may_be_a_value(name, spec) else name
+def shown_name(name: str, position: int, test: QueryTest) -> str:
+    return f"column {position + 1}" if test.privacy.hides_data and _may_be_a_value(name, test) else name
 
 
-def _may_be_a_value(name: str, spec: Spec) -> bool:
+def _may_be_a_value(name: str, test: QueryTest) -> bool:
     """Engines name a column after its literal or its parameter, and a pivot names it after a row."""
     if "'" in name:
         return True
-    for each in spec.sets:
+    for each in test.sets:
         bound = each.parameters.values() if isinstance(each.parameters, dict) else each.parameters or ()
         if f"'{name}'" in each.query or name in map(str, bound):
             return True
-    if not any(_NAMES_FROM_ROWS.search(each.query) for each in spec.sets):
+    if not any(_NAMES_FROM_ROWS.search(each.query) for each in test.sets):
         return False
-    typed_by_the_user = " ".join([*(re.sub("'[^']*'", "", each.query) for each in spec.sets), *spec.key])
+    typed_by_the_user = " ".join([*(re.sub("'[^']*'", "", each.query) for each in test.sets), *test.key])
     return not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", typed_by_the_user, re.IGNORECASE)
 
 

@@ -13,7 +13,7 @@ from cat_airflow.compare.values.vector_equality import differing_cells
 from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.values import Row
 from cat_airflow.spec.option_types import ToleranceMode
-from cat_airflow.spec.options import Spec
+from cat_airflow.spec.query_test import QueryTest
 
 #: The kinds of difference. The first two are also the numbers of their sets.
 KINDS = ONLY_IN_FIRST, ONLY_IN_SECOND, CHANGED = range(3)
@@ -42,16 +42,16 @@ def alone(side: int, row: Row, *, certain: bool = True) -> Difference:
 
 
 class Rules:
-    def __init__(self, first: Sequence[Column], second: Sequence[Column], layout: Layout, spec: Spec) -> None:
-        percent = spec.tolerance_mode is ToleranceMode.PERCENT
+    def __init__(self, first: Sequence[Column], second: Sequence[Column], layout: Layout, test: QueryTest) -> None:
+        percent = test.tolerance_mode is ToleranceMode.PERCENT
         self.columns: list[ValueRule] = []
         for one, other, amount in zip(first, second, layout.tolerances, strict=True):
             mixed = not (one.kind is other.kind is Kind.TEXT)
             numeric = {one.kind, other.kind} & {Kind.NUMBER, Kind.ANY}
             tolerance = Tolerance(amount, percent) if amount and numeric else None
-            self.columns.append(ValueRule(spec.ignore_case, tolerance, mixed))
+            self.columns.append(ValueRule(test.ignore_case, tolerance, mixed))
         self.key = layout.key
-        self.needs_partner = spec.expectation.needs_partner
+        self.needs_partner = test.expectation.needs_partner
         self.tolerant = {at: rule.tolerance for at, rule in enumerate(self.columns) if rule.tolerance}
         self._positions = range(len(self.columns))
         self._sets = first, second

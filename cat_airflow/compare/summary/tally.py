@@ -16,7 +16,7 @@ from cat_airflow.compare.summary.sampling import lowest_keys
 from cat_airflow.compare.summary.vector_patterns import narrow_all
 from cat_airflow.compare.summary.whereabouts import Whereabouts
 from cat_airflow.compare.values.cells import Indices
-from cat_airflow.spec.options import Spec
+from cat_airflow.spec.query_test import QueryTest
 
 Sink = Callable[[Difference], None]
 
@@ -26,9 +26,9 @@ _DECODED_AT_ONCE = 512
 class Tally:
     """Differences come either in the order in which they are shown (``add``), or in any order (``take``)."""
 
-    def __init__(self, spec: Spec, space: Workspace, sink: Sink | None = None, rules: Rules | None = None) -> None:
-        self.limit = max(spec.sample_size, 1)
-        self.counts_all = spec.counts_all
+    def __init__(self, test: QueryTest, space: Workspace, sink: Sink | None = None, rules: Rules | None = None) -> None:
+        self.limit = max(test.privacy.sample_size, 1)
+        self.counts_all = test.counts_all
         self.sample: list[Difference] = []
         self.changed = 0
         self.alone = [0, 0]

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from math import lgamma, log
 
 from cat_airflow.compare.rows.rules import KINDS, ONLY_IN_SECOND, Rules
 from cat_airflow.compare.rows.spill import Workspace
@@ -12,18 +11,13 @@ from cat_airflow.reading.arrays import to_batch
 from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.values import Row, Value
 
-_FEW_VALUES = 3
+FEW_VALUES = 3
 _VALUES_OF_A_SET, _VALUES_OF_A_COLUMN = 60_000, 10_000
-#: A trait is told only if differences that fell at random would share any with no more than this chance.
-_CHANCE = 1e-6
-#: One that most of the set has says little, unless nearly every row that has it differs.
-_COMMON, _NEARLY_ALL = 0.8, 0.9
-_MOST_TRAITS = 2
 _ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
-class Trait:
+class Shared:
     """All ``rows`` differences of one kind have it, as do ``holders`` of the ``whole`` set's rows."""
 
     kind: int
@@ -37,18 +31,6 @@ class Trait:
     #: The lowest and the highest key, and those of the other set.
     keys: Sequence[int] = ()
     other_keys: Sequence[int] = ()
-
-    @property
-    def log_chance(self) -> float:
-        """That so many rows, drawn at random, all have it. The rows that defined it do not count."""
-        drawn = self.rows - (len(self.values) or 2)
-        return (
-            _log_falling(self.holders, drawn) - _log_falling(self.whole, drawn) + 2 * log(self.rows) * (not self.values)
-        )
-
-
-def _log_falling(start: int, factors: int) -> float:
-    return lgamma(start + 1) - lgamma(start - factors + 1)
 
 
 class _Population:
@@ -75,9 +57,9 @@ class Whereabouts:
     ) -> None:
         self._sets = sets
         shown = [{at: column for at, column in enumerate(columns) if at not in masked} for columns in sets]
-        most = min(_VALUES_OF_A_COLUMN, _VALUES_OF_A_SET // len(sets[0]) + _FEW_VALUES)
+        most = min(_VALUES_OF_A_COLUMN, _VALUES_OF_A_SET // len(sets[0]) + FEW_VALUES)
         self._wholes = [_Population(columns, rules.key, space, most) for columns in shown]
-        self._kinds = [_Population(shown[set_of(kind)], rules.key, space, _FEW_VALUES) for kind in KINDS]
+        self._kinds = [_Population(shown[set_of(kind)], rules.key, space, FEW_VALUES) for kind in KINDS]
         #: For each set, the columns that have a value in some row.
         self.filled: list[set[int]] = [set() for _ in sets]
         self._single_rows: list[list[Row]] = [[] for _ in KINDS]
@@ -102,35 +84,28 @@ class Whereabouts:
         if rows:
             self._kinds[kind].add(to_batch(rows), [Column("")] * len(rows[0]))
 
-    def traits(self) -> Iterator[Trait]:
+    def traits(self) -> Iterator[Shared]:
+        """Yield all that the differences of each kind share, whether or not it is by chance."""
         for kind in KINDS:
             self._add_single_rows(kind)
-            if self._kinds[kind].rows < 3:
-                continue
-            bar = log(_CHANCE / len(self._sets[0]))
-            telling = [trait for trait in self._candidates(kind) if trait.log_chance < bar and _stands_out(trait)]
-            by_column = {trait.column: trait for trait in sorted(telling, key=lambda each: -each.log_chance)}
-            yield from sorted(by_column.values(), key=lambda trait: trait.holders)[:_MOST_TRAITS]
+            if self._kinds[kind].rows:
+                yield from self._candidates(kind)
 
-    def _candidates(self, kind: int) -> Iterator[Trait]:
+    def _candidates(self, kind: int) -> Iterator[Shared]:
         part, whole, other = self._kinds[kind], self._wholes[set_of(kind)], self._wholes[1 - set_of(kind)]
         for at, census in part.values.items():
             if (counts := census.counts()) and (everywhere := whole.values[at].counts()):
                 values = [value for value, _ in counts.most_common()]
-                yield Trait(kind, at, part.rows, sum(everywhere[value] for value in values), whole.rows, values)
+                yield Shared(kind, at, part.rows, sum(everywhere[value] for value in values), whole.rows, values)
         for place, span in part.ranges.items():
             if span.is_known and span.ends and not span.has_null and whole.ranges[place].is_known:
                 sizes = part.rows, whole.ranges[place].between(*span.ends), whole.rows
                 if span.days:
-                    yield Trait(kind, place[0], *sizes, days=span.ends)
+                    yield Shared(kind, place[0], *sizes, days=span.ends)
                 else:
                     there = other.ranges.get(place)
                     known = there.ends if there and there.is_known else ()
-                    yield Trait(kind, place[0], *sizes, keys=span.ends, other_keys=known)
-
-
-def _stands_out(trait: Trait) -> bool:
-    return trait.holders <= _COMMON * trait.whole or trait.rows >= _NEARLY_ALL * trait.holders
+                    yield Shared(kind, place[0], *sizes, keys=span.ends, other_keys=known)
 
 
 def set_of(kind: int) -> int:

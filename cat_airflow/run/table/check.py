@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
-from cat_airflow.run.table.findings import Plan
 from cat_airflow.run.table.forms import Form, as_typed
+from cat_airflow.run.table.seen import Plan
 from cat_airflow.spec.spelling import did_you_mean, squash
 from cat_airflow.spec.tables import TableName
 from cat_airflow.spec.time_zones import TimeZone
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 #: Tells whether a value holds a template, and so cannot be judged until the test runs.
 IsLate = Callable[[Any], bool]
+#: Fills in the templates in the value of the field with this name.
+Fill = Callable[[str, Any], Any]
 
 #: Each class of check that has been imported, by its Python name. ``checks.KINDS`` is the whole of it.
 REGISTRY: dict[str, type["Check"]] = {}
@@ -61,6 +63,8 @@ class Check(BaseModel):
     offender: ClassVar[Offender] = Offender.ROW
     #: Whether a ``Where`` can make a difference to it.
     reads_rows: ClassVar[bool] = True
+    #: Its fields that hold SQL, where a placeholder is filled in by the rules for SQL.
+    sql_fields: ClassVar[tuple[str, ...]] = ()
 
     time_zone: TimeZone = Field(
         None, description="The zone of timestamps that have none, and in which days begin. UTC by default."
@@ -115,10 +119,14 @@ class Check(BaseModel):
         return None
 
     @classmethod
-    def read(cls, value: Any, options: Mapping[str, Any], is_late: IsLate | None = None) -> Self:
+    def read(
+        cls, value: Any, options: Mapping[str, Any], is_late: IsLate | None = None, fill: Fill | None = None
+    ) -> Self:
         """Make one test's check, or raise ``ValueError``. A field with a late value keeps that value unread."""
         inside = cls._by_field(cls.form.fields(as_typed(value)))
         given = {name: item for name, item in as_typed(options).items() if item is not None} | inside
+        if fill:
+            given = {name: as_typed(fill(name, item)) for name, item in given.items()}
         try:
             return cls.model_validate(given, context=is_late)
         except ValidationError as error:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from cat_airflow.engines.predicates import Field
-from cat_airflow.report.words import percent, some_rows
+from cat_airflow.message.words import percent, some_rows
 from cat_airflow.run.table.check import Check
 from cat_airflow.run.table.field_types import Name
-from cat_airflow.run.table.findings import Findings, Plan, Scanned, Shown
+from cat_airflow.run.table.seen import Plan, Scanned, Seen, Shown
 
 if TYPE_CHECKING:
     from cat_airflow.run.table.subject import Subject
@@ -38,7 +38,7 @@ class RowCheck(Check):
         is_hidden = any(subject.hides(field.name) for field in offence.fields)
         remark = "" if is_hidden else offence.expected
 
-        def conclude(scanned: Scanned) -> Findings:
+        def conclude(scanned: Scanned) -> Seen:
             count = int(scanned.values[0])
             shown = subject.sampler.of_rows(offenders, offence.fields, count)
             return rows_found(subject, count, scanned.rows, offence.what, shown, sql=offenders.listing, remark=remark)
@@ -58,7 +58,7 @@ class ColumnCheck(Check):
 
 def rows_found(
     subject: "Subject", count: int, rows: int, what: str, shown: Shown, *, sql: str = "", remark: str = ""
-) -> Findings:
+) -> Seen:
     """Word the findings that ``count`` of so many ``rows`` have ``what``."""
     if count:
         summary = f"{count:,} of {some_rows(rows)} ({percent(count, rows)}) {'has' if count == 1 else 'have'} {what}."
@@ -67,4 +67,4 @@ def rows_found(
     else:
         summary = f"{subject.no_rows} None was checked."
     details = [remark] if count and remark else []
-    return Findings(summary, count, rows, {"offending_rows": count}, details, shown, sql)
+    return Seen(summary, count, rows, {"offending_rows": count}, details, shown, sql)

@@ -1,4 +1,4 @@
-"""Run the checks of one table. The operator, the suites and the command line all come through here."""
+"""Run the checks of one table."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,63 +6,65 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from time import monotonic
-from typing import NamedTuple
 
-from cat_airflow.run.session import Session, StoppedError
-from cat_airflow.run.table.check import Check
-from cat_airflow.run.table.findings import Findings, Plan, Scanned
+from cat_airflow.run.session import Session, StoppedError, error_text
 from cat_airflow.run.table.rows import Rows
 from cat_airflow.run.table.scan import scan
+from cat_airflow.run.table.seen import Plan, Scanned, Seen
+from cat_airflow.run.table.showing import shown_check
 from cat_airflow.run.table.subject import Subject
 from cat_airflow.run.table.table import Table
-from cat_airflow.spec.options import Spec
-from cat_airflow.spec.tables import TableName
-
-
-class CheckTest(NamedTuple):
-    """A check with the options of its test."""
-
-    check: Check
-    #: Its set is where the table lies, and its query is the Where.
-    spec: Spec
-    #: The options that it has only from a file's defaults.
-    inherited: frozenset[str] = frozenset()
-    spare_masks: tuple[str, ...] = ()
+from cat_airflow.run.table.table_test import CheckTest, TableTest
+from cat_airflow.spec.base_test import SettledTest
+from cat_airflow.spec.findings import Findings
 
 
 @dataclass
 class CheckRun:
-    """One check's part in the run of its table. It ends with findings, or else with an error."""
+    """One check's part in the run of its table. It ends with what the check saw, or else with an error."""
 
     test: CheckTest
-    findings: Findings | None = None
+    seen: Seen | None = None
     error: BaseException | None = None
     seconds: float = 0.0
 
 
-def run_checks(
-    name: TableName,
-    tests: Sequence[CheckTest],
-    session: Session,
-    *,
-    due: datetime | None = None,
-    policy_is_intended: bool = False,
-) -> list[CheckRun]:
-    """Run checks that all have one connection, or one file. ``due`` is when their run was due, by default now."""
+def run_checks(test: TableTest, session: Session) -> list[Findings]:
+    """Return the findings of each of a table's checks."""
+    runs = iter(run_together([each for each in test.checks if isinstance(each, CheckTest)], session, test.due))
+    found = []
+    for each in test.checks:
+        found.append(Findings(error=each.error) if isinstance(each, SettledTest) else findings_of(next(runs)))
+    return found
+
+
+def run_together(tests: Sequence[CheckTest], session: Session, due: datetime | None = None) -> list[CheckRun]:
+    """Run checks of one table. ``due`` is when their run was due, by default now."""
     run = _TableRun(tests, due or datetime.now(UTC))
-    with run.step(*range(len(tests))), session.keeping_connections():
-        run.plan(_open(name, tests[0].spec, session, policy_is_intended))
-        run.scan()
-        run.conclude()
+    if tests:
+        with run.step(*range(len(tests))), session.keeping_connections():
+            run.plan(_open(tests[0], session))
+            run.scan()
+            run.conclude()
     return run.checks
 
 
-def _open(name: TableName, spec: Spec, session: Session, policy_is_intended: bool) -> Table:
-    (origin,) = spec.sets
-    label = f"the table {'.'.join(name)}, on connection {origin.conn_id!r}"
-    if origin.file:
-        name, label = ("data",), f"the {origin.conn_id}"
-    return Table(session, session.query(origin).database, name, label, policy_is_intended=policy_is_intended)
+def findings_of(run: CheckRun) -> Findings:
+    if run.error:
+        found = Findings(error=error_text(run.error, private=run.test.privacy.hides_data))
+    else:
+        assert run.seen
+        found = shown_check(run.test, run.seen)
+    found.seconds = round(run.seconds, 3)
+    return found
+
+
+def _open(test: CheckTest, session: Session) -> Table:
+    source, name = test.source, test.table
+    label = f"the table {'.'.join(name)}, on connection {source.conn_id!r}"
+    if source.file:
+        name, label = ("data",), f"the {source.conn_id}"
+    return Table(session, session.query(source).database, name, label, policy_is_intended=test.policy_is_intended)
 
 
 class _TableRun:
@@ -85,7 +87,7 @@ class _TableRun:
             yield
         except (Exception, StoppedError) as error:
             for check in checks:
-                if not (check.findings or check.error):
+                if not (check.seen or check.error):
                     check.error = error
         own = monotonic() - started - (self._accounted - before)
         self._accounted += own
@@ -94,9 +96,9 @@ class _TableRun:
 
     def plan(self, table: Table) -> None:
         for at, each in enumerate(self.checks):
-            check, spec, inherited, spare_masks = each.test
+            check = each.test.check
             with self.step(at):
-                subject = Subject(table, spec, check.time_zone or UTC, self._due, inherited, spare_masks)
+                subject = Subject(table, each.test, check.time_zone or UTC, self._due)
                 _ = subject.sampler  # A wrong name in an option is an Error today, not on the first bad day.
                 self._plans[at] = check.plan(subject)
                 if self._plans[at].aggregates is not None:
@@ -116,4 +118,4 @@ class _TableRun:
         for at, plan in self._plans.items():
             if not self.checks[at].error:
                 with self.step(at):
-                    self.checks[at].findings = plan.conclude(self._scanned.get(at, Scanned(0, ())))
+                    self.checks[at].seen = plan.conclude(self._scanned.get(at, Scanned(0, ())))

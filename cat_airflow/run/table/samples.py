@@ -11,16 +11,15 @@ from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.compare.sets import Outcome
 from cat_airflow.compare.summary.tally import Tally
 from cat_airflow.engines.predicates import Field
-from cat_airflow.engines.secrets import redact
+from cat_airflow.message.shown import shown_findings
 from cat_airflow.reading.failures import SourceError
 from cat_airflow.reading.values import Row
-from cat_airflow.report.findings import findings
-from cat_airflow.run.runner import differences_sink
+from cat_airflow.run.query.differences import differences_sink
 from cat_airflow.run.session import explain
-from cat_airflow.run.table.findings import Shown
 from cat_airflow.run.table.rows import Rows
+from cat_airflow.run.table.seen import Shown
 from cat_airflow.run.table.table import Table
-from cat_airflow.spec.options import Spec
+from cat_airflow.spec.query_test import QueryTest
 
 #: A sample is filled up to so many columns. The SQL below it selects all of them.
 _COLUMNS_SHOWN = 7
@@ -31,7 +30,7 @@ class Sampler:
     """Reads the offenders of one check. With ``by_value``, each row ends with how many of the table's it stands for."""
 
     table: Table
-    spec: Spec
+    test: QueryTest
     key: Sequence[Field]
     #: The fields that may fill a sample up.
     usable: Sequence[Field]
@@ -45,7 +44,7 @@ class Sampler:
         key = self.key or list(map(self.table.field, self.table.primary_key))
         fields = list(dict.fromkeys([*key, *offending]))
         for field in self.usable:
-            if field not in fields and (self.spec.differences_path or len(fields) < _COLUMNS_SHOWN):
+            if field not in fields and (self.test.differences_path or len(fields) < _COLUMNS_SHOWN):
                 fields.append(field)
         sql = offenders.select(field.sql for field in fields)
         if key:
@@ -56,31 +55,34 @@ class Sampler:
         """Show the rows of a query, which has ``count`` of them."""
         if not self._is_wanted(count):
             return Shown()
-        spec, table = self.spec, self.table
-        query = table.query(sql if spec.differences_path else table.dialect.limited(sql, spec.sample_size))
+        test, table = self.test, self.table
+        query = table.query(sql if test.differences_path else table.dialect.limited(sql, test.privacy.sample_size))
         try:
             with table.session.read([query]) as (rows,):
                 # Only a query that was read to its end leaves its connection fit for the next one.
-                decoded = rows.decoded() if spec.differences_path else list(rows.decoded())
+                decoded = rows.decoded() if test.differences_path else list(rows.decoded())
                 return self.of_values(decoded, fields, by_value=by_value)
         except SourceError as error:
-            if spec.differences_path:
+            if test.differences_path:
                 raise
-            return Shown(trouble=explain(error, private=spec.private))
+            return Shown(trouble=explain(error, private=test.privacy.hides_data))
 
     def of_values(self, rows: Iterable[Row], fields: Sequence[Field], *, by_value: bool) -> Shown:
         """Show these rows. No more of them are read than are needed."""
-        spec = self.spec
+        test = self.test
         names = [field.name for field in fields]
         masked = frozenset(at for at, name in enumerate(names) if self.hides(name))
         if by_value:
             names.append("rows")
         layout = Layout([list(range(len(names)))], [names], (), [], masked)
-        with closing(Workspace(self.table.session.pulse)) as space, differences_sink(spec, layout) as sink:
-            tally = Tally(spec, space, sink)
-            for row in rows if spec.differences_path else islice(rows, spec.sample_size):
+        with (
+            closing(Workspace(self.table.session.pulse)) as space,
+            differences_sink(test.differences_path, layout) as sink,
+        ):
+            tally = Tally(test, space, sink)
+            for row in rows if test.differences_path else islice(rows, test.privacy.sample_size):
                 tally.add([alone(0, row)])
-        return Shown(findings(spec, Outcome(layout, tally, [0], complete=True), redact).sample, by_value)
+        return Shown(shown_findings(test, Outcome(layout, tally, [0], complete=True)).sample, by_value)
 
     def _is_wanted(self, count: int) -> bool:
-        return bool(self.spec.differences_path or (count and self.spec.sample_size))
+        return bool(self.test.differences_path or (count and self.test.privacy.sample_size))

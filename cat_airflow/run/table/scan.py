@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from cat_airflow.reading.failures import SourceError
-from cat_airflow.run.table.findings import Scanned
 from cat_airflow.run.table.rows import Rows
+from cat_airflow.run.table.seen import Scanned
 from cat_airflow.spec.errors import CatTestError
 
 #: For each check, what it wants computed.

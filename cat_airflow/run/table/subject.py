@@ -1,9 +1,7 @@
 """What a check is given when it runs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta, tzinfo
-from difflib import get_close_matches
 from functools import cached_property
 
 from cat_airflow.compare.columns.layout import Layout, lay_out
@@ -11,9 +9,8 @@ from cat_airflow.engines.predicates import Field
 from cat_airflow.run.table.rows import Rows, bracketed
 from cat_airflow.run.table.samples import Sampler
 from cat_airflow.run.table.table import Table
-from cat_airflow.spec.options import Spec
+from cat_airflow.run.table.table_test import CheckTest
 from cat_airflow.spec.spelling import matches, spelled
-from cat_airflow.spec.tables import ALL_ROWS
 
 
 @dataclass(frozen=True)
@@ -21,21 +18,16 @@ class Subject:
     """The rows that a check is about, with its test's options and the time of its run."""
 
     table: Table
-    spec: Spec
+    test: CheckTest
     #: The zone of timestamps that have none, and in which days begin.
     zone: tzinfo
     #: When the run was due.
     due: datetime
-    #: The options that it has only from a file's defaults, which are meant for other tables too.
-    inherited: frozenset[str]
-    #: Those of its masks that come from there.
-    spare_masks: tuple[str, ...]
 
     @property
     def where(self) -> str:
         """The user's condition, or nothing."""
-        where = self.spec.sets[0].query
-        return "" if where == ALL_ROWS else where
+        return self.test.where
 
     @property
     def rows(self) -> Rows:
@@ -54,47 +46,36 @@ class Subject:
     def sampler(self) -> Sampler:
         """What reads the offenders to show. Raises for an option that names a column which the table lacks."""
         usable = [self.table.fields[at] for at in self.layout.positions[0]]
-        return Sampler(self.table, self.spec, self._key(), usable, self.hides)
+        return Sampler(self.table, self.test.offenders, self._key(), usable, self.hides)
 
     def _key(self) -> list[Field]:
         """Return the fields of the Key. One from a file's defaults is only for the tables that have it."""
         by_position = {str(at): field.name for at, field in enumerate(self.table.fields, start=1)}
-        names = [by_position.get(name, name) for name in self.spec.key]
-        if "key" in self.inherited and not all(spelled(name, by_position.values()) for name in names):
+        names = [by_position.get(name, name) for name in self.test.key]
+        if "key" in self.test.inherited and not all(spelled(name, by_position.values()) for name in names):
             return []
         return list(map(self.table.field, names))
 
     @cached_property
     def layout(self) -> Layout:
         """Which of the table's columns are shown, and which are masked."""
-        names = [column.name for column in self.table.columns]
-        spare_ignored = self.spec.ignore_columns if "ignore_columns" in self.inherited else ()
-        spec = self.spec.model_copy(
-            update={
-                "mask_columns": _among(names, self.spec.mask_columns, self.spare_masks),
-                "ignore_columns": _among(names, self.spec.ignore_columns, spare_ignored),
-            }
-        )
-        everything = lay_out([self.table.columns], spec.model_copy(update={"ignore_columns": ()}))
-        shown = lay_out([self.table.columns], spec)
+        columns, test = self.table.columns, self.test.offenders
+        everything = lay_out([columns], test.model_copy(update={"ignore_columns": ()}))
+        shown = lay_out([columns], test.model_copy(update={"ignore_columns": self._ignored()}))
         assert isinstance(everything, Layout) and isinstance(shown, Layout)
         return replace(everything, positions=shown.positions)
 
+    def _ignored(self) -> list[str]:
+        """Return Ignore columns with its patterns spelled out. A default is for the tables that have its column."""
+        names: list[str] = []
+        for wanted in self.test.ignore_columns:
+            found = [column.name for column in self.table.columns if matches(column.name, [wanted])]
+            if found or ("ignore_columns" in self.test.inherited and not wanted.isdigit()):
+                names += found
+            else:
+                names.append(wanted)
+        return names
+
     def hides(self, name: str) -> bool:
         masked = [self.table.columns[at].name for at in self.layout.masked]
-        return not self.spec.sample_size or name in masked
-
-
-def _among(columns: Sequence[str], wanted: Sequence[str], spare: Sequence[str]) -> tuple[str, ...]:
-    """With patterns spelled out, and without the ``spare`` names that are meant for other tables."""
-    names: list[str] = []
-    for name in wanted:
-        found = [column for column in columns if matches(column, [name])] if {"*", "?"} & set(name) else []
-        is_for_this_table = name not in spare or name.isdigit() or _is_near(name, columns)
-        names += found or [name] * is_for_this_table
-    return tuple(names)
-
-
-def _is_near(name: str, names: Sequence[str]) -> bool:
-    """A mask that misses a column by a slip is an error, or the slip would show what it was to hide."""
-    return bool(get_close_matches(name.casefold(), [each.casefold() for each in names], n=1, cutoff=0.8))
+        return not self.test.privacy.sample_size or name in masked

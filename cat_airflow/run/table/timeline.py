@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import INSTANTS
+from cat_airflow.message.words import plural
 from cat_airflow.reading import parse
 from cat_airflow.reading.values import DAY, Value, measure, text_of
-from cat_airflow.report.words import plural
 from cat_airflow.run.table import literals
 from cat_airflow.run.table.rows import Rows
 from cat_airflow.spec.errors import CatTestError

@@ -5,11 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from cat_airflow.run.partitions import plan_ranges
-from cat_airflow.run.session import Session
-from cat_airflow.spec.errors import CatTestError
-from cat_airflow.spec.options import make_spec
 from tests.support.engines import compare
+from tests.support.running import in_ranges
 
 LOCAL_TYPES = {"postgres": "timestamp", "mysql": "datetime", "sqlite": "text", "duckdb": "timestamp"}
 #: Hour by hour through the start of daylight saving, and in a summer that is beyond Arrow's tables.
@@ -64,5 +61,5 @@ def test_mysql_s_timestamp_is_an_instant_already(mysql):
 def test_ranges_of_local_time_are_refused(postgres):
     query = on_the_clock(postgres, "UTC")
     options = {"conn_id": "postgres", "query": query, "second_query": query, "first_time_zone": "Asia/Tokyo"}
-    with pytest.raises(CatTestError, match="time zone"):
-        plan_ranges(make_spec({**options, "expectation": "sets match", "key": "seen"}), 2, Session())
+    _, result = in_ranges(2, **options, expectation="sets match", key="seen")
+    assert (result.verdict, "time zone" in result.message) == ("Error", True)

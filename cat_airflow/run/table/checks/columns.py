@@ -6,11 +6,11 @@ import pydantic
 from pydantic import PlainValidator
 
 from cat_airflow.engines.dialect import TypeKind
-from cat_airflow.report.words import is_or_are
+from cat_airflow.message.words import is_or_are
 from cat_airflow.run.table.check import Check, Offender
 from cat_airflow.run.table.field_types import Truth
-from cat_airflow.run.table.findings import Findings, Plan
 from cat_airflow.run.table.forms import OneValue, read_by_column
+from cat_airflow.run.table.seen import Plan, Seen
 from cat_airflow.spec.spelling import did_you_mean, spelled
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Columns(Check):
         else:
             details = [f"  {fault}" for fault in faults]
         measurements = {"columns": len(self.kinds), "offending_columns": len(faults)}
-        return Plan(lambda _: Findings(summary, len(faults), None, measurements, details), None)
+        return Plan(lambda _: Seen(summary, len(faults), None, measurements, details), None)
 
     def _faults(self, subject: "Subject") -> list[str]:
         types = {field.name: field.type_name for field in subject.table.declared_fields}

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import pydantic
 from pydantic import PlainValidator
 
+from cat_airflow.message.words import rough_duration
 from cat_airflow.reading.values import Value, text_of
-from cat_airflow.report.words import rough_duration
 from cat_airflow.run.table.check import Offender
-from cat_airflow.run.table.findings import Findings, Plan, Scanned
 from cat_airflow.run.table.forms import ByColumn
 from cat_airflow.run.table.row_check import ColumnCheck
+from cat_airflow.run.table.seen import Plan, Scanned, Seen
 from cat_airflow.run.table.timeline import Latest, Timeline
 from cat_airflow.spec.errors import CatTestError
 
@@ -79,7 +79,7 @@ class Fresh(ColumnCheck):
     def _plan_as_of(self, subject: "Subject", timeline: Timeline, as_of: datetime) -> Plan:
         moment = as_of if as_of.tzinfo else as_of.replace(tzinfo=subject.zone)
 
-        def conclude(scanned: Scanned) -> Findings:
+        def conclude(scanned: Scanned) -> Seen:
             values = iter(scanned.values)
             timeline.refuse_unreadable(next(values))
             return self._findings(subject, timeline, _read_newest(timeline, values), moment, scanned.rows)
@@ -95,7 +95,7 @@ class Fresh(ColumnCheck):
             *_newest_up_to(subject, timeline, limit + _FURTHEST_ZONE),
         ]
 
-        def conclude(scanned: Scanned) -> Findings:
+        def conclude(scanned: Scanned) -> Seen:
             now, values = datetime.now(UTC), iter(scanned.values)
             timeline.refuse_unreadable(next(values))
             newest, further = _read_newest(timeline, values), _read_newest(timeline, values)
@@ -110,12 +110,12 @@ class Fresh(ColumnCheck):
 
         return Plan(conclude, aggregates)
 
-    def _findings(self, subject: "Subject", timeline: Timeline, newest: _Newest, at: datetime, rows: int) -> Findings:
+    def _findings(self, subject: "Subject", timeline: Timeline, newest: _Newest, at: datetime, rows: int) -> Seen:
         latest, most = newest.latest, self.age.total_seconds()
         passed_over = self._passed_over(newest.later)
         if latest is None:
             reason = passed_over or (" It is NULL in every row." if rows else f" {subject.no_rows}")
-            return Findings(f"There is no newest {self.column}.{reason}", 1, rows)
+            return Seen(f"There is no newest {self.column}.{reason}", 1, rows)
 
         age = max(latest.age_at(at), 0)
         is_stale, limit = age > most, rough_duration(most)
@@ -125,9 +125,9 @@ class Fresh(ColumnCheck):
         details = [timeline.zone_remark] if is_stale and timeline.zone_remark else []
         if subject.hides(timeline.field.name) or not isfinite(age):  # The age of a hidden value would give it away.
             summary = f"{start} {'more' if is_stale else 'no more'} than {limit} old.{passed_over}"
-            return Findings(summary, int(is_stale), rows, {}, details)
+            return Seen(summary, int(is_stale), rows, {}, details)
         summary = f"{start} {rough_duration(age)} old: {latest.text}. Up to {limit} allowed.{passed_over}"
-        return Findings(summary, int(is_stale), rows, {"age_seconds": round(age, 3)}, details)
+        return Seen(summary, int(is_stale), rows, {"age_seconds": round(age, 3)}, details)
 
     def _passed_over(self, count: int) -> str:
         if not count:

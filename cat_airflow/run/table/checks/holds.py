@@ -25,6 +25,7 @@ class Holds(RowCheck):
 
     key = "Holds"
     form = OneValue("condition")
+    sql_fields = ("condition",)
 
     condition: Annotated[str, PlainValidator(_read_condition, json_schema_input_type=Scalar)]
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import PlainValidator
 
 from cat_airflow.engines.dialect import TypeKind
-from cat_airflow.report.words import plural
+from cat_airflow.message.words import plural
 from cat_airflow.run.table.field_types import Scalar
-from cat_airflow.run.table.findings import Findings, Plan, Scanned
 from cat_airflow.run.table.forms import ByColumn
 from cat_airflow.run.table.row_check import ColumnCheck, Offence, RowCheck
+from cat_airflow.run.table.seen import Plan, Scanned, Seen
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.regex import portable
 
@@ -54,7 +54,7 @@ class Pattern(RowCheck, ColumnCheck):
         if not gives_up:
             return plan
 
-        def conclude(scanned: Scanned) -> Findings:
+        def conclude(scanned: Scanned) -> Seen:
             undecided = int(scanned.values[-1])
             if undecided:
                 raise CatTestError(f"The engine gave up matching {plural(undecided, 'value')}. Simplify the pattern.")

@@ -10,16 +10,16 @@ import pydantic
 
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field, InexactError
+from cat_airflow.message.words import is_or_are
 from cat_airflow.reading.failures import SourceError
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.values import Row
-from cat_airflow.report.words import is_or_are
 from cat_airflow.run.table.check import Check, OtherTable, listed
 from cat_airflow.run.table.field_types import Name, Names
-from cat_airflow.run.table.findings import Findings, Plan, Scanned
 from cat_airflow.run.table.forms import Settings
 from cat_airflow.run.table.row_check import rows_found
 from cat_airflow.run.table.rows import Rows
+from cat_airflow.run.table.seen import Plan, Scanned, Seen
 from cat_airflow.spec.options import has_jinja
 from cat_airflow.spec.tables import read_table_name
 
@@ -91,8 +91,8 @@ class _Search:
         self._to = list(map(parent.field, check.to or check.columns))
         self._what = f"a value of {listed(check.columns)} that is not in {'.'.join(check.other_tables[0].name)}"
 
-    def conclude(self, _: Scanned) -> Findings:
-        from cat_airflow.run import strategy
+    def conclude(self, _: Scanned) -> Seen:
+        from cat_airflow.run.query import strategy
         from cat_airflow.run.session import explain
 
         try:
@@ -105,11 +105,12 @@ class _Search:
         except (InexactError, SourceError) as error:  # Such as two collations that do not mix
             if isinstance(error, SourceError) and not error.blames_query:
                 raise
-            reason = f"the database could not join the tables: {explain(error, private=self._subject.spec.private)}"
+            cause = explain(error, private=self._subject.test.privacy.hides_data)
+            reason = f"the database could not join the tables: {cause}"
         strategy.log(self._child.session, "streaming", reason)
         return self._through_the_comparator()
 
-    def _in_the_database(self) -> Findings:
+    def _in_the_database(self) -> Seen:
         subject, count_all = self._subject, self._child.dialect.count_all
         offenders = subject.rows.filled(self._columns).where(self._has_no_partner())
         counts = (
@@ -137,7 +138,7 @@ class _Search:
         predicates = self._child.predicates
         return ", ".join(predicates.member.format(predicates.grouping(field)[0]) for field in fields)
 
-    def _through_the_comparator(self) -> Findings:
+    def _through_the_comparator(self) -> Seen:
         from cat_airflow.compare.algorithms.orphans import orphans
         from cat_airflow.compare.rows.spill import Workspace
 
@@ -152,7 +153,7 @@ class _Search:
         counts = _Counts()
         with session.read(queries) as (child_set, parent_set), closing(Workspace(session.pulse)) as space:
             child_set = replace(child_set, batches=counts.of_all(child_set))
-            found = counts.of_orphans(orphans(child_set, parent_set, subject.spec, space))
+            found = counts.of_orphans(orphans(child_set, parent_set, subject.test.offenders, space))
             shown = subject.sampler.of_values(found, self._columns, by_value=True)
             deque(found, 0)
         remark = f"{is_or_are(counts.values, 'value')} missing there." if is_grouped else ""

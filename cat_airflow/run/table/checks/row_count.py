@@ -6,8 +6,8 @@ from pydantic import PlainValidator
 
 from cat_airflow.run.table.check import Check, Offender
 from cat_airflow.run.table.field_types import Scalar
-from cat_airflow.run.table.findings import Findings, Plan, Scanned
 from cat_airflow.run.table.forms import OneValue
+from cat_airflow.run.table.seen import Plan, Scanned, Seen
 from cat_airflow.spec.expectations import Evidence, Expectation, RowCount
 from cat_airflow.spec.option_types import read_row_count
 
@@ -32,10 +32,10 @@ class CountOfRows(Check):
         return "row count is as expected"
 
     def plan(self, subject: "Subject") -> Plan:
-        def conclude(scanned: Scanned) -> Findings:
+        def conclude(scanned: Scanned) -> Seen:
             holds, summary = Expectation.ROW_COUNT.rule.judge(Evidence(scanned.rows, 0, 0, True, self.expected))
             if not scanned.rows:
                 summary += f" {subject.no_rows}"
-            return Findings(summary, int(not holds), scanned.rows)
+            return Seen(summary, int(not holds), scanned.rows)
 
         return Plan(conclude)

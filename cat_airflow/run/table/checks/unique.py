@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from cat_airflow.report.words import is_or_are
+from cat_airflow.message.words import is_or_are
 from cat_airflow.run.table.check import Check, listed
 from cat_airflow.run.table.field_types import Names
-from cat_airflow.run.table.findings import Findings, Plan, Scanned
 from cat_airflow.run.table.forms import OneValue
 from cat_airflow.run.table.row_check import rows_found
+from cat_airflow.run.table.seen import Plan, Scanned, Seen
 
 if TYPE_CHECKING:
     from cat_airflow.run.table.subject import Subject
@@ -45,7 +45,7 @@ class Unique(Check):
             f" sum(cat_rows) as cat_all from ({groups}) cat_groups"
         )
 
-        def conclude(_: Scanned) -> Findings:
+        def conclude(_: Scanned) -> Seen:
             values, count, rows = (int(number or 0) for number in table.ask(totals)[0])
             shown = subject.sampler.of_query(listing, fields, values, by_value=True)
             what, remark = f"a repeated {listed(self.columns)}", f"{is_or_are(values, 'value')} repeated."

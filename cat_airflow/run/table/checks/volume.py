@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import pydantic
 from pydantic import PlainValidator
 
-from cat_airflow.report.words import percent, plural, some_rows
+from cat_airflow.message.words import percent, plural, some_rows
 from cat_airflow.run.table.check import Check, Offender
 from cat_airflow.run.table.field_types import Name, Share
-from cat_airflow.run.table.findings import Findings, Plan, Scanned
 from cat_airflow.run.table.forms import Settings
 from cat_airflow.run.table.rows import Rows, bracketed
+from cat_airflow.run.table.seen import Plan, Scanned, Seen
 from cat_airflow.run.table.timeline import Timeline
 from cat_airflow.run.table.where import without_column
 from cat_airflow.spec.option_types import read_day
@@ -64,7 +64,7 @@ class Volume(Check):
         conditions, is_cut = without_column(subject.where, timeline.field.name, subject.table.dialect.name)
         rows = Rows(subject.table, tuple(map(bracketed, conditions)))
 
-        def conclude(_: Scanned) -> Findings:
+        def conclude(_: Scanned) -> Seen:
             counts = timeline.rows_by_day(rows, day - timedelta(self.days), day)
             findings = self._findings(subject, day, counts, is_hidden=subject.hides(timeline.field.name))
             if not is_cut:
@@ -74,7 +74,7 @@ class Volume(Check):
 
         return Plan(conclude, None)
 
-    def _findings(self, subject: "Subject", day: date, counts: Mapping[date, int], *, is_hidden: bool) -> Findings:
+    def _findings(self, subject: "Subject", day: date, counts: Mapping[date, int], *, is_hidden: bool) -> Seen:
         days = self._days_of_history(day, counts)
         step = _WEEK if days >= _WEEK else 1
         compared = [day - timedelta(back) for back in range(step, days + 1, step)]
@@ -87,7 +87,7 @@ class Volume(Check):
         if not rows and not usual and (step == 1 or quiet_days >= _WEEK):
             also = f" Nor had the {plural(quiet_days, 'day')} before it." if quiet_days else ""
             summary = f"{name} has no rows.{also} There is no usual volume to go by."
-            return Findings(summary, 1, rows, measurements)
+            return Seen(summary, 1, rows, measurements)
 
         gap = abs(rows - Decimal(usual))
         is_unusual = gap * 100 > self.within * Decimal(usual)
@@ -102,7 +102,7 @@ class Volume(Check):
         if is_unusual and not is_hidden:
             details.append(f"Rows of the days before, in {subject.zone}:")
             details += [f"  {each}: {counts[each]:,}" for each in reversed(compared[:_WEEK])]
-        return Findings(summary, int(is_unusual), rows, measurements, details)
+        return Seen(summary, int(is_unusual), rows, measurements, details)
 
     def _days_of_history(self, day: date, counts: Mapping[date, int]) -> int:
         """Return ``Days``, or fewer if the rows begin only after a week or more of them, as those of a new table do."""

@@ -1,0 +1,158 @@
+"""Follow columns through a query, to the output columns that are made of them.
+
+The tables' columns are not known, so a name stands for every column of that name. That can hide too much, and never
+too little.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from cat_airflow.reading.statement import Statement
+from cat_airflow.reading.syntax_tree import parse
+
+#: It stands for a name that the query's text does not tell.
+_ANY_NAME = "*"
+
+
+class Lineage:
+    """The flow of values from name to name in one query."""
+
+    def __init__(self, statement: Statement) -> None:
+        self._tree = parse(statement)
+        #: The names that the query mentions, in lower case.
+        self.names = statement.names
+        if self._tree is not None:
+            self.names = {node.name.lower() for node in self._find("Column")}
+            self.names |= {name for name, _ in self._definitions()}
+
+    def made_of(self, hidden: Collection[str], outputs: Sequence[str]) -> set[int]:
+        """Return the positions of the ``outputs`` that may hold a value of a ``hidden`` column."""
+        tainted = {name.lower() for name in hidden}
+        everything = set(range(len(outputs)))
+        if self._tree is None:  # It cannot be followed, so whatever it does with the column is hidden.
+            return everything if tainted & self.names else set()
+        tainted |= self._copied_to(tainted)
+        tables = {node.alias_or_name.lower() for node in self._find("Table", "Subquery")}
+        definitions = list(self._definitions())
+        while more := {name for name, value in definitions if name not in tainted and _shows(value, tainted, tables)}:
+            tainted |= more
+        if _ANY_NAME in tainted:
+            return everything
+
+        found = {at for at, name in enumerate(outputs) if name.lower() in tainted}
+        for select in _branches(self._tree):
+            for at, value in _by_position(select.selects, len(outputs)):
+                if _shows(value, tainted, tables):
+                    found |= everything if at is None else {at}
+        return found
+
+    def _find(self, *kinds: str) -> list[Any]:
+        from sqlglot import exp
+
+        return list(self._tree.find_all(*(getattr(exp, kind) for kind in kinds)))
+
+    def _copied_to(self, names: set[str]) -> set[str]:
+        """Return the columns that are selected unchanged under one of these names."""
+        from sqlglot import exp
+
+        sources = set()
+        for alias in self._find("Alias"):
+            if alias.alias.lower() in names and isinstance(alias.this, exp.Column):
+                sources.add(alias.this.name.lower())
+        return sources
+
+    def _definitions(self) -> Iterator[tuple[str, Any]]:
+        """Yield each name that the query gives to a value, with an expression that the value comes from."""
+        for alias in self._find("Alias"):
+            yield alias.alias.lower(), alias.this
+        for union in self._find("Union", "Except", "Intersect"):
+            first, *others = _branches(union)
+            names = [value.alias_or_name for value in first.selects]
+            for other in others:
+                yield from _renamed(names, other)
+        for alias in self._find("TableAlias"):
+            yield from self._named_by(alias)
+        for pivot in self._find("Pivot"):
+            yield _ANY_NAME, pivot
+
+    @staticmethod
+    def _named_by(alias: Any) -> Iterator[tuple[str, Any]]:
+        """Yield what the column list of an alias such as ``t(a, b)`` stands for."""
+        from sqlglot import exp
+
+        names, source = [column.name for column in alias.columns], alias.parent
+        if isinstance(source, exp.CTE | exp.Subquery) and isinstance(source.this, exp.Query):
+            for select in _branches(source.this):
+                yield from _renamed(names, select)
+        elif isinstance(source, exp.Table) and isinstance(source.this, exp.Identifier):
+            yield from ((name.lower(), _whole_row()) for name in names)
+        else:  # A function that returns rows, such as unnest(…)
+            yield from ((name.lower(), source) for name in (*names, alias.name))
+
+
+def _branches(query: Any) -> list[Any]:
+    """Return the SELECTs whose rows a query returns."""
+    from sqlglot import exp
+
+    found, waiting = [], [query]
+    while waiting:
+        query = waiting.pop().unnest()
+        if isinstance(query, exp.Union | exp.Except | exp.Intersect):
+            waiting += [query.expression, query.this]
+        else:
+            found.append(query)
+    return found
+
+
+def _renamed(names: Sequence[str], select: Any) -> Iterator[tuple[str, Any]]:
+    """Pair new names with the values of a SELECT. What a ``*`` brings in could get any of them."""
+    values = select.selects
+    if _ANY_NAME in names:
+        yield from ((_ANY_NAME, value) for value in values if not value.is_star)
+    elif any(value.is_star for value in values):
+        yield from ((name.lower(), _whole_row()) for name in names)
+    else:
+        yield from zip(map(str.lower, names), values, strict=False)
+
+
+def _by_position(values: Sequence[Any], width: int) -> Iterator[tuple[int | None, Any]]:
+    """Yield each selected value that is no ``*`` with its position, or with ``None`` between two of those."""
+    stars = [at for at, value in enumerate(values) if value.is_star]
+    for at, value in enumerate(values):
+        if value.is_star:
+            continue
+        if not stars and len(values) != width:  # One of them stands for several columns.
+            yield None, value
+        elif not stars or at < stars[0]:
+            yield at, value
+        elif at > stars[-1]:
+            yield width - len(values) + at, value
+        else:
+            yield None, value
+
+
+def _whole_row() -> Any:
+    from sqlglot import exp
+
+    return exp.Paren(this=exp.Star())
+
+
+def _shows(value: Any, tainted: set[str], tables: set[str]) -> bool:
+    """Tell whether an expression's result is made of a tainted name. Counting or sorting by one does not show it."""
+    from sqlglot import exp
+
+    def is_harmless(node: Any) -> bool:
+        is_window_clause = isinstance(node.parent, exp.Window) and node.arg_key != "this"
+        return is_window_clause or isinstance(node, exp.Count | exp.Exists | exp.Where | exp.Group)
+
+    for node in value.walk(prune=is_harmless):
+        if is_harmless(node):
+            continue
+        if isinstance(node, exp.Star):
+            return True
+        if isinstance(node, exp.Column):
+            parts = [part.name.lower() for part in node.parts]
+            is_whole_row = len(parts) == 1 and parts[0] in tables
+            if is_whole_row or not tainted.isdisjoint(parts):
+                return True
+    return False

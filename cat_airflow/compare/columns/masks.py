@@ -1,0 +1,61 @@
+"""Which columns the masks hide. Queries, tables and reconciliations all ask here."""
+
+from collections.abc import Collection, Sequence
+from difflib import get_close_matches
+
+from cat_airflow.compare.columns.lineage import Lineage
+from cat_airflow.compare.columns.withholding import carries
+from cat_airflow.reading.columns import Column
+from cat_airflow.reading.statement import Statement
+from cat_airflow.spec.privacy import Privacy
+from cat_airflow.spec.spelling import matches
+
+#: A set, and a position in its query
+Place = tuple[int, int]
+
+
+class UnmatchedMaskError(LookupError):
+    """A mask matches no column, and so would hide nothing. Its argument is the mask."""
+
+
+def masked_places(
+    privacy: Privacy, sets: Sequence[Sequence[Column]], statements: Sequence[Statement] = ()
+) -> set[Place]:
+    """Find the columns that a mask names, and those that the engine or one of the ``statements`` made of them."""
+    if not privacy.masks:
+        return set()
+    names = [[column.name for column in columns] for columns in sets]
+    lineages = list(map(Lineage, statements))
+    known = {name for side in names for name in side}.union(*(lineage.names for lineage in lineages))
+    require_matches(privacy, known, len(names[0]))
+
+    masks = [mask for mask in privacy.masks if not is_position(mask, len(names[0]))]
+    hidden = named_by(privacy.masks, names[0]) | {name for name in known if matches(name, masks)}
+    places = set()
+    for side, columns in enumerate(sets):
+        for at, column in enumerate(columns):
+            if any(carries(column, name) for name in hidden):
+                places.add((side, at))
+    for side, lineage in enumerate(lineages):
+        places |= {(side, at) for at in lineage.made_of({*hidden, *masks}, names[side])}
+    return places
+
+
+def named_by(masks: Collection[str], columns: Sequence[str]) -> set[str]:
+    """Return those of a table's or a set's columns that a mask names: by name, by pattern or by position."""
+    positions = {int(mask) for mask in masks if is_position(mask, len(columns))}
+    return {name for at, name in enumerate(columns, start=1) if at in positions or matches(name, masks)}
+
+
+def require_matches(privacy: Privacy, names: Collection[str], width: int) -> None:
+    """Raise for a test's own mask that matches nothing, and for an inherited one that misses by a slip."""
+    for mask in privacy.masks:
+        if is_position(mask, width) or any(matches(name, [mask]) for name in names):
+            continue
+        is_slip = get_close_matches(mask.casefold(), [name.casefold() for name in names], n=1, cutoff=0.8)
+        if is_slip or mask in privacy.mask_columns:
+            raise UnmatchedMaskError(mask)
+
+
+def is_position(name: str, width: int) -> bool:
+    return name.isascii() and name.isdigit() and 1 <= int(name) <= width

@@ -1,0 +1,108 @@
+"""Options that are each valid, but do not go together or change nothing."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, TypeVar
+
+from cat_airflow.loaders.layers import SOURCES
+from cat_airflow.loaders.option_names import QueryOptions
+from cat_airflow.spec.expectations import Expectation
+from cat_airflow.spec.option_types import ToleranceMode
+from cat_airflow.spec.options import SIDES, Mistake, Options
+from cat_airflow.spec.policy import Policy
+from cat_airflow.spec.privacy import Privacy
+from cat_airflow.spec.query_test import Comparison
+
+Group = TypeVar("Group", bound=Options)
+
+
+def known_part(group: type[Group], values: Mapping[str, Any]) -> Group:
+    """Read a group of options, less those that are wrong or still hold a template."""
+    wrong = {mistake.option for mistake in group.mistakes_in(values)}
+    return group(**{name: value for name, value in values.items() if name not in wrong})
+
+
+def expectation_in(values: Mapping[str, Any]) -> Expectation | None:
+    """Return the expectation, unless it is missing, wrong or not yet known."""
+    try:
+        return Expectation.read(values.get("expectation"))
+    except ValueError:
+        return None
+
+
+def missing_sources(values: Mapping[str, Any], given_as: Mapping[str, str], sides: int, who: str) -> Iterator[Mistake]:
+    """Each set needs exactly one place to come from."""
+    for side in SIDES[:sides]:
+        found = [name for name in SOURCES[side] if name in values]
+        if len(found) > 1:
+            first = given_as.get(found[0], found[0])
+            yield Mistake(found[1], f"the {side} set already comes from {first}. Give one of them.")
+        elif not found:
+            yield Mistake("conn_id" if side == "first" else "second_conn_id", f"is missing, and {who} needs it.")
+
+
+def against_expectation(expectation: Expectation, values: Mapping[str, Any]) -> Iterator[Mistake]:
+    """Yield what an expectation needs and lacks, and what it cannot take."""
+    needed = list(expectation.rule.needs)
+    for side in SIDES[: expectation.sets]:
+        if f"{side}_file" not in values and f"{side}_data" not in values:
+            needed.append(f"{side}_query")
+    for name in needed:
+        if name not in values:
+            yield Mistake(name.removeprefix("first_"), f"is missing, and '{expectation}' needs it.")
+    if "second_query" in values and not expectation.two_sets:
+        yield Mistake("second_query", f"'{expectation}' reads one set only.")
+    if "expected_row_count" in values and not expectation.can_use("expected_row_count"):
+        yield Mistake("expected_row_count", f"belongs to 'set row count', not to '{expectation}'.")
+    if "differences_path" in values and not expectation.can_use("differences_path"):
+        yield Mistake("differences_path", f"'{expectation}' has no rows to write.")
+    policy = known_part(Policy, values)
+    for name, allowance in (("allowed_differences", policy.allowed_differences), ("warn_above", policy.warn_above)):
+        if allowance and allowance.percent and expectation.can_use(name) and not expectation.two_sets:
+            yield Mistake(name, f"must be a number for '{expectation}': there is no set to take a share of.")
+
+
+def in_comparison(values: Mapping[str, Any], later: Collection[str]) -> Iterator[Mistake]:
+    comparison = known_part(Comparison, values)
+    amounts = comparison.tolerance.values() if isinstance(comparison.tolerance, dict) else [comparison.tolerance]
+    if comparison.tolerance_mode is ToleranceMode.PERCENT and any(amount >= 200 for amount in amounts):
+        yield Mistake("tolerance", "must be below 200 percent, or a number would be near its own negative.")
+    if "differences_path" in values and _shows_no_data(values):
+        yield Mistake("differences_path", "would write the values that maximum_errors_logged: 0 keeps hidden.")
+    path = comparison.differences_path
+    if path and "differences_path" not in later and not path.lower().endswith((".csv", ".parquet")):
+        yield Mistake("differences_path", "must end in .parquet or .csv.")
+
+
+def against_partitions(values: Mapping[str, Any], *, needs_key: bool = True) -> Iterator[Mistake]:
+    """Yield what keeps a test from being split into key ranges."""
+    expectation = expectation_in(values)
+    if needs_key and expectation and not (expectation.two_sets and values.get("key")):
+        yield Mistake("partitions", "needs a test of two sets, with a key.")
+    elif _shows_no_data(values):
+        yield Mistake("partitions", "would show key ranges, which maximum_errors_logged: 0 keeps hidden.")
+
+
+def _shows_no_data(values: Mapping[str, Any]) -> bool:
+    return known_part(Privacy, values).maximum_errors_logged == 0
+
+
+def idle_options(expectation: Expectation, values: Mapping[str, Any]) -> Iterator[str]:
+    """Yield a warning for each option that was given a value and changes nothing."""
+    unusable = [name for name in QueryOptions.model_fields if name in values and not expectation.can_use(name)]
+    options = known_part(QueryOptions, {**values, "expectation": expectation}) if unusable else None
+    for name in unusable:
+        value, default = getattr(options, name), QueryOptions.model_fields[name].default
+        if value is not None and (default is None or value != default):
+            yield f"{_both_spellings(name)} has no effect: '{expectation}' does not use it."
+    if "warn_above" in values and expectation.can_use("warn_above"):
+        yield from idle_threshold(known_part(Policy, values))
+
+
+def idle_threshold(policy: Policy) -> Iterator[str]:
+    lower, upper = policy.warn_above, policy.allowed_differences
+    if lower and (lower.percent == upper.percent or not upper.amount) and lower.amount >= upper.amount:
+        yield f"{_both_spellings('warn_above')} has no effect unless it is below Allowed differences."
+
+
+def _both_spellings(name: str) -> str:
+    return f"{name.replace('_', ' ').capitalize()} ({name})"

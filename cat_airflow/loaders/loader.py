@@ -1,0 +1,61 @@
+"""The base class of loaders, and the registry that each of them joins."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from cat_airflow.loaders.document import Problem
+from cat_airflow.loaders.layers import Layer
+from cat_airflow.loaders.sources.data_source import DataSource
+from cat_airflow.loaders.suite import Suite
+from cat_airflow.loaders.templates import template_mistakes
+
+LOADERS: list[type["Loader"]] = []
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the caller of a loader decides."""
+
+    #: Airflow connections that replace data sources, by name.
+    connections: Mapping[str, str] = field(default_factory=dict)
+    #: They yield to a file's own.
+    defaults: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    #: In a DAG, Airflow judges the templates, with whatever syntax the DAG chose.
+    checks_jinja: bool = False
+
+
+class Loader:
+    """Turns one file into a suite. A subclass is a kind of file, and reports each mistake with ``complain``."""
+
+    #: The names of its files, with ``*`` for any text.
+    patterns: ClassVar[tuple[str, ...]]
+    #: Whether a folder is searched for them. If not, a file must be named to be loaded.
+    is_searched_for: ClassVar[bool] = True
+
+    def __init_subclass__(cls) -> None:
+        LOADERS.append(cls)
+
+    def __init__(self, path: Path, settings: Settings) -> None:
+        self.settings = settings
+        self.suite = Suite(path, defaults=[Layer(settings.defaults, is_default=True)])
+        self.problems: list[Problem] = []
+        #: The file being read: the suite's own, or one that it takes a list from.
+        self.file = path
+        for name, conn_id in settings.connections.items():
+            self.suite.sources[name.casefold()] = DataSource(name=name, connection_id=conn_id)
+
+    def read(self) -> None:
+        """Fill ``self.suite``. Raise ``SuiteError`` for a file that cannot be read any further."""
+        raise NotImplementedError
+
+    def complain(self, node: Any, text: str) -> None:
+        """Note a mistake. A node from ``read_document`` knows its line."""
+        self.problems.append(Problem(self.file, getattr(node, "line", 0), text))
+
+    def warn(self, node: Any, text: str) -> None:
+        self.suite.warnings.append(Problem(self.file, getattr(node, "line", 0), text))
+
+    def jinja_mistakes(self, value: Any) -> Iterator[str]:
+        return template_mistakes(value) if self.settings.checks_jinja else iter(())

@@ -1,0 +1,1 @@
+"""The data sources that a suite defines: connection strings, and files."""

@@ -1,0 +1,144 @@
+"""Placeholders in SQL, where what happens to one depends on where it stands."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from cat_airflow.loaders.placeholders import Placeholders, each_text, names_in, replace_in
+from cat_airflow.reading.tokens import Syntax, Token, read_quoted, tokenize
+from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.options import Parameters
+
+_IN_CAPITALS = re.compile(r"[A-Z][A-Z0-9_]*")
+_OPENING_QUOTE = re.compile(r"""[\w&]*?('''(?=.*'''$)|\"\"\"(?=.*\"\"\"$)|['"`\[]|\$\w*\$)""", re.DOTALL)
+_LIKE = frozenset(
+    {"like", "ilike", "~~", "~~*", "similar", "likec", "like2", "like4", "notlike", "notilike", "patindex"}
+)
+#: After one of these a pattern goes on.
+_JOINERS = frozenset({"||", "+", ".", "::", "to", "any", "all", "some", "array", "binary"})
+_PARAMETER = re.compile(r"%\((\w+)\)s|[:@${](\w+)|\?|%s\b")
+_BRACKETS = frozenset("()[]")
+
+
+class SqlText:
+    """A query or a condition from a suite. ``syntax`` is asked for only if a placeholder needs it."""
+
+    def __init__(self, text: str, placeholders: Placeholders, syntax: Callable[[], Syntax]) -> None:
+        self._text = text
+        self._placeholders = placeholders
+        self._find_syntax = syntax
+
+    def filled(self) -> str:
+        """Return the SQL with its placeholders filled in, or raise ``CatTestError``."""
+        return replace_in(self._text, self._replacement)
+
+    def filled_parameters(self, parameters: Parameters | None) -> Any:
+        """Fill in the values that are bound into it. Each counts as a literal at the place where it is bound."""
+        if not any(map(self._matters, names_in(parameters))):
+            return parameters
+        patterns = set(self._parameters_in_patterns())
+        named = parameters if isinstance(parameters, dict) else dict(enumerate(parameters or ()))
+        filled = {}
+        for name, value in named.items():
+            fill = self._placeholders.fill_columns if str(name).lower() in patterns else self._filled_literal
+            filled[name] = each_text(value, fill)
+        return filled if isinstance(parameters, dict) else list(filled.values())
+
+    def _matters(self, name: str) -> bool:
+        has_value = self._placeholders.value(name) is not None
+        return has_value or (name in self._placeholders.names and bool(_IN_CAPITALS.fullmatch(name)))
+
+    def _filled_literal(self, text: str) -> Any:
+        name = text[1:-1]
+        if text == f"%{name}%" and self._matters(name):
+            return self._required(name)
+        return self._placeholders.fill(text)
+
+    def _required(self, name: str) -> str:
+        value = self._placeholders.value(name)
+        if value is None:
+            raise CatTestError(f"%{name}% has no value. Set the environment variable {name}.")
+        return value
+
+    def _replacement(self, name: str, start: int, end: int) -> str | None:
+        if not self._matters(name):
+            return None
+        token = self._token_at(start)
+        if token is None:  # In a comment
+            return None
+        written = self._text[token.start : token.end]
+        opening = _OPENING_QUOTE.match(written)
+        if not opening:
+            return self._required(name)
+        closing = "]" if opening[1] == "[" else opening[1]
+        if token in self._pattern_tokens:
+            value = self._placeholders.column(name)
+        elif written == f"{opening[0]}%{name}%{closing}":
+            value = self._required(name)
+        else:
+            value = self._placeholders.value(name)
+        if value is None or end > token.end:
+            return None
+        return self._escaped(name, value, opening[0], closing)
+
+    def _escaped(self, name: str, value: str, opening: str, closing: str) -> str:
+        """Return the first spelling that the engine's rules read back as the value."""
+        quote, slashed = closing[0], value.replace("\\", "\\\\")
+        spellings = [slashed.replace(quote, quote * 2), value.replace(quote, quote * 2)]
+        spellings += [slashed.replace(quote, f"\\{quote}"), value]
+        for spelling in spellings:
+            if read_quoted(f"{opening}<{spelling}>{closing}", self._syntax) == f"<{value}>":
+                return spelling
+        raise CatTestError(f"The value of %{name}% cannot stand between {opening} and {closing}. Use a parameter.")
+
+    @cached_property
+    def _syntax(self) -> Syntax:
+        return self._find_syntax()
+
+    @cached_property
+    def _tokens(self) -> list[Token]:
+        found, is_whole, _ = tokenize(self._text, self._syntax)
+        if not is_whole:
+            raise CatTestError("The SQL has an unclosed quote or comment, so its placeholders cannot be filled in.")
+        return found
+
+    @cached_property
+    def _pattern_tokens(self) -> set[Token]:
+        found: set[Token] = set()
+        for at, token in enumerate(self._tokens):
+            if token.text in _LIKE:
+                found.update(_pattern_after(self._tokens, at))
+        return found
+
+    def _token_at(self, position: int) -> Token | None:
+        at = bisect_right(self._tokens, position, key=lambda token: token.start) - 1
+        return self._tokens[at] if at >= 0 and position < self._tokens[at].end else None
+
+    def _parameters_in_patterns(self) -> Iterator[str]:
+        """Yield the name, or the position from 0, of each parameter that is bound into a pattern."""
+        position = 0
+        for token in self._tokens:
+            marker = _PARAMETER.match(self._text, token.start)
+            if not marker:
+                continue
+            name = marker[1] or marker[2]
+            if token in self._pattern_tokens:
+                yield name.lower() if name else str(position)
+            if not name:
+                position += 1
+
+
+def _pattern_after(tokens: Sequence[Token], like: int) -> Iterator[Token]:
+    """Yield the tokens of the expression that follows a LIKE. A subquery in it is no part of the pattern."""
+    depth, goes_on = tokens[like].depth, True
+    for at in range(like + 1, len(tokens)):
+        token = tokens[at]
+        if token.depth < depth or token.text == "select":
+            return
+        if token.depth == depth:
+            if not (goes_on or token.text in _JOINERS | _BRACKETS):
+                return
+            goes_on = token.text in _JOINERS
+        yield token

@@ -1,0 +1,84 @@
+"""A suite is what a loader makes of one file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from cat_airflow.loaders.document import Problem
+from cat_airflow.loaders.draft import Draft
+from cat_airflow.loaders.layers import Layer
+from cat_airflow.loaders.profile import Profile
+from cat_airflow.loaders.properties import Properties
+from cat_airflow.loaders.selection import Selection
+from cat_airflow.loaders.sources.data_source import DataSource
+
+
+class NamedQuery(BaseModel):
+    """A query whose rows are the metadata of tests."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True, hide_input_in_errors=True)
+
+    name: str
+    description: str = ""
+    data_source: str
+    query: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A query whose rows are definitions. It runs when the tests do."""
+
+    source: DataSource | str = field(repr=False)
+    query: str = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ListDraft(Draft):
+    """The tests that the rows of a query define. Its properties are the defaults that they get."""
+
+    listing: Listing
+
+    @classmethod
+    def of(cls, listing: Listing, defaults: Sequence[Layer], suite_file: Path) -> Self:
+        properties = Properties(defaults, suite_file)
+        profile = Profile(name="Listed tests", timeout=properties.profile.timeout)
+        return cls(profile, properties, listing=listing)
+
+    @property
+    def is_listed(self) -> bool:
+        return True
+
+    def narrowed(self, selection: Selection) -> Self:
+        return self
+
+
+@dataclass(eq=False)
+class Suite:
+    """The drafts of one file, and all else that the file defines."""
+
+    path: Path
+    #: Both by name in lower case
+    sources: dict[str, DataSource] = field(default_factory=dict)
+    queries: dict[str, NamedQuery] = field(default_factory=dict)
+    drafts: list[Draft] = field(default_factory=list)
+    #: For "data_sources" and "queries": the lists that only a running test can read.
+    listings: dict[str, list[Listing]] = field(default_factory=dict)
+    #: The outermost first
+    defaults: list[Layer] = field(default_factory=list)
+    #: The entries under Output, as they are written. The sinks read them.
+    outputs: list[Any] = field(default_factory=list)
+    threads: int | None = None
+    warnings: list[Problem] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        """The file's name without ``.cat.yaml``."""
+        return self.path.stem.removesuffix(".cat")
+
+    @property
+    def timeout(self) -> float | None:
+        """The Timeout among its defaults, which also limits the work that belongs to no one test."""
+        return Properties(self.defaults).profile.timeout

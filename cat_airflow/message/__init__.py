@@ -1,0 +1,1 @@
+"""Findings become words and a table."""

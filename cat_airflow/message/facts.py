@@ -1,0 +1,53 @@
+"""What a reader needs beside a result's message: which test it is, where it ran, and what its marks mean."""
+
+from datetime import UTC
+
+from cat_airflow.message.cells import harmless
+from cat_airflow.spec.result import Result
+
+_ROW_MARKS = {
+    "<": "< and > are one row, as (1) and as (2) has it.",
+    "!": "! under (1) or (2) is a row that only this set has.",
+    "?": "? is a row with no partner nearby.",
+}
+
+
+def about_the_test(result: Result) -> dict[str, str]:
+    facts = {"Description": result.labels.description, "Owner": result.labels.owner} if result.labels else {}
+    return _shown(facts) | sides(result)
+
+
+def about_the_run(result: Result) -> dict[str, str]:
+    started = f"{result.started_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if result.started_at and result.run_id else ""
+    return _shown({"DAG": result.dag_id, "Run": result.run_id, "Tested": started})
+
+
+def sides(result: Result) -> dict[str, str]:
+    """Older results do not name their connections, but their tables still say (1) and (2)."""
+    has_marks = result.sample and result.sample.second_columns is not None
+    origins = result.origins or (["the first query", "the second query"] if has_marks else [])
+    names = ["Source"] if len(origins) == 1 else ["(1) First set", "(2) Second set"]
+    return _shown(dict(zip(names, origins, strict=False)))
+
+
+def leniency(result: Result) -> str:
+    """Why a failure fails no task."""
+    if result.status == "Accepted":
+        return f"A known failure. It fails no task through {result.accepted_until}."
+    return "Only a warning. It fails no task." if result.status == "Warned" else ""
+
+
+def marks(result: Result, text: str) -> list[str]:
+    """The meaning of the marks in ``text``, which is the result's message. Blocks name their rows in words."""
+    rows = result.sample.rows if result.sample and result.sample.second_columns is not None else []
+    used = {row.mark for row in rows} if "\n┌" in text else set()
+    meanings = [meaning for mark, meaning in _ROW_MARKS.items() if mark in used]
+    return meanings + ["! before a value means that it differs."] * any(row.differing for row in rows)
+
+
+def as_lines(facts: dict[str, str]) -> list[str]:
+    return [f"{name}: {value}" for name, value in facts.items()]
+
+
+def _shown(facts: dict[str, str]) -> dict[str, str]:
+    return {name: harmless(" ".join(value.split())) for name, value in facts.items() if value.strip()}

@@ -1,0 +1,25 @@
+"""What a report says about how strict a test was."""
+
+from collections.abc import Iterator
+
+from cat_airflow.engines.secrets import redact
+from cat_airflow.message.cells import harmless
+from cat_airflow.spec.base_test import BaseTest
+from cat_airflow.spec.option_types import Severity
+
+
+def fit_to_show(text: str) -> str:
+    return harmless(redact(text))
+
+
+def loosening(test: BaseTest) -> Iterator[str]:
+    """Yield each option that lets the test pass, or only warn, where it otherwise would not."""
+    yield from test.provenance.loosened_by
+    policy = test.policy
+    if policy.allowed_differences.amount:
+        unit = "%" if policy.allowed_differences.percent else ""
+        yield f"Allowed differences: {policy.allowed_differences.amount:f}{unit}"
+    if policy.severity is Severity.WARN:
+        yield "Severity: warn"
+    if policy.accepted_until:
+        yield f"Accepted until: {policy.accepted_until}"

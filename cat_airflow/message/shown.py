@@ -1,0 +1,163 @@
+"""What a comparison found becomes the showable parts of a result. Every value passes through here, or nowhere."""
+
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from operator import ne
+
+from cat_airflow.compare.rows.rules import Difference
+from cat_airflow.compare.sets import Outcome
+from cat_airflow.compare.summary.patterns import HOUR, Pattern
+from cat_airflow.compare.summary.whereabouts import set_of
+from cat_airflow.engines.secrets import redact
+from cat_airflow.message.cells import CellWriter, harmless
+from cat_airflow.message.hints import hints
+from cat_airflow.message.sample_size import fit_sample
+from cat_airflow.message.words import plural
+from cat_airflow.reading.values import DAY, Row, Value, text_of
+from cat_airflow.spec.findings import Findings, Trait
+from cat_airflow.spec.options import SIDES
+from cat_airflow.spec.privacy import MASK
+from cat_airflow.spec.query_test import QueryTest
+from cat_airflow.spec.result import ColumnPattern, ColumnTotal, Sample, SampleRow, Totals
+
+
+def shown_findings(test: QueryTest, outcome: Outcome) -> Findings:
+    """Return what the comparator found, with its values cut, masked and made harmless."""
+    length, differences = fit_sample(outcome.tally.sample, test.privacy.maximum_sample_column_length)
+    writer = CellWriter(length, redact, test.ignore_case)
+    names = [[harmless(redact(name)) for name in side] for side in outcome.layout.names]
+    two_sets = len(names) == 2
+    rows, pairs = _sample_rows(outcome, differences, writer)
+    headers = [[_header(name, writer.length) for name in side] for side in names]
+    sample = Sample(first_columns=headers[0], second_columns=headers[1] if two_sets else None, rows=rows)
+    sample.key = list(outcome.layout.key)
+    return Findings(
+        first_rows=outcome.rows[0],
+        second_rows=outcome.rows[1] if two_sets else None,
+        differences=outcome.tally.count,
+        complete=outcome.complete,
+        sample=sample if rows and test.privacy.sample_size else None,
+        totals=_totals(test, outcome, names) if two_sets and test.counts_all else None,
+        traits=list(_traits(outcome, names, writer)),
+        warnings=dict(_key_warnings(test, outcome, writer)),
+        hints=list(hints(test, outcome, names[0], pairs)) if rows else [],
+    )
+
+
+def _header(name: str, length: int) -> str:
+    """Engines name an unnamed column after its expression, which is cut like a value."""
+    return name if len(name) <= length or re.fullmatch(r"[\w ]{,128}", name) else f"{name[: length - 1]}…"
+
+
+def _sample_rows(
+    outcome: Outcome, sample: Sequence[Difference], writer: CellWriter
+) -> tuple[list[SampleRow], list[tuple[Row, Row]]]:
+    """Return the sample, and the pairs of rows in it that seem to be versions of each other."""
+    masked = outcome.layout.masked
+    rows, pairs = [], []
+    for found in sample:
+        sides = (found.first, found.second)
+        changed = None not in sides
+        for side, row in enumerate(sides):
+            if row is None:
+                continue
+            cells = [MASK if at in masked else writer.alone(value) for at, value in enumerate(row)]
+            # A row on its own is cut so that it shows how it differs from the most similar row of the other set.
+            others = [sides[1 - side]] if changed else [other[1 - side] for other in sample if None in other[:2]]
+            candidates = [other for other in others if isinstance(other, tuple)]
+            if candidates and outcome.rules:
+                partner = min(candidates, key=lambda other: sum(map(ne, row, other)))
+                one, other = (partner, row) if side else (row, partner)
+                pairs += [] if side else [(one, other)]
+                for at in set(outcome.rules.differing(one, other)) - masked:
+                    cells[at] = writer.pair(one[at], other[at])[side]
+            mark = "<>"[side] if changed else "!" if found.certain else "?"
+            rows.append(SampleRow(set=side + 1, mark=mark, cells=cells, differing=list(found.columns)))
+    return rows, pairs
+
+
+def _key_warnings(test: QueryTest, outcome: Outcome, writer: CellWriter) -> Iterator[tuple[str, str]]:
+    """Yield each warning with its topic."""
+    layout = outcome.layout
+    for side, watch in zip(SIDES, outcome.watches, strict=False):
+        if watch.has_null:
+            text = f"The key is NULL in some rows of the {side} set. NULL was paired like any other key value."
+            yield f"{side} null", text
+        if watch.repeat is not None:
+            example = ""
+            if test.privacy.sample_size and layout.masked.isdisjoint(layout.key):
+                example = f" (for example {', '.join(map(writer.alone, watch.repeat))})"
+            text = f"The key is repeated in the {side} set{example}. Such rows were matched as a group."
+            yield f"{side} repeat", text
+    if outcome.orders_differ and layout.key and not test.sort_data:
+        text = "The sets came in different orders. The verdict holds, but the same ORDER BY on the key is faster."
+        yield "order", text
+
+
+def _totals(test: QueryTest, outcome: Outcome, names: list[list[str]]) -> Totals:
+    tally = outcome.tally
+    counted = test.expectation.needs_partner.index(True)
+    equal = outcome.rows[counted] - tally.changed - tally.alone[counted]
+    columns = []
+    for at, count in sorted(tally.by_column.items(), key=lambda item: (-item[1], item[0])):
+        patterns = tally.patterns[at] if test.privacy.sample_size and at not in outcome.layout.masked else []
+        worded = [ColumnPattern(kind=pattern.kind, text=_word(pattern)) for pattern in patterns]
+        columns.append(ColumnTotal(name=names[0][at], position=at, differences=count, patterns=worded))
+    return Totals(
+        equal=equal,
+        changed=tally.changed,
+        only_in_first=outcome.rows[0] - equal - tally.changed,
+        only_in_second=outcome.rows[1] - equal - tally.changed,
+        always_null=[
+            [names[side][at] for at in tally.telling_nulls(side) if at not in outcome.layout.masked] for side in (0, 1)
+        ],
+        columns=columns,
+        exact=tally.certain,
+    )
+
+
+def _traits(outcome: Outcome, names: Sequence[Sequence[str]], writer: CellWriter) -> Iterator[Trait]:
+    whereabouts = outcome.tally.whereabouts
+    for found in whereabouts.traits() if whereabouts and outcome.tally.certain else ():
+        shown = {"position": found.column, "column": names[set_of(found.kind)][found.column]}
+        yield Trait(**vars(found) | shown | {"values": [_quoted(value, writer) for value in found.values]})
+
+
+def _quoted(value: Value, writer: CellWriter) -> str:
+    cell = writer.alone(value)
+    return f"'{cell}'" if isinstance(value, str) and not cell.startswith('"') else cell
+
+
+def _word(pattern: Pattern) -> str:
+    side, amount = SIDES[pattern.side], pattern.amount
+    match pattern.kind:
+        case "case":
+            return "only letter case differs"
+        case "edge spaces":
+            return "only edge spaces differ"
+        case "null for empty":
+            return "NULL against empty text"
+        case "cut":
+            return f"{side} is cut at {plural(amount, 'character')}"
+        case "rounding":
+            return f"{side} is rounded to {plural(amount, 'decimal place')}"
+        case "float":
+            return f"{side} went through a {amount}-bit float"
+        case "shift":
+            return f"second is {_duration(abs(amount))} {'later' if amount > 0 else 'earlier'}"
+        case "zone":
+            near, far = sorted([abs(amount), abs(amount + HOUR)])
+            direction = "later" if amount >= 0 else "earlier"
+            return f"second is {_duration(near)} or {_duration(far)} {direction}, like a zone with daylight saving"
+        case _:
+            decimal = Decimal(amount.numerator) / amount.denominator
+            return f"second is {text_of(decimal) if decimal == amount else amount} times the first"
+
+
+def _duration(seconds: Decimal) -> str:
+    parts = []
+    for unit, length in (("day", DAY), ("hour", HOUR), ("minute", 60)):
+        count, seconds = divmod(seconds, length)
+        parts += [plural(int(count), unit)] if count else []
+    return " ".join([*parts, plural(seconds.normalize(), "second")] if seconds else parts)

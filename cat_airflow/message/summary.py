@@ -1,0 +1,40 @@
+"""The one result that stands for a task with several tests."""
+
+from collections.abc import Sequence
+
+from cat_airflow.message.alerts import headline, overview
+from cat_airflow.spec.result import VIEWS_LEFT_OUT, Result, Verdict
+
+#: So many tests that did not pass are shown with their rows, and so many in all.
+_MOST_IN_FULL, _MOST_NAMED = 5, 30
+
+
+def sum_up(name: str, results: Sequence[Result]) -> Result:
+    """Wrong data outweighs an Error, since a retry would not mend it. A warning outweighs only a pass."""
+    troubled = sorted((result for result in results if not result.passed), key=_weight)
+    verdict: Verdict = troubled[0].verdict if troubled else "Passed"
+    parts = [" ".join([f"{overview(results)}.", *left_out(results)])]
+    parts += [f"\n{headline(result)}\n{result.message}" for result in troubled[:_MOST_IN_FULL]]
+    parts += [f"\n{headline(result)}. {result.summary}" for result in troubled[_MOST_IN_FULL:_MOST_NAMED]]
+    if len(troubled) > _MOST_NAMED:
+        parts.append(f"\nAnd {len(troubled) - _MOST_NAMED} more.")
+    return Result(
+        verdict=verdict,
+        name=name,
+        message="\n".join(parts),
+        only_warns=bool(troubled) and troubled[0].only_warns,
+        seconds=round(sum(result.seconds for result in results), 3),
+        differences=sum(result.differences for result in results),
+        started_at=min((result.started_at for result in results if result.started_at), default=None),
+        origins=list(dict.fromkeys(origin for result in results for origin in result.origins)),
+    )
+
+
+def left_out(results: Sequence[Result]) -> list[str]:
+    """Return a sentence for each reconciliation that left views out."""
+    entries = dict.fromkeys(entry for result in results for entry in result.loosened_by)
+    return [f"{entry}." for entry in entries if entry.startswith(VIEWS_LEFT_OUT)]
+
+
+def _weight(result: Result) -> tuple[bool, bool]:
+    return result.only_warns, result.verdict == "Error"

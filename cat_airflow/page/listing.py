@@ -1,0 +1,54 @@
+"""A list of tests, as the URL asks for it: searched, filtered, failures first, and a page at a time."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil
+
+from cat_airflow.page.history import Test
+from cat_airflow.page.outcomes import STATUSES
+
+PAGE_SIZE = 50
+
+
+@dataclass
+class Filters:
+    q: str = ""
+    verdict: str = ""
+    dag: str = ""
+    tag: str = ""
+    page: int = 1
+
+
+class Listing:
+    def __init__(self, tests: Sequence[Test], dag_tags: Mapping[str, list[str]], filters: Filters) -> None:
+        self.filters = filters
+        self._dag_tags = dag_tags
+        self.total = len(tests)
+        self.dags = sorted({test.dag_id for test in tests})
+        self.tags = sorted({tag for test in tests for tag in self._tags(test)})
+
+        found = sorted(filter(self._is_found, tests), key=_order)
+        #: Of any verdict, worst first.
+        self.counts = Counter(test.latest.status for test in found)
+        self.chosen = [test for test in found if filters.verdict.casefold() in ("", test.latest.status.casefold())]
+        self.pages = max(1, ceil(len(self.chosen) / PAGE_SIZE))
+        self.page = min(max(1, filters.page), self.pages)
+        self.shown = self.chosen[(self.page - 1) * PAGE_SIZE : self.page * PAGE_SIZE]
+
+    def _tags(self, test: Test) -> list[str]:
+        return [*test.labels.tags, *self._dag_tags.get(test.dag_id, [])]
+
+    def _is_found(self, test: Test) -> bool:
+        labels, filters = test.labels, self.filters
+        about = (str(test.name), test.dag_id, test.task_id, labels.suite, labels.owner, labels.description)
+        text = " ".join(about).casefold()
+        return (
+            filters.dag in ("", test.dag_id)
+            and filters.tag in ("", *self._tags(test))
+            and all(word in text for word in filters.q.casefold().split())
+        )
+
+
+def _order(test: Test) -> tuple[object, ...]:
+    return STATUSES.index(test.latest.status), test.dag_id, test.name, test.task_id

@@ -1,0 +1,82 @@
+"""Results as a Slack message. Sizes are those of the JSON that is sent, which no way of counting exceeds."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from cat_airflow.message.alerts import and_more, cut, headline
+from cat_airflow.message.facts import about_the_run, about_the_test, as_lines, leniency, marks
+from cat_airflow.message.table import fitted
+from cat_airflow.spec.result import Result
+
+#: Slack documents 40,000, but refuses messages from about 11,000.
+_MESSAGE = 9_900
+_SECTION = 3000
+_MOST_SHOWN = 8
+#: The characters in a line of code on a phone.
+_WIDTH = 46
+_CUT = "… (cut; the log has the rest)"
+
+
+def slack_message(title: str, results: Sequence[Result]) -> dict[str, Any]:
+    """The results are of one run, which is named once."""
+    shown = results[:_MOST_SHOWN]
+    closing = [and_more(len(results) - len(shown))] if len(results) > len(shown) else []
+    closing += [_within(line, 300) for line in as_lines(about_the_run(results[0]))]
+
+    def message(texts: list[str]) -> dict[str, Any]:
+        blocks: list[dict[str, Any]] = [{"type": "header", "text": _plain(title)}]
+        blocks += [{"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}} for text in texts]
+        blocks += [{"type": "section", "text": _plain("\n".join(closing))}] if closing else []
+        return {"text": _escape(title).replace("@", "@\u200b"), "blocks": blocks}
+
+    room = (_MESSAGE - len(json.dumps(message([""] * len(shown))))) // len(shown)
+    return message([_section(result, about_the_test(result), min(room, _SECTION)) for result in shown])
+
+
+def slack_text(result: Result) -> str:
+    return _section(result, about_the_test(result) | about_the_run(result), _SECTION)
+
+
+def _section(result: Result, facts: dict[str, str], room: int) -> str:
+    """Slack markup of at most ``room``. All that is not ours sits in a code block, escaped."""
+    link = f"\n<{_escape(result.log_url)}|Open the log>"
+    link = link if result.log_url and _size(link) < room // 3 else ""
+    text = fitted(result, _WIDTH)
+    summary, *details = text.split("\n")
+    opening = [
+        _within(headline(result), room // 8),
+        _within(summary, room // 4 if details else room // 2),
+        *(_within(line, room // 10) for line in [leniency(result), *as_lines(facts)] if line),
+        *marks(result, text),
+    ]
+    left = room - _size(f"```\n{_CUT}\n```{link}")
+    lines = []
+    for line in map(_escape, [*opening, *details]):
+        left -= _size(f"{line}\n")
+        if left < 0:
+            lines.append(_CUT)
+            break
+        lines.append(line)
+    return "\n".join(["```", *lines, "```"]) + link
+
+
+def _within(text: str, room: int) -> str:
+    """Cut so that it fits once it is escaped."""
+    text = cut(text, room)
+    while _size(_escape(text)) > room:
+        text = cut(text, len(text) - 1)
+    return text
+
+
+def _size(text: str) -> int:
+    return len(json.dumps(text)) - len('""')
+
+
+def _plain(text: str) -> dict[str, Any]:
+    return {"type": "plain_text", "text": text, "emoji": False}
+
+
+def _escape(text: str) -> str:
+    # A zero-width space after each backtick keeps three of them from ending the code block.
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("`", "`\u200b")

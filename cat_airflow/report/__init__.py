@@ -1,1 +1,0 @@
-"""A result becomes a message, a table, an alert or an output file."""

@@ -1,0 +1,120 @@
+"""Run a test of queries, or one key range of it."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+from cat_airflow.compare.columns.layout import Unpaired, lay_out
+from cat_airflow.compare.rows.spill import Workspace
+from cat_airflow.compare.sets import AnotherPassError, Caution, compare_sets, list_rows
+from cat_airflow.engines.dialect import CannotProveError
+from cat_airflow.message.comparison import bare_aggregate, unpaired_columns
+from cat_airflow.message.shown import shown_findings
+from cat_airflow.message.thresholds import apply_thresholds
+from cat_airflow.reading.rowset import RowSet
+from cat_airflow.reading.syntax_tree import is_bare_aggregate
+from cat_airflow.run.judge import judge
+from cat_airflow.run.query import strategy
+from cat_airflow.run.query.differences import differences_sink
+from cat_airflow.run.query.pushdown.remainder import Remainder
+from cat_airflow.run.query.time_zones import in_their_zones
+from cat_airflow.run.session import Session
+from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.findings import Findings
+from cat_airflow.spec.privacy import MOST_ERRORS_LOGGED
+from cat_airflow.spec.query_test import QueryTest
+
+
+def run_query(test: QueryTest, session: Session, part: Remainder | None = None) -> Findings:
+    """Read the test's sets. ``part`` has queries that stand in for the test's own, to cover some of their rows."""
+    if test.privacy.maximum_errors_logged > MOST_ERRORS_LOGGED:
+        text = "MaximumErrorsLogged is %d. Using the most allowed, 50."
+        session.log.warning(text, test.privacy.maximum_errors_logged)
+    own = [session.query(each) for each in test.sets]
+    always_has_one_row = not test.expectation.two_sets and is_bare_aggregate(own[0].statement)
+    if always_has_one_row and judge(test, Findings(first_rows=1, differences=1, complete=True)).passed:
+        raise CatTestError(f"It could never fail. {bare_aggregate(test)}")
+    statements = [query.statement for query in own] if test.privacy.masks else []
+    found = _Reading(test, session, replace(part or Remainder(own), statements=statements)).findings()
+    if always_has_one_row:
+        found.hints.append(bare_aggregate(test))
+    return found
+
+
+class _Reading:
+    """The passes over a test's sets. Most tests need one."""
+
+    def __init__(self, test: QueryTest, session: Session, whole: Remainder) -> None:
+        self._test = test
+        self._session = session
+        self._whole = whole
+
+    def findings(self) -> Findings:
+        test, session, whole = self._test, self._session, self._whole
+        remainder = strategy.choose(test, whole, session)
+        if test.expectation.rule.only_counts:
+            return self._count(remainder)
+        caution = Caution.NONE
+        while True:
+            try:
+                found = self._compare(remainder, caution)
+            except AnotherPassError as again:
+                caution = again.caution
+                session.log.info("Reading both sets again: %s.", caution.value)
+                continue
+            except CannotProveError as reason:
+                remainder = strategy.stream(whole, str(reason), session)
+                continue
+            if not (remainder.is_second_reading and self._would_pass(found)):
+                return found
+            reason_to_stream = "some rows are not identical, and only a single reading can show that they pass"
+            remainder = strategy.stream(whole, reason_to_stream, session)
+
+    def _would_pass(self, found: Findings) -> bool:
+        wanted = self._test.expectation.rule.wanted_rows(found.first_rows or 0, found.second_rows or 0)
+        return not found.faults and apply_thresholds(self._test.policy, found.differences, wanted).passes
+
+    def _count(self, remainder: Remainder) -> Findings:
+        enough = self._test.expectation.rule.enough_rows
+        if remainder.rows:
+            rows = remainder.rows[0]
+        else:
+            with self._session.read(remainder.queries, enough) as (only_set,):
+                rows = sum(map(len, only_set.batches))
+        return Findings(first_rows=min(rows, enough or rows), complete=not enough or rows < enough)
+
+    def _compare(self, remainder: Remainder, caution: Caution) -> Findings:
+        test = self._test
+        # One row past the limit tells whether the scan was complete.
+        at_most = None if test.expectation.two_sets or test.counts_all else max(test.privacy.sample_size, 1) + 1
+        with self._read(remainder, at_most) as sets, closing(Workspace(self._session.pulse)) as space:
+            layout = lay_out([rows.columns for rows in sets], test, self._whole.statements)
+            if isinstance(layout, Unpaired):
+                return unpaired_columns(test, layout)
+            sets = in_their_zones(sets, remainder.queries, layout)
+            with differences_sink(test.differences_path, layout) as sink:
+                if test.expectation.two_sets:
+                    # What pushdown leaves over comes in no promised order.
+                    how = test.model_copy(update={"sort_data": True}) if remainder.rows else test
+                    outcome = compare_sets(sets, layout, how, space, sink, caution, self._announce)
+                else:
+                    outcome = list_rows(sets[0], layout, test, space, sink)
+                if remainder.is_second_reading:
+                    for rows in sets:
+                        deque(rows.batches, 0)  # Only their ends show that these were the rows that it counted.
+            if remainder.rows:
+                outcome.rows, outcome.orders_differ = remainder.rows, False
+                outcome.tally.whereabouts = None  # It has seen only some of the rows.
+            return shown_findings(test, outcome)
+
+    def _announce(self, way: str) -> None:
+        self._session.log.info("Rows are paired %s.", way)
+
+    @contextmanager
+    def _read(self, remainder: Remainder, at_most: int | None) -> Iterator[Sequence[RowSet]]:
+        if not remainder.queries:
+            yield [RowSet(columns, iter(())) for columns in remainder.columns]
+            return
+        with self._session.read(remainder.queries, at_most) as sets:
+            yield remainder.restore(sets)

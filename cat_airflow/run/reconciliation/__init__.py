@@ -1,0 +1,1 @@
+"""A reconciliation: which tables it takes, and the test of each."""

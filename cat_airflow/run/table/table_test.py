@@ -1,0 +1,46 @@
+"""The checks of one table, as tests that are ready to run."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from pydantic import Field, SkipValidation
+
+from cat_airflow.run.table.check import Check
+from cat_airflow.spec.base_test import BaseTest
+from cat_airflow.spec.expectations import Expectation
+from cat_airflow.spec.options import SetSpec
+from cat_airflow.spec.query_test import Comparison, QueryTest
+from cat_airflow.spec.tables import TableName
+
+
+class CheckTest(BaseTest, Comparison):
+    """One check of a table, which gets a result of its own."""
+
+    check: SkipValidation[Check]
+    #: Where the table lies. Its query is not used.
+    source: SkipValidation[SetSpec] = Field(repr=False)
+    table: TableName
+    where: str = ""
+    #: Whether the rows that a policy of row-level security shows are the ones to check.
+    policy_is_intended: bool = False
+    #: The options that it has only from defaults, which are meant for other tables too.
+    inherited: frozenset[str] = frozenset()
+
+    @property
+    def offenders(self) -> QueryTest:
+        """The test that lists its offending rows, and wants none."""
+        sets = (self.source._replace(query=self.where),)
+        return QueryTest.model_construct(**dict(self), expectation=Expectation.EMPTY, sets=sets)
+
+
+class TableTest(BaseTest):
+    """Checks of one table, which run together and share one scan."""
+
+    #: A check that could not be compiled is a settled test.
+    checks: SkipValidation[tuple[BaseTest, ...]]
+    #: When the run was due, if there is a run.
+    due: datetime | None = None
+
+    @property
+    def parts(self) -> Sequence[BaseTest]:
+        return self.checks

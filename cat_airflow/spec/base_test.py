@@ -1,0 +1,59 @@
+"""What every kind of test has."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from cat_airflow.spec.options import Options
+from cat_airflow.spec.policy import Policy
+from cat_airflow.spec.privacy import Privacy
+from cat_airflow.spec.result import Labels
+
+
+class Provenance(NamedTuple):
+    """What a report must be able to say about a test besides its findings: what it read, and how strictly."""
+
+    expectation: str = ""
+    #: For each set: a connection's id, a data source's name or a file.
+    sources: tuple[str, ...] = ()
+    #: What loosens it, apart from its policy.
+    loosened_by: tuple[str, ...] = ()
+    #: The columns that are not compared.
+    left_out: tuple[str, ...] = ()
+
+
+class BaseTest(Options):
+    """A test that is ready to run: typed, frozen, and with every template filled in."""
+
+    name: str = ""
+    labels: Labels | None = None
+    policy: Policy = Field(default_factory=Policy.model_construct)
+    privacy: Privacy = Field(default_factory=Privacy.model_construct)
+    provenance: Provenance = Provenance()
+    #: In seconds
+    timeout: float | None = None
+    #: Whether the rest of its suite waits for it.
+    is_awaited: bool = False
+    #: What is known before a row is read: what fails it whatever the rows are, and what is only worth saying.
+    faults: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    #: Its options for the task's log. Environment variables are not filled in.
+    as_written: dict[str, Any] = Field(default_factory=dict, repr=False)
+
+    @property
+    def parts(self) -> Sequence["BaseTest"]:
+        """The tests that get a result each when this one runs."""
+        return (self,)
+
+    def settled(self, error: str = "", faults: Sequence[str] = ()) -> "SettledTest":
+        """Return this test with no rows to read. ``error`` must be fit to show."""
+        shared: dict[str, Any] = {name: getattr(self, name) for name in BaseTest.model_fields}
+        shared.update(error=error, faults=tuple(faults))
+        return SettledTest.model_construct(**shared)
+
+
+class SettledTest(BaseTest):
+    """A test that has no rows to read, because it has a fault or an error that rules that out."""
+
+    error: str = ""

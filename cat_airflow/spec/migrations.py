@@ -1,0 +1,32 @@
+"""What earlier releases stored, brought to today's form. No other module knows of those forms."""
+
+from typing import Any
+
+from cat_airflow.spec.spelling import squash
+
+#: The format of a stored result. Raise it when one changes meaning, and migrate the older ones here.
+FORMAT = 1
+
+
+def migrate_result(stored: dict[str, Any]) -> dict[str, Any]:
+    if stored.get("format") != FORMAT:
+        raise ValueError(f"This result has format {stored.get('format')!r}. Reading it takes a newer cat-airflow.")
+    if stored.get("sample") and "below_sample" not in stored:  # Version 0.1.0 kept them in the message alone.
+        return {**stored, "below_sample": stored["message"].partition("\n└")[2].split("\n")[1:]}
+    return stored
+
+
+def migrate_event(event: dict[str, Any], severity: str | None) -> dict[str, Any]:
+    """A trigger of version 0.1.0 judged without its test's severity, and its result lacks ``only_warns``."""
+    result = event["result"]
+    only_warns = result["verdict"] == "Failed" and str(severity).strip().lower() == "warn"
+    return {**event, "result": {**result, "only_warns": result.get("only_warns") or only_warns}}
+
+
+def is_data_of_an_old_suite(node: Any) -> bool:
+    """Tell whether ``Tables`` or ``Reconcile`` holds nothing that could run. In 0.1.0 they were free for data."""
+    for entry in node if isinstance(node, list) else [node]:
+        keys = {squash(key): value for key, value in entry.items()} if isinstance(entry, dict) else {}
+        if isinstance(keys.get("checks"), list) or not keys.keys().isdisjoint(("firstdatasource", "seconddatasource")):
+            return False
+    return True

@@ -1,1 +1,0 @@
-"""A YAML file becomes test definitions. Nothing here opens a connection."""

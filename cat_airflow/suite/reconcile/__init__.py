@@ -1,1 +1,0 @@
-"""Two databases become a test for each table."""

@@ -1,0 +1,195 @@
+"""The executor that runs a plan as Airflow tasks: one lists the shares, a mapped one runs each, and one gathers."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from cat_airflow.message.words import plural
+from cat_airflow.run.units import Unit
+from cat_airflow.spec.errors import NO_RESULT, CatTestError
+from cat_airflow.spec.findings import Findings, KeyRange
+from cat_airflow.spec.result import ERROR_OPENING, Result
+from cat_airflow.tasks.compat import AirflowFailException, TaskGroup
+from cat_airflow.tasks.group_arguments import helper_arguments, only
+from cat_airflow.tasks.jobs import Job, Share, UnplannedError
+from cat_airflow.tasks.test_task import RESULTS_KEY, Finished, TestTask
+from cat_airflow.tasks.upstream import Upstream
+
+if TYPE_CHECKING:
+    from cat_airflow.tasks.compat import Context
+
+#: The arguments that limit how many mapped tasks run at once.
+WIDTH = ("max_active_tis_per_dag", "max_active_tis_per_dagrun")
+
+
+class Step(TestTask):
+    """One of the tasks of a job."""
+
+    def __init__(self, *, job: Job, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.job = job
+        self.origin = job.origin
+
+    @property
+    def test_name(self) -> str:
+        return self.job.draft.title
+
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
+        """A step that has given no verdict reports none."""
+        return super().get_openlineage_facets_on_complete(task_instance) if self.finished else None
+
+
+class ListShares(Step):
+    """Returns the shares. It leaves a result only if it cannot."""
+
+    def execute(self, context: "Context") -> Any:
+        with self.guarded(context):
+            suite = self.open_suite(context)
+            try:
+                return self.job.shares(suite)
+            except UnplannedError as error:
+                results = self.run_unit(Unit(error.test), suite.session)
+        self.conclude(context, results)
+
+
+class RunShare(Step):
+    """Gives the verdicts of whole tests. For a key range it returns the findings, and fails only on an Error."""
+
+    #: Where the results of whole tests lie, and where that of a key range does, which is no test of its own.
+    whole_key: ClassVar[str] = RESULTS_KEY
+    range_key: ClassVar[str] = "cat_range"
+
+    def __init__(self, *, share: Share, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if "keys" not in share:
+            raise CatTestError("An older release planned this task. Clear the task before it, to plan again.")
+        self.share = share
+        self.xcom_key = self.range_key if "key_range" in share else self.whole_key
+
+    @property
+    def share_name(self) -> str:
+        """What Airflow shows in place of the map index."""
+        words = [", ".join(self.share["keys"])]
+        if "key_range" in self.share:
+            words.append(str(KeyRange(*self.share["key_range"])))
+        return " ".join(words).strip()[:250]
+
+    def execute(self, context: "Context") -> Any:
+        from cat_airflow.run import steps
+        from cat_airflow.run.judge import judge
+
+        if "key_range" not in self.share:
+            return super().execute(context)
+        with self.guarded(context):
+            suite = self.open_suite(context)
+            (unit,) = self.job.units([self.share], suite)
+            (findings,) = steps.run(unit, suite.session)
+        result = judge(unit.test, findings)
+        if findings.error:
+            self.conclude(context, [result])
+        self.store(context, [result])
+        self.log.info("%s", f"Keys {unit.key_range}: {plural(findings.differences, 'difference')}.")
+        return findings.model_dump(mode="json")
+
+    def run_tests(self, context: "Context") -> list[Result]:
+        suite = self.open_suite(context)
+        try:
+            units = self.job.units([self.share], suite)
+        except UnplannedError as error:
+            units = [Unit(error.test.model_copy(update={"name": self.test_name}))]
+        return [result for unit in units for result in self.run_unit(unit, suite.session)]
+
+
+class Mapped(NamedTuple):
+    """Where in XCom the tasks of a job leave their shares and their results."""
+
+    list_id: str
+    run_id: str
+    xcom_key: str
+    range_key: str
+
+    def shares(self, upstream: Upstream) -> list[Share] | None:
+        """Return the shares, or ``None`` if they were not listed in a form that this release reads."""
+        shares = upstream.returned(self.list_id)
+        is_readable = shares is not None and all(isinstance(share, dict) and "keys" in share for share in shares)
+        return list(shares) if is_readable else None
+
+    def whole_results(self, upstream: Upstream, shares: Sequence[Share]) -> Iterator[Result]:
+        """Yield a result for each whole test. One that lies at a share's index counts only under the right name."""
+        for at, share in enumerate(shares):
+            if "key_range" in share:
+                continue
+            left = upstream.results(self.run_id, self.xcom_key, at)
+            for name in share["names"]:
+                own = [result for result in left if result.name == name]
+                yield left.pop(left.index(own[0])) if own else Result.of_error(NO_RESULT, name)
+
+    def range_findings(self, upstream: Upstream, share: Share, at: int) -> Findings:
+        if returned := upstream.returned(self.run_id, at):
+            return Findings.model_validate(returned)
+        for result in upstream.results(self.run_id, self.range_key, at):
+            if result.verdict == "Error":
+                return Findings(error=result.message.removeprefix(ERROR_OPENING))
+        keys = KeyRange(*share["key_range"])
+        return Findings(error=f"The range {keys} has no result. Clear it, with this task, to run it again.")
+
+
+class Gather(Step):
+    """Gives the job's verdict. It merges and judges the key ranges, and takes the other results as they are."""
+
+    def __init__(self, *, mapped: Mapped, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.mapped = mapped
+
+    def run_tests(self, context: "Context") -> list[Result]:
+        upstream = Upstream(context)
+        shares = self.mapped.shares(upstream)
+        if shares is None:
+            if errors := upstream.results(self.mapped.list_id, self.mapped.xcom_key):
+                return errors
+            raise AirflowFailException(f"Nothing was planned. Clear the task {self.mapped.list_id!r} to plan again.")
+        return [*self.mapped.whole_results(upstream, shares), *self._merged(context, upstream, shares)]
+
+    def _merged(self, context: "Context", upstream: Upstream, shares: Sequence[Share]) -> Iterator[Result]:
+        from cat_airflow.run.steps import merge_and_judge
+
+        one_for_each: dict[str, Share] = {}
+        ranges: dict[str, list[Findings]] = defaultdict(list)
+        for at, share in enumerate(shares):
+            if "key_range" in share:
+                one_for_each[share["keys"][0]] = share
+                ranges[share["keys"][0]].append(self.mapped.range_findings(upstream, share, at))
+        if not ranges:
+            return
+        suite = self.open_suite(context)
+        for unit in self.job.units(list(one_for_each.values()), suite):
+            result = merge_and_judge(unit.test, ranges[unit.key])
+            self.finished = [*self.finished, Finished(unit.test, [result], suite.session)]
+            yield result
+
+
+class Role(NamedTuple):
+    """The id, the class and the arguments of one of a job's tasks."""
+
+    task_id: str
+    operator: Any
+    arguments: Mapping[str, Any]
+
+
+def list_and_map(group: TaskGroup, job: Job, lister: Role, runner: Role) -> tuple[Any, Any, Mapped]:
+    """Add the task that lists and the one that is mapped. Returns both, and where they leave their results."""
+    shared = {"job": job, "dag": group.dag, "task_group": group, "do_xcom_push": True}
+    listing = lister.operator(task_id=lister.task_id, **{**lister.arguments, **shared})
+    own = {"map_index_template": "{{ task.share_name }}", "trigger_rule": "all_success"}
+    partial = runner.operator.partial(task_id=runner.task_id, **{**runner.arguments, **shared, **own})
+    mapped = partial.expand(share=listing.output)
+    return (
+        listing,
+        mapped,
+        Mapped(listing.task_id, mapped.task_id, runner.operator.whole_key, runner.operator.range_key),
+    )
+
+
+def step_arguments(arguments: Mapping[str, Any], *also: str) -> dict[str, Any]:
+    """Return those of a group's arguments that are for a task which gives no verdict of the group's."""
+    return helper_arguments(arguments) | only(arguments, ("execution_timeout", "params", *also))

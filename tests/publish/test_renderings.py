@@ -1,0 +1,59 @@
+import json
+
+import pytest
+
+from cat_airflow import render
+from cat_airflow.message.alerts import subject
+from cat_airflow.publish.slack import slack_message
+from cat_airflow.spec.result import Labels
+from tests.support.lists import check
+
+
+def large(name="big"):
+    first, second = ([(at, *[text * 30] * 9) for at in range(60)] for text in "&<")
+    result = check(first, second, names=" ".join("iabcdefghj"), key="i", maximum_errors_logged=50)
+    return result.model_copy(update={"name": name, "log_url": "https://airflow.example.com/log?a=1&b=2"})
+
+
+@pytest.mark.parametrize("failures", [1, 3, 8, 300])
+@pytest.mark.parametrize("word", ["plain", "&<`数😀" * 300])
+def test_slack_s_size_limits(failures, word):
+    about = {"labels": Labels(description=word, owner=word), "origins": [word, word], "dag_id": word, "run_id": word}
+    results = [large(word).model_copy(update=about)] * failures
+    message = slack_message(subject(results, word), results)
+    title, *texts, closing = [block["text"]["text"] for block in message["blocks"]]
+    assert len(json.dumps(message)) < 10_000
+    assert max(map(len, texts)) <= 3000
+    assert len(title) <= 150
+    assert f"0 passed, {failures} failed" in title
+    assert all("The sets do NOT match." in text and text.endswith("|Open the log>") for text in texts)
+    assert ("And 292 more" in closing) == (failures == 300)
+
+
+@pytest.mark.parametrize(
+    ("form", "explains"),
+    [("text", "! under (1) or (2) is a row"), ("slack", "! under (1) or (2) is a row"), ("html", ">only in (1)<")],
+)
+def test_an_alert_stands_alone(form, explains):
+    result = check([(1, "a"), (2, "b")], [(1, "x")], names="id v", key="id", maximum_errors_logged=9, severity="warn")
+    labels = Labels(description="Every order\narrives.", owner="finance")
+    about = {"labels": labels, "origins": ["shop", "dwh"], "dag_id": "nightly", "run_id": "run_7"}
+    text = render(result.model_copy(update=about), form)
+    for words in ("Every order arrives.", "finance", "shop", "dwh", "nightly", "run_7", "Only a warning", explains):
+        assert words in text
+
+
+def test_a_name_stays_text_in_every_form():
+    result = large("a\r\nBcc: x@example.com <!channel> <b>")
+    assert render(result, "subject") == r"Failed: a\r\nBcc: x@example.com <!channel> <b>"
+    assert "<b>" not in render(result, "html")
+    assert "<!channel>" not in render(result, "slack")
+
+
+def test_a_stored_result_renders_like_a_fresh_one():
+    result = large()
+    assert render(result.to_json()) == render(result)
+    assert render(result).startswith(f"Failed: big\n{result.message}\n")
+    assert render(result).endswith(f"\nLog: {result.log_url}")
+    with pytest.raises(ValueError, match="text, html, slack, subject"):
+        render(result, "pdf")

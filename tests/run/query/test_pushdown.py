@@ -1,0 +1,185 @@
+import random
+from collections import Counter
+
+import airflow  # noqa: F401 (imported during a test, it would remove the handler of caplog)
+import pytest
+
+from cat_airflow import run_test
+from tests.support import running
+from tests.support.engines import compare
+from tests.support.lists import marked
+
+PROVEN = "The database did all the work."
+COLUMNS = "id integer, n integer, price decimal(9, 2), word varchar(9)"
+CELLS = [["null", *map(str, range(12))], ["null", "0", "1"], ["null", "0", "1.5"]]
+CELLS += [["null", "''", "'ox'", "'OX'", "'ox '", "'N'", "'öx'", "'a|b'"]]
+
+
+@pytest.fixture(autouse=True)
+def log(caplog):
+    caplog.set_level("INFO", "cat_airflow")
+
+
+def damaged(chance, rows):
+    rows = [list(row) for row in rows]
+    one, other, at = chance.choice(rows), chance.choice(rows), chance.randrange(len(CELLS))
+    match chance.choice(["nothing", "change", "swap", "repeat", "repeat twice", "lose", "shuffle"]):
+        case "change":
+            one[at] = chance.choice(CELLS[at])
+        case "swap":
+            one[at], other[at] = other[at], one[at]
+        case "repeat":
+            rows.append(one)
+        case "repeat twice":
+            rows += [one, one]
+        case "lose":
+            rows.remove(one)
+        case "shuffle":
+            chance.shuffle(rows)
+    return rows
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("connections", ["one", "two"])
+def test_fast_path_pushdown_and_plain_path_agree(engine, connections, connect, monkeypatch, caplog):
+    chance = random.Random(f"{engine.name} {connections}")
+    other = engine.name if connections == "one" else connect("twin", **engine.fields)
+    verdicts = Counter()
+    for _ in range(60):
+        rows = [[chance.choice(cells) for cells in CELLS] for _ in range(chance.randint(1, 8))]
+        tables = [
+            engine.table(f"place integer, {COLUMNS}", [", ".join([str(at), *row]) for at, row in enumerate(side)])
+            for side in (rows, damaged(chance, rows))
+        ]
+        first, second = (f"select id, n, price, word from {table} order by place" for table in tables)
+        options = chance.choice([{}, {"key": "id"}, {"key": "word"}, {"sort_data": True}])
+        options |= chance.choice([{}, {}, {"expectation": "contains"}, {"expectation": "second contains first"}])
+        options |= chance.choice([{}, {}, {"ignore_case": True}, {"tolerance": 1}, {"ignore_columns": "n"}])
+        options |= {"log_number_of_errors": True}
+
+        results = [compare(engine, first, other, second, pushdown=pushdown, **options) for pushdown in (False, True)]
+        findings = {(result.verdict, result.differences, result.first_rows, result.second_rows) for result in results}
+        assert len(findings) == 1, "\n".join([str(options), *(result.message for result in results)])
+        verdicts[results[0].verdict] += 1
+    assert verdicts.keys() == {"Passed", "Failed"}
+    assert (PROVEN in caplog.text) == (connections == "one" or engine.name in ("postgres", "mysql"))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (["1, 10, 'a'", "2, 20, 'a'"], ["1, 20, 'a'", "2, 10, 'a'"]),
+        (["1, null, 'a'"], ["1, 0, 'a'"]),
+        (["1, null, 'a'"], ["null, 1, 'a'"]),
+        (["1, 1, null"], ["1, 1, ''"]),
+        (["1, 1, 'ox'"], ["1, 1, 'OX'"]),
+        (["1, 1, 'ox'"], ["1, 1, 'ox '"]),
+        (["1, 11, 'a'"], ["11, 1, 'a'"]),
+        (["1, 1, 'a'"] * 3, ["1, 1, 'a'"]),
+        (["1, 1, 'a'"] * 2, ["2, 2, 'b'"] * 2),
+    ],
+)
+def test_what_fools_a_careless_fingerprint(engine, first, second):
+    blind = {"sqlite": "collate nocase", "duckdb": "collate nocase"}.get(engine.name, "")
+    first, second = (engine.table(f"a integer, b integer, c varchar(9) {blind}", rows) for rows in (first, second))
+    result = compare(engine, f"select * from {first}", engine, f"select * from {second}", sort_data=True, pushdown=True)
+    assert result.verdict == "Failed"
+
+
+def test_rows_that_hash_differently_the_second_time(server, caplog):
+    cells = "i, now()" if server.name == "postgres" else "i, now(6)"
+    result = compare(server, server.series(5, cells), server, server.series(3, cells), key="i", pushdown=True)
+    assert result.verdict == "Failed"
+    assert "the rows changed between the two readings" in caplog.text
+
+
+def test_the_database_narrows_the_search(engine, caplog):
+    first, second = engine.series(20_000, "i, 0 as v"), engine.series(20_000, "i, case when i = 777 then 1 else 0 end")
+    result = compare(engine, first, engine, second, key="i", pushdown=True, maximum_errors_logged=5)
+    assert (marked(result), result.first_rows) == ([(1, "<", "777", "0"), (2, ">", "777", "1")], 20_000)
+    assert result.sample.first_columns == ["i", "v"]
+    assert ("Strategy: streaming" if engine.name == "sqlite" else "narrowed the search") in caplog.text
+
+
+def test_the_database_counts(engine, caplog):
+    options = {"expectation": "set row count", "expected_row_count": 5, "pushdown": True}
+    result = run_test(conn_id=engine.name, query=engine.series(1234, "i, null as v") + " order by 1;", **options)
+    assert result.message == "The expected row count 5 did not match the actual row count 1234."
+    assert PROVEN in caplog.text
+
+
+def test_what_cannot_be_proven_is_streamed_with_the_reason(postgres, mysql, caplog):
+    assert compare(postgres, "select 1", mysql, "select 1", pushdown=True).verdict == "Passed"
+    assert "Strategy: streaming, because the sets are on different engines." in caplog.text
+    assert compare(postgres, "select 1 as v", postgres, "select 1.0", pushdown=True).verdict == "Passed"
+    assert "because column 1 is int4 in one set and numeric in the other" in caplog.text
+
+
+def in_ranges(partitions, **options):
+    return running.in_ranges(
+        partitions, **{"expectation": "sets match", "key": "id", "log_number_of_errors": True} | options
+    )
+
+
+@pytest.mark.parametrize(
+    ("key_type", "keys"),
+    [
+        ("bigint", ["null", "-9000000000", "-1", "0", "1", "9000000000"]),
+        ("decimal(9, 2)", ["null", "-0.5", "0", "0.99", "1", "6.01", "7"]),
+        ("date", ["null", "'2031-01-01'", "'2031-01-02'", "'2031-01-09'", "'2031-02-01'"]),
+    ],
+)
+def test_no_row_falls_between_ranges(engine, postgres, key_type, keys):
+    if (engine.name, key_type) == ("sqlite", "date"):
+        key_type, keys = "real", ["null", "-1e30", "0.1", "1e15"]
+    tables = [
+        each.table(f"id {key_type}, v integer", [f"{key}, {v}" for key in keys])
+        for each, v in [(engine, 1), (postgres, 2)]
+    ]
+    options = {"first_conn_id": engine.name, "second_conn_id": "postgres", "maximum_errors_logged": 3}
+    ranges, result = in_ranges(7, query=f"select * from {tables[0]}", second_query=f"table {tables[1]}", **options)
+    assert len(ranges) == 7
+    assert (result.totals.changed, result.first_rows, result.second_rows) == (len(keys),) * 3, result.message
+    assert len(result.sample.rows) == 6
+
+
+def test_a_text_key_is_not_split(postgres):
+    _, result = in_ranges(2, conn_id="postgres", query="select 'a' as id", second_query="select 'a' as id")
+    assert (result.verdict, "Partitions need a first key column that is a number" in result.message) == ("Error", True)
+
+
+def test_ranges_give_away_no_masked_value(sqlite):
+    query = "select 1 id, 'a' card, 'MARKER' card union all select 9, 'a', 'MARKER'"
+    options = {"conn_id": "sqlite", "query": query, "second_query": "select 1 id, 'a', 'b'"}
+    assert "MARKER" not in str(in_ranges(2, mask_columns="card", **options)[1])
+    _, result = in_ranges(2, mask_columns="id", **{**options, "query": options["second_query"]})
+    assert "the first key column cannot be masked" in result.message
+
+
+@pytest.mark.parametrize("expectation", ["contains", "sets match"])
+def test_a_pass_is_not_pieced_together_from_two_readings(postgres, expectation):
+    """Each run of the second query has one wrong row, and seldom the same one."""
+    second = postgres.series(2, "i, (i = (select 1 + floor(random() * 2)))::int")
+    options = {"expectation": expectation, "key": "i", "pushdown": True}
+    verdicts = {compare(postgres, postgres.series(2, "i, 0"), postgres, second, **options).verdict for _ in range(12)}
+    assert verdicts == {"Failed"}
+
+
+@pytest.mark.parametrize("hidden", [False, True], ids=["in the query", "in a view"])
+def test_a_sample_is_not_split_into_ranges(postgres, caplog, hidden):
+    query = "select (random() * 1e12)::bigint as id from generate_series(1, 9)"
+    if hidden:
+        postgres.execute(f"create or replace view sampled as {query}")
+    query = "table sampled" if hidden else query
+    ranges, _ = in_ranges(8, conn_id="postgres", query=query, second_query="select 1 as id")
+    assert ranges == [[None, None]]
+    assert "The test runs as one range, because a query may give other rows" in caplog.text
+
+
+def test_each_test_logs_its_strategy_once(mysql, caplog):
+    for pushdown in (False, True):
+        compare(mysql, "select 1", mysql, "select 1", key="1", pushdown=pushdown)
+    streamed, pushed = (line for line in caplog.messages if line.startswith("Strategy"))
+    assert streamed == "Strategy: streaming, because pushdown is off."
+    assert pushed.startswith("Strategy: pushdown fingerprints, because both sets are on MySQL.")
+    assert "streaming is faster unless the network is slow" in pushed

@@ -1,0 +1,60 @@
+"""What the release 4ab33ff wrote from shop.cat.yaml still opens, and that suite still means what it did."""
+
+import asyncio
+import json
+from datetime import UTC, datetime
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from cat_airflow import Result, render, run_suite
+
+FOLDER = Path(__file__).with_name("4ab33ff")
+
+
+def stored(name):
+    return json.loads((FOLDER / name).read_bytes())
+
+
+@pytest.fixture(autouse=True)
+def shop(sqlite, monkeypatch):
+    monkeypatch.setenv("STORED_REGION", "eu")
+    rows = {"stored_a": "(1, 'a', 's'), (2, 'b', 's'), (3, 'b', 's')", "stored_b": "(1, 'a', 's'), (2, 'x', 's')"}
+    for name, values in rows.items():
+        columns = "id integer primary key, v text, secret text"
+        sqlite.execute(f"create table {name} ({columns})", f"insert into {name} values {values}")
+    yield
+    sqlite.execute(*(f"drop table {name}" for name in rows))
+
+
+def test_its_results_open_whole():
+    for result in stored("report.json")["results"]:
+        opened = Result.from_json(result)
+        assert {name: opened.to_json()[name] for name in result} == result
+        assert result["message"] in render(result)
+
+
+def test_its_suite_gives_the_same_verdicts():
+    before = [(each["name"], each["verdict"], each["differences"]) for each in stored("report.json")["results"]]
+    assert [(each.name, each.verdict, each.differences) for each in run_suite(FOLDER)] == before
+
+
+def test_its_task_ids_stay():
+    from airflow import DAG
+
+    from cat_airflow import CatTaskGroup
+
+    default_args = {"ignore_case": True, "mask_columns": "outer"}
+    with DAG("stored", start_date=datetime(2025, 1, 1, tzinfo=UTC), default_args=default_args) as dag:
+        CatTaskGroup("suite", path=FOLDER / "shop.cat.yaml", deferrable=True, severity="warn")
+    assert sorted(dag.task_ids) == stored("task_ids.json")
+
+
+def test_its_deferred_trigger_runs(monkeypatch):
+    monkeypatch.chdir(FOLDER)
+    deferred = stored("deferred.json")
+    module, _, name = deferred["classpath"].rpartition(".")
+    trigger = getattr(import_module(module), name)(**deferred["kwargs"] | {"not_before": 0})
+    event = asyncio.run(anext(trigger.run())).payload
+    assert (event["result"]["verdict"], event["timed_out"]) == ("Passed", False), event
