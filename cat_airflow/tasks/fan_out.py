@@ -131,7 +131,7 @@ class Mapped(NamedTuple):
             if result.verdict == "Error":
                 return Findings(error=result.message.removeprefix(ERROR_OPENING))
         keys = KeyRange(*share["key_range"])
-        return Findings(error=f"The range {keys} has no result. Clear it, with this task, to run it again.")
+        return Findings(error=f"Keys {keys}: {NO_RESULT} Clear it, with this task, to run it again.")
 
 
 class Gather(Step):

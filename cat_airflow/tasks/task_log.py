@@ -1,7 +1,6 @@
 """A result in the task log, for somebody who was just woken up. See docs/reading-a-failure.md for the why."""
 
 from collections.abc import Sequence
-from contextvars import ContextVar
 from typing import Any
 
 from cat_airflow.engines.secrets import redact
@@ -16,7 +15,6 @@ from cat_airflow.spec.result import Result
 
 #: The characters and lines that Airflow's log view shows at once, in a window of 1440 by 900 pixels.
 LOG_WIDTH, LOG_HEIGHT = 120, 26
-_is_folded = ContextVar("is_folded", default=False)
 
 
 def log_details(log: Any, test: BaseTest, result: Result) -> None:
@@ -61,14 +59,12 @@ def log_verdicts(log: Any, results: Sequence[Result], summary: Result) -> None:
 def fold_traceback(log: Any) -> None:
     """Airflow is about to print the exception, and with it the message a second time."""
     log.info("::group::Airflow's traceback")
-    _is_folded.set(True)
 
 
 def unfold(log: Any) -> None:
-    """End the traceback's group, so that what a callback logs after it is seen."""
-    if _is_folded.get():
-        log.info("::endgroup::")
-        _is_folded.set(False)
+    """End the traceback's group and the one that Airflow puts callbacks in, so that what follows is seen."""
+    log.info("::endgroup::")
+    log.info("::endgroup::")
 
 
 def _effort(result: Result) -> str:

@@ -41,7 +41,8 @@ def test_a_warning_alerts_and_a_pass_does_not(alerts):
 def test_a_failed_delivery_is_logged_and_hides_nothing(alerts):
     eventually(lambda: "The alert was not delivered by email" in alerts.log("alerts", "undelivered"))
     before = alerts.log("alerts", "undelivered").partition("The alert was not delivered")[0]
-    assert before.rindex("::endgroup::") > before.rindex("::group::Airflow's traceback")
+    folded = before[before.rindex("::group::Airflow's traceback") :]
+    assert folded.count("::endgroup::") >= folded.count("::group::")
     eventually(lambda: "Failed: undelivered" in [post["text"] for post in alerts.posts])
     assert alerts.states("alerts")["undelivered"] == "failed"
 

@@ -41,7 +41,8 @@ def test_tls_is_verified_and_the_login_is_used(how, tmp_path, connect, monkeypat
 
 def test_a_refused_recipient_is_logged_and_the_others_get_their_mail(connect, monkeypatch):
     logged = []
-    monkeypatch.setattr(CatNotifier, "log", SimpleNamespace(error=lambda text, *values: logged.append(text % values)))
+    log = SimpleNamespace(info=str, error=lambda text, *values: logged.append(text % values))
+    monkeypatch.setattr(CatNotifier, "log", log)
     with mail_server() as (fields, received):
         notifier = CatNotifier(to="a@example.com, gone@example.com", smtp_conn_id=connect("picky", **fields))
         notifier.send_digest({}, [Result(verdict="Failed", name="t")], "suite")

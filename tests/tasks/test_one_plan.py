@@ -39,7 +39,7 @@ def test_four_ways_give_the_same_results(net, cli, monkeypatch):
     assert {name: result["verdict"] for name, result in expected.items()} == {
         **dict.fromkeys(["Orders / ready", "Orders / plain", "id 2", "net_new.a: id is not null"], "Passed"),
         **dict.fromkeys(["Orders / red", "id 1", "split", "listed", "copy / a", "copy / lost"], "Failed"),
-        **dict.fromkeys(["net_new.a: v has accepted values", "net_new.a: row count"], "Failed"),
+        **dict.fromkeys(["net_new.a: v has an accepted value", "net_new.a: row count is as expected"], "Failed"),
         "copy / same": "Passed",
         "broken": "Error",
         "unset": "Error",

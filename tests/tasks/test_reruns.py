@@ -28,7 +28,7 @@ def test_a_rerun_whose_load_fails_passes_nothing(airflow, postgres):
 
     assert airflow.finish("rerun_load") == "failed"
     assert airflow.states("rerun_load")["copy.summary"] == "failed"
-    assert "The tables were never listed" in airflow.log("rerun_load", "copy.summary")
+    assert "Nothing was planned" in airflow.log("rerun_load", "copy.summary")
     assert "success" not in airflow.states("rerun_load").values()
     assert not report.exists()
 
@@ -44,7 +44,7 @@ def test_a_cleared_task_that_died_in_the_queue_has_no_result(airflow):
     )
 
     assert airflow.finish("rerun_killed") == "failed"
-    assert "Range 1 of 2 has no result" in airflow.result("rerun_killed", "large.verdict")["message"]
+    assert f"Keys below 50: {NO_RESULT}" in airflow.result("rerun_killed", "large.verdict")["message"]
     results = json.loads((airflow.home / "dags/results/rerun_killed.json").read_text())["results"]
     assert {each["name"]: each["verdict"] for each in results} == {"copy / split": "Error", "copy / whole": "Error"}
     assert all(NO_RESULT in each["message"] for each in results)
