@@ -10,7 +10,7 @@ define environment
 @touch $@
 endef
 
-.PHONY: demo ui lint quick test test-airflow2 test-warehouses conformance servers bench schema constraints
+.PHONY: demo ui lint quick test test-airflow2 install-pinned test-pinned test-warehouses conformance servers bench schema constraints
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python -m demo.run
@@ -26,10 +26,10 @@ lint: .venv/installed
 	.venv/bin/lint-imports
 
 quick: lint
-	.venv/bin/pytest -m "not airflow and not slow and not warehouses" $(ARGS)
+	.venv/bin/pytest -m "not airflow and not slow and not pinned and not warehouses" $(ARGS)
 
 test: lint
-	.venv/bin/pytest -m "not warehouses" $(ARGS)
+	.venv/bin/pytest -m "not pinned and not warehouses" $(ARGS)
 
 test-warehouses: .venv-warehouses/installed
 	.venv-warehouses/bin/pytest -m warehouses tests/engines/test_warehouses.py tests/engines/test_conformance.py \
@@ -55,7 +55,15 @@ $(CAT_TEST_SERVERS)/%:
 # Its constraints also hold the oldest Arrow, DuckDB, NumPy and sqlglot that the package accepts.
 test-airflow2: .venv-airflow2/installed
 	.venv-airflow2/bin/pytest -m "not airflow3" tests/tasks tests/engines/test_verdicts.py tests/reading/test_files.py \
-		tests/compare/values tests/compare/summary $(ARGS)
+		tests/compare/values tests/compare/summary tests/compare/columns/test_zones.py $(ARGS)
+
+# A short DAG on each version of Airflow that constraints/pinned/ has a file for. `make test-pinned-3.0.6` runs one.
+PINNED := $(basename $(notdir $(wildcard constraints/pinned/*.txt)))
+install-pinned: $(PINNED:%=.venv-pinned-%/installed)
+test-pinned: $(addprefix test-pinned-,$(PINNED))
+
+test-pinned-%: .venv-pinned-%/installed
+	.venv-pinned-$*/bin/pytest -p no:cacheprovider tests/pinned $(ARGS)
 
 bench: .venv/installed .venv-peers/installed
 	.venv/bin/python -m benchmarks.run $(ARGS)
@@ -84,6 +92,26 @@ constraints:
 WAREHOUSES := $(addprefix apache-airflow-providers-,amazon databricks google microsoft-mssql odbc oracle snowflake)
 .venv-warehouses/installed: pyproject.toml constraints/warehouses.txt
 	$(call environment,constraints/warehouses.txt,--no-compile --editable '.[postgres$(,)duckdb]' $(WAREHOUSES) s3fs pytest)
+
+# Airflow's pins are for Python 3.12.
+.venv-tools/installed:
+	micromamba create --quiet --yes --override-channels --channel conda-forge --prefix $(CURDIR)/$(@D) python=3.12 uv
+	@touch $@
+
+pinned_airflow = apache-airflow==$*
+pinned_extras = postgres,sqlite,excel,smtp,slack,openlineage$(MYSQL),duckdb
+# The DuckDB provider asks for a newer common-sql than these two pin. It is added without its dependencies.
+.venv-pinned-2.11.0/installed .venv-pinned-3.0.6/installed: pinned_extras = postgres,sqlite,excel,smtp,slack,openlineage$(MYSQL)
+# Of 3.4, the core is installed without the package apache-airflow, which holds no code.
+.venv-pinned-3.4.0/installed: pinned_airflow = apache-airflow-core==$* --excludes constraints/without-metapackage.txt
+
+.PRECIOUS: .venv-pinned-%/installed
+.venv-pinned-%/installed: pyproject.toml constraints/pinned/%.txt .venv-tools/installed
+	.venv-tools/bin/uv venv --quiet --clear --python .venv-tools/bin/python $(@D)
+	.venv-tools/bin/uv pip install --quiet --python $(@D) --constraint constraints/pinned/$*.txt \
+		$(pinned_airflow) --editable '.[$(pinned_extras)]' aiosmtpd pytest
+	.venv-tools/bin/uv pip install --quiet --python $(@D) --no-deps apache-airflow-providers-duckdb
+	@touch $@
 
 .venv-peers/installed: benchmarks/peers.txt
 	$(call environment,benchmarks/peers.txt,--requirement benchmarks/peers.txt)

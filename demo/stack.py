@@ -11,7 +11,8 @@ import time
 from base64 import urlsafe_b64encode
 from collections.abc import Mapping
 from contextlib import suppress
-from importlib.metadata import version
+from functools import cached_property
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ import psutil
 import sqlalchemy
 
 ROOT = Path(__file__).parent.parent
-AIRFLOW_3 = not version("apache-airflow").startswith("2.")
+AIRFLOW_3 = any(distributions(name="apache-airflow-core"))
 
 
 class Task(NamedTuple):
@@ -120,9 +121,29 @@ class Stack:
         with self._database.connect() as connection:
             return list(connection.execute(sqlalchemy.text(sql), parameters))
 
+    @cached_property
+    def _has_row_per_try(self) -> bool:
+        """From Airflow 3.4, each try of a task keeps its own row and its own XCom."""
+        return sqlalchemy.inspect(self._database).has_table("xcom_v2")
+
+    @property
+    def instances(self) -> str:
+        """What follows FROM to read each task's latest try."""
+        if not self._has_row_per_try:
+            return "task_instance"
+        return "(select *, region_index as map_index from task_instance where working_set) as task_instance"
+
+    @property
+    def xcom(self) -> str:
+        """What follows FROM to read their XCom."""
+        if not self._has_row_per_try:
+            return "xcom"
+        columns = "dag_id, run_id, task_id, map_index, key, value, timestamp"
+        return f"(select {columns} from xcom_v2 join {self.instances} on task_instance.id = task_instance_id) as xcom"
+
     def tasks(self, dag_id: str) -> list[Task]:
         rows = self.query(
-            "select task_id, map_index, state, try_number, rendered_map_index from task_instance"
+            f"select task_id, map_index, state, try_number, rendered_map_index from {self.instances}"
             " where dag_id = :dag_id order by task_id, map_index",
             dag_id=dag_id,
         )
@@ -131,7 +152,7 @@ class Stack:
     def results(self, dag_id: str) -> dict[tuple[str, int], dict[str, Any]]:
         """What the DAG's tests pushed to XCom, by task id and map index."""
         rows = self.query(
-            "select task_id, map_index, value from xcom"
+            f"select task_id, map_index, value from {self.xcom}"
             " where dag_id = :dag_id and key = 'cat_result' order by timestamp",
             dag_id=dag_id,
         )

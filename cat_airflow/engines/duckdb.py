@@ -69,7 +69,7 @@ class DuckDbSource(Source):
 
     def _execute_for_arrow(self, columns: Sequence[Column], types: Sequence[Any], limit: str) -> list[Column]:
         parsers = list(map(_parser_of_text, types))
-        cells = [f"#{at}{_cast_for_arrow(sql_type)}" for at, sql_type in enumerate(types, start=1)]
+        cells = [_for_arrow(f"#{at}", sql_type) for at, sql_type in enumerate(types, start=1)]
         # Unlike the result of `execute`, a relation streams its batches.
         rows = self.connection.sql(
             f"select {', '.join(cells)} from {self.statement.nested}{limit}", params=self.parameters
@@ -120,11 +120,17 @@ def _is_flat(sql_type: Any) -> bool:
     return sql_type.id not in ("list", "array", "map", "struct", "tuple", "union", "variant")
 
 
-def _cast_for_arrow(sql_type: Any) -> str:
+def _printed(cell: str, sql_type: Any) -> str:
+    if sql_type.id == "timestamp_ns":  # Version 1.2 prints the zeros before a few nanoseconds as NUL characters.
+        return f"replace({cell}::varchar, chr(0), '0')"
+    return f"{cell}::varchar"
+
+
+def _for_arrow(cell: str, sql_type: Any) -> str:
     if sql_type.id == "decimal":  # Some versions give a narrower one in a type that older Arrow lacks.
         (_, precision), (_, scale) = sql_type.children
-        return f"::decimal({max(precision, 19)}, {scale})"
-    return "::varchar" if _parser_of_text(sql_type) else ""
+        return f"{cell}::decimal({max(precision, 19)}, {scale})"
+    return _printed(cell, sql_type) if _parser_of_text(sql_type) else cell
 
 
 def _parser_of_text(sql_type: Any) -> Parser | None:
@@ -162,7 +168,7 @@ def _reading(sql_type: Any, cell: str, depth: int = 0) -> _Reading:
         parts = [_reading(part, f"union_extract({cell}, {_DIALECT.text(name)})", depth) for name, part in members]
         return _Reading(Kind.ANY, _row(cell, parts), partial(_member, [part.convert for part in parts]))
     kind, as_text, convert = _TYPES.get("json" if str(sql_type) == "JSON" else sql_type.id, (Kind.TEXT, True, None))
-    return _Reading(kind, f"{cell}::varchar" if as_text else cell, convert)
+    return _Reading(kind, _printed(cell, sql_type) if as_text else cell, convert)
 
 
 def _row(cell: str, parts: Sequence[_Reading]) -> str:

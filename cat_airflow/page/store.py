@@ -24,29 +24,27 @@ _PREPARATIONS = ("ListTests", "PlanRanges", "ListTables")
 _RANGE_OPERATOR, _RANGE_KEY = "CompareRange", "cat_range"
 
 _RUN, _TASK, _XCOM = DagRun.__table__, TaskInstance.__table__, XComModel.__table__
+#: From Airflow 3.4, each try of a task keeps its own row and its own XCom, and the map index has another name.
+_HAS_ROW_PER_TRY = "working_set" in _TASK.c
+_INDEX = _TASK.c.region_index if _HAS_ROW_PER_TRY else _TASK.c.map_index
+_IS_LATEST_TRY = _TASK.c.working_set.is_(True) if _HAS_ROW_PER_TRY else true()
 
 #: Of an XCom, the results of some names. A failed task keeps its failures too, since they say why it failed.
 _NAMED = """
     select jsonb_agg({}) as value
-    from jsonb_path_query(coalesce((
-        select value from xcom
-        where (dag_run_id, task_id, map_index) = (dag_run.id, task_instance.task_id, task_instance.map_index)
-            and key = any(:keys)
-            and (task_instance.state = 'failed' and xcom.timestamp < task_instance.queued_dttm) is not true
-        limit 1
-    ), 'null'), 'lax $[*]') as result
+    from jsonb_path_query(coalesce(stored.value, 'null'), 'lax $[*]') as result
     where coalesce(result ->> 'name' = any(:names), true)
         or (task_instance.state = 'failed' and result ->> 'verdict' <> 'Passed')
 """
 #: Spares reading the XCom of a mapped task's other instances. Two operators label each with its test or its tables,
 #: which Airflow cuts at 250 characters. The instances of a plain one are told apart by their index.
-_MAY_HOLD_THEM = """(
-    task_instance.map_index < 0
+_MAY_HOLD_THEM = f"""(
+    task_instance.{_INDEX.name} < 0
     or case when task_instance.operator in ('ListedTest', 'CatReconciledTable') then
         coalesce(length(rendered_map_index), 250) >= 250
         or rendered_map_index = any(:labels)
         or (strpos(rendered_map_index, ', ') > 0 and string_to_array(rendered_map_index, ', ') && :labels)
-    else task_instance.task_id <> all(:names) or task_instance.map_index = any(:numbers) end
+    else task_instance.task_id <> all(:names) or task_instance.{_INDEX.name} = any(:numbers) end
 )"""
 BRIEF_FIELDS = frozenset({"format", "name", "verdict", "only_warns", "accepted_until"})
 _BRIEF = (
@@ -155,9 +153,10 @@ class Store:
             labels=[ending for name in names for ending in name.endings],
             numbers=[name.number for name in names],
         )
-        picking = text(_NAMED.format(_BRIEF if brief else "result")).bindparams(names=texts, keys=list(_KEYS))
+        picking = text(_NAMED.format(_BRIEF if brief else "result")).bindparams(names=texts)
         kept = picking.columns(column("value", JSON)).lateral("kept")
-        query = _instances(runs, kept.c.value).join(kept, true())
+        stored = select(_results().label("value")).lateral("stored")
+        query = _instances(runs, kept.c.value).join(stored, true()).join(kept, true())
         query = query.where(_is_among(tasks), may_hold_them, kept.c.value.is_not(None))
         # A task with no XCom comes back as a list of one null.
         return [each._replace(stored=None) if each.stored == [None] else each for each in self._read(runs, query)]
@@ -174,11 +173,10 @@ def _runs() -> Any:
 
 def _pushed(keys: Sequence[str]) -> Any:
     """A task's XCom, by its primary key. As a join it gets plans that take seconds for a large mapped task."""
-    its_own = (
-        _XCOM.c.dag_run_id == _RUN.c.id,
-        _XCOM.c.task_id == _TASK.c.task_id,
-        _XCOM.c.map_index == _TASK.c.map_index,
-    )
+    if _HAS_ROW_PER_TRY:
+        its_own = [_XCOM.c.task_instance_id == _TASK.c.id]
+    else:
+        its_own = [_XCOM.c.dag_run_id == _RUN.c.id, _XCOM.c.task_id == _TASK.c.task_id, _XCOM.c.map_index == _INDEX]
     return select(_XCOM.c.value).where(*its_own, _XCOM.c.key.in_(keys)).correlate(_RUN, _TASK).limit(1)
 
 
@@ -189,14 +187,14 @@ def _results() -> Any:
 
 
 def _instances(runs: Sequence[Run], value: Any) -> Any:
-    of_the_run = and_(_TASK.c.dag_id == _RUN.c.dag_id, _TASK.c.run_id == _RUN.c.run_id)
+    of_the_run = and_(_TASK.c.dag_id == _RUN.c.dag_id, _TASK.c.run_id == _RUN.c.run_id, _IS_LATEST_TRY)
     title = func.coalesce(_TASK.c.rendered_map_index, _TASK.c.task_display_name, _TASK.c.task_id)
     return (
-        select(_RUN.c.id, _TASK.c.task_id, _TASK.c.map_index, _TASK.c.state, _TASK.c.operator, title, value)
+        select(_RUN.c.id, _TASK.c.task_id, _INDEX, _TASK.c.state, _TASK.c.operator, title, value)
         .select_from(_RUN.join(_TASK, of_the_run))
         .where(_RUN.c.id.in_([run.id for run in runs]), _TASK.c.state.is_distinct_from("removed"))
         .where(_TASK.c.operator.is_distinct_from(_RANGE_OPERATOR))
-        .where(or_(_TASK.c.map_index < 0, ~_pushed([_RANGE_KEY]).exists()))
+        .where(or_(_INDEX < 0, ~_pushed([_RANGE_KEY]).exists()))
     )
 
 

@@ -7,13 +7,12 @@ caller stays free to time out, be killed, and cancel them.
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from contextvars import copy_context
 from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, Self
 
 from cat_airflow.reading.batching import read_batches
-from cat_airflow.reading.channel import task_channel
+from cat_airflow.reading.channel import for_another_thread, task_channel
 from cat_airflow.reading.columns import Batch, Column
 from cat_airflow.reading.failures import SourceError as SourceError
 from cat_airflow.reading.rowset import RowSet
@@ -162,6 +161,6 @@ class Readers:
 
 def _start(work: Callable[[], None]) -> threading.Thread:
     # A daemon, so that a driver that cannot be cancelled does not keep the process alive.
-    thread = threading.Thread(target=copy_context().run, args=[work], name="cat-airflow", daemon=True)
+    thread = threading.Thread(target=for_another_thread(work), name="cat-airflow", daemon=True)
     thread.start()
     return thread

@@ -1,10 +1,12 @@
 """Connections are looked up once, named, limited in how long they take, reused on request, and never left behind."""
 
+import asyncio
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from asgiref.sync import async_to_sync, sync_to_async
 
 from cat_airflow import run_test
 from cat_airflow.engines import mysql as mysql_module
@@ -43,6 +45,23 @@ def test_lookups_go_on_side_by_side_and_once_for_a_database(postgres, monkeypatc
         databases = list(pool.map(from_airflow, ["postgres"] * 2))
     assert [ask(Session(), database, "select 1") for database in databases] == [[(1,)]] * 2
     assert looked_up == ["postgres"] * 2
+
+
+def test_a_hook_in_a_triggerer_talks_to_airflow_on_the_triggerer_s_own_loop(postgres, monkeypatch):
+    database, loops = from_airflow("postgres"), []
+    hook_class = type(database.new_hook())
+    get_conn = hook_class.get_conn
+
+    async def note_the_loop():
+        loops.append(asyncio.get_running_loop())
+
+    async def triggerer():
+        await note_the_loop()
+        await sync_to_async(ask, thread_sensitive=False)(Session(), database, "select 1")
+
+    monkeypatch.setattr(hook_class, "get_conn", lambda hook: async_to_sync(note_the_loop)() or get_conn(hook))
+    asyncio.run(triggerer())
+    assert loops == [loops[0]] * 2
 
 
 def test_a_secret_is_masked_without_the_compat_provider(monkeypatch):

@@ -1,12 +1,17 @@
 """What a user installs, and the demo."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
+from importlib import resources
+from importlib.util import find_spec
 
+import jsonschema
 import pytest
 
+from cat_airflow.tasks.provider import get_provider_info
 from demo import run as demo
 from tests.support import ROOT
 
@@ -56,6 +61,13 @@ def test_installed_it_runs_outside_the_checkout(origin, tmp_path, sqlite):
 def test_airflow_lists_the_provider():
     output = subprocess.check_output([sys.executable, "-m", "airflow", "providers", "list", "-o", "plain"], text=True)
     assert "\ncat-airflow " in output
+
+
+def test_the_provider_s_info_fits_airflow_s_schema_and_names_real_modules():
+    info = get_provider_info()
+    jsonschema.validate(info, json.loads((resources.files("airflow") / "provider_info.schema.json").read_text()))
+    for kind in ("operators", "sensors", "triggers"):
+        assert all(map(find_spec, info[kind][0]["python-modules"]))
 
 
 @pytest.mark.slow

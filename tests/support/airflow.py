@@ -47,8 +47,8 @@ class Airflow(Stack):
         return "\n".join(map(_as_text, lines))
 
     def everything_stored(self):
-        tables = ["serialized_dag", "rendered_task_instance_fields", "xcom", "task_instance", "log", "trigger"]
-        return "".join(str(self.query(f"select cast(t as text) from {table} t")) for table in tables)
+        tables = self.query("select tablename from pg_tables where schemaname = 'public' and tablename <> 'dag_code'")
+        return "".join(str(self.query(f'select cast(t as text) from "{table}" t')) for (table,) in tables)
 
 
 def _as_text(line):
@@ -59,8 +59,8 @@ def _as_text(line):
 
 
 @contextmanager
-def running_airflow(home, connections, **settings):
-    for folder in (ROOT / "dags", ROOT / "tests/tasks/dags"):
+def running_airflow(home, connections, folders=(ROOT / "dags", ROOT / "tests/tasks/dags"), **settings):
+    for folder in folders:
         shutil.copytree(folder, home / "dags", dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
     metadata = engines.Postgres()
     metadata.create()

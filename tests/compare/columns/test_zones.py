@@ -40,8 +40,8 @@ def test_the_same_clock_in_two_zones_differs_even_with_pushdown(postgres):
     ("first", "second"),
     [
         ("date '2025-03-01'", "date '2025-03-01'"),
-        ("date '2025-03-01'", "timestamptz '2025-02-28 15:00+00'"),
-        ("timestamptz '2025-03-01 00:00+00'", "timestamp '2025-03-01'"),
+        ("date '2025-03-01'", "timestamptz '2025-02-28 15:00:00+00'"),
+        ("timestamptz '2025-03-01 00:00:00+00'", "timestamp '2025-03-01'"),
         ("'2025-03-01T00:00:00Z'", "timestamp '2025-03-01'"),
         ("timestamp_ns '2025-03-01 09:00:00.000000001'", "timestamp_ns '2025-03-01 00:00:00.000000001'"),
         ("timestamp 'infinity'", "timestamp 'infinity'"),
