@@ -90,8 +90,10 @@ constraints:
 	$(call environment,constraints/airflow2.txt,--editable '.[postgres$(,)sqlite$(,)duckdb$(,)excel$(,)smtp$(,)slack$(MYSQL)]' aiosmtpd hypothesis pytest)
 
 WAREHOUSES := $(addprefix apache-airflow-providers-,amazon databricks google microsoft-mssql odbc oracle snowflake)
+# Spark needs Java 17 or later.
+EMULATORS := 'fakesnow[server]' pyspark zetasql
 .venv-warehouses/installed: pyproject.toml constraints/warehouses.txt
-	$(call environment,constraints/warehouses.txt,--no-compile --editable '.[postgres$(,)duckdb]' $(WAREHOUSES) s3fs pytest)
+	$(call environment,constraints/warehouses.txt,--no-compile --editable '.[postgres$(,)duckdb]' $(WAREHOUSES) $(EMULATORS) s3fs pytest)
 
 # Airflow's pins are for Python 3.12.
 .venv-tools/installed:

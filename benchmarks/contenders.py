@@ -12,7 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from benchmarks.tables import FOLDER, MARIADB, NAMES, postgres
+from benchmarks.tables import CLICKHOUSE, FOLDER, MARIADB, NAMES, postgres
 
 Work = Callable[[], int | None]
 
@@ -40,7 +40,10 @@ class Table(NamedTuple):
         """Defines an Airflow connection, and returns its id."""
         conn_id = f"{self.engine}_{self.database}"
         embedded = json.dumps({"conn_type": "duckdb", "host": self.path})
-        os.environ[f"AIRFLOW_CONN_{conn_id.upper()}"] = embedded if self.engine == "duckdb" else self.uri
+        if self.engine == "clickhouse":
+            client = {"interface": "chdb", "path": str(CLICKHOUSE)}
+            embedded = json.dumps({"conn_type": "clickhouse", "extra": {"client_kwargs": client}})
+        os.environ[f"AIRFLOW_CONN_{conn_id.upper()}"] = self.uri if self.engine in ("postgres", "mysql") else embedded
         return conn_id
 
     def to_arrow(self) -> Any:
@@ -154,8 +157,10 @@ def main(name: str, tables: list[list[Any]], options: dict[str, Any]) -> None:
     started = time.perf_counter()
     work = globals()[name]([Table(*table) for table in tables], options)
     imported, base = time.perf_counter(), _peak_megabytes()
+    cpu_before = time.process_time()
     answer = work()
     figures = {"seconds": time.perf_counter() - imported, "megabytes": _peak_megabytes() - base}
+    figures["cpu_seconds"] = time.process_time() - cpu_before  # An embedded engine's own work is part of it.
     print(json.dumps({"answer": answer, **figures, "import_seconds": imported - started, "import_megabytes": base}))
 
 

@@ -42,10 +42,12 @@ def cases(rows: int) -> list[Case]:
     totals, near = key | {"log_number_of_errors": True}, key | {"tolerance": {"price": 0.01}}
     duckdb, shuffled = Table("duckdb", TARGET, "orders"), Table("duckdb", TARGET, "shuffled", order="")
     same_server, fifty = Table("postgres", SOURCE, "copy_of_orders"), key | {"maximum_errors_logged": 50}
+    embedded = Table("clickhouse", SOURCE, "orders")
     listed = [
         Case("PostgreSQL pair, same text", target("orders"), key, 0, CONTENDERS),
         Case("PostgreSQL to DuckDB", duckdb, key, 0, all_tools),
         Case("DuckDB pair", duckdb, key, 0, all_tools, Table("duckdb", SOURCE, "orders")),
+        Case("Embedded ClickHouse pair", embedded._replace(name="copy_of_orders"), key, first=embedded),
         Case("One numeric of another scale", target("rescaled"), key, 0, all_tools),
         Case("The same, within a tolerance", target("near"), near, 0, ("ours", "datacompy")),
         Case("PostgreSQL to DuckDB, shuffled", shuffled, key, 0, all_tools),
@@ -91,7 +93,8 @@ def measure(case: Case, contender: str) -> dict[str, float] | str:
         if not is_peer:
             sys.exit(f"{case.name}: {answer} differences were found, not {case.differences}.")
         return "wrong answer"
-    print(f"{case.name}, {contender}: {figures['seconds']:.2f} s, {figures['megabytes']:.0f} MB", file=sys.stderr)
+    cost = "{seconds:.2f} s, {cpu_seconds:.2f} s of CPU, {megabytes:.0f} MB".format(**figures)
+    print(f"{case.name}, {contender}: {cost}", file=sys.stderr)
     return figures
 
 

@@ -1,10 +1,12 @@
 """The benchmark's tables, in databases of its own on the local servers."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
 SOURCE, TARGET = "cat_airflow_bench_source", "cat_airflow_bench_target"
 FOLDER = Path(__file__).parent.parent / ".bench"
+CLICKHOUSE = FOLDER / "clickhouse"
 PSQL = ["psql", "--host=127.0.0.1", "--username=postgres", "--quiet", "--no-psqlrc", "--set=ON_ERROR_STOP=1"]
 MARIADB = ["mariadb", "--host=127.0.0.1", "--user=root", "--batch", "--quick", "--skip-column-names"]
 
@@ -56,6 +58,22 @@ def _copy_to_duckdb(database: str) -> None:
     dump.unlink()
 
 
+def _copy_to_clickhouse() -> None:
+    from chdb.session import Session
+
+    dump = FOLDER / "orders.tsv"
+    _run(postgres(SOURCE, f"\\copy orders to '{dump}'"))
+    columns = """(
+        id Int64, customer Nullable(Int32), quantity Int32, price Decimal(12, 2), weight Float64, status String,
+        note Nullable(String), day Date, created DateTime64(6, 'UTC'), paid Bool
+    )"""
+    with Session(str(CLICKHOUSE)) as session:
+        for table in ("orders", "copy_of_orders"):
+            session.query(f"create table {table} {columns} engine = MergeTree order by id")
+            session.query(f"insert into {table} from infile '{dump}' format TabSeparated")
+    dump.unlink()
+
+
 def build(rows: int, large: int) -> None:
     drop()
     FOLDER.mkdir(exist_ok=True)
@@ -73,6 +91,7 @@ def build(rows: int, large: int) -> None:
     _create(TARGET, "percent_changed", rows, quantity="quantity + (id % 100 = 0)::int")
     for database in (SOURCE, TARGET):
         _copy_to_duckdb(database)
+    _copy_to_clickhouse()
 
     create = f"create database {TARGET}; create table {TARGET}.orders {_COLUMNS.format(timestamp='datetime')}"
     load = f"load data local infile '/dev/stdin' into table {TARGET}.orders; analyze table {TARGET}.orders"
@@ -88,3 +107,4 @@ def drop() -> None:
     _run([*MARIADB, f"--execute=drop database if exists {TARGET}"])
     for file in FOLDER.glob("*.duckdb"):
         file.unlink()
+    shutil.rmtree(CLICKHOUSE, ignore_errors=True)

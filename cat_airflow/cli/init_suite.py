@@ -54,6 +54,7 @@ class _Drafter:
         self._catalog = self._session.catalog(self._database, f"the catalog of {conn_id!r}")
 
     def all_tables(self, schema: str | None) -> list[tuple[str | None, str]]:
+        schema = schema and self._catalog.schema_named(schema)
         if tables := [
             (schema, table.name) for table in self._catalog.tables(schema) if table.kind is not TableKind.VIEW
         ]:
@@ -64,7 +65,7 @@ class _Drafter:
         *within, name = read_table_name(typed)
         if len(within) > 1:
             raise CatTestError(f"{typed}: the catalog is that of the connection's database. Give schema.table.")
-        schema = within[0] if within else schema
+        schema = self._catalog.schema_named(within[0] if within else schema) if within or schema else None
         names = [table.name for table in self._catalog.tables(schema)]
         if not (found := spelled(name, names)):
             raise CatTestError(f"There is no table {typed!r}.{did_you_mean(name, names)}")

@@ -1,5 +1,7 @@
 """Airflow's classes and functions are found here, in whichever module the installed version keeps them."""
 
+import json
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -50,3 +52,14 @@ def airflow_name(name: str) -> Any:
         with suppress(ImportError, AttributeError):
             return getattr(import_module(module), name)
     return getattr(import_module(oldest), _OLD_NAMES.get(name, name))
+
+
+@one_at_a_time
+def new_connection(fields: Mapping[str, Any]) -> Any:
+    """Make a connection that is stored nowhere. Its extra is given as a mapping."""
+    return airflow_name("Connection")(**{**fields, "extra": json.dumps(fields["extra"])})
+
+
+def with_extra(connection: Any, extra: Mapping[str, Any]) -> Any:
+    names = ("conn_id", "conn_type", "host", "schema", "login", "password", "port")
+    return new_connection({**{name: getattr(connection, name) for name in names}, "extra": extra})

@@ -1,17 +1,19 @@
 """BigQuery, read from the API's own text. Its client would take JSON's null for NULL, and its true for 1."""
 
+import json
 import re
-import uuid
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from decimal import Decimal
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Dialect
-from cat_airflow.engines.engine import Can, Engine
-from cat_airflow.engines.predicates import Predicates
+from cat_airflow.engines.engine import APPLICATION, Can, Engine
+from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.reading import parse, ticks
 from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.parts import struct_of
@@ -64,6 +66,16 @@ def _reading(field: Any) -> tuple[Kind, Convert | None]:
     return kind, convert
 
 
+def _typed_column(field: Any) -> tuple[Column, Convert | None]:
+    """A single value stays text, which the comparator reads a column at a time."""
+    kind, convert = _reading(field)
+    if field.mode == "REPEATED":
+        return Column(field.name, kind, f"ARRAY<{field.field_type}>"), convert
+    if kind is Kind.ANY or field.field_type == "TIMESTAMP":
+        return Column(field.name, kind, field.field_type), convert
+    return Column(field.name, kind, field.field_type, convert or str), None
+
+
 def _cells(wrapped: list[dict[str, Any]]) -> list[Any]:
     return [cell["v"] for cell in wrapped]
 
@@ -71,6 +83,26 @@ def _cells(wrapped: list[dict[str, Any]]) -> list[Any]:
 def _range(convert: Convert | None, text: str) -> Range:
     lower, upper = each(convert, [None if end in ("UNBOUNDED", "NULL") else end for end in text[1:-1].split(", ")])
     return Range(lower, upper, "()" if lower is None else "[)")
+
+
+def _job_config(hook: Any) -> Any:
+    """Give what the connection asks of every job, such as a cap on the bytes billed."""
+    from google.cloud.bigquery import QueryJobConfig
+
+    config = QueryJobConfig.from_api_repr({"query": {}, **_mapping(hook.api_resource_configs)})
+    if config.destination:
+        raise CatTestError("A test changes no data, so api_resource_configs cannot have a destinationTable.")
+    config.use_legacy_sql = False
+    config.priority = config.priority or hook.priority
+    config.labels = {"application": APPLICATION, **config.labels, **_mapping(hook.labels)}
+    if dataset := hook.get_connection(hook.gcp_conn_id).schema or hook.extras.get("dataset"):
+        config.default_dataset = dataset if "." in dataset else f"{hook.project_id}.{dataset}"
+    return config
+
+
+def _mapping(field: Any) -> dict[str, Any]:
+    """Airflow's form stores a mapping as its JSON."""
+    return dict(json.loads(field) if isinstance(field, str) else deepcopy(field or {}))
 
 
 class BigQuerySource(Source):
@@ -82,35 +114,40 @@ class BigQuerySource(Source):
     several_results = False
     binds_by_percent = True
     fetch_rows = 1024
+    reuses_connections = True
+    interruptions = "TransportError|RetryError|ServerError|TooManyRequests|499"
+    _job: Any = None
 
-    def connect(self) -> None:
-        self._job_id = f"cat_airflow_{uuid.uuid4().hex}"
-        self.connection = self.hook.get_client(project_id=self.hook.project_id, location=self.hook.location)
+    def log_in(self) -> Any:
+        return self.hook.get_client(project_id=self.hook.project_id, location=self.hook.location)
 
     def execute(self) -> list[Column]:
-        from google.cloud.bigquery import QueryJobConfig, dbapi
+        from google.cloud.bigquery.dbapi import _helpers, cursor
 
         sql = self.without_rows() if self.columns_only else self.statement.sql
-        # The cursor binds parameters only into a config that it is given. Even without any, it makes %% one sign.
-        cursor = dbapi.Connection(self.connection, prefer_bqstorage_client=False).cursor()
-        sent = sql if self.parameters else sql.replace("%", "%%")
-        cursor.execute(sent, self.parameters, job_id=self._job_id, job_config=QueryJobConfig())
-        result = self.connection.get_job(self._job_id, location=self.hook.location).result(page_size=_PAGE_ROWS)
+        config = _job_config(self.hook)
+        if self.parameters:  # As the client's cursor does, which keeps its job to itself
+            sql, types = cursor._format_operation(sql, self.parameters)
+            config.query_parameters = _helpers.to_query_parameters(self.parameters, types)
+        # The job knows its own location, which is that of the datasets that it reads.
+        self._job = self.connection.query(sql, config, job_id_prefix="cat_airflow_", job_retry=None)
+        result = self._job.result(page_size=_PAGE_ROWS)
         if not result.schema:
             raise CatTestError(NO_RESULT)
         result.item_to_value = lambda _, row: _cells(row["f"])
         self._rows: Iterator[Any] = iter(result)
-        kinds, self.converters = zip(*map(_reading, result.schema), strict=True)
-        return [
-            Column(field.name, kind, f"ARRAY<{field.field_type}>" if field.mode == "REPEATED" else field.field_type)
-            for field, kind in zip(result.schema, kinds, strict=True)
-        ]
+        columns, self.converters = zip(*map(_typed_column, result.schema), strict=True)
+        return list(columns)
 
     def fetch(self, size: int) -> Batch:
         return to_rows(list(islice(self._rows, size)), self.converters)
 
     def cancel(self) -> None:
-        self.connection.cancel_job(self._job_id, location=self.hook.location)
+        if self._job:
+            self._job.cancel()
+
+    def end(self) -> None:
+        """A job leaves nothing on the client."""
 
     def close(self) -> None:
         self.connection.close()
@@ -123,6 +160,8 @@ class BigQueryDialect(Dialect):
     # Text of no type suits both a DATETIME and a TIMESTAMP, for which it is UTC.
     timestamp_literal = "'{}'"
     bytes_literal = "from_hex('{}')"
+    own_ranges: ClassVar[Mapping[str, tuple[float, float]]] = {".*": (-(2**63), 2**63 - 1)}
+    huge_integer_literal = "bignumeric '{}'"
     exact_text = ("cast({} as bytes)",)
 
 
@@ -131,6 +170,10 @@ class BigQueryPredicates(Predicates):
     exact_text = "cast({0} as bytes)"
     matches = "regexp_contains(collate({0}, ''), {1})"
     is_nan = "is_nan({0})"
+
+    def decimal(self, value: Decimal, field: Field) -> str:
+        """A bare number with a point would be a float."""
+        return f"bignumeric '{value:f}'" if "." in f"{value:f}" else super().decimal(value, field)
 
 
 class BigQueryCatalog(Catalog):
@@ -150,9 +193,15 @@ class BigQuery(Engine):
     title = "BigQuery"
     connection_types = ("gcpbigquery", "google_cloud_platform")
     hook = "airflow.providers.google.cloud.hooks.bigquery.BigQueryHook"
+    odbc_names = "(Google )?BigQuery"
     requirement = "apache-airflow-providers-google"
     source = BigQuerySource
     dialect = BigQueryDialect(BigQuerySource.syntax)
     predicates = BigQueryPredicates
     catalog = BigQueryCatalog
     can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
+
+    def new_hook(self, connection: Any, params: Mapping[str, Any]) -> Any:
+        if params.get("use_legacy_sql"):
+            raise CatTestError("A test runs GoogleSQL, so it has no use for the hook parameter 'use_legacy_sql'.")
+        return super().new_hook(connection, {**params, "use_legacy_sql": False})

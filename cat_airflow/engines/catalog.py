@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import ClassVar
 
 from cat_airflow.engines.dialect import Dialect, TypeKind
+from cat_airflow.reading.failures import SourceError
 from cat_airflow.reading.values import Row, Value
 from cat_airflow.spec.errors import CatTestError
 
@@ -129,6 +130,19 @@ class Catalog:
         if not self._default_schema:
             raise CatTestError("The connection has no default schema. Name a schema, or give the connection one.")
         return self._default_schema
+
+    def schema_named(self, given: str | None) -> str:
+        """Give a schema's name as it is stored. Snowflake and Oracle keep in capitals what was typed in lower case."""
+        if not given:
+            return self.default_schema()
+        for spelling in dict.fromkeys([given, given.upper(), given.lower()]):
+            try:
+                if self.tables(spelling):
+                    return spelling
+            except SourceError as error:  # Where the catalog is part of the schema, a wrong name is an error.
+                if not error.blames_query:
+                    raise
+        return given
 
     def tables(self, schema: str | None = None) -> list[Table]:
         """Tables and views, by name."""

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from decimal import Decimal
 from functools import partial
-from itertools import islice
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
@@ -15,7 +14,7 @@ from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings, is_on
 from cat_airflow.reading import parse, ticks
-from cat_airflow.reading.columns import Batch, Column, Kind
+from cat_airflow.reading.columns import Batch, Column, Kind, Parser
 from cat_airflow.reading.parts import map_of, struct_of
 from cat_airflow.reading.source import Convert, Source, each, to_rows
 from cat_airflow.reading.tokens import Syntax
@@ -35,6 +34,7 @@ def _formats() -> dict[str, str]:
     from clickhouse_connect.datatypes.container import Map
 
     formats = {"String": "bytes", "DateTime": "int", "DateTime64": "int", "Time64": "int", "Tuple": "tuple"}
+    formats |= {"Date": "int", "Date32": "int"}
     return formats | ({"Map": "pairs"} if "pairs" in Map.valid_formats else {})
 
 
@@ -65,7 +65,7 @@ _TYPES: dict[str, tuple[Kind, Convert | None]] = {
     "string": (Kind.TEXT, _string),
     "fixedstring": (Kind.TEXT, _fixed_string),
     r"enum\d*|ipv[46]": (Kind.TEXT, str),
-    "date|date32": (Kind.INSTANT, None),
+    "date|date32": (Kind.INSTANT, ticks.day),
     "datetime": (Kind.INSTANT, partial(ticks.instant, 0)),
     "time": (Kind.CLOCK, from_python),
     "uuid": (Kind.UUID, None),
@@ -100,8 +100,8 @@ def _reading(type_name: str) -> tuple[Kind, Convert | None]:
     return next((found for names, found in _TYPES.items() if re.fullmatch(names, base)), (Kind.ANY, from_python))
 
 
-def _is_json(type_name: str) -> bool:
-    return split_type(_unwrapped(type_name))[0] == "json"
+#: The function that prints a type, and what reads that. The client is slow at decimals, and changes JSON.
+_AS_TEXT: dict[str, tuple[str, Parser]] = {"json": ("toJSONString", Json), "decimal": ("toString", parse.decimal)}
 
 
 class ClickHouseSource(Source):
@@ -110,7 +110,6 @@ class ClickHouseSource(Source):
     )
     single = True
     several_results = False
-    fetch_rows = 1024
     reuses_connections = True
     interruptions = "OperationalError|159|160|202|209|210|394"
 
@@ -119,7 +118,7 @@ class ClickHouseSource(Source):
 
     def begin(self) -> None:
         self._streams = ExitStack()
-        self._rows: Iterator[Any] = iter(())
+        self._blocks: Iterator[Any] = iter(())
         self._tag = uuid.uuid4().hex
         self.binds_by_percent = not re.search(r"\{\w+:", self.statement.sql)
 
@@ -131,38 +130,62 @@ class ClickHouseSource(Source):
         entries = [(name, type_name) for name, type_name, *_ in described]
         columns = self._columns(entries)
         if not self.columns_only:
-            self._start(self._with_json_as_text(entries))
+            self._start(self._with_texts(entries))
         return columns
 
     def _execute_report(self) -> list[Column]:
         result = self.connection.query(self.statement.sql, self.parameters, query_formats=_formats())
-        self._rows = iter(result.result_rows)
+        self._rows = result.result_rows
         entries = list(zip(result.column_names, (each.name for each in result.column_types), strict=True))
         return self._columns(entries or [("name", "String")])  # As SHOW has, when it has rows
 
     def _columns(self, entries: Sequence[tuple[str, str]]) -> list[Column]:
-        readings = [(Kind.JSON, _json) if _is_json(type_name) else _reading(type_name) for _, type_name in entries]
-        self.converters = [convert for _, convert in readings]
-        return [
-            Column(name, kind, re.sub(r"\n *", "", type_name))  # DESCRIBE indents the fields of a tuple.
-            for (name, type_name), (kind, _) in zip(entries, readings, strict=True)
-        ]
+        columns, converters = [], []
+        self._types = [split_type(_unwrapped(type_name)) for _, type_name in entries]
+        for (name, type_name), (base, _) in zip(entries, self._types, strict=True):
+            kind, convert = (Kind.JSON, None) if base == "json" else _reading(type_name)
+            parser = _AS_TEXT[base][1] if base in _AS_TEXT else str
+            one_line = re.sub(r"\n *", "", type_name)  # DESCRIBE indents the fields of a tuple.
+            columns.append(Column(name, kind, one_line, parser, may_be_bytes=base == "string"))
+            converters.append(convert)
+        self.converters = converters
+        return columns
 
-    def _with_json_as_text(self, entries: Sequence[tuple[str, str]]) -> str:
-        names = [_DIALECT.quote(name) for name, type_name in entries if _is_json(type_name)]
-        replaced = ", ".join(f"toJSONString({name}) as {name}" for name in names)
-        return f"select * replace ({replaced}) from {self.statement.nested}" if names else self.statement.sql
+    def _with_texts(self, entries: Sequence[tuple[str, str]]) -> str:
+        replaced = {}
+        for (name, _), (base, _) in zip(entries, self._types, strict=True):
+            if base in _AS_TEXT:
+                quoted = _DIALECT.quote(name)
+                replaced[name] = f"{_AS_TEXT[base][0]}({quoted}) as {quoted}"
+        if not replaced:
+            return self.statement.sql
+        cells = ", ".join(replaced.values())
+        if self.parameters and self.binds_by_percent:
+            cells = _DIALECT.beside_parameters(cells)
+        return f"select * replace ({cells}) from {self.statement.nested}"
 
     def _start(self, sql: str) -> None:
         tagged = f"/* cat-airflow {self._tag} */ {sql}\n"
         # The client holds a block at a time. An account that is read-only may not change its size.
         block_size = self.connection.server_settings.get("max_block_size")
         settings = {"max_block_size": _BLOCK_ROWS} if block_size and not block_size.readonly else {}
-        stream = self.connection.query_rows_stream(tagged, self.parameters, settings=settings, query_formats=_formats())
-        self._rows = self._streams.enter_context(stream)
+        stream = self.connection.query_column_block_stream(
+            tagged, self.parameters, settings=settings, query_formats=_formats()
+        )
+        self._blocks = self._streams.enter_context(stream)
 
     def fetch(self, size: int) -> Batch:
-        return to_rows(list(islice(self._rows, size)), self.converters)
+        from cat_airflow.engines.clickhouse_blocks import column_array
+        from cat_airflow.reading.arrays import batch_of
+
+        if not self.statement.is_select:
+            rows, self._rows = self._rows, []
+            return to_rows(rows, self.converters)
+        for block in self._blocks:
+            if len(block) and len(block[0]):
+                columns = zip(self._types, self.converters, block, strict=True)
+                return batch_of([column_array(*sql_type, convert, cells) for sql_type, convert, cells in columns])
+        return []
 
     def cancel(self) -> None:
         with closing(self.hook.get_client()) as killer:
@@ -177,10 +200,6 @@ class ClickHouseSource(Source):
             self._streams.close()
 
 
-def _json(stored: bytes) -> Json:
-    return Json(stored.decode())
-
-
 class ClickHouseDialect(Dialect):
     instant_types = "datetime(64)?"
     placeholders = ("%s", "%({})s")
@@ -190,6 +209,7 @@ class ClickHouseDialect(Dialect):
     time_literal = "'{}'"
     timestamp_literal = "toDateTime64('{}', 6, 'UTC')"
     bytes_literal = "unhex('{}')"
+    huge_integer_literal = "toInt256('{}')"
     count_column = "max(ignore({}))"
     hash_bucket = "bitAnd({}, 4095)"
 
@@ -263,6 +283,7 @@ class ClickHouse(Engine):
     title = "ClickHouse"
     connection_types = ("clickhouse",)
     hook = "airflow.providers.clickhousedb.hooks.clickhouse.ClickHouseHook"
+    odbc_names = "ClickHouse"
     requirement = "apache-airflow-providers-clickhousedb"
     source = ClickHouseSource
     dialect = _DIALECT

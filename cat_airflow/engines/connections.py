@@ -1,6 +1,5 @@
 """An Airflow connection becomes something that can start queries."""
 
-import json
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -8,12 +7,12 @@ from functools import partial
 from typing import Any
 
 from cat_airflow.engines import registry
-from cat_airflow.engines.airflow_names import airflow_name
+from cat_airflow.engines.airflow_names import airflow_name, new_connection, with_extra
 from cat_airflow.engines.engine import Engine
 from cat_airflow.engines.hook_params import refuse_ignored
 from cat_airflow.engines.secrets import register_secret
 from cat_airflow.reading.channel import task_channel
-from cat_airflow.reading.first_use import alone_at_first, one_at_a_time
+from cat_airflow.reading.first_use import alone_at_first
 from cat_airflow.reading.source import Source
 from cat_airflow.spec.errors import CatTestError
 
@@ -25,16 +24,17 @@ class Database:
     source: type[Source]
     #: Each query gets its own hook, because some hooks keep one connection.
     new_hook: Callable[[], Any]
+    #: Set once a driver that serves many engines has told which one this is.
+    identified: Engine | None = None
 
     @property
     def engine(self) -> Engine:
-        return registry.for_source(self.source)
+        return self.identified or registry.for_source(self.source)
 
 
 Resolver = Callable[[str, Mapping[str, Any] | None], Database]
 
 
-_FIELDS = ("conn_id", "conn_type", "host", "schema", "login", "password", "port")
 _UNKNOWN_TYPE = "Give Airflow's name for the type, such as postgres, or install its Airflow provider."
 
 
@@ -48,7 +48,7 @@ def from_connection(engine: str, fields: Mapping[str, Any], hook_params: Mapping
     register_secret(fields.get("password", ""))
     register_secret(dict(fields["extra"]))
     known = registry.engines()[engine]
-    connection = _new_connection({**fields, "conn_id": "inline", "conn_type": known.connection_types[0]})
+    connection = new_connection({**fields, "conn_id": "inline", "conn_type": known.connection_types[0]})
     return _database(connection, {**known.inline_hook_params(fields), **(hook_params or {})})
 
 
@@ -64,18 +64,12 @@ def _look_up(conn_id: str) -> Any:
         raise CatTestError(f"The connection is not defined. Add it to Airflow, or set {variable}.") from None
 
 
-@one_at_a_time
-def _new_connection(fields: Mapping[str, Any]) -> Any:
-    return airflow_name("Connection")(**{**fields, "extra": json.dumps(fields["extra"])})
-
-
 def _with_defaults(connection: Any, defaults: Mapping[str, Any]) -> Any:
     if not defaults:
         return connection
-    fields = {name: getattr(connection, name) for name in _FIELDS}
     with task_channel():
         extra = connection.extra_dejson
-    return _new_connection({**fields, "extra": {**defaults, **extra}})
+    return with_extra(connection, {**defaults, **extra})
 
 
 def _database(connection: Any, params: Mapping[str, Any]) -> Database:

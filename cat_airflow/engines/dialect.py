@@ -50,6 +50,9 @@ _USUAL_TYPES = {
     TypeKind.UUID: r"uuid|uniqueidentifier",
     TypeKind.BINARY: r"(var)?binary|(tiny|medium|long)?blob|byte[as]|varbyte|raw|image",
 }
+_INTEGER_BITS = {"tiny": 8, "small": 16, "medium": 24, "big": 64, "huge": 128}
+#: In Snowflake and Oracle every integer is a NUMBER without a scale.
+_WHOLE_NUMBER = re.compile(r"NUMBER\((\d+), 0\)")
 
 
 class Subquery(NamedTuple):
@@ -67,6 +70,8 @@ class Dialect:
     placeholders: ClassVar[tuple[str, str | None]] = ("?", None)
     #: Patterns for the names of types that mean something else here than they usually do, or only exist here.
     own_types: ClassVar[Mapping[TypeKind, str]] = {}
+    #: Patterns for the names of types of whole numbers whose name does not tell their lowest and highest value.
+    own_ranges: ClassVar[Mapping[str, tuple[float, float]]] = {}
     #: A pattern for the names of floats of 32 bits.
     single_floats: ClassVar[str] = r"real|float(4|32)|binary_float"
     #: Whether a column's declared type limits what it holds.
@@ -84,6 +89,8 @@ class Dialect:
     zoned_types: ClassVar[str] = ""
     #: A pattern for the names of timestamps that stand for an instant, besides ``zoned_types``.
     instant_types: ClassVar[str] = r"timestamptz|timestamp +with (local )?time zone|datetimeoffset"
+    #: Around the digits of a whole number that does not fit in 64 bits.
+    huge_integer_literal: ClassVar[str] = "{}"
     #: Around the hexadecimal digits.
     bytes_literal: ClassVar[str] = "x'{}'"
     count_all: ClassVar[str] = "count(*)"
@@ -110,6 +117,12 @@ class Dialect:
         exp = load_sqlglot(self.name).exp
         return ".".join(exp.to_identifier(_sendable(part), quoted=True).sql(self.name) for part in parts if part)
 
+    def as_stored(self, name: str) -> str:
+        """Give the name that the engine would make of this one, if it were written without quotes."""
+        sqlglot = load_sqlglot(self.name)
+        bare = sqlglot.exp.to_identifier(name, quoted=False)
+        return str(sqlglot.Dialect.get_or_raise(self.name).normalize_identifier(bare).name)
+
     def only(self, schema: str | None, table: str) -> str:
         """Give what follows FROM to read a table without the rows of those that inherit from it."""
         return self.quote(schema, table)
@@ -125,7 +138,10 @@ class Dialect:
             number = Decimal(str(value))
             if not number.is_finite():
                 raise CatTestError("NaN and infinity cannot be written as SQL.")
-            return f"({number:f})" if number.is_signed() else f"{number:f}"  # Two minus signs would open a comment.
+            digits = f"{number:f}"
+            if "." not in digits and not -(2**63) <= number < 2**63:
+                digits = self.huge_integer_literal.format(digits)
+            return f"({digits})" if number.is_signed() else digits  # Two minus signs would open a comment.
         if isinstance(value, datetime):
             in_utc = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
             has_zone = self.zoned_types and re.fullmatch(self.zoned_types, self.bare_type(type_name))
@@ -159,6 +175,8 @@ class Dialect:
 
     def type_kind(self, type_name: str) -> TypeKind:
         """For the type of a query's column or of a table's."""
+        if _WHOLE_NUMBER.fullmatch(type_name):
+            return TypeKind.INTEGER
         bare = self.bare_type(type_name)
         patterns = [*self.own_types.items(), (TypeKind.OTHER, r".*\]"), *_USUAL_TYPES.items()]
         return next((kind for kind, pattern in patterns if re.fullmatch(pattern, bare)), TypeKind.OTHER)
@@ -167,6 +185,24 @@ class Dialect:
         """Tell whether the timestamps of a type are instants, and not times on some local clock."""
         patterns = filter(None, [self.instant_types, self.zoned_types])
         return any(re.fullmatch(pattern, self.bare_type(type_name)) for pattern in patterns)
+
+    def integer_range(self, type_name: str) -> tuple[float, float]:
+        """Give the lowest and the highest value of a type of whole numbers."""
+        bare = self.bare_type(type_name)
+        for pattern, ends in self.own_ranges.items():
+            if re.fullmatch(pattern, bare):
+                return ends
+        if whole := _WHOLE_NUMBER.fullmatch(type_name):
+            return 1 - 10 ** int(whole[1]), 10 ** int(whole[1]) - 1
+        bits = 32
+        for word, size in _INTEGER_BITS.items():
+            if word in bare:
+                bits = size
+        if stated := re.search(r"int(\d+)", bare):
+            bits = int(stated[1])
+        if bare.startswith("u") or "unsigned" in bare:
+            return 0, 2**bits - 1
+        return -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
 
     def bare_type(self, type_name: str) -> str:
         """In lower case, without its length or its parts."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from math import inf
 from typing import Any, ClassVar, NamedTuple
 
 from cat_airflow.engines.catalog import Catalog
@@ -97,8 +98,10 @@ class DuckDbSource(Source):
         return columns, ", ".join(reading.sql for reading in readings)
 
     def fetch(self, size: int) -> Batch:
+        from cat_airflow.reading.arrow_cells import from_arrow
+
         if self._arrow is not None:
-            return next(filter(len, self._arrow), [])
+            return next(map(from_arrow, filter(len, self._arrow)), [])
         if self.statement.verb in _NOT_NESTING:
             rows, self._report = self._report, []
         else:
@@ -183,6 +186,7 @@ class DuckDbDialect(Dialect):
     single_floats = "float"
     placeholders = ("?", "${}")
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.INTEGER: "bignum|varint"}
+    own_ranges: ClassVar[Mapping[str, tuple[float, float]]] = {"bignum|varint": (-inf, inf)}
     # Text of no type yet suits a timestamp with a zone and one without, whatever the session's zone.
     timestamp_literal = "'{}+00'"
     bytes_literal = "unhex('{}')"
@@ -225,6 +229,7 @@ class DuckDb(Engine):
     title = "DuckDB"
     connection_types = ("duckdb",)
     hook = "airflow.providers.duckdb.hooks.duckdb.DuckDBHook"
+    odbc_names = "DuckDB"
     requirement = "cat-airflow[duckdb]"
     source = DuckDbSource
     dialect = _DIALECT

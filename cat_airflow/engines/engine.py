@@ -51,12 +51,16 @@ class Engine:
     connection_types: ClassVar[tuple[str, ...]] = ()
     #: The path of its SQL hook. A connection of another type leads here too if its hook extends this one.
     hook: ClassVar[str] = ""
+    #: A pattern for what its server calls itself through ODBC.
+    odbc_names: ClassVar[str] = ""
     #: What to give to ``pip install`` for the hook and the driver.
     requirement: ClassVar[str] = ""
     #: For a hook that hands any parameter to a driver which ignores unknown ones: those that the driver knows.
     driver_params: ClassVar[frozenset[str] | None] = None
 
     source: ClassVar[type[Source]] = Source
+    #: For a driver that serves many engines: a source whose one cell is the name of the server.
+    server_name: ClassVar[type[Source] | None] = None
     dialect: ClassVar[Dialect] = Dialect(Source.syntax)
     predicates: ClassVar[type[Predicates]] = Predicates
     catalog: ClassVar[type[Catalog]] = Catalog

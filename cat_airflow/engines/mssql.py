@@ -1,7 +1,9 @@
 """SQL Server, through pymssql. The server is asked for the columns' types, which the driver lumps together."""
 
 import re
+import uuid
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
@@ -15,6 +17,7 @@ from cat_airflow.reading.source import Convert, Source, to_rows, unpadded
 from cat_airflow.reading.statement import Statement
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Json, from_python, from_single
+from cat_airflow.spec.options import Parameters
 
 #: Drivers drop the seventh digit after the second, so these are fetched as text.
 _SEVEN_DIGITS = r"(datetime2|datetimeoffset|time)\(7\)"
@@ -31,22 +34,26 @@ _TYPES: dict[str, tuple[Kind, Convert | None]] = {
     r"(var)?binary.*|image|timestamp": (Kind.BINARY, bytes),
     "json": (Kind.JSON, Json),
 }
-_DESCRIBE = """
-    select coalesce(name, ''), coalesce(system_type_name, 'varbinary(max)'), error_number
-    from sys.dm_exec_describe_first_result_set({}, null, 0) order by column_ordinal
-"""
+#: Synapse and Fabric have this procedure, and not the function that does the same.
+_DESCRIBE = "exec sp_describe_first_result_set {}"
+_NAME, _TYPE_NAME = 2, 5
 
 
 def run_exactly(source: Source, sql: str) -> list[Column] | None:
     """Start a query that needs no parameters. ``None`` if the server cannot foretell its columns, as for a script
     that makes a temporary table; then nothing has been started."""
     source.cursor = source.new_cursor()
-    source.cursor.execute(_DESCRIBE.format(_DIALECT.text(sql)))
-    described = [tuple(row) for row in source.cursor.fetchall()]
-    if not described or any(error for _, _, error in described):
+    try:
+        source.cursor.execute(_DESCRIBE.format(_DIALECT.text(sql)))
+        described = [(row[_NAME] or "", row[_TYPE_NAME] or "varbinary(max)") for row in source.cursor.fetchall()]
+    except Exception as error:
+        if source.is_interruption(error):
+            raise
+        return None
+    if not described:
         return None
     columns, converters = [], []
-    for name, type_name, _ in described:
+    for name, type_name in described:
         matching = (found for names, found in _TYPES.items() if re.fullmatch(names, type_name))
         kind, convert = next(matching, (Kind.ANY, from_python))
         columns.append(Column(name, kind, type_name))
@@ -66,20 +73,47 @@ def _with_all_digits(sql: str, columns: Sequence[Column]) -> str:
     return f"exec sp_executesql {_DIALECT.text(sql)} with result sets (({listed}))"
 
 
+def _bound(statement: Statement, parameters: Parameters) -> str:
+    """Bind parameters into the text, as the driver would. It drops a timestamp's zone and cuts it to milliseconds."""
+    from pymssql import _mssql
+
+    literals = {}
+
+    def stand_in(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return tuple(map(stand_in, value))
+        if not isinstance(value, datetime) or not (value.tzinfo or value.microsecond % 1000):
+            return value
+        if not statement.is_select:  # A procedure takes no expression, and reads text as its parameter's type.
+            return value.isoformat()
+        mark = uuid.uuid4().hex
+        literals[f"N'{mark}'"] = f"cast('{value.isoformat()}' as {'datetimeoffset' if value.tzinfo else 'datetime2'})"
+        return mark
+
+    if isinstance(parameters, Mapping):
+        given = {name: stand_in(value) for name, value in parameters.items()}
+    else:
+        given = stand_in(parameters)
+    sql: str = _mssql.substitute_params(statement.sql, given).decode()
+    for mark, literal in literals.items():
+        sql = sql.replace(mark, literal)
+    return sql
+
+
 class SqlServerSource(Source):
     syntax = Syntax("tsql")
+    reuses_connections = True
+    # A deadlock, a wait for a lock, and FreeTDS's words for a timeout and for a lost connection
+    interruptions = "1205|1222|2000[34569]|20017|20047"
     _ended = False
 
     def new_cursor(self) -> Any:
         return self.connection.cursor(as_dict=False)
 
     def execute(self) -> list[Column]:
-        from pymssql import _mssql
-
         sql = self.statement.sql
-        if self.parameters:  # As the driver would, which binds them into the text, and takes no list
-            given = self.parameters if isinstance(self.parameters, dict) else tuple(self.parameters)
-            sql = _mssql.substitute_params(sql, given).decode()
+        if self.parameters:
+            sql = _bound(self.statement, self.parameters)
             self.statement, self.parameters = Statement(sql, self.syntax), None
         return run_exactly(self, sql) or super().execute()
 
@@ -95,6 +129,7 @@ class SqlServerSource(Source):
 class SqlServerDialect(Dialect):
     placeholders = ("%s", "%({})s")
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.BOOLEAN: "bit", TypeKind.BINARY: "timestamp|rowversion"}
+    own_ranges: ClassVar[Mapping[str, tuple[float, float]]] = {"tinyint": (0, 255)}
     nests_with = False
     procedure_call, procedure_schema = "exec {} {}", "schema_name()"
     date_literal = "cast('{}' as date)"
@@ -129,6 +164,22 @@ class SqlServerPredicates(Predicates):
 class SqlServerCatalog(Catalog):
     star_omits_columns = True
     default_schema_sql = "select schema_name()"
+    # A collation that tells letter case apart knows these views only in capitals.
+    tables_sql = """
+        select TABLE_NAME as table_name, TABLE_TYPE from INFORMATION_SCHEMA.TABLES where TABLE_SCHEMA = {schema}
+    """
+    columns_sql = """
+        select TABLE_NAME as table_name, ORDINAL_POSITION, COLUMN_NAME, DATA_TYPE,
+            case when IS_NULLABLE = 'YES' then 1 else 0 end as nullable,
+            CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, coalesce(NUMERIC_SCALE, DATETIME_PRECISION) as scale
+        from INFORMATION_SCHEMA.COLUMNS where TABLE_SCHEMA = {schema}
+    """
+    # A policy's filter applies to every account, the owner's too.
+    restrictions_sql = """
+        select distinct object_name(f.target_object_id) as table_name, 'rows' as hides
+        from sys.security_predicates f join sys.security_policies p on p.object_id = f.object_id
+        where p.is_enabled = 1 and f.predicate_type = 0 and object_schema_name(f.target_object_id) = {schema}
+    """
     keys_sql = """
         select t.name as table_name, i.index_id, case when i.is_primary_key = 1 then 'P' else 'U' end as kind,
             k.key_ordinal, col_name(t.object_id, k.column_id) as column_name,
@@ -187,6 +238,7 @@ class SqlServer(Engine):
     title = "SQL Server"
     connection_types = ("mssql",)
     hook = "airflow.providers.microsoft.mssql.hooks.mssql.MsSqlHook"
+    odbc_names = "Microsoft SQL Server"
     requirement = "apache-airflow-providers-microsoft-mssql"
     source = SqlServerSource
     dialect = _DIALECT

@@ -239,6 +239,7 @@ class MySqlDialect(Dialect):
     single_floats = "float( unsigned)?"
     placeholders = ("%s", "%({})s")
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.INTEGER: "year", TypeKind.TEXT: "set"}
+    own_ranges: ClassVar[Mapping[str, tuple[float, float]]] = {"year": (0, 2155)}
     # The server skips a column that it knows is never NULL, unless a function hides that.
     count_column = "count(concat({}))"
     hash_once = f"limit {_NO_LIMIT}"
@@ -361,6 +362,7 @@ class MySql(Engine):
     title = "MySQL"
     connection_types = ("mysql",)
     hook = "airflow.providers.mysql.hooks.mysql.MySqlHook"
+    odbc_names = "MySQL|MariaDB"
     requirement = "cat-airflow[mysql]"
     source = MySqlSource
     dialect = MySqlDialect(MySqlSource.syntax)

@@ -1,4 +1,4 @@
-"""Any engine through pyodbc. Its SQL is taken to be the standard's."""
+"""Any engine can be read through pyodbc. One that ``behind_odbc`` does not know is taken to speak standard SQL."""
 
 import struct
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from cat_airflow.engines.engine import CONNECT_SECONDS, Can, Engine
 from cat_airflow.engines.mssql import run_exactly
 from cat_airflow.engines.settings import Fields, Settings
 from cat_airflow.reading import parse
-from cat_airflow.reading.columns import Column
+from cat_airflow.reading.columns import Batch, Column
 from cat_airflow.reading.source import Source
 from cat_airflow.reading.values import Value
 from cat_airflow.spec.errors import CatTestError
@@ -47,6 +47,18 @@ class OdbcSource(Source):
             if python_type in (datetime, time) and digits > 6:
                 return True
         return bool(self.connection.getinfo(_SQL_DBMS_NAME) == "SQLite")
+
+
+class ServerName(OdbcSource):
+    """The driver is asked, since no one query serves every server."""
+
+    def execute(self) -> list[Column]:
+        self._rows = [(self.connection.getinfo(_SQL_DBMS_NAME),)]
+        return [Column("name")]
+
+    def fetch(self, size: int) -> Batch:
+        rows, self._rows = self._rows, []
+        return rows
 
 
 def _whole_moment(packed: bytes | None) -> Value:
@@ -100,6 +112,7 @@ class Odbc(Engine):
     hook = "airflow.providers.odbc.hooks.odbc.OdbcHook"
     requirement = "apache-airflow-providers-odbc"
     source = OdbcSource
+    server_name = ServerName
     dialect = Dialect(OdbcSource.syntax)
     can = frozenset({Can.CANCEL})
     settings = OdbcSettings()

@@ -1,4 +1,7 @@
-"""Oracle, in a read-only transaction. What its driver would round or drop is selected as text."""
+"""What Oracle's driver would round or drop is selected as text.
+
+A query cannot write there. A read-only transaction would add nothing, and fails on a table that is seconds old.
+"""
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
@@ -42,6 +45,8 @@ class OracleSource(Source):
     syntax = Syntax("oracle", reading_verbs=frozenset())
     single = True
     several_results = False
+    reuses_connections = True
+    interruptions = "ORA-(00028|00040|01013|03113|03114|03135|03156)|DPY-4011|DPY-4024"
 
     def new_cursor(self) -> Any:
         """By default the driver gives floats for decimals, and handles for large objects."""
@@ -61,7 +66,6 @@ class OracleSource(Source):
 
     def execute(self) -> list[Column]:
         with self.connection.cursor() as describer:
-            describer.execute("set transaction read only")
             describer.parse(self.statement.sql)
             described = describer.description
         if not described:
@@ -112,8 +116,8 @@ class OracleDialect(Dialect):
 class OraclePredicates(Predicates):
     needs_catalog = True  # A description does not tell an integer from a decimal.
     exact_text = "utl_i18n.string_to_raw({0}, 'AL32UTF8')"
-    is_nan = "{0} is nan"
     empty_text_is_null = True
+    is_nan = "{0} is nan"
 
 
 class OracleCatalog(Catalog):
@@ -125,10 +129,17 @@ class OracleCatalog(Catalog):
         where t.owner = {schema} and t.nested = 'NO' and t.secondary = 'N' and t.dropped = 'NO' and t.iot_name is null
         union all select view_name, 'view' from all_views where owner = {schema}
     """
+    restrictions_sql = """
+        select distinct object_name as table_name, 'rows' as hides from all_policies
+        where object_owner = {schema} and sel = 'YES' and enable = 'YES'
+            and sys_context('USERENV', 'ISDBA') = 'FALSE'
+            and not exists (select 1 from session_privs where privilege = 'EXEMPT ACCESS POLICY')
+    """
     # An invisible column has no position.
     columns_sql = """
         select table_name, coalesce(column_id, 9999) as place, column_name,
-            case when data_type = 'NUMBER' and data_scale = 0 then 'INTEGER' else data_type end as type_name,
+            case when data_type = 'NUMBER' and data_scale = 0
+                then 'NUMBER(' || coalesce(data_precision, 38) || ', 0)' else data_type end as type_name,
             case when nullable = 'Y' then 1 else 0 end as is_nullable,
             case when data_type = 'RAW' then data_length else nullif(char_length, 0) end as most,
             data_precision, data_scale
@@ -170,12 +181,13 @@ class Oracle(Engine):
     title = "Oracle"
     connection_types = ("oracle",)
     hook = "airflow.providers.oracle.hooks.oracle.OracleHook"
+    odbc_names = "Oracle"
     requirement = "apache-airflow-providers-oracle"
     source = OracleSource
     dialect = _DIALECT
     predicates = OraclePredicates
     catalog = OracleCatalog
-    can = frozenset({Can.STREAM, Can.CANCEL, Can.READ_ONLY, Can.LIST_KEYS, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
+    can = frozenset({Can.STREAM, Can.CANCEL, Can.LIST_KEYS, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
     settings = OracleSettings()
 
     def default_extra(self) -> dict[str, Any]:

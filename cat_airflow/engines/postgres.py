@@ -389,8 +389,8 @@ class PostgresCatalog(Catalog):
     """
     # A column of a domain is listed with the type at the bottom of its domains.
     columns_sql = f"""
-        select t.relname as table_name, a.attnum, a.attname, format_type(base.type, base.modifier), not base.not_null,
-            null::int, null::int, null::int
+        select t.relname as table_name, a.attnum, a.attname, format_type(base.type, base.modifier),
+            (not base.not_null)::int, null::int, null::int, null::int
         from pg_catalog.pg_class t
         join pg_catalog.pg_attribute a on a.attrelid = t.oid and a.attnum > 0 and not a.attisdropped
         cross join lateral (
@@ -457,6 +457,7 @@ class Postgres(Engine):
     title = "PostgreSQL"
     connection_types = ("postgres",)
     hook = "airflow.providers.postgres.hooks.postgres.PostgresHook"
+    odbc_names = "PostgreSQL"
     requirement = "cat-airflow[postgres]"
     source = PostgresSource
     dialect = PostgresDialect(PostgresSource.syntax)

@@ -1,35 +1,36 @@
-"""Snowflake, read as Arrow, since the connector's rows stop at microseconds."""
+"""Snowflake, read from its own chunks of Arrow, since the connector stops at microseconds."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.dialect import Dialect, TypeKind
-from cat_airflow.engines.engine import Can, Engine
+from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings, is_on
-from cat_airflow.reading.arrow_cells import rows_of
 from cat_airflow.reading.columns import Batch, Column, Kind
-from cat_airflow.reading.source import Convert, Source, to_rows
+from cat_airflow.reading.source import Convert, Source
 from cat_airflow.reading.tokens import Syntax
-from cat_airflow.reading.values import Json, Value, from_python
+from cat_airflow.reading.values import Json
+from cat_airflow.spec.errors import CatTestError
 
 _KINDS = {
-    **dict.fromkeys(("FIXED", "REAL", "BOOLEAN"), Kind.NUMBER),
+    **dict.fromkeys(("FIXED", "REAL", "DECFLOAT", "BOOLEAN"), Kind.NUMBER),
     **dict.fromkeys(("DATE", "TIMESTAMP", "TIMESTAMP_LTZ", "TIMESTAMP_NTZ", "TIMESTAMP_TZ"), Kind.INSTANT),
     **dict.fromkeys(("VARIANT", "OBJECT", "ARRAY", "MAP"), Kind.JSON),
     "TEXT": Kind.TEXT,
-    "TIME": Kind.CLOCK,
+    **dict.fromkeys(("TIME", "INTERVAL_YEAR_MONTH", "INTERVAL_DAY_TIME"), Kind.CLOCK),
     "BINARY": Kind.BINARY,
 }
 #: The result's names for types that SQL calls something else.
 _SQL_NAMES = {"FIXED": "NUMBER", "REAL": "FLOAT"}
-#: These answer in JSON.
 _REPORTS = frozenset({"show", "describe", "desc", "explain", "list", "ls"})
 
 
-def _document(value: Any) -> Value:
-    return Json(value) if isinstance(value, str) else from_python(value)
+def _has_nanoseconds(entry: Sequence[Any]) -> bool:
+    from snowflake.connector.constants import FIELD_ID_TO_NAME
+
+    return bool(FIELD_ID_TO_NAME[entry[1]].startswith("TIME") and (entry[5] or 0) > 6)
 
 
 class SnowflakeSource(Source):
@@ -37,17 +38,25 @@ class SnowflakeSource(Source):
     single = True
     several_results = False
     binds_by_percent = True
-    fetch_rows = 1024
-
-    def connect(self) -> None:
-        super().connect()
-        self.connection.arrow_number_to_decimal_setter = True  # Or a NUMBER with a scale would be a float.
+    reuses_connections = True
+    # A statement's time limit, a cancel, an expired session, and the connector's words for a lost connection
+    interruptions = "604|630|390114|OperationalError"
+    _batches: Iterator[Batch] | None = None
 
     def execute(self) -> list[Column]:
+        from cat_airflow.engines.snowflake_chunks import read_chunks
+
         # Blocking, because before version 5 the connector reads an asynchronous result in no promised order.
         columns = super().execute()
-        self._batches = self._arrow_batches() if self.statement.verb not in _REPORTS else None
+        chunks = self.cursor.get_result_batches()
+        if chunks and type(chunks[0]).__name__ == "ArrowResultBatch":
+            self._batches = read_chunks(chunks, self.connection)
+        elif self.statement.is_select and self.cursor.rowcount and any(map(_has_nanoseconds, self.cursor.description)):
+            raise CatTestError("The result does not come as Arrow, so its times would be cut. Cast them to text.")
         return columns
+
+    def run(self, sql: str) -> Any:
+        return super().run(f"{sql}\n/* {APPLICATION} */")  # The history drops a comment at the start.
 
     def typed_column(self, entry: Sequence[Any]) -> tuple[Column, Convert | None]:
         from snowflake.connector.constants import FIELD_ID_TO_NAME
@@ -55,18 +64,10 @@ class SnowflakeSource(Source):
         name = FIELD_ID_TO_NAME[entry[1]]
         kind = _KINDS.get(name, Kind.ANY)
         size = f"({entry[4]}, {entry[5]})" if name == "FIXED" else ""
-        column = Column(entry[0], kind, _SQL_NAMES.get(name, name) + size)
-        return column, _document if kind is Kind.JSON else from_python
-
-    def _arrow_batches(self) -> Iterator[Any]:
-        for table in self.cursor.fetch_arrow_batches():
-            yield from filter(len, table.to_batches(self.fetch_rows))
+        return Column(entry[0], kind, _SQL_NAMES.get(name, name) + size, Json if kind is Kind.JSON else str), None
 
     def fetch(self, size: int) -> Batch:
-        if self._batches is None:
-            return super().fetch(size)
-        batch = next(self._batches, None)
-        return [] if batch is None else to_rows(rows_of(batch), self.converters)
+        return super().fetch(size) if self._batches is None else next(self._batches, [])
 
     def cancel(self) -> None:
         with self.connection.cursor() as canceller:
@@ -78,11 +79,6 @@ class SnowflakeDialect(Dialect):
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.JSON: "variant|object|array"}
     zoned_literal, zoned_types = "'{} +00:00'::timestamp_tz", "timestamp_l?tz"
     exact_text = ("to_binary({}, 'UTF-8')",)
-
-    def type_kind(self, type_name: str) -> TypeKind:
-        """Every integer is a NUMBER without a scale."""
-        is_whole = type_name.upper().startswith("NUMBER") and type_name.endswith(", 0)")
-        return TypeKind.INTEGER if is_whole else super().type_kind(type_name)
 
 
 class SnowflakePredicates(Predicates):
@@ -125,6 +121,7 @@ class Snowflake(Engine):
     title = "Snowflake"
     connection_types = ("snowflake",)
     hook = "airflow.providers.snowflake.hooks.snowflake.SnowflakeHook"
+    odbc_names = "Snowflake"
     requirement = "apache-airflow-providers-snowflake"
     source = SnowflakeSource
     dialect = SnowflakeDialect(SnowflakeSource.syntax)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time
 from functools import lru_cache
 from typing import Any, ClassVar
@@ -94,6 +94,7 @@ class SqliteSource(Source):
 class SqliteDialect(Dialect):
     single_floats = "(?!)"  # REAL has 64 bits.
     enforces_types = False
+    own_ranges: ClassVar[Mapping[str, tuple[float, float]]] = {".*": (-(2**63), 2**63 - 1)}
     placeholders = ("?", ":{}")
     date_literal = time_literal = timestamp_literal = "'{}'"
 
@@ -195,6 +196,7 @@ class Sqlite(Engine):
     title = "SQLite"
     connection_types = ("sqlite",)
     hook = "airflow.providers.sqlite.hooks.sqlite.SqliteHook"
+    odbc_names = "SQLite"
     requirement = "cat-airflow[sqlite]"
     source = SqliteSource
     dialect = SqliteDialect(SqliteSource.syntax)

@@ -99,6 +99,7 @@ class TrinoSource(Source):
 
 class TrinoDialect(Dialect):
     zoned_literal, zoned_types = "timestamp '{} UTC'", "timestamp with time zone"
+    huge_integer_literal = "decimal '{}'"
     hash_bucket = "bitwise_and({}, 4095)"
     hash_sum = "sum(cast({} as decimal(38, 0)))"
 
@@ -158,6 +159,7 @@ class Trino(Engine):
     title = "Trino"
     connection_types = ("trino",)
     hook = "airflow.providers.trino.hooks.trino.TrinoHook"
+    odbc_names = "Trino"
     requirement = "apache-airflow-providers-trino"
     source = TrinoSource
     dialect = TrinoDialect(TrinoSource.syntax)

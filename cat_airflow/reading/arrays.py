@@ -76,17 +76,6 @@ def to_batch(rows: Sequence[Sequence[Any]]) -> Batch:
     return batch_of([to_array(cells) for cells in zip(*rows, strict=True)])
 
 
-def from_arrow(batch: Batch) -> Batch:
-    """An engine's own batch of numbers, text and bytes, without the types that mean something else here."""
-    usual = {
-        DECIMAL_TEXT: pa.string(),
-        pa.string_view(): pa.string(),
-        PICKLED: pa.binary(),
-        pa.binary_view(): pa.binary(),
-    }
-    return batch_of([array.cast(usual[array.type]) if array.type in usual else array for array in batch.columns])
-
-
 def empty_batch(columns: Sequence[Column]) -> Batch:
     return batch_of([pa.nulls(0)] * len(columns))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from time import monotonic
 from typing import Any
 
-from cat_airflow.reading.arrays import concatenate, from_arrow, to_batch
+from cat_airflow.reading.arrays import concatenate, to_batch
 from cat_airflow.reading.columns import Batch, Column
 from cat_airflow.reading.lines import LineParser
 from cat_airflow.reading.printed import PrintedRows
@@ -42,7 +42,7 @@ def _fetches(source: Source, width: int) -> Iterator[Batch]:
         if isinstance(fetched, bytearray):
             piece = parse_lines(fetched)
         else:
-            piece = from_tuples(fetched) if isinstance(fetched, list | tuple) else from_arrow(fetched)
+            piece = from_tuples(fetched) if isinstance(fetched, list | tuple) else fetched
         row_bytes = piece.get_total_buffer_size() // len(piece) + 1
         yield from _within_bounds(piece, row_bytes)
         left -= len(piece)

@@ -36,3 +36,5 @@ class Column:
     untyped: bool = False
     #: For text that lists the members of a set: what stands between them.
     separator: str = ""
+    #: Whether the type holds both text and bytes, so that what looks like text may be meant as bytes.
+    may_be_bytes: bool = False

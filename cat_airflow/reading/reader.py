@@ -14,7 +14,7 @@ from typing import Any, Self
 from cat_airflow.reading.batching import read_batches
 from cat_airflow.reading.channel import for_another_thread, task_channel
 from cat_airflow.reading.columns import Batch, Column
-from cat_airflow.reading.failures import SourceError as SourceError
+from cat_airflow.reading.failures import SourceError
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.source import Source
 

@@ -29,11 +29,13 @@ class RowSet:
         return replace(self, columns=[self.columns[at] for at in positions], batches=batches)
 
     def beside(self, other: "RowSet") -> "RowSet":
-        """Give the same rows, in which text that lists a set's members is an array wherever it meets one."""
+        """Give the same rows, in which a column that can be read in two ways is read as its partner is."""
         columns = list(self.columns)
         for at, (column, partner) in enumerate(zip(self.columns, other.columns, strict=False)):
             if column.separator and partner.kind in (Kind.ANY, Kind.JSON) and not partner.untyped:
                 columns[at] = replace(column, kind=Kind.ANY, parse=partial(_members, column.separator))
+            elif column.may_be_bytes and partner.kind is Kind.BINARY:
+                columns[at] = replace(column, kind=Kind.BINARY, parse=str.encode)
         return replace(self, columns=columns)
 
 

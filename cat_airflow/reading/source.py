@@ -138,7 +138,7 @@ class Source:
         return Column(str(entry[0]), kind or Kind.ANY, f"{getattr(code, '__name__', code)}{scale}"), from_python
 
     def fetch(self, size: int) -> Batch:
-        """About ``size`` rows: tuples, an Arrow batch, or whole lines of ``COPY`` in a ``bytearray``.
+        """About ``size`` rows: tuples, a batch of ``from_arrow``, or whole lines of ``COPY`` in a ``bytearray``.
 
         A cell that is text goes through its column's ``parse``. No rows at all mean that the query ended well.
         """

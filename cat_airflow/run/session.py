@@ -5,19 +5,22 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import tzinfo
 from itertools import chain
 from math import inf
 from time import monotonic
 from typing import Any, NamedTuple
 
+from cat_airflow.engines.behind_odbc import engine_behind
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.connections import Database, Resolver, from_airflow
 from cat_airflow.engines.dialect import Dialect
 from cat_airflow.engines.secrets import redact
 from cat_airflow.message.cells import harmless
 from cat_airflow.reading.columns import Column
-from cat_airflow.reading.reader import Readers, SourceError
+from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.reader import Readers
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.source import Source
 from cat_airflow.reading.statement import Statement
@@ -109,13 +112,16 @@ class Session:
             return self._query_without_connection(spec)
         label = f"the {spec.side} query, on connection {spec.conn_id!r}"
         with _before_start(label):
-            return Query(
-                (resolve or self.resolve)(spec.conn_id, spec.hook_params),
-                spec.query,
-                spec.parameters,
-                label,
-                spec.time_zone,
-            )
+            database = (resolve or self.resolve)(spec.conn_id, spec.hook_params)
+        return Query(self.identify(database, label), spec.query, spec.parameters, label, spec.time_zone)
+
+    def identify(self, database: Database, label: str) -> Database:
+        """Ask a driver that serves many engines which one it leads to."""
+        if not (asker := database.engine.server_name):
+            return database
+        ((name,),) = self.answers([Query(replace(database, source=asker), "select 1", None, label)])[0]
+        engine = engine_behind(name)
+        return replace(database, source=engine.source, identified=engine)
 
     def _query_without_connection(self, spec: SetSpec) -> Query:
         from cat_airflow.engines import frames

@@ -1,6 +1,7 @@
 # What the conformance suite needs to know about each engine, by the engine's name.
 #   types:    for each family of test_conformance.py, the engine's types, with | between them
 #   value:    a value of a type, from its text
+#   values:   the same, for single types that need another way
 #   series:   the numbers 1 to {n} as the column i, produced as they are read. By default, tables of digits are joined
 #   slow:     a query that gives no row for minutes, and holds the number 424242
 #   running:  how many queries that hold 424242 the server is running
@@ -12,7 +13,14 @@
 #   bits:     a type for small numbers that is read in a way of its own
 #   table:    what follows the columns in CREATE TABLE
 #   nested:   pairs of equal values with parts, on the engine and on DuckDB, and a value that differs from both
+#   odd_name: the end of a table's name, with the most awkward characters that the engine takes
+#   view:     the kind that the catalog gives a view, or null if it lists none
+#   cannot:   for an emulator, whose entry adds to its engine's: the tests that it cannot show, each with the reason
 defaults:
+  odd_name: " it's"
+  cannot: {}
+  view: view
+  values: {}
   value: cast({text} as {type})
   table: ""
   one_row: ""
@@ -117,6 +125,63 @@ redshift:
   types: {integer: bigint, decimal: "decimal(38, 10)", double: float8, single: real, boolean: boolean,
     text: varchar(40), padded: char(9), date: date, timestamp: timestamp, time: time}
 
+snowflake:
+  types: {integer: bigint, decimal: "number(38, 10)", double: float, not finite: float, boolean: boolean, text: varchar,
+    date: date, timestamp: timestamp_ntz, nanoseconds: timestamp_ntz(9), time: time, binary: binary}
+  series: select row_number() over (order by seq8()) as i from table(generator(rowcount => {n}))
+  slow: select 424242 as i, system$wait(600)
+
+fakesnow:
+  types: {integer: bigint, decimal: "number(38, 10)", double: float, not finite: float, boolean: boolean, text: varchar,
+    date: date, timestamp: timestamp_ntz, time: time, binary: binary}
+  series: select i from range(1, {n} + 1) numbers(i)
+  odd_name: " odd"
+  view: null
+  many: 30000
+  cannot:
+    test_flat_memory: it sends a result in one piece
+    test_a_timeout_cancels_the_query: it cancels nothing
+    test_a_query_that_breaks_midway_has_no_count: it answers with a 500, which the connector tries again
+
+bigquery:
+  types: {integer: int64, decimal: bignumeric, double: float64, not finite: float64, boolean: bool, text: string,
+    date: date, timestamp: datetime|timestamp, time: time, binary: bytes}
+  integer: int64
+  values: {bool: "cast(cast({text} as int64) as bool)"}
+  text: string
+  odd_name: " odd-name"
+  series: select i from unnest(generate_array(1, {n})) i
+  nested:
+    - ["struct(19.99 as x, ['a'] as y)", "{'y': ['a'], 'x': 19.99}", "{'y': ['a '], 'x': 19.99}"]
+    - ["[json 'null', json 'true']", "['null'::json, 'true'::json]", "['null'::json, '1'::json]"]
+
+zetasql:
+  series: >-
+    select a * 100 + b as i from unnest(generate_array(0, div({n}, 100))) a, unnest(generate_array(1, 100)) b
+    where a * 100 + b <= {n}
+  many: 30000
+  cannot:
+    test_flat_memory: it holds a whole result
+
+databricks:
+  types: {integer: bigint, decimal: "decimal(38, 10)", double: double, single: float, not finite: double|float,
+    boolean: boolean, text: string, padded: char(9), date: date, timestamp: timestamp_ntz|timestamp, binary: binary}
+  text: string
+  loose: string collate utf8_lcase
+  odd_name: _odd
+  series: select id as i from range(1, {n} + 1)
+  slow: select sum(hash(id, 424242)) from range(100000000000000)
+  nested:
+    - ["named_struct('x', 19.99f, 'm', map('k', timestamp_ntz '2031-01-01 00:00:00.000001'))",
+       "{'m': map {'k': timestamp '2031-01-01 00:00:00.000001'}, 'x': 19.99}", "{'m': map {'k': date '2031-01-01'}, 'x': 19.99}"]
+
+spark:
+  table: using parquet
+  not_null: ""  # A table of plain Parquet has no such constraint.
+  many: 30000
+  cannot:
+    test_flat_memory: its cursor holds a whole result
+
 # The entries below have not been run.
 mssql:
   types: {integer: bigint, decimal: "decimal(38, 10)", double: float, single: real, boolean: bit, text: nvarchar(40),
@@ -130,23 +195,6 @@ oracle:
     padded: char(9 char), binary: raw(9)}
   one_row: from dual
   series: select level as i from dual connect by level <= {n}
-
-snowflake:
-  types: {integer: bigint, decimal: "number(38, 10)", double: float, not finite: float, boolean: boolean, text: varchar,
-    date: date, timestamp: timestamp_ntz, nanoseconds: timestamp_ntz(9), time: time, binary: binary}
-  series: select row_number() over (order by seq8()) as i from table(generator(rowcount => {n}))
-  slow: select 424242 as i, system$wait(600)
-
-bigquery:
-  types: {integer: int64, decimal: bignumeric, double: float64, not finite: float64, text: string, date: date,
-    timestamp: datetime|timestamp, time: time, binary: bytes}
-  text: string
-
-databricks:
-  types: {integer: bigint, decimal: "decimal(38, 10)", double: double, single: float, not finite: double|float,
-    boolean: boolean, text: string, date: date, timestamp: timestamp_ntz, binary: binary}
-  series: select id as i from range(1, {n} + 1)
-  slow: select sum(hash(id, 424242)) from range(100000000000000)
 
 odbc:
   types: {integer: bigint, decimal: "decimal(38, 10)", text: varchar(40), date: date}

@@ -2,6 +2,7 @@
 
 import gc
 import threading
+import uuid
 from datetime import UTC, date, datetime, timedelta
 from time import monotonic
 
@@ -43,7 +44,7 @@ AWKWARD = "o'clock %s ? \\ \"`] --"
 NAMES = [
     *engines.NAMES,
     *(pytest.param(name, marks=pytest.mark.slow) for name in ("mysql84", "mysql9", "pgbouncer", "clickhouse", "trino")),
-    pytest.param("redshift_driver", marks=pytest.mark.warehouses),
+    *(pytest.param(name, marks=pytest.mark.warehouses) for name in ("redshift_driver", *targets.EMULATORS)),
 ]
 
 
@@ -54,7 +55,9 @@ def opened(request):
 
 
 @pytest.fixture
-def target(opened, caplog):
+def target(opened, caplog, request):
+    if reason := opened.facts["cannot"].get(request.node.originalname):
+        pytest.skip(f"{opened.name} cannot show it: {reason}.")
     caplog.set_level("INFO", "cat_airflow")
     yield opened
     opened.clean_up()
@@ -224,11 +227,11 @@ def test_the_catalog(target):
     quote, facts = target.dialect.quote, target.facts
     decimal = facts["types"].get("decimal", "decimal(38, 10)")
     columns = f"{quote('id')} integer {facts['not_null']}, {quote('select')} {facts['text']}, {quote('a b')} {decimal}"
-    name, table = target.create("table", f"({columns}) {facts['table']}", suffix=" it's")
+    name, table = target.create("table", f"({columns}) {facts['table']}", suffix=target.facts["odd_name"])
     view, _ = target.create("view", f"as select {quote('id')} from {table}")
     catalog = Session().catalog(target.database)
     listed = {each.name: each.kind for each in catalog.tables(target.schema)}
-    assert (listed[name], listed[view]) == ("table", "view")
+    assert (listed[name], listed.get(view)) == ("table", facts["view"])
     assert (catalog.restrictions(target.schema, name), catalog.omits_tables(target.schema)) == ([], False)
     found = catalog.columns(target.schema, name)
     assert [(each.name, each.kind, each.nullable) for each in found] == [
@@ -240,6 +243,32 @@ def test_the_catalog(target):
     assert (found[2].precision, found[2].scale) == ((38, 10) if "38" in decimal else (None, None))
     assert found == [each for each in catalog.columns(target.schema) if each.table == name]
     assert catalog.columns(target.schema, name.upper()) == catalog.keys(target.schema, name) == []
+
+
+def test_names_are_found_in_any_letter_case(target):
+    name, _ = target.create("table", f"(n {target.facts['integer']}) {target.facts['table']}")
+    catalog = Session().catalog(target.database)
+    schema = target.schema or catalog.default_schema()
+    assert name in [each.name for each in catalog.tables(catalog.schema_named(schema.swapcase()))]
+    (result,) = checks.check([{"row_count": 0}], conn_id=target.name, table=f"{schema}.{name}".swapcase())
+    assert_verdict(result, "Passed")
+
+
+def test_a_column_named_like_its_table(target):
+    name = f"cat_conformance_{uuid.uuid4().hex[:8]}"
+    integer = target.facts["integer"]
+    _, table = target.create("table", f"({target.dialect.quote(name)} {integer}) {target.facts['table']}", name=name)
+    target.execute(f"insert into {table} {target.select(target.value(None, integer))}")
+    (result,) = checks.check(
+        [{"not_null": name}], conn_id=target.name, table=".".join(filter(None, [target.schema, name]))
+    )
+    assert_verdict(result, "Failed")
+
+
+def test_a_whole_number_beyond_64_bits(target):
+    if "decimal" not in target.facts["types"]:
+        pytest.skip("conformance.yaml has no decimal.")
+    assert target.rows(target.select(f"{target.dialect.literal(-(2**70) - 1)} as v")) == [(-(2**70) - 1,)]
 
 
 def test_the_catalog_s_keys(target):
@@ -307,7 +336,7 @@ def filled(target, columns, rows):
         return target.value(with_zone, sql_type.partition(" collate")[0])
 
     listed = ", ".join(f"{target.dialect.quote(name)} {sql_type}" for name, sql_type in columns.items())
-    name, table = target.create("table", f"({listed}) {target.facts['table']}", suffix=" it's")
+    name, table = target.create("table", f"({listed}) {target.facts['table']}", suffix=target.facts["odd_name"])
     selects = [target.select(", ".join(map(cell, row, columns.values()))) for row in rows]
     target.execute(f"insert into {table} {' union all '.join(selects)}")
     return ".".join(filter(None, [target.schema, name]))

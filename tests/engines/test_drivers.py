@@ -3,14 +3,16 @@
 import importlib
 import sys
 import threading
+from datetime import date
 
 import pytest
 
 from cat_airflow import run_test
+from cat_airflow.engines.behind_odbc import engine_behind
 from cat_airflow.engines.connections import from_connection
 from cat_airflow.loaders.sources.connection_strings import connection_fields
 from cat_airflow.run.session import Query, Session
-from tests.support import eventually, unavailable
+from tests.support import checks, eventually, unavailable
 from tests.support.engines import compare
 from tests.support.running import run_in
 
@@ -125,6 +127,24 @@ def test_an_odbc_connection_string_chooses_its_driver(other_driver, sqlite, monk
     monkeypatch.delenv("AIRFLOW__PROVIDERS_ODBC__ALLOW_DRIVER_IN_EXTRA")
     database = from_connection("odbc", connection_fields("odbc", f"Driver={{SQLite3}};Database={sqlite.path}"), None)
     assert Session().answers([Query(database, "select count(*) from anchor", None, "the query")]) == [[(0,)]]
+
+
+@pytest.mark.parametrize("other_driver", ["odbc postgres", "odbc sqlite"], indirect=True)
+def test_odbc_speaks_the_sql_of_its_server(other_driver):
+    conn_id, engine = other_driver
+    table = engine.table(
+        "id integer primary key, word varchar(9), day date", ["1, 'ox', '2031-01-01'", "2, 'OX', null"]
+    )
+    listed = [{"accepted_values": {"word": ["ox"]}}, {"between": {"day": ["2031-01-02", None]}}, {"not_null": "day"}]
+    results = checks.check(listed, conn_id=conn_id, table=table)
+    assert [(each.verdict, each.differences) for each in results] == [("Failed", 1)] * 3, results[0].message
+
+
+def test_sql_server_through_odbc_gets_its_own_sql():
+    dialect = engine_behind("Microsoft SQL Server").dialect
+    select = dialect.limited(f"select {dialect.literal(date(2031, 1, 1))}, {dialect.placeholder()}", 1)
+    assert select == "select top 1 cast('2031-01-01' as date), ?"
+    assert engine_behind("An abacus").dialect.name == ""
 
 
 def test_another_driver_commits_nothing(other_driver):

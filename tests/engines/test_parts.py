@@ -1,7 +1,12 @@
 """Bit strings, ranges, structs and maps. Each pair is compared by place and as a multiset, which goes by buckets."""
 
+import pyarrow as pa
 import pytest
 
+from cat_airflow.reading.arrays import to_rows
+from cat_airflow.reading.arrow_cells import from_arrow
+from cat_airflow.reading.columns import Column
+from cat_airflow.reading.values import text_of
 from tests.support.engines import compare
 
 CASES = [
@@ -54,3 +59,13 @@ def test_the_width_of_a_mysql_bit_counts(mysql, postgres):
         assert result.verdict == "Passed", result.message
     one, other = (f"select {cell} from {table}" for cell in ("short", "wide"))
     assert compare(mysql, one, mysql, other, sort_data=True, pushdown=True).verdict == "Failed"
+
+
+def test_arrow_s_times_keep_every_digit_and_any_year():
+    fine = pa.array([[{"at": 1}], None], pa.list_(pa.struct([("at", pa.timestamp("ns", "Asia/Tokyo"))])))
+    far = pa.array([253_402_300_800_001, -62_135_596_800_001], pa.timestamp("ms"))
+    rows = to_rows(from_arrow(pa.table([fine, far], names=["a", "b"])), [Column("a"), Column("b")])
+    assert [list(map(text_of, row)) for row in rows] == [
+        ['[{"at": "1970-01-01 00:00:00.000000001"}]', "10000-01-01 00:00:00.001"],
+        ["NULL", "0001-12-31 23:59:59.999 BC"],
+    ]

@@ -6,7 +6,8 @@ import pytest
 
 from cat_airflow import run_test
 from cat_airflow.spec.regex import portable, with_short_repeats
-from tests.support import checks
+from tests.support import checks, servers
+from tests.support.engines import compare
 
 
 def offenders(engine, table, check):
@@ -48,3 +49,12 @@ def test_a_year_is_its_number(mysql):
     table = mysql.table("y year", ["2020", "1999"])
     assert offenders(mysql, table, {"accepted_values": {"y": [20, 99]}}) == 2
     assert offenders(mysql, table, {"accepted_values": {"y": [2020, 1999]}}) == 0
+
+
+@pytest.mark.slow
+def test_a_string_of_clickhouse_is_bytes_beside_bytes(duckdb, connect):
+    with servers.clickhouse() as fields:
+        conn_id = connect("clickhouse", **fields)
+        for options in ({}, {"sort_data": True}):
+            assert compare(conn_id, "select 'ox'", duckdb, "select 'ox'::blob", **options).passed
+            assert not compare(conn_id, "select 'ox'", duckdb, "select 'OX'::blob", **options).passed

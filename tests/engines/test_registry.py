@@ -117,3 +117,8 @@ def test_a_missing_provider_is_named(monkeypatch, sqlite, connect):
     monkeypatch.setitem(sys.modules, "airflow.providers.oracle.hooks.oracle", None)
     result = compare(connect("far", conn_type="oracle"), "select 1", sqlite, "select 1")
     assert result.message.endswith("Run: pip install 'apache-airflow-providers-oracle'")
+
+
+@pytest.mark.parametrize(("name", "stored"), [("snowflake", "SHOP"), ("oracle", "SHOP"), ("postgres", "shop")])
+def test_how_a_name_without_quotes_is_stored(name, stored):
+    assert registry.engines()[name].dialect.as_stored("Shop") == stored

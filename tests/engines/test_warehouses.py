@@ -1,28 +1,29 @@
 """The engines that have no server here, on their real hooks and drivers. Where one speaks HTTP, a stand-in answers."""
 
 import base64
-import gzip
 import inspect
-import json
 import socket
-import threading
-from contextlib import contextmanager
+from datetime import UTC, datetime
 from decimal import Decimal
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib import import_module
-from unittest.mock import create_autospec
+from unittest.mock import Mock, create_autospec, patch
 
 import pyarrow
 import pytest
 
 from cat_airflow.engines.connections import from_airflow, from_connection
 from cat_airflow.loaders.sources.connection_strings import connection_fields
+from cat_airflow.reading.arrays import to_rows
+from cat_airflow.reading.files.names import literal
 from cat_airflow.reading.values import text_of
 from cat_airflow.spec.errors import CatTestError
+from tests.support import targets
+from tests.support.answering import answering
 from tests.support.engines import compare
 from tests.support.servers import imported
 
 pytestmark = pytest.mark.warehouses
+TICK = "1970-01-01 00:00:01.000000001"
 
 
 @pytest.fixture(autouse=True)
@@ -37,30 +38,6 @@ def stay_on_this_machine(monkeypatch):
 
     monkeypatch.setattr(socket.socket, "connect", lambda self, address: local(address[0]) or connect(self, address))
     monkeypatch.setattr(socket, "getaddrinfo", lambda host, *rest, **more: local(host) or look_up(host, *rest, **more))
-
-
-@contextmanager
-def answering(answer):
-    """``answer`` takes a request's path and JSON, and gives the JSON of the response."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def respond(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            body = gzip.decompress(body) if body.startswith(b"\x1f\x8b") else body
-            response = json.dumps(answer(self.path, json.loads(body or "{}"))).encode()
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(response)))
-            self.end_headers()
-            self.wfile.write(response)
-
-        do_GET = do_POST = respond
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield server.server_port
-        finally:
-            server.shutdown()
 
 
 @pytest.mark.parametrize(
@@ -106,7 +83,7 @@ def answering(answer):
 )
 def test_a_connection_string_reaches_the_driver(monkeypatch, name, text, function, expected):
     driver, given = import_module(function), {}
-    monkeypatch.setattr(driver, "connect", lambda *values, **named: given.update(enumerate(values), **named) or given)
+    monkeypatch.setattr(driver, "connect", lambda *values, **named: given.update(enumerate(values), **named) or Mock())
     database = from_connection(name, connection_fields(name, text), None)
     database.new_hook().get_conn()
     assert (database.engine.name, {key: given.get(key) for key in expected}) == (name, expected)
@@ -139,13 +116,17 @@ def test_bigquery(monkeypatch, connect, duckdb):
     same += " interval '14 months 3 days -04:05:06.7', {'price': 19.99}"
     with answering(answer) as port:
         monkeypatch.setenv("BIGQUERY_EMULATOR_HOST", f"http://127.0.0.1:{port}")
-        extra = {"is_anonymous": True, "project": "shop", "location": "EU", "use_legacy_sql": False}
-        conn_id = connect("far", conn_type="google_cloud_platform", extra=extra)
+        extra = {"is_anonymous": True, "project": "shop", "location": "EU", "priority": "BATCH"}
+        extra |= {"labels": '{"team": "a"}', "api_resource_configs": {"query": {"maximumBytesBilled": "9"}}}
+        conn_id = connect("far", conn_type="google_cloud_platform", schema="raw", extra=extra)
         assert (result := compare(conn_id, "select '%%', '%'", duckdb, same)).passed, result.message
         for other in (same.replace("'null'::json", "null"), same.replace("'true'", "'1'")):
             assert compare(conn_id, "select %(n)s", duckdb, other, first_parameters={"n": 7}).verdict == "Failed"
     plain, bound, _ = (job["configuration"]["query"] for job in jobs)
     assert (plain["query"], plain["useLegacySql"]) == ("select '%%', '%'", False)
+    assert (plain["priority"], plain["maximumBytesBilled"]) == ("BATCH", "9")
+    assert plain["defaultDataset"] == {"projectId": "shop", "datasetId": "raw"}
+    assert jobs[0]["configuration"]["labels"] == {"application": "cat-airflow", "team": "a"}
     assert [each["parameterValue"] for each in bound["queryParameters"]] == [{"value": "7"}]
 
 
@@ -153,24 +134,31 @@ def test_snowflake(monkeypatch, connect, duckdb):
     from snowflake import connector
 
     moment = pyarrow.struct([("epoch", pyarrow.int64()), ("fraction", pyarrow.int32())])
-    described = [
-        ("N", "FIXED", pyarrow.int64(), 2),
-        ("T", "TIMESTAMP_NTZ", moment, 9),
-        ("V", "VARIANT", pyarrow.string(), 0),
+    zoned = pyarrow.struct([("epoch", pyarrow.int64()), ("timezone", pyarrow.int32())])
+    end = {"epoch": 253_402_300_799, "fraction": 999_999_900}
+    # Each column's type, scale and cells, and the same as text
+    columns = [
+        ("FIXED", pyarrow.int64(), 2, [2**62 + 1, -5], [Decimal(2**62 + 1) / 100, "-0.05"]),
+        ("TIMESTAMP_NTZ", moment, 9, [{"epoch": 1, "fraction": 1}, end], [TICK, "9999-12-31 23:59:59.9999999"]),
+        ("TIMESTAMP_LTZ", moment, 9, [{**end, "fraction": 0}, None], ["9999-12-31 23:59:59", None]),
+        ("TIMESTAMP_TZ", zoned, 3, [{"epoch": -1, "timezone": 1500}, None], ["1969-12-31 23:59:59.999", None]),
+        ("TIME", pyarrow.int64(), 9, [3_600_000_000_001, 0], ["01:00:00.000000001", "00:00:00"]),
+        ("VARIANT", pyarrow.string(), 0, ['{\n  "a": true\n}', "null"], ['{"a":true}', "null"]),
     ]
+    described = [(f"C{at}", *column[:3]) for at, column in enumerate(columns)]
     schema = pyarrow.schema(
         pyarrow.field(name, kind, metadata={"logicalType": logical, "scale": str(scale), "precision": "38"})
         for name, logical, kind, scale in described
     )
     sink, queries = pyarrow.BufferOutputStream(), []
     with pyarrow.ipc.new_stream(sink, schema) as writer:
-        writer.write(pyarrow.table([[2**62 + 1], [{"epoch": 1, "fraction": 1}], ['{\n  "a": true\n}']], schema=schema))
+        writer.write(pyarrow.table([column[3] for column in columns], schema=schema))
 
     def answer(path, body):
         queries.extend([body] if "query-request" in path else [])
         blank = {"length": None, "byteLength": None, "precision": 38, "nullable": True}
         rowtype = [{**blank, "name": name, "type": logical, "scale": scale} for name, logical, _, scale in described]
-        result = {"rowtype": rowtype, "total": 1, "returned": 1, "queryResultFormat": "arrow", "queryId": "1"}
+        result = {"rowtype": rowtype, "total": 2, "returned": 2, "queryResultFormat": "arrow", "queryId": "1"}
         session = {
             "token": "a",
             "masterToken": "b",
@@ -185,12 +173,14 @@ def test_snowflake(monkeypatch, connect, duckdb):
     real = connector.connect
     plain = {"protocol": "http", "platform_detection_timeout_seconds": 0.0}  # The hook passes on neither.
     monkeypatch.setattr(connector, "connect", lambda **given: real(**given, **plain))
-    same = f"select {Decimal(2**62 + 1) / 100}, '1970-01-01 00:00:01.000000001'::timestamp_ns, '{{\"a\":true}}'::json"
+    rows = zip(*(column[4] for column in columns), strict=True)
+    same = "values " + ", ".join(f"({', '.join(literal(cell and str(cell)) for cell in row)})" for row in rows)
     with answering(answer) as port:
         extra = {"account": "acme", "host": "127.0.0.1", "port": port}
         conn_id = connect("far", conn_type="snowflake", login="ann", password="unused", extra=extra)
         assert (result := compare(conn_id, "select * from t order by 1", duckdb, same)).passed, result.message
-        assert compare(conn_id, "select 1", duckdb, same.replace("0001'", "0002'")).verdict == "Failed"
+        for exact, cut in ((TICK, TICK[:-3]), ("59.9999999", "59.999999"), ("01:00:00.000000001", "01:00:00")):
+            assert compare(conn_id, "select 1", duckdb, same.replace(exact, cut)).verdict == "Failed"
     assert not any(query["asyncExec"] or "result_scan" in query["sqlText"] for query in queries)
 
 
@@ -206,7 +196,7 @@ def test_sql_server(connect):
     import pymssql
 
     cursor = create_autospec(pymssql.Cursor, instance=True)
-    cursor.fetchall.return_value = [("a", "char(4)", None), ("b", "real", None), ("c", "datetime2(7)", None)]
+    cursor.fetchall.return_value = [(0, 1, "a", 1, 0, each) for each in ("char(4)", "real", "datetime2(7)")]
     row = ("ox  ", 19.989999771118164, "2031-01-01 00:00:00.1234567")
     cursor.fetchmany.side_effect = [[row] * 2, [row] * 5]
     cursor.nextset.return_value = None
@@ -225,6 +215,39 @@ def test_sql_server(connect):
     with pytest.raises(CatTestError, match="more than one result set"):
         source.fetch(9)
     assert {"encryption", "read_only", "appname"} <= set(inspect.signature(pymssql.connect).parameters)
+
+
+def test_sql_server_gets_all_of_a_timestamp(connect):
+    import pymssql
+
+    cursor, fine = create_autospec(pymssql.Cursor, instance=True), datetime(2031, 1, 1, 0, 0, 0, 123456)
+    cursor.fetchall.return_value = [(0, 1, "a", 1, 0, "int")]
+    given = {"a": [fine, fine.replace(microsecond=3000)], "b": fine.replace(microsecond=0, tzinfo=UTC)}
+    source_on(connect, "mssql", "select a from t where a in %(a)s or a = %(b)s", cursor, given).open()
+    assert cursor.execute.call_args.args == (
+        "select a from t where a in (cast('2031-01-01T00:00:00.123456' as datetime2),'2031-01-01 00:00:00.003')"
+        " or a = cast('2031-01-01T00:00:00+00:00' as datetimeoffset)",
+    )
+
+
+def test_redshift_keeps_what_its_binary_protocol_would_bend(postgres, request):
+    """PostgreSQL's binary form of a decimal is not Redshift's, so the driver is made to choose its formats anew."""
+    from redshift_connector.core import Connection
+
+    values = "select 1234567890123456789012345678.1234567891, time '23:59:58.000003', date '1500-03-01',"
+    values += " timestamp '12000-01-01', timetz '00:30:00+01'"
+    choose = Connection._enable_protocol_based_conversion_funcs
+
+    def as_binary(connection):
+        with patch.object(connection, "_client_protocol_version", 2):
+            choose(connection)
+
+    with (
+        patch.object(Connection, "_enable_protocol_based_conversion_funcs", as_binary),
+        targets.open_target("redshift_driver", request) as redshift,
+    ):
+        assert (result := compare(redshift, values, postgres, values)).passed, result.message
+        assert compare(redshift, values, postgres, values.replace("891,", "892,")).verdict == "Failed"
 
 
 def test_oracle(connect):
@@ -253,6 +276,22 @@ def test_databricks(connect):
     prices = pyarrow.array([[("a", 19.99)]], pyarrow.map_(pyarrow.string(), pyarrow.float32()))
     cursor.fetchmany_arrow.return_value = pyarrow.table({"m": prices, "v": ["null"]})
     source = source_on(connect, "databricks", "select m, v from t", cursor)
-    source.open()
-    ((prices, document),) = source.fetch(9)
+    columns = source.open()
+    ((prices, document),) = to_rows(source.fetch(9), columns)
     assert (prices.pairs, document.text) == ((("a", Decimal("19.99")),), "null")
+
+
+def test_databricks_hands_the_driver_a_catalog_only_once(connect):
+    """An older hook passes on its own catalog and the extra side by side."""
+    conn_id = connect("far", conn_type="databricks", host="127.0.0.1", extra={"catalog": "shop", "http_path": "/a"})
+    hook = from_airflow(conn_id).new_hook()
+    assert (hook.catalog, hook._get_extra_config()) == ("shop", {})
+
+
+@pytest.mark.parametrize("conn_type", ["bigquery", "databricks", "mssql", "oracle", "redshift", "snowflake"])
+def test_a_hook_parameter_that_would_be_ignored_is_an_error(connect, conn_type):
+    conn_id = connect("far", conn_type=conn_type.replace("bigquery", "gcpbigquery"), host="127.0.0.1")
+    with pytest.raises((CatTestError, TypeError), match="databse"):
+        from_airflow(conn_id, {"databse": "other"})
+    known = {"bigquery": "location", "oracle": "thick_mode", "redshift": "aws_conn_id"}.get(conn_type, "schema")
+    from_airflow(conn_id, {known: "other"})

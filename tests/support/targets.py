@@ -7,6 +7,7 @@ import subprocess
 import sys
 import uuid
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 
 import yaml
 
@@ -20,15 +21,19 @@ from tests.support.proxy import cutting_proxy
 FACTS = yaml.safe_load((ROOT / "tests/engines/conformance.yaml").read_text(encoding="utf-8"))
 #: An Airflow connection as JSON or as a URI. With it, the suite runs on that connection alone.
 OWN_CONNECTION = os.environ.get("CAT_TEST_CONNECTION")
+EMULATORS = ("fakesnow", "spark", "zetasql")
+_SVV = ("tables", "columns")
 
 
 class Target:
-    def __init__(self, name, fields):
+    def __init__(self, name, fields, write=None):
+        """``write`` runs a statement on an emulator, whose facts are those of its engine and then its own."""
         self.name, self.fields = name, fields
-        self.database = from_airflow(name)
+        self._write = write
+        self.database = Session().identify(from_airflow(name), name)
         self.engine = self.database.engine
         self.dialect = self.engine.dialect
-        self.facts = FACTS["defaults"] | FACTS.get(self.engine.name, FACTS["odbc"])
+        self.facts = FACTS["defaults"] | FACTS.get(self.engine.name, FACTS["odbc"]) | (FACTS[name] if write else {})
         self.schema = os.environ.get("CAT_TEST_SCHEMA")
         self._made = []
 
@@ -36,6 +41,10 @@ class Target:
         """With the right to write, which a test's own hook may lack."""
         from cat_airflow.tasks.compat import BaseHook
 
+        if self._write:
+            for statement in statements:
+                self._write(statement)
+            return
         hook = registry.Engine.new_hook(self.engine, BaseHook.get_connection(self.name), {})
         hook.log_sql = False
         hook.run(list(statements), autocommit=True)
@@ -43,9 +52,9 @@ class Target:
     def rows(self, sql):
         return Session().answers([Query(self.database, sql, None, "the query")])[0]
 
-    def create(self, what, rest, suffix=""):
+    def create(self, what, rest, suffix="", name=None):
         """Returns the name as it is, and as SQL."""
-        name = f"cat_conformance_{uuid.uuid4().hex[:8]}{suffix}"
+        name = name or f"cat_conformance_{uuid.uuid4().hex[:8]}{suffix}"
         quoted = self.dialect.quote(self.schema, name)
         self.execute(f"create {what} {quoted} {rest}")
         self._made.append(f"drop {what} {quoted}")
@@ -63,7 +72,7 @@ class Target:
 
     def value(self, value, sql_type):
         literal = self.dialect.literal(value)
-        return self.facts["value"].format(text=literal, type=sql_type)
+        return self.facts["values"].get(sql_type, self.facts["value"]).format(text=literal, type=sql_type)
 
     def series(self, count, cells="i"):
         return f"select {cells} from ({self.facts.get('series', digits(count)).format(n=count)}) numbers"
@@ -85,14 +94,18 @@ def digits(count):
 @contextmanager
 def open_target(name, request):
     with ExitStack() as stack:
+        write = None
         if name == "own":
             os.environ["AIRFLOW_CONN_OWN"], fields = OWN_CONNECTION, {}
         elif name in engines.NAMES:
             fields = request.getfixturevalue(name).fields
+        elif name in EMULATORS:
+            fields, write = stack.enter_context(import_module(f"tests.support.emulators.{name}").started())
+            engines.define(name, fields)
         else:
             fields = stack.enter_context(_server(name, request))
             engines.define(name, fields)
-        yield Target(name, fields)
+        yield Target(name, fields, write)
 
 
 def _server(name, request):
@@ -109,6 +122,7 @@ def _server(name, request):
 def _postgres_as_redshift(postgres):
     """Redshift's real hook and driver. PostgreSQL lets them in once a pooler has dropped their own settings."""
     servers.imported("redshift_connector")
+    postgres.execute(*(f"create or replace view svv_{each} as table information_schema.{each}" for each in _SVV))
     own = "client_protocol_version,driver_version,os_version,driver_discovery_version"
     backslashes_escape = "set standard_conforming_strings = off"
 

@@ -6,7 +6,6 @@ from math import inf
 from cat_airflow.engines.catalog import TableColumn
 from cat_airflow.engines.dialect import Dialect, TypeKind
 
-_INTEGER_BITS = {"tiny": 8, "small": 16, "medium": 24, "big": 64, "huge": 128}
 _NUMBERS = (TypeKind.BOOLEAN, TypeKind.INTEGER, TypeKind.DECIMAL, TypeKind.FLOAT)
 #: An engine's plain TEXT may state a limit of this size, which nobody chose.
 _AS_GOOD_AS_ENDLESS = 65_535
@@ -30,9 +29,9 @@ def _holds_fewer_numbers(old: TableColumn, old_dialect: Dialect, new: TableColum
         digits = _float_digits(new, new_dialect)
         if old.kind is TypeKind.FLOAT:
             return digits < _float_digits(old, old_dialect)
-        _, highest, places = _bounds(old)
+        _, highest, places = _bounds(old, old_dialect)
         return bool(highest * 10**places > 10**digits)
-    (old_low, old_high, old_places), (low, high, places) = _bounds(old), _bounds(new)
+    (old_low, old_high, old_places), (low, high, places) = _bounds(old, old_dialect), _bounds(new, new_dialect)
     return low > old_low or high < old_high or places < old_places
 
 
@@ -40,16 +39,12 @@ def _float_digits(column: TableColumn, dialect: Dialect) -> int:
     return 7 if re.fullmatch(dialect.single_floats, dialect.bare_type(column.type_name)) else 16
 
 
-def _bounds(column: TableColumn) -> tuple[float, float, float]:
+def _bounds(column: TableColumn, dialect: Dialect) -> tuple[float, float, float]:
     """The lowest and the highest whole number, and the decimal places."""
-    name = column.type_name.lower()
     if column.kind is TypeKind.BOOLEAN:
         return 0, 1, 0
     if column.kind is TypeKind.INTEGER:
-        stated = re.search(r"int(\d+)", name)
-        bits = int(stated[1]) if stated else next((n for word, n in _INTEGER_BITS.items() if word in name), 32)
-        is_unsigned = "unsigned" in name or re.search(r"\bu[a-z]*int", name)
-        return (0, 2**bits - 1, 0) if is_unsigned else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1, 0)
+        return *dialect.integer_range(column.type_name), 0
     if column.kind is TypeKind.FLOAT or column.precision is None:
         return -inf, inf, inf
     highest = 10 ** (column.precision - (column.scale or 0)) - 1

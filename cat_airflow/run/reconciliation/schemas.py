@@ -43,7 +43,7 @@ class Schema:
         self._engine = database.engine
         self._catalog = session.catalog(database, f"the {source.side} catalog, on connection {source.conn_id!r}")
         self.side = source.side
-        self.name = name or self._catalog.default_schema()
+        self.name = self._catalog.schema_named(name)
         self.tables = {table.name: table for table in self._catalog.tables(self.name)}
         #: The tables that have a test of their own, and so do not count as rows of a table that they inherit from.
         self.apart: set[str] = set()

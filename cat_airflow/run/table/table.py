@@ -159,13 +159,13 @@ class Table:
 
     def _respelled(self) -> TableName:
         """The name in the letter case that the catalog has. Raises if it lists other tables, and none like it."""
-        given = self._given_schema
-        schemas = [given, given.lower(), given.upper()] if given else [None]
-        for schema in dict.fromkeys(schemas) if len(self.name) < 3 else ():
-            with suppress(SourceError):
-                if names := [table.name for table in self._catalog.tables(schema)]:
-                    if name := spelled(self.name[-1], names):
-                        return (schema, name) if schema else (name,)
-                    advice = did_you_mean(self.name[-1], names)
-                    raise CatTestError(f"{self._label}: There is no such table that it may read.{advice}")
+        if len(self.name) > 2:  # The catalog is that of the connection's own database.
+            return tuple(map(self.dialect.as_stored, self.name))
+        with suppress(SourceError):
+            schema = self._given_schema and self._catalog.schema_named(self._given_schema)
+            if names := [table.name for table in self._catalog.tables(schema)]:
+                if name := spelled(self.name[-1], names):
+                    return (schema, name) if schema else (name,)
+                advice = did_you_mean(self.name[-1], names)
+                raise CatTestError(f"{self._label}: There is no such table that it may read.{advice}")
         return self.name

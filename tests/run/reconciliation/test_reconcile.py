@@ -163,6 +163,17 @@ def test_names_that_differ_only_in_case(postgres, connect, reconcile):
         (("postgres", "timestamp"), ("mysql", "datetime", None, None, 0), True),
         (("mysql", "datetime", None, None, 0), ("postgres", "date"), True),
         (("postgres", "bigint"), ("sqlite", "int"), False),
+        (("sqlite", "INTEGER"), ("postgres", "integer"), True),
+        (("sqlite", "INTEGER"), ("postgres", "bigint"), False),
+        (("postgres", "bigint"), ("snowflake", "NUMBER(38, 0)"), False),
+        (("postgres", "bigint"), ("oracle", "NUMBER(18, 0)"), True),
+        (("snowflake", "NUMBER(38, 0)"), ("postgres", "bigint"), True),
+        (("mysql", "year(4)"), ("postgres", "smallint"), False),
+        (("mysql", "tinyint(4)"), ("mssql", "tinyint"), True),
+        (("postgres", "bigint"), ("clickhouse", "Nullable(Int64)"), False),
+        (("postgres", "integer"), ("clickhouse", "Nullable(UInt64)"), True),
+        (("postgres", "bigint"), ("duckdb", "BIGNUM"), False),
+        (("postgres", "double precision"), ("databricks", "float"), True),
     ],
 )
 def test_which_types_hold_less(old, new, is_less):

@@ -1,0 +1,28 @@
+"""Snowflake's real hook and connector talk to fakesnow's server, which runs their SQL on DuckDB."""
+
+from contextlib import closing, contextmanager
+from functools import partial
+from unittest.mock import patch
+
+from tests.support.servers import imported
+
+
+@contextmanager
+def started():
+    fakesnow = imported("fakesnow")
+    from fakesnow import info_schema
+    from snowflake import connector
+
+    view = "SQL_CREATE_GLOBAL_INFORMATION_SCHEMA_COLUMNS_VIEW"
+    with_digits = getattr(info_schema, view).replace("COLLATION_NAME,", "DATETIME_PRECISION, COLLATION_NAME,")
+    # The hook passes on none of these. The connector would retry for ever what fakesnow answers with a 500.
+    plain = {"protocol": "http", "platform_detection_timeout_seconds": 0.0, "network_timeout": 20}
+    with (
+        patch.object(info_schema, view, with_digits),
+        patch.object(connector, "connect", partial(connector.connect, **plain)),
+        fakesnow.server() as given,
+        closing(connector.connect(**{**given, **plain}, database="SHOP", schema="RAW")) as writer,
+    ):
+        extra = {name: given[name] for name in ("account", "host", "port", "session_parameters")}
+        fields = {"conn_type": "snowflake", "login": given["user"], "password": "unused", "schema": "RAW"}
+        yield {**fields, "extra": {**extra, "database": "SHOP"}}, writer.cursor().execute
