@@ -1,6 +1,8 @@
 """How long each view of the results page takes, with 2,000 tests and 100 runs of each on PostgreSQL.
 
-It starts an API server on a database of its own. It exits with 1 if a view takes more than a second.
+It starts an API server on a database of its own, and waits until the page has read the results from XCom into a
+history on the engine that is its argument: postgres, mysql or, by default, none. It exits with 1 if a view takes
+more than a second.
 """
 
 import json
@@ -10,7 +12,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 
@@ -19,6 +21,7 @@ import psycopg
 
 from cat_airflow import run_test
 from demo.stack import Stack
+from tests.support import engines
 
 SERVER = "postgresql://postgres@127.0.0.1"
 RUNS, REPEATS = 100, 3
@@ -43,7 +46,7 @@ from generate_series({runs}, 1, -1) run, dag;
 create temporary table outcomes as
 select r.id, r.run_id, dag_id, task_id, map_index, operator, min(n) as n, bool_or(fails) as fails, jsonb_agg(
     case when fails then {failed}::jsonb else {passed}::jsonb end
-    || jsonb_build_object('name', 'test_' || n, 'seconds', random())
+    || jsonb_build_object('name', 'test_' || n, 'seconds', random(), 'tables', array['table_' || n / 5])
 ) as results
 from dag_run r join tasks using (dag_id), lateral (select n % 25 = 0 or (n * 31 + r.id * 17) % 100 = 0 as fails) f
 group by 1, 2, 3, 4, 5, 6 order by 1;
@@ -73,6 +76,8 @@ VIEWS = {
     "A test's past": "test?dag=plain_0&task=test_0&name=test_0",
     "A check's past": "test?dag=tables&task=table_50&name=test_1000",
     "A reconciled table's past": "test?dag=reconciliation&task=table&name=test_1500",
+    "Tables": "tables",
+    "A month at a glance": "month",
     "JSON": "api/tests",
 }
 
@@ -112,6 +117,10 @@ def measure(stack: Stack) -> dict[str, list[float]]:
     seconds: dict[str, list[float]] = {name: [] for name in VIEWS}
     with httpx.Client(base_url=stack.url, timeout=120, trust_env=False) as client:
         client.headers["Authorization"] = f"Bearer {client.get('/auth/token').json()['access_token']}"
+        start = time.perf_counter()
+        while "still being read" in client.get("/cat/?dag=").raise_for_status().text:
+            time.sleep(10)
+        print(f"Reading the results from XCom took {time.perf_counter() - start:.0f} s.\n")
         assert len(client.get("/cat/api/tests").raise_for_status().json()["tests"]) == 2000
         for name, path in [*VIEWS.items()] * REPEATS:
             start = time.perf_counter()
@@ -121,10 +130,15 @@ def measure(stack: Stack) -> dict[str, list[float]]:
 
 
 def main() -> int:
-    with tempfile.TemporaryDirectory() as home, database() as url:
+    with tempfile.TemporaryDirectory() as home, database() as url, ExitStack() as cleanup:
         os.environ["AIRFLOW_HOME"] = home
         address = url.replace("postgresql:", "postgresql+psycopg2:")
-        stack = Stack(Path(home), Path(home), {}, DATABASE__SQL_ALCHEMY_CONN=address)
+        history = {"postgres": engines.Postgres, "mysql": engines.MySql}[sys.argv[1]]() if sys.argv[1:] else None
+        if history:
+            history.create()
+            cleanup.callback(history.drop)
+        connections = {"cat_history": history.fields} if history else {}
+        stack = Stack(Path(home), Path(home), connections, DATABASE__SQL_ALCHEMY_CONN=address)
         try:
             stack.migrate()
             fill(url)

@@ -21,6 +21,7 @@ def main(port: int) -> None:
     plain = {"disable_ssl": True, "disable_tls": True, "from_email": "airflow@example.com"}
     connections["smtp_default"] = {"conn_type": "smtp", "host": "127.0.0.1", "port": mail.port, "extra": plain}
     connections["nightly"] = nightly.create(home)
+    connections["cat_history"] = {"conn_type": "sqlite", "host": str(home / "history.db")}
     for folder in ("dags", "demo/dags"):
         shutil.copytree(ROOT / folder, home / "dags", dirs_exist_ok=True)
     stack = Stack(home, home / "dags", connections, port)

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,8 @@ def parser() -> argparse.ArgumentParser:
     query.add_argument("--limit", metavar="ROWS", type=_count, default=100, help="print no more rows; 100 by default")
     _add_reconcile(commands)
     _add_init(commands)
+    _add_coverage(commands)
+    _add_history(commands)
     return program
 
 
@@ -59,6 +62,25 @@ def _add_init(commands: Any) -> None:
     add("tables", metavar="TABLE", nargs="*", help="such as orders or sales.orders; by default, all of the schema")
     add("--schema", metavar="NAME", help="by default, the connection's own")
     add("--profile", action="store_true", help="also propose what the data bears out; the suite then holds values")
+
+
+def _add_coverage(commands: Any) -> None:
+    coverage = commands.add_parser("coverage", help="list the tables that no test of some suites reads")
+    coverage.add_argument("conn_id", metavar="CONN_ID", help="an Airflow connection")
+    coverage.add_argument("paths", metavar="PATH", nargs="+", type=Path, help="a *.cat.yaml file, or a folder")
+    coverage.add_argument("--schema", metavar="NAME", help="by default, the connection's own")
+    _add_assignments(coverage, "--connection", "NAME=CONN_ID", "use this Airflow connection for a data source")
+    _add_assignments(coverage, "--var", "NAME=VALUE", "for Jinja")
+
+
+def _add_history(commands: Any) -> None:
+    history = commands.add_parser("history", help="look after the database of the connection cat_history")
+    prune = history.add_subparsers(dest="action", required=True).add_parser("prune", help="delete old tries")
+    prune.add_argument("--older-than", metavar="DAYS", type=_days, required=True, help="such as 90 or 90d")
+
+
+def _days(text: str) -> timedelta:
+    return timedelta(days=min(_count(text.removesuffix("d")), 36500))
 
 
 def _add_run_flags(run: argparse.ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""The command line: ``cat-airflow run``, ``reconcile``, ``validate``, ``exec`` and ``init``."""
+"""The commands of ``cat-airflow``."""
 
 import argparse
 import os
@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 
 from cat_airflow.cli.arguments import parser
@@ -32,6 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         commands = {"validate": _validate, "run": _run, "reconcile": _reconcile, "exec": _exec, "init": _init}
+        commands |= {"coverage": _coverage, "history": _prune}
         return PASSED if commands[args.command](args) else FAILED
     except SuiteError as error:
         print(error, file=sys.stderr)
@@ -94,6 +96,24 @@ def _init(args: argparse.Namespace) -> bool:
         from cat_airflow.cli.init_suite import print_suite
 
         return print_suite(args.conn_id, args.tables, args.schema, profile=args.profile)
+
+
+def _coverage(args: argparse.Namespace) -> bool:
+    suites = _load(args, Selection())
+    with _quiet_airflow():
+        from cat_airflow.cli.coverage import print_unread
+        from cat_airflow.cli.templates import renderer
+        from cat_airflow.loaders.open_suite import OpenSuite
+
+        render = renderer({"ds": str(date.today()), **dict(args.var)})
+        return print_unread(args.conn_id, args.schema, [OpenSuite(suite, render) for suite in suites])
+
+
+def _prune(args: argparse.Namespace) -> bool:
+    with _quiet_airflow():
+        from cat_airflow.cli.history import prune
+
+        return prune(args.older_than)
 
 
 def _load(args: argparse.Namespace, selection: Selection) -> dict[Suite, list[Sink]]:

@@ -4,8 +4,10 @@ import logging
 import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from functools import partial
 from time import monotonic
+from uuid import uuid4
 
 from cat_airflow.cli.templates import renderer
 from cat_airflow.loaders.open_suite import OpenSuite
@@ -15,6 +17,8 @@ from cat_airflow.message.alerts import headline, overview
 from cat_airflow.message.cells import harmless
 from cat_airflow.message.summary import left_out
 from cat_airflow.message.table import fitted
+from cat_airflow.publish.history.memory import Memory
+from cat_airflow.publish.history.records import Place
 from cat_airflow.publish.sink import PublishError, Sink
 from cat_airflow.publish.suite_run import SuiteRun
 from cat_airflow.run.executor import Progress
@@ -32,13 +36,19 @@ def run_and_print(
     """Run suites and write their outputs. ``for_all`` get the results of all suites. Returns whether all went well."""
     log = logging.Logger("cat-airflow")  # Outside Airflow's logging, which is kept quiet
     log.addHandler(logging.StreamHandler(sys.stdout))
-    run = SuiteRun(sinks, selection, partial(OpenSuite, render=renderer(variables), log=log), progress=_Printer(log))
+    now, run_id = datetime.now(UTC), str(uuid4())
+    memories = {suite: Memory(Place("", run_id, suite.name, -1, 1, now), log) for suite in sinks}
+    open_suite = partial(OpenSuite, render=renderer(variables), log=log)
+    run = SuiteRun(sinks, selection, open_suite, None, _Printer(log), lambda suite, test: memories[suite].prepare(test))
     started = monotonic()
     try:
         results = run.run()
     except KeyboardInterrupt:
         _publish(run, for_all, was_interrupted=True)
         raise
+    finally:
+        for suite, memory in memories.items():
+            memory.record([result for where, _, some in run.finished if where.suite is suite for result in some])
     for result in results:
         if not result.passed or result.differences or result.warnings or result.hints:
             message = fitted(result, shutil.get_terminal_size().columns) if sys.stdout.isatty() else result.message
@@ -81,6 +91,6 @@ class _Printer(Progress):
         return own
 
     def finished(self, result: Result) -> None:
-        remark = f"{result.seconds:.1f} s, a warning only" if result.only_warns else f"{result.seconds:.1f} s"
-        line = f"{result.verdict:6}  {harmless(result.name)} ({remark})"
+        word = "Warning" if result.only_warns else result.verdict
+        line = f"{word:7} {harmless(result.name)} ({result.seconds:.1f} s)"
         self._log.info("%s%s", next(self._counters, ""), f"{line} {result.summary}" if result.passed else line)

@@ -82,7 +82,7 @@ def schema() -> dict[str, Any]:
         "data_sources": some("data_source"),
         "queries": some("query"),
         "threads": {"description": "How many tests run at once.", "anyOf": [{"type": "integer"}, _PLACEHOLDER]},
-        "output": {"description": "Formats or files: json, yaml, junit, trx, xlsx, html. Or a Database."},
+        "output": {"description": "Formats or files: json, yaml, junit, trx, xlsx, html, markdown. Or a Database."},
     }
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",

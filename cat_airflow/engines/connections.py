@@ -32,6 +32,10 @@ class Database:
         return self.identified or registry.for_source(self.source)
 
 
+class UnknownConnectionError(CatTestError):
+    """Airflow has no connection of that id."""
+
+
 Resolver = Callable[[str, Mapping[str, Any] | None], Database]
 
 
@@ -61,7 +65,7 @@ def _look_up(conn_id: str) -> Any:
     except not_found:
         if (variable := f"AIRFLOW_CONN_{conn_id.upper()}") in os.environ:
             raise CatTestError(f"{variable} is set, but Airflow cannot read it as JSON or as a URI.") from None
-        raise CatTestError(f"The connection is not defined. Add it to Airflow, or set {variable}.") from None
+        raise UnknownConnectionError(f"The connection is not defined. Add it to Airflow, or set {variable}.") from None
 
 
 def _with_defaults(connection: Any, defaults: Mapping[str, Any]) -> Any:

@@ -94,11 +94,13 @@ def idle_options(expectation: Expectation, values: Mapping[str, Any]) -> Iterato
         value, default = getattr(options, name), QueryOptions.model_fields[name].default
         if value is not None and (default is None or value != default):
             yield f"{_both_spellings(name)} has no effect: '{expectation}' does not use it."
-    if "warn_above" in values and expectation.can_use("warn_above"):
+    if "accepted_up_to" in values or ("warn_above" in values and expectation.can_use("warn_above")):
         yield from idle_threshold(known_part(Policy, values))
 
 
 def idle_threshold(policy: Policy) -> Iterator[str]:
+    if policy.accepted_up_to is not None and not policy.accepted_until:
+        yield f"{_both_spellings('accepted_up_to')} has no effect without Accepted until."
     lower, upper = policy.warn_above, policy.allowed_differences
     if lower and (lower.percent == upper.percent or not upper.amount) and lower.amount >= upper.amount:
         yield f"{_both_spellings('warn_above')} has no effect unless it is below Allowed differences."

@@ -16,7 +16,7 @@ from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.written_checks import Written
 from cat_airflow.run.table.checks import KINDS
 from cat_airflow.run.table.table_test import CheckTest, TableTest
-from cat_airflow.spec.base_test import Provenance
+from cat_airflow.spec.base_test import Provenance, SettledTest
 from cat_airflow.spec.option_types import RowLevelSecurityOption
 from cat_airflow.spec.options import InvalidOptionsError, Mistake, SetSpec, Text, has_jinja
 from cat_airflow.spec.policy import Policy
@@ -52,11 +52,16 @@ class CheckDraft(Draft):
 
     written: Written = field(repr=False)
     table_name: str
+    #: Set if its name would not find it again among the checks of its table.
+    identity: str = ""
 
     @property
     def labels(self) -> Labels:
         """Without a Suite, its table is its suite."""
         return self.profile.labels.model_copy(update={"suite": self.profile.suite or self.table_name})
+
+    def broken(self, error: BaseException) -> SettledTest:
+        return super().broken(error).model_copy(update={"identity": self.identity})
 
     def build(self, around: Surroundings) -> CheckTest:
         rendered = self.properties.rendered(around.render)
@@ -74,6 +79,7 @@ class CheckDraft(Draft):
             **values | self.common_fields(values, rendered) | {"table": options.table},
             where=self.sql(options.first_where or "", source, around).filled(),
             check=check,
+            identity=self.identity,
             source=source,
             policy_is_intended=options.row_level_security is not None,
             inherited=frozenset(self.properties.merged.inherited),

@@ -179,7 +179,9 @@ class _TableReader:
         if not profile.name:
             claim = check.claim if hides_data(properties.values) else check.open_claim
             profile = profile.model_copy(update={"name": f"{table_name}: {claim}"})
-        return CheckDraft(profile, properties, written=written, table_name=table_name)
+        draft = CheckDraft(profile, properties, written=written, table_name=table_name)
+        is_vague = not properties.profile.name and not profile.name.endswith(check.open_claim)
+        return _identified(draft) if is_vague else draft
 
 
 def _unusable(values: Mapping[str, Any], kind: str, tests: int) -> Iterator[Mistake]:
@@ -196,13 +198,20 @@ def _unusable(values: Mapping[str, Any], kind: str, tests: int) -> Iterator[Mist
         yield Mistake("where", f"does not apply to {label}.")
 
 
-def _told_apart(checks: Iterable[CheckDraft]) -> Iterator[CheckDraft]:
-    """A check that repeats an earlier one's name gets a number."""
-    seen = Counter[str]()
+def _told_apart(checks: Sequence[CheckDraft]) -> Iterator[CheckDraft]:
+    """A check that repeats an earlier one's name gets a number. The history knows it by what it says, not by that."""
+    namesakes, seen = Counter(draft.title for draft in checks), Counter[str]()
     for draft in checks:
-        seen[draft.title] += 1
-        if seen[draft.title] == 1:
-            yield draft
-        else:
-            name = f"{draft.profile.name} ({seen[draft.title]})"
-            yield replace(draft, profile=draft.profile.model_copy(update={"name": name}))
+        title = draft.title
+        seen[title] += 1
+        if namesakes[title] > 1:
+            draft = _identified(draft)
+        if seen[title] > 1:
+            name = f"{draft.profile.name} ({seen[title]})"
+            draft = replace(draft, profile=draft.profile.model_copy(update={"name": name}))
+        yield draft
+
+
+def _identified(draft: CheckDraft) -> CheckDraft:
+    own_where = draft.properties.layers[-1].values.get("where")
+    return replace(draft, identity=repr((draft.title, *draft.written, own_where)))

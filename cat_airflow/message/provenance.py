@@ -23,3 +23,5 @@ def loosening(test: BaseTest) -> Iterator[str]:
         yield "Severity: warn"
     if policy.accepted_until:
         yield f"Accepted until: {policy.accepted_until}"
+    if policy.accepted_until and policy.accepted_up_to is not None:
+        yield f"Accepted up to: {policy.accepted_up_to}"

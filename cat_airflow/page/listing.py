@@ -5,28 +5,34 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
 
-from cat_airflow.page.history import Test
-from cat_airflow.page.outcomes import STATUSES
+from cat_airflow.page.standing import STATUSES, Test
 
 PAGE_SIZE = 50
 
 
 @dataclass
 class Filters:
+    """The query string of a list."""
+
     q: str = ""
     verdict: str = ""
     dag: str = ""
     tag: str = ""
+    owner: str = ""
+    table: str = ""
     page: int = 1
 
 
 class Listing:
+    """The tests that the filters find, and the choices that the filters offer."""
+
     def __init__(self, tests: Sequence[Test], dag_tags: Mapping[str, list[str]], filters: Filters) -> None:
         self.filters = filters
         self._dag_tags = dag_tags
         self.total = len(tests)
-        self.dags = sorted({test.dag_id for test in tests})
+        self.dags = sorted({test.known.dag_id for test in tests})
         self.tags = sorted({tag for test in tests for tag in self._tags(test)})
+        self.owners = sorted({owner for test in tests for owner in _owners(test)})
 
         found = sorted(filter(self._is_found, tests), key=_order)
         #: Of any verdict, worst first.
@@ -37,18 +43,25 @@ class Listing:
         self.shown = self.chosen[(self.page - 1) * PAGE_SIZE : self.page * PAGE_SIZE]
 
     def _tags(self, test: Test) -> list[str]:
-        return [*test.labels.tags, *self._dag_tags.get(test.dag_id, [])]
+        return [*test.known.labels.tags, *self._dag_tags.get(test.known.dag_id, [])]
 
     def _is_found(self, test: Test) -> bool:
-        labels, filters = test.labels, self.filters
-        about = (str(test.name), test.dag_id, test.task_id, labels.suite, labels.owner, labels.description)
+        labels, filters = test.known.labels, self.filters
+        known = test.known
+        about = (known.title, known.dag_id, known.scope, labels.suite, labels.owner, labels.description, *known.tables)
         text = " ".join(about).casefold()
         return (
-            filters.dag in ("", test.dag_id)
+            filters.dag in ("", test.known.dag_id)
             and filters.tag in ("", *self._tags(test))
+            and filters.owner in ("", *_owners(test))
+            and filters.table.casefold() in ("", *map(str.casefold, known.tables))
             and all(word in text for word in filters.q.casefold().split())
         )
 
 
+def _owners(test: Test) -> list[str]:
+    return [owner.strip() for owner in test.known.labels.owner.split(",") if owner.strip()]
+
+
 def _order(test: Test) -> tuple[object, ...]:
-    return STATUSES.index(test.latest.status), test.dag_id, test.name, test.task_id
+    return STATUSES.index(test.latest.status), test.known.dag_id, test.known.title, test.known.scope

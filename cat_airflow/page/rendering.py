@@ -1,48 +1,58 @@
 """The page's templates, and the addresses in them. Those are all relative, so that they hold under a path prefix."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import jinja2
-from fastapi import Request
+from fastapi import HTTPException
 from fastapi.responses import HTMLResponse
 
 from cat_airflow.message.facts import sides
 from cat_airflow.page.charts import charts
-from cat_airflow.page.history import STRIP, Test
-from cat_airflow.page.store import Instance
+from cat_airflow.page.importer import DEPTH
+from cat_airflow.page.standing import Test
+from cat_airflow.page.visit import Visit
 from cat_airflow.publish.formats.sheet import sheet
+from cat_airflow.publish.history.records import Try
 
 PRIVATE = {"Cache-Control": "no-store"}
-_POLICY = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; base-uri 'none'; form-action 'self'"
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none';"
+    " form-action 'self'; frame-ancestors 'self'"
+)
 
 
-def html(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
-    def here(**changes: Any) -> str:
-        """This page, with other filters."""
-        query = {**request.query_params, "page": "", **changes}
-        return "?" + urlencode({name: value for name, value in query.items() if value})
+def html(visit: Visit, template: str, **values: Any) -> HTMLResponse:
+    def here(view: str = "", **changes: Any) -> str:
+        """Return the address of this view, or of another, with other filters."""
+        query = {**visit.request.query_params, "page": "", **changes}
+        return f"{view}?" + urlencode({name: value for name, value in query.items() if value})
 
-    text = _TEMPLATES.get_template(template).render(here=here, **values)
+    return _response(template, 200, here=here, visit=visit, **values)
+
+
+def refusal_page(refusal: HTTPException) -> HTMLResponse:
+    return _response("refusal.html", refusal.status_code, refusal=refusal, visit=None)
+
+
+def _response(template: str, status: int, **values: Any) -> HTMLResponse:
+    text = _TEMPLATES.get_template(template).render(values).encode(errors="backslashreplace")
     return HTMLResponse(text, status, {**PRIVATE, "Content-Security-Policy": _POLICY})
 
 
-def _log_url(instance: Instance) -> str:
-    dag_id, run_id, task_id = (quote(each, "") for each in (instance.run.dag_id, instance.run.run_id, instance.task_id))
-    mapped = f"/mapped/{instance.map_index}" if instance.map_index >= 0 else ""
-    return f"../dags/{dag_id}/runs/{run_id}/tasks/{task_id}{mapped}"
+def _log_url(found: Try) -> str:
+    dag_id, run_id, task_id = (quote(each, "") for each in (found.dag_id, found.run_id, found.task_id))
+    mapped = f"/mapped/{found.map_index}" if found.map_index >= 0 else ""
+    which = f"?try_number={found.try_number}" if found.id and found.try_number else ""
+    return f"../dags/{dag_id}/runs/{run_id}/tasks/{task_id}{mapped}{which}"
 
 
-def _test_url(test: Test, run_id: str = "") -> str:
-    query = {
-        "dag": test.dag_id,
-        "task": test.task_id,
-        "name": test.name.text,
-        "number": test.name.number,
-        "run": run_id,
-    }
-    return "test?" + urlencode({name: value for name, value in query.items() if value})
+def test_url(test: Test, found: Try | None = None) -> str:
+    query = {"dag": test.known.dag_id, "id": test.known.id}
+    if found and found.id:
+        query["try"] = found.id
+    return f"test?{urlencode(query)}"
 
 
 def _when(moment: datetime) -> str:
@@ -62,5 +72,6 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(log_url=_log_url, test_url=_test_url, charts=charts, sheet=sheet, sides=sides, STRIP=STRIP)
+_TEMPLATES.globals.update(log_url=_log_url, test_url=test_url, charts=charts, sheet=sheet, sides=sides, DEPTH=DEPTH)
+_TEMPLATES.globals.update(STRIP=14, timedelta=timedelta)
 _TEMPLATES.filters.update(when=_when, number=_number, css=lambda status: status.lower().replace(" ", "-"))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from cat_airflow.message.alerts import and_more, cut, headline
+from cat_airflow.message.alerts import News, and_more, cut
 from cat_airflow.message.facts import about_the_run, about_the_test, as_lines, leniency, marks
 from cat_airflow.message.table import fitted
 from cat_airflow.spec.result import Result
@@ -12,40 +12,43 @@ from cat_airflow.spec.result import Result
 #: Slack documents 40,000, but refuses messages from about 11,000.
 _MESSAGE = 9_900
 _SECTION = 3000
-_MOST_SHOWN = 8
+_MOST_SHOWN, _MOST_LISTED = 8, 20
 #: The characters in a line of code on a phone.
 _WIDTH = 46
 _CUT = "… (cut; the log has the rest)"
 
 
-def slack_message(title: str, results: Sequence[Result]) -> dict[str, Any]:
+def slack_message(title: str, news: Sequence[News]) -> dict[str, Any]:
     """The results are of one run, which is named once."""
-    shown = results[:_MOST_SHOWN]
-    closing = [and_more(len(results) - len(shown))] if len(results) > len(shown) else []
-    closing += [_within(line, 300) for line in as_lines(about_the_run(results[0]))]
+    shown = news[:_MOST_SHOWN]
+    closing = [and_more(len(news) - len(shown))] if len(news) > len(shown) else []
+    closing += [_within(line, 300) for line in as_lines(about_the_run(news[0].result))]
+    listed = "\n".join(_within(each.headline, 90) for each in news[:_MOST_LISTED])
 
     def message(texts: list[str]) -> dict[str, Any]:
         blocks: list[dict[str, Any]] = [{"type": "header", "text": _plain(title)}]
+        blocks += [{"type": "section", "text": _plain(listed)}] if len(news) > 1 else []
         blocks += [{"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}} for text in texts]
         blocks += [{"type": "section", "text": _plain("\n".join(closing))}] if closing else []
         return {"text": _escape(title).replace("@", "@\u200b"), "blocks": blocks}
 
     room = (_MESSAGE - len(json.dumps(message([""] * len(shown))))) // len(shown)
-    return message([_section(result, about_the_test(result), min(room, _SECTION)) for result in shown])
+    return message([_section(each, about_the_test(each.result), min(room, _SECTION)) for each in shown])
 
 
 def slack_text(result: Result) -> str:
-    return _section(result, about_the_test(result) | about_the_run(result), _SECTION)
+    return _section(News(result), about_the_test(result) | about_the_run(result), _SECTION)
 
 
-def _section(result: Result, facts: dict[str, str], room: int) -> str:
+def _section(news: News, facts: dict[str, str], room: int) -> str:
     """Slack markup of at most ``room``. All that is not ours sits in a code block, escaped."""
+    result = news.result
     link = f"\n<{_escape(result.log_url)}|Open the log>"
     link = link if result.log_url and _size(link) < room // 3 else ""
     text = fitted(result, _WIDTH)
     summary, *details = text.split("\n")
     opening = [
-        _within(headline(result), room // 8),
+        _within(news.headline, room // 8),
         _within(summary, room // 4 if details else room // 2),
         *(_within(line, room // 10) for line in [leniency(result), *as_lines(facts)] if line),
         *marks(result, text),

@@ -27,20 +27,25 @@ class SuiteRun:
         open_suite: Callable[[Suite], OpenSuite],
         threads: int | None = None,
         progress: Progress | None = None,
+        prepare: Callable[[Suite, BaseTest], BaseTest] | None = None,
     ) -> None:
         self._sinks = sinks
         self._selection = selection
         self._open_suite = open_suite
         self._threads = threads
         self._progress = progress or Progress()
+        self._prepare = prepare
         self._executors: dict[OpenSuite, Executor] = {}
 
     def run(self) -> list[Result]:
         """Run the suites one after another. Raises ``SuiteError`` if the filter leaves nothing."""
         for suite in map(self._open_suite, self._sinks):
             threads = self._threads or suite.suite.threads
+            prepare = partial(self._prepare, suite.suite) if self._prepare else unchanged
             new_session = partial(self._session, suite)
-            executor = Executor(new_session, suite.session.stop, self._selection.takes, threads, self._progress)
+            executor = Executor(
+                new_session, suite.session.stop, self._selection.takes, prepare, threads, self._progress
+            )
             self._executors[suite] = executor
             executor.run(suite.tests(self._selection))
         if not self.results:

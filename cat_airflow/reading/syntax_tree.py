@@ -72,3 +72,21 @@ def _inner_query(select: Any, named: dict[str, Any]) -> Any:
         if isinstance(clause, exp.From) and not clause.this.args.get("db"):
             return named.pop(clause.this.name.lower(), None)
     return None
+
+
+def tables_in(statement: Statement) -> list[tuple[str, ...]]:
+    """Return the parts of the name of each table that a query reads. A common table expression is none."""
+    from sqlglot import exp
+
+    if statement.verb == "table":
+        statement = Statement(re.sub(r"(?i)\btable\b", "select * from", statement.sql, count=1), statement.syntax)
+    query = parse(statement)
+    if query is None:
+        return []
+    own = {(common.alias.lower(),) for common in query.find_all(exp.CTE)}
+    names = []
+    for table in query.find_all(exp.Table):
+        name = tuple(filter(None, (table.catalog, table.db, table.name)))
+        if table.name and tuple(map(str.lower, name)) not in own:
+            names.append(name)
+    return list(dict.fromkeys(names))

@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cat_airflow.run import steps
 from cat_airflow.run.order import Step, in_turn, waits
@@ -40,6 +40,8 @@ class Executor:
     stop: Callable[[], None]
     #: Tells whether a reconciliation's table is wanted.
     takes: Callable[[Labels], bool]
+    #: Gives a unit's test what the history knows of it.
+    prepare: Callable[[BaseTest], BaseTest]
     threads: int | None = None
     progress: Progress = field(default_factory=Progress)
     _started: list[tuple[Unit, Future[list[Result]]]] = field(default_factory=list)
@@ -76,7 +78,8 @@ class Executor:
             pool.shutdown(cancel_futures=True)
 
     def _plan(self, test: BaseTest) -> list[Unit]:
-        return steps.plan(test, self.new_session(test), Request(takes=self.takes))
+        units = steps.plan(test, self.new_session(test), Request(takes=self.takes))
+        return [replace(unit, test=self.prepare(unit.test)) for unit in units]
 
     def _run_unit(self, unit: Unit) -> list[Result]:
         results = steps.run_and_judge(unit, self.new_session(unit.test))

@@ -8,6 +8,7 @@ from cat_airflow.message.provenance import fit_to_show, loosening
 from cat_airflow.message.table import table
 from cat_airflow.message.thresholds import Wording, apply_thresholds
 from cat_airflow.message.traits import where_they_lie
+from cat_airflow.message.words import plural
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.findings import Findings
 from cat_airflow.spec.option_types import Severity
@@ -19,6 +20,7 @@ from cat_airflow.spec.result import ERROR_OPENING, Result
 def judge(test: BaseTest, found: Findings) -> Result:
     faults = [*map(fit_to_show, test.faults), *found.faults]
     result = _without_verdict(test, found)
+    result.faults = faults
     warnings = [f"Warning: {warning}" for warning in result.warnings]
     if found.error:
         result.message = "\n".join([ERROR_OPENING + found.error, *faults, *warnings])
@@ -33,7 +35,7 @@ def judge(test: BaseTest, found: Findings) -> Result:
     if result.accepted_until:
         summary += f" Accepted until {result.accepted_until}."
     elif result.blocks and test.policy.accepted_until:
-        lines.append(f"A failure was accepted until {test.policy.accepted_until}. That day has passed.")
+        lines.append(_not_accepted(test.policy))
     lines += warnings
     lines += [f"Hint: {hint}" for hint in result.hints]
     if result.sample:
@@ -63,8 +65,15 @@ def _soften(result: Result, policy: Policy) -> None:
     """Make a failure a warning, if the policy says so."""
     if policy.severity is Severity.WARN:
         result.only_warns = True
-    elif policy.accepted_until and datetime.now(UTC).date() <= policy.accepted_until:
+    elif policy.covers(datetime.now(UTC).date(), result.differences):
         result.only_warns, result.accepted_until = True, policy.accepted_until
+
+
+def _not_accepted(policy: Policy) -> str:
+    if policy.covers(datetime.now(UTC).date(), 0):
+        most = plural(policy.accepted_up_to or 0, "difference")
+        return f"A failure is accepted until {policy.accepted_until}, but only up to {most}."
+    return f"A failure was accepted until {policy.accepted_until}. That day has passed."
 
 
 def _without_verdict(test: BaseTest, found: Findings) -> Result:
@@ -72,6 +81,8 @@ def _without_verdict(test: BaseTest, found: Findings) -> Result:
     provenance = test.provenance
     return Result(
         name=test.name,
+        test_id=test.test_id,
+        tables=found.tables,
         labels=test.labels,
         expectation=provenance.expectation,
         origins=list(map(fit_to_show, provenance.sources)),

@@ -21,12 +21,18 @@ class Provenance(NamedTuple):
     loosened_by: tuple[str, ...] = ()
     #: The columns that are not compared.
     left_out: tuple[str, ...] = ()
+    #: The tables with the names of their sources, where a catalog has told them.
+    tables: tuple[tuple[str, tuple[str, ...]], ...] = ()
 
 
 class BaseTest(Options):
     """A test that is ready to run: typed, frozen, and with every template filled in."""
 
     name: str = ""
+    #: What tells it from a namesake, or from a test that could come to have its name.
+    identity: str = ""
+    #: What the history knows it by, once it is about to run somewhere.
+    test_id: str = ""
     labels: Labels | None = None
     policy: Policy = Field(default_factory=Policy.model_construct)
     privacy: Privacy = Field(default_factory=Privacy.model_construct)

@@ -70,6 +70,7 @@ class Findings(BaseModel):
     totals: Totals | None = None
     traits: list[Trait] = Field(default_factory=list)
     measurements: dict[str, float] = Field(default_factory=dict)
+    tables: list[str] = Field(default_factory=list)
     #: A table's check says in its own words what it saw.
     summary: str = ""
     #: Lines to stand below the sample.

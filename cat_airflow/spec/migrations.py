@@ -30,3 +30,12 @@ def is_data_of_an_old_suite(node: Any) -> bool:
         if isinstance(keys.get("checks"), list) or not keys.keys().isdisjoint(("firstdatasource", "seconddatasource")):
             return False
     return True
+
+
+def stood_for_all(verdict: str, name: str, operator: str | None, task_title: str) -> bool:
+    """Tell whether a result from before ``stands_for_all`` was the Error of a task that had several tests."""
+    if verdict != "Error":
+        return False
+    if operator in ("ListTests", "ListTables", "SumUpTables"):
+        return operator != "SumUpTables" or " / " not in name
+    return operator in ("CatTableOperator", "CatSuiteOperator", "SuiteTable") and name.endswith(task_title)

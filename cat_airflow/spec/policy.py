@@ -28,3 +28,10 @@ class Policy(Options):
     accepted_until: Annotated[date | None, PlainValidator(read_day, json_schema_input_type=str)] = Field(
         None, description="Through this day, in UTC, a failure is only a warning."
     )
+    accepted_up_to: int | None = Field(None, ge=0, description="The most differences that Accepted until covers.")
+
+    def covers(self, day: date, differences: int) -> bool:
+        """Tell whether a failure with so many differences is accepted on that day."""
+        if self.accepted_until is None or day > self.accepted_until:
+            return False
+        return self.accepted_up_to is None or differences <= self.accepted_up_to

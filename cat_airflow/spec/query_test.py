@@ -78,7 +78,7 @@ class QueryTest(BaseTest, Expecting, Comparison):
         """Whether the test reads past its sample, to the end."""
         # A pass may leave the rest of a containing set unread, and so uncounted.
         counts_container = self.policy.minimum_rows and not all(self.expectation.needs_partner)
-        has_allowance = self.policy.allowed_differences.amount
+        has_allowance = self.policy.allowed_differences.amount or self.policy.accepted_up_to is not None
         return bool(self.log_number_of_errors or has_allowance or self.differences_path or counts_container)
 
     @property

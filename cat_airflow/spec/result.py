@@ -120,6 +120,16 @@ class Result(_Model):
     loosened_by: list[str] = Field(default_factory=list)
     #: The columns that were not compared.
     left_out: list[str] = Field(default_factory=list)
+    #: The tables that it read.
+    tables: list[str] = Field(default_factory=list)
+    #: What failed it whatever its rows were, such as a table or a column that one side lacks.
+    faults: list[str] = Field(default_factory=list)
+    #: What the history knows the test by.
+    test_id: str = ""
+    #: What Airflow calls its task, if that is not its name.
+    title: str = ""
+    #: It is the Error of a task that broke before it could tell its tests.
+    stands_for_all: bool = False
     #: Numbers by name, for charts.
     measurements: dict[str, float] = Field(default_factory=dict)
 

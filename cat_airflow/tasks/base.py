@@ -75,6 +75,7 @@ class BaseCatOperator(OptionArguments):
         minimum_rows: int | None = None,
         warn_above: int | str | None = None,
         accepted_until: date | str | None = None,
+        accepted_up_to: int | None = None,
         file: "str | XComArg | None" = None,
         first_file: "str | XComArg | None" = None,
         second_file: "str | XComArg | None" = None,
@@ -120,6 +121,7 @@ class BaseCatOperator(OptionArguments):
         self.minimum_rows = minimum_rows
         self.warn_above = warn_above
         self.accepted_until = accepted_until
+        self.accepted_up_to = accepted_up_to
         self.file = file
         self.first_file = first_file
         self.second_file = second_file
@@ -168,7 +170,7 @@ class BaseCatOperator(OptionArguments):
         from cat_airflow.run.units import Unit
 
         session = self.open_suite(context).session
-        return self.run_unit(Unit(compile_rendered(self.options, self.origin, session)), session)
+        return self.run_unit(Unit(compile_rendered(self.options, self.origin, session)), session, context)
 
     def get_openlineage_facets_on_start(self) -> Any:
         return self._lineage([])
@@ -210,4 +212,4 @@ def check_spelling(arguments: Mapping[str, Any]) -> None:
 @cache
 def _known_arguments() -> frozenset[str]:
     of_airflow = [name for cls in (BaseOperator, BaseSensorOperator) for name in signature(cls.__init__).parameters]
-    return frozenset({*OPTIONS, "deferrable", *of_airflow})
+    return frozenset({*OPTIONS, "deferrable", "on_warning_callback", *of_airflow})

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
+from importlib.metadata import version
 from inspect import signature
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from airflow.sdk import BaseHook as BaseHook
     from airflow.sdk import BaseNotifier as BaseNotifier
     from airflow.sdk import BaseOperator as BaseOperator
+    from airflow.sdk import BaseOperatorLink as BaseOperatorLink
     from airflow.sdk import BaseSensorOperator as BaseSensorOperator
     from airflow.sdk import Context as Context
     from airflow.sdk import TaskGroup as TaskGroup
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from airflow.sdk.exceptions import AirflowFailException as AirflowFailException
     from airflow.sdk.exceptions import AirflowSensorTimeout as AirflowSensorTimeout
     from airflow.sdk.exceptions import AirflowSkipException as AirflowSkipException
+    from airflow.sdk.observability.stats import Stats as Stats
 else:
     TaskGroup = airflow_name("TaskGroup")
 
@@ -31,6 +34,7 @@ else:
 
 
 _GROUPS_HAVE_DISPLAY_NAMES = "group_display_name" in signature(TaskGroup.__init__).parameters
+HAS_RESULTS_PAGE = not version("apache-airflow").startswith(("2.", "3.0."))
 
 
 def display_name(name: str) -> dict[str, Any]:
@@ -50,6 +54,11 @@ def due_time(context: Mapping[str, Any]) -> datetime | None:
     if run.run_type in ("scheduled", "backfill"):
         return run_after or run.data_interval_end
     return context.get("logical_date") or run_after
+
+
+def tested_date(context: Mapping[str, Any]) -> datetime | None:
+    """Return the date that the run is about: its logical date, or else when it was due."""
+    return context.get("logical_date") or getattr(context.get("dag_run"), "run_after", None)
 
 
 def instance_states(context: Mapping[str, Any], task_id: str) -> Callable[[int], str | None]:

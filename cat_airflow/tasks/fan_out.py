@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from cat_airflow.message.words import plural
@@ -42,13 +43,17 @@ class Step(TestTask):
 class ListShares(Step):
     """Returns the shares. It leaves a result only if it cannot."""
 
+    @property
+    def has_several_tests(self) -> bool:
+        return self.job.draft.has_open_labels
+
     def execute(self, context: "Context") -> Any:
         with self.guarded(context):
             suite = self.open_suite(context)
             try:
                 return self.job.shares(suite)
             except UnplannedError as error:
-                results = self.run_unit(Unit(error.test), suite.session)
+                results = self.run_unit(Unit(error.test), suite.session, context)
         self.conclude(context, results)
 
 
@@ -65,6 +70,7 @@ class RunShare(Step):
             raise CatTestError("An older release planned this task. Clear the task before it, to plan again.")
         self.share = share
         self.xcom_key = self.range_key if "key_range" in share else self.whole_key
+        self.gives_verdicts = "key_range" not in share
 
     @property
     def share_name(self) -> str:
@@ -83,6 +89,7 @@ class RunShare(Step):
         with self.guarded(context):
             suite = self.open_suite(context)
             (unit,) = self.job.units([self.share], suite)
+            unit = replace(unit, test=self.prepared(unit.test, context))
             (findings,) = steps.run(unit, suite.session)
         result = judge(unit.test, findings)
         if findings.error:
@@ -97,7 +104,7 @@ class RunShare(Step):
             units = self.job.units([self.share], suite)
         except UnplannedError as error:
             units = [Unit(error.test.model_copy(update={"name": self.test_name}))]
-        return [result for unit in units for result in self.run_unit(unit, suite.session)]
+        return [result for unit in units for result in self.run_unit(unit, suite.session, context)]
 
 
 class Mapped(NamedTuple):
@@ -163,7 +170,7 @@ class Gather(Step):
             return
         suite = self.open_suite(context)
         for unit in self.job.units(list(one_for_each.values()), suite):
-            result = merge_and_judge(unit.test, ranges[unit.key])
+            result = merge_and_judge(self.prepared(unit.test, context), ranges[unit.key])
             self.finished = [*self.finished, Finished(unit.test, [result], suite.session)]
             yield result
 
@@ -192,4 +199,8 @@ def list_and_map(group: TaskGroup, job: Job, lister: Role, runner: Role) -> tupl
 
 def step_arguments(arguments: Mapping[str, Any], *also: str) -> dict[str, Any]:
     """Return those of a group's arguments that are for a task which gives no verdict of the group's."""
-    return helper_arguments(arguments) | only(arguments, ("execution_timeout", "params", *also))
+    return (
+        helper_arguments(arguments)
+        | {"on_warning_callback": None}
+        | only(arguments, ("execution_timeout", "params", *also))
+    )

@@ -117,7 +117,8 @@ class ListedJob(Job):
             draft = found
         else:
             raise CatTestError("The list no longer holds this test. Clear the task that listed it.")
-        return [Unit(draft.compile(suite.around))]
+        test, (key,) = draft.compile(suite.around), share["keys"]
+        return [Unit(test if key.endswith(" #1 of 1") else test.model_copy(update={"identity": key}))]
 
     def _listed(self, suite: "OpenSuite") -> dict[str, Draft]:
         """Return the drafts by keys that hold in whatever order the rows come. Namesakes are numbered."""

@@ -3,28 +3,41 @@
 import re
 import smtplib
 import ssl
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from email.message import EmailMessage
+from email.policy import SMTP
 from email.utils import formatdate
 
 from airflow.providers.smtp.hooks.smtp import SmtpHook
 
 
-def send_mail(conn_id: str, to: str | Sequence[str], sender: str | None, subject: str, text: str, html: str) -> None:
+def send_mail(
+    conn_id: str,
+    to: str | Sequence[str],
+    sender: str | None,
+    subject: str,
+    text: str,
+    html: str,
+    headers: Mapping[str, str] | None = None,
+) -> None:
     """The hook sends HTML alone, so it is left to send only where it must fetch a token."""
     hook = SmtpHook(smtp_conn_id=conn_id)
     hook.smtp_connection = hook.get_connection(conn_id)
     subject = subject.replace("=?", "= ?")  # Or a mail client would decode what follows.
     if getattr(hook, "auth_type", "basic") != "basic":
         with hook:
-            hook.send_email_smtp(to=to, from_email=sender, subject=subject, html_content=html)
+            hook.send_email_smtp(
+                to=to, from_email=sender, subject=subject, html_content=html, custom_headers=dict(headers or {})
+            )
         return
     if not (sender := sender or hook.from_email):
         raise ValueError("There is no sender. Give from_email, to the notifier or in the connection's extra.")
     recipients = filter(str.strip, re.split("[,;]", to)) if isinstance(to, str) else to
-    message = EmailMessage()
+    message = EmailMessage(SMTP.clone(max_line_length=998))  # Folding would encode a long Message-ID.
     message["Subject"], message["From"], message["To"] = subject, sender, ", ".join(recipients)
     message["Date"] = formatdate(localtime=True)
+    for name, value in (headers or {}).items():
+        message[name] = value
     message.set_content(text, cte="base64")
     message.add_alternative(html, subtype="html", cte="base64")
     for retries_left in reversed(range(hook.smtp_retry_limit + 1)):

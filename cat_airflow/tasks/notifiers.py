@@ -1,25 +1,30 @@
 """``CatNotifier``."""
 
-from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from cat_airflow.tasks.compat import BaseNotifier, log_url
+from cat_airflow.spec.result import Result
+from cat_airflow.tasks.compat import BaseNotifier, Context, log_url
 
 if TYPE_CHECKING:
-    from cat_airflow.spec.result import Result
-    from cat_airflow.tasks.compat import Context
+    from cat_airflow.message.alerts import News
+    from cat_airflow.publish.history.memory import Memory
 
 #: A webhook takes about one message a second, and many tests may fail at once.
 _SLACK_RETRIES = 5
 
 
 class CatNotifier(BaseNotifier):
-    """Send a test's failure by email, to Slack, or both. It says nothing about a test that passed.
+    """Send what did not pass by email, to Slack, or to other notifiers. With a history it sends only what has changed.
 
-    Use it as ``on_failure_callback``, as ``on_success_callback`` of tests with ``severity="warn"``, or as a
-    ``CatTaskGroup``'s ``digest``.
+    Use it as ``on_failure_callback``, as ``on_warning_callback``, or as a group's ``digest``.
+
+    :param routes: a notifier for each owner. It gets that owner's tests, in place of this one.
+    :param also: any of Airflow's notifiers. They are called whenever this one has something to say.
+    :param remind_every: how long a test may go on failing before it is mentioned again.
+    :param every_time: send each failure, as without a history.
     """
 
     def __init__(
@@ -29,75 +34,123 @@ class CatNotifier(BaseNotifier):
         from_email: str | None = None,
         smtp_conn_id: str = "smtp_default",
         slack_webhook_conn_id: str | None = None,
+        routes: "Mapping[str, CatNotifier] | None" = None,
+        also: Sequence[Callable[[Any], Any]] = (),
+        remind_every: timedelta = timedelta(days=7),
+        every_time: bool = False,
     ) -> None:
-        if not (to or slack_webhook_conn_id):
-            raise ValueError("CatNotifier needs somewhere to send to: give to, slack_webhook_conn_id or both.")
+        if not (to or slack_webhook_conn_id or routes or also):
+            raise ValueError("CatNotifier needs somewhere to send to: give to, slack_webhook_conn_id, routes or also.")
         super().__init__()
         self.to = to
         self.from_email = from_email
         self.smtp_conn_id = smtp_conn_id
         self.slack_webhook_conn_id = slack_webhook_conn_id
+        self.routes = {owner.casefold(): notifier for owner, notifier in (routes or {}).items()}
+        self.also = also
+        self.remind_every = remind_every
+        self.every_time = every_time
 
-    def notify(self, context: "Context") -> None:
-        from cat_airflow.message.alerts import subject
+    def notify(self, context: Context) -> None:
+        self.send(context, _results_of(context))
 
-        results = _results_of(context)
-        if len(results) > 1:
-            task: Any = context["task"]
-            self.send_digest(context, results, f"{task.dag_id}.{task.task_id}")
-        elif results:
-            self._send(context, subject(results), results, is_digest=False)
+    def send_digest(self, context: Context, results: Sequence[Result], title: str) -> None:
+        self.send(context, results, title)
 
-    def send_digest(self, context: "Context", results: Sequence["Result"], title: str) -> None:
-        from cat_airflow.message.alerts import subject
+    def send(self, context: Context, results: Sequence[Result], title: str = "", *, only_cured: bool = False) -> None:
+        """Send the news among results. With a ``title``, or with several results, it is a digest."""
+        from cat_airflow.tasks.history import memory_of
 
-        self._send(context, subject(results, title), results, is_digest=True)
+        task: Any = context.get("task")
+        if len(results) > 1 and not title:
+            title = f"{task.dag_id}.{task.task_id}"
+        shares: dict[int, tuple[CatNotifier, list[Result]]] = {}
+        for result in results:
+            for notifier in self._notifiers_for(result):
+                shares.setdefault(id(notifier), (notifier, []))[1].append(_placed(result, context))
+        for notifier, own in shares.values():
+            if notifier is self:
+                self._send(context, own, title, memory_of(context, self.log), only_cured=only_cured)
+            else:
+                notifier.send(context, own, title, only_cured=only_cured)
 
-    def _send(self, context: "Context", title: str, results: Sequence["Result"], *, is_digest: bool) -> None:
-        """One channel's failure stops neither the other nor the task."""
+    def _notifiers_for(self, result: Result) -> "list[CatNotifier]":
+        """Airflow lets a task have several owners, with commas between them."""
+        owners = result.labels.owner.casefold() if result.labels else ""
+        names = dict.fromkeys([owners, *map(str.strip, owners.split(","))])
+        return [self.routes[name] for name in names if name in self.routes] or [self]
+
+    def _send(
+        self, context: Context, results: Sequence[Result], title: str, memory: "Memory", *, only_cured: bool
+    ) -> None:
+        """Each channel has its own last alert, so one that failed is tried again with the next result."""
+        from email.utils import make_msgid
+
+        from cat_airflow.message.alerts import News, subject
+        from cat_airflow.publish.history.changes import Audience
+        from cat_airflow.publish.history.records import digest
+
+        for (channel, address), deliver in self._channels(context).items():
+            audience = Audience(digest(channel, address), memory.place.tested_at, self.remind_every)
+            news = None if self.every_time else memory.ask(partial(audience.news_among, results))
+            if news is None:
+                news = [News(result) for result in results if not result.passed]
+            news = [each for each in news if each.result.passed or not only_cured]
+            news.sort(key=lambda each: (each.result.passed, each.result.only_warns))
+            message_id = make_msgid(domain="cat-airflow.invalid")
+            if news and self._try(channel, partial(deliver, subject(results, title, news), news, title, message_id)):
+                memory.ask(partial(audience.note_sent, news, message_id))
+
+    def _channels(self, context: Context) -> dict[tuple[str, str], Callable[..., None]]:
+        channels: dict[tuple[str, str], Callable[..., None]] = {}
+        if to := self.render_template(self.to, context):
+            channels["email", str(to)] = partial(self._mail, to, self.render_template(self.from_email, context))
+        if self.slack_webhook_conn_id:
+            channels["Slack", self.slack_webhook_conn_id] = partial(self._post, self.slack_webhook_conn_id)
+        for at, other in enumerate(self.also):
+            channels[getattr(other, "__name__", type(other).__name__), str(at)] = partial(_call, other, context)
+        return channels
+
+    def _try(self, channel: str, deliver: Callable[[], None]) -> bool:
+        """One channel's failure stops neither the others nor the task."""
         from cat_airflow.engines.secrets import redact
         from cat_airflow.tasks import task_log
 
-        troubled = [_placed(result, context) for result in results if not result.passed]
-        if not troubled:
-            return
-        troubled.sort(key=lambda result: result.only_warns)
-        to, from_email = (self.render_template(value, context) for value in (self.to, self.from_email))
-        deliveries: dict[str, Callable[[], None]] = {}
-        if to:
-            deliveries["email"] = partial(self._mail, to, from_email, title, troubled, is_digest=is_digest)
-        if self.slack_webhook_conn_id:
-            deliveries["Slack"] = partial(self._post, self.slack_webhook_conn_id, title, troubled)
-        for channel, deliver in deliveries.items():
-            try:
-                deliver()
-            except Exception as error:
-                task_log.unfold(self.log)
-                self.log.error(
-                    "The alert was not delivered by %s: %s", channel, redact(f"{type(error).__name__}: {error}")
-                )
+        try:
+            deliver()
+        except Exception as error:
+            task_log.unfold(self.log)
+            self.log.error("The alert was not delivered by %s: %s", channel, redact(f"{type(error).__name__}: {error}"))
+            return False
+        return True
 
-    def _mail(self, to: Any, sender: str | None, title: str, results: Sequence["Result"], *, is_digest: bool) -> None:
+    def _mail(self, to: Any, sender: str | None, subject: str, news: "Sequence[News]", title: str, own_id: str) -> None:
         from cat_airflow.publish.mail import mail_parts
         from cat_airflow.tasks.mail import send_mail
 
-        send_mail(self.smtp_conn_id, to, sender, title, *mail_parts(title, results, is_digest=is_digest))
+        headers = {"Message-ID": own_id}
+        if answered := list(dict.fromkeys(each.answers for each in news if each.answers))[:10]:
+            headers |= {"In-Reply-To": answered[0], "References": " ".join(answered)}
+        send_mail(self.smtp_conn_id, to, sender, subject, *mail_parts(subject, news, is_digest=bool(title)), headers)
 
     @staticmethod
-    def _post(conn_id: str, title: str, results: Sequence["Result"]) -> None:
+    def _post(conn_id: str, subject: str, news: "Sequence[News]", *_: str) -> None:
         from airflow.providers.slack.hooks.slack_webhook import SlackWebhookHook
         from slack_sdk.http_retry import ConnectionErrorRetryHandler, RateLimitErrorRetryHandler
 
         from cat_airflow.publish.slack import slack_message
 
         retries = [ConnectionErrorRetryHandler(), RateLimitErrorRetryHandler(_SLACK_RETRIES)]
-        SlackWebhookHook(slack_webhook_conn_id=conn_id, retry_handlers=retries).send_dict(slack_message(title, results))
+        SlackWebhookHook(slack_webhook_conn_id=conn_id, retry_handlers=retries).send_dict(slack_message(subject, news))
 
 
-def _results_of(context: "Context") -> list["Result"]:
+def _call(notifier: Callable[[Any], Any], context: Context, subject: str, news: "Sequence[News]", *_: str) -> None:
+    """Its templates find the subject in ``cat_subject``, and the results in ``cat_results``."""
+    notifier({**context, "cat_subject": subject, "cat_results": [each.result for each in news]})
+
+
+def _results_of(context: Context) -> list[Result]:
     """A task has one ``result``, and ``results`` too if it runs several tests. It may fail after they have passed."""
-    from cat_airflow.spec.result import Result
-
     result, results = (getattr(context.get("task"), name, None) for name in ("result", "results"))
     candidates = results if results and isinstance(results, list | tuple) else [result]
     found = [each for each in candidates if isinstance(each, Result)]
@@ -107,8 +160,8 @@ def _results_of(context: "Context") -> list["Result"]:
     return [] if stand_in is None else [stand_in]
 
 
-def _placed(result: "Result", context: "Context") -> "Result":
-    """With all that the run knows of it. Not every task says where its results were made."""
+def _placed(result: Result, context: Context) -> Result:
+    """Return a result with all that the run knows of it. Not every task says where its results were made."""
     run: Any = context.get("dag_run") or context.get("ti")
     known = {
         "dag_id": getattr(run, "dag_id", ""),
@@ -118,12 +171,11 @@ def _placed(result: "Result", context: "Context") -> "Result":
     return result.model_copy(update=known)
 
 
-def _without_result(context: "Context") -> "Result | None":
-    """For a task that died before it had a result, one that is not a test, or a whole DAG."""
+def _without_result(context: Context) -> Result | None:
+    """Return an Error for a task that died before it had a result, one that is not a test, or a whole DAG."""
     from cat_airflow.engines.secrets import redact
     from cat_airflow.message.cells import harmless
-    from cat_airflow.spec.result import Result
-    from cat_airflow.tasks.test_task import labels_of
+    from cat_airflow.tasks.origin import labels_of
 
     task_instance: Any = context.get("ti")
     state = getattr(task_instance, "state", None)

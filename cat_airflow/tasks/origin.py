@@ -18,6 +18,7 @@ from cat_airflow.loaders.suite import Suite
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import has_jinja
+from cat_airflow.spec.result import Labels
 
 if TYPE_CHECKING:
     from cat_airflow.run.session import Session
@@ -66,3 +67,14 @@ def compile_rendered(options: Mapping[str, Any], origin: Origin | None, session:
     else:
         properties = Properties([Layer(options)])
     return QueryDraft.compile_at_once(properties, Surroundings(session))
+
+
+def labels_of(task: Any, name: str, own: Labels | None = None) -> Labels:
+    """A test with no description or owner of its own has its task's. Airflow's default owner is nobody."""
+    origin = getattr(task, "origin", None)
+    from_suite = origin.get("labels") if isinstance(origin, dict) else None
+    labels = own or (Labels(**from_suite) if from_suite else Labels(name=name))
+    doc_md, doc, task_owner = (getattr(task, each, None) or "" for each in ("doc_md", "doc", "owner"))
+    description = labels.description or (doc_md or doc).strip()
+    owner = labels.owner or ("" if task_owner == "airflow" else task_owner)
+    return labels.model_copy(update={"description": description, "owner": owner})

@@ -81,3 +81,4 @@ class CatTestSensor(BaseCatOperator, BaseSensorOperator):
         if not last.only_warns:
             kind = AirflowSkipException if self.soft_fail else AirflowSensorTimeout
             self.fail(kind, f"{why} The last result:\n{last.message}")
+        self.call_back(context)

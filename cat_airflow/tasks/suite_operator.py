@@ -56,7 +56,9 @@ class CatSuiteOperator(TestTask):
         path = (Path(self.dag.fileloc).parent / self.path).absolute()
         sinks = load_for_run([path], Settings(self.connections, self.defaults), selection, self.log.warning)
         # One at a time: connections are looked up over the task's one channel to Airflow.
-        self._run = SuiteRun(sinks, selection, partial(self.open_suite, context), threads=1)
+        self._run = SuiteRun(
+            sinks, selection, partial(self.open_suite, context), 1, prepare=lambda _, test: self.prepared(test, context)
+        )
         try:
             return self._run.run()
         finally:

@@ -34,7 +34,7 @@ class CatTableOperator(OptionArguments):
         *_PLACE,
         *("hook_params", "key", "ignore_columns", "mask_columns"),
         *("maximum_errors_logged", "maximum_sample_column_length", "time_zone", "row_level_security"),
-        *("allowed_differences", "warn_above", "severity", "accepted_until"),
+        *("allowed_differences", "warn_above", "severity", "accepted_until", "accepted_up_to"),
     )
 
     def __init__(
@@ -55,6 +55,7 @@ class CatTableOperator(OptionArguments):
         warn_above: int | str | None = None,
         severity: str | None = None,
         accepted_until: date | str | None = None,
+        accepted_up_to: int | None = None,
         time_zone: str | None = None,
         row_level_security: str | None = None,
         **kwargs: Any,
@@ -75,6 +76,7 @@ class CatTableOperator(OptionArguments):
         self.warn_above = warn_above
         self.severity = severity
         self.accepted_until = accepted_until
+        self.accepted_up_to = accepted_up_to
         self.time_zone = time_zone
         self.row_level_security = row_level_security
         inherited, own = self.layers(kwargs)
@@ -102,7 +104,7 @@ class CatTableOperator(OptionArguments):
             """Braces that are left in what Airflow has rendered are data."""
             return value if value in rendered else around.render(value)
 
-        return self.run_unit(Unit(self.read_draft().compile(replace(around, render=render))), around.session)
+        return self.run_unit(Unit(self.read_draft().compile(replace(around, render=render))), around.session, context)
 
 
 class SuiteTable(TestTask):
@@ -117,4 +119,4 @@ class SuiteTable(TestTask):
 
     def run_tests(self, context: Context) -> list[Result]:
         suite = self.open_suite(context)
-        return self.run_unit(Unit(self.draft.compile(suite.around)), suite.session)
+        return self.run_unit(Unit(self.draft.compile(suite.around)), suite.session, context)

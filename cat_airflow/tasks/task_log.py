@@ -44,7 +44,7 @@ def log_verdict(log: Any, result: Result, *, is_warning: bool = False) -> None:
     text = "\n".join([fitted(result, LOG_WIDTH), *as_lines(about_the_test(result))])
     write("%s", f"{headline(result)}\n{text}")
     if text.count("\n") >= LOG_HEIGHT:  # The view opens at the end.
-        write("%s", f"↑ {result.verdict}. {result.summary}")
+        write("%s", f"↑ {'Warning' if result.only_warns else result.verdict}. {result.summary}")
 
 
 def log_verdicts(log: Any, results: Sequence[Result], summary: Result) -> None:

@@ -2,8 +2,10 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
@@ -12,21 +14,25 @@ from cat_airflow.publish.sink import PublishError, UncertainWriteError
 from cat_airflow.reading.allocator import use_system_allocator
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.errors import CatTestError
-from cat_airflow.spec.result import Labels, Result
+from cat_airflow.spec.result import Result
 from cat_airflow.tasks.assets import describe_events
-from cat_airflow.tasks.compat import AirflowFailException, AirflowSkipException, due_time, log_url
-from cat_airflow.tasks.origin import Origin, suite_of
+from cat_airflow.tasks.compat import HAS_RESULTS_PAGE, AirflowFailException, AirflowSkipException, due_time, log_url
+from cat_airflow.tasks.history import ResultLink, memory_of, send_metrics
+from cat_airflow.tasks.notifiers import CatNotifier
+from cat_airflow.tasks.origin import Origin, labels_of, suite_of
 from cat_airflow.tasks.templating import TemplatedOperator
 from cat_airflow.tasks.upstream import Upstream
 
 if TYPE_CHECKING:
     from cat_airflow.loaders.open_suite import OpenSuite
+    from cat_airflow.publish.history.memory import Memory
     from cat_airflow.run.session import Session
     from cat_airflow.run.units import Unit
     from cat_airflow.tasks.compat import Context
 
 #: In XCom: the result of a task that is one test, and the list of a task that has several.
 RESULT_KEY, RESULTS_KEY = "cat_result", "cat_results"
+Callbacks = Callable[[Any], Any] | Sequence[Callable[[Any], Any]] | None
 
 
 class Finished(NamedTuple):
@@ -75,6 +81,35 @@ class TestTask(SuiteTask):
     results: Sequence[Result] = ()
     result: Result | None = None
     finished: Sequence[Finished] = ()
+    #: Whether its results are those of whole tests, which the history keeps and callbacks hear of.
+    gives_verdicts = True
+    operator_extra_links = (ResultLink(),) if HAS_RESULTS_PAGE else ()
+    _memory: "Memory | None" = None
+
+    def __init__(self, *, on_warning_callback: Callbacks = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.on_warning_callback = on_warning_callback
+
+    def memory(self, context: "Context") -> "Memory":
+        self._memory = self._memory or memory_of(context, self.log)
+        return self._memory
+
+    def prepared(self, test: BaseTest, context: "Context") -> BaseTest:
+        """Return a test with its id, and with the acceptance that the history has for it."""
+        if not test.name:
+            test = test.model_copy(update={"name": self.test_name, "identity": self._identity(context)})
+        return self.memory(context).prepare(test)
+
+    def _identity(self, context: "Context") -> str:
+        """The instances of a mapped operator share their name, and differ by their label or else by their index."""
+        index = self.memory(context).place.map_index
+        if index < 0 or self.test_name != self.task_id:
+            return self.test_name
+        try:
+            label = self.render_template(self.map_index_template, context) if self.map_index_template else index
+        except CatTestError:  # It may name what only a finished task has.
+            label = index
+        return f"{self.task_id} [{label}]"
 
     @property
     def test_name(self) -> str:
@@ -91,9 +126,10 @@ class TestTask(SuiteTask):
             results = self.run_tests(context)
         self.conclude(context, results)
 
-    def run_unit(self, unit: "Unit", session: "Session") -> list[Result]:
+    def run_unit(self, unit: "Unit", session: "Session", context: "Context") -> list[Result]:
         from cat_airflow.run.steps import run_and_judge
 
+        unit = replace(unit, test=self.prepared(unit.test, context))
         results = run_and_judge(unit, session)
         self.finished = [*self.finished, Finished(unit.test, results, session)]
         return results
@@ -106,7 +142,7 @@ class TestTask(SuiteTask):
         from cat_airflow.run.session import error_text
 
         self._skip_unless_started(context)
-        self.finished = ()
+        self.finished, self._memory = (), None
         try:
             yield
         except AirflowFailException:
@@ -137,6 +173,23 @@ class TestTask(SuiteTask):
             self.fail(AirflowFailException if is_final else CatTestError, summary.message)
         if trouble:
             self.fail_for(trouble)
+        self.call_back(context)
+
+    def call_back(self, context: "Context") -> None:
+        """Airflow calls nobody about a warning, nor about the end of a failure."""
+        if not self.gives_verdicts:
+            return
+        warned = _as_list(self.on_warning_callback) if any(result.only_warns for result in self.results) else []
+        for callback in warned:
+            try:
+                callback(context)
+            except Exception:
+                self.log.exception("The on_warning_callback failed.")
+        told = [*warned, *_as_list(self.on_success_callback)]
+        for callback in [*_as_list(self.on_failure_callback), *_as_list(self.on_warning_callback)]:
+            if isinstance(callback, CatNotifier) and not any(callback is each for each in told):
+                told.append(callback)
+                callback.send(context, self.results, only_cured=True)
 
     def fail(self, kind: type[BaseException], message: str) -> NoReturn:
         from cat_airflow.tasks import task_log
@@ -164,6 +217,10 @@ class TestTask(SuiteTask):
         else:
             task_log.log_verdicts(self.log, self.results, summary)
         describe_events(self.outlets, context, self.results)
+        if self.gives_verdicts:
+            own = [result for result, given in zip(self.results, results, strict=True) if not given.run_id]
+            self.memory(context).record(own)
+            send_metrics(own, self.task_id)
         return summary
 
     def store(self, context: "Context", results: Sequence[Result]) -> Result:
@@ -184,8 +241,21 @@ class TestTask(SuiteTask):
     def placed(self, result: Result, context: "Context") -> Result:
         """Return a result with what the task knows of it: its name and owner, and where to find its log."""
         ti, name = context["ti"], result.name or self.test_name
-        place = {"log_url": result.log_url or log_url(ti), "dag_id": ti.dag_id, "run_id": ti.run_id}
-        return result.model_copy(update={"name": name, "labels": labels_of(self, name, result.labels), **place})
+        place: dict[str, Any] = {"log_url": result.log_url or log_url(ti), "dag_id": ti.dag_id, "run_id": ti.run_id}
+        own = {"name": name, "labels": labels_of(self, name, result.labels), **place}
+        own["started_at"] = result.started_at or datetime.now(UTC)
+        is_the_task_s = name == self.test_name
+        identity = self._identity(context) if is_the_task_s else name
+        own["test_id"] = result.test_id or self.memory(context).place.test_id(identity)
+        if is_the_task_s and result.verdict == "Error" and self.has_several_tests:
+            own["stands_for_all"] = True
+        if name == self.task_id:
+            own["title"] = identity.replace(self.task_id, self.task_display_name, 1)
+        return result.model_copy(update=own)
+
+    @property
+    def has_several_tests(self) -> bool:
+        return self.xcom_key != RESULT_KEY
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
         from cat_airflow.tasks.lineage import lineage
@@ -196,12 +266,7 @@ class TestTask(SuiteTask):
         return self.get_openlineage_facets_on_complete(task_instance)
 
 
-def labels_of(task: Any, name: str, own: Labels | None = None) -> Labels:
-    """A test with no description or owner of its own has its task's. Airflow's default owner is nobody."""
-    origin = getattr(task, "origin", None)
-    from_suite = origin.get("labels") if isinstance(origin, dict) else None
-    labels = own or (Labels(**from_suite) if from_suite else Labels(name=name))
-    doc_md, doc, task_owner = (getattr(task, each, None) or "" for each in ("doc_md", "doc", "owner"))
-    description = labels.description or (doc_md or doc).strip()
-    owner = labels.owner or ("" if task_owner == "airflow" else task_owner)
-    return labels.model_copy(update={"description": description, "owner": owner})
+def _as_list(callbacks: Callbacks) -> list[Callable[[Any], Any]]:
+    if callbacks is None:
+        return []
+    return list(callbacks) if isinstance(callbacks, Sequence) else [callbacks]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, eventually
+from tests.support import ROOT, engines, eventually
 
 PROGRAM = Path(sys.executable).with_name("cat-airflow")
 THREE = """
@@ -50,7 +50,7 @@ def test_a_warning_passes_the_run(cli, suite, sqlite):
     path = suite("Tests: [{Name: a, Data source: sqlite, Query: select 1, Expectation: set is empty, Severity: warn}]")
     status, output = cli("run", path)
     assert status == 0
-    assert "a warning only" in output
+    assert "0 failed, 1 warning" in output
 
 
 def test_every_reconciling_option_works_in_yaml(cli, suite, sqlite, tmp_path):
@@ -182,3 +182,24 @@ def test_an_invalid_project(cli, suite, command):
     status, output = cli(command, suite(THREE.replace("{{ ds }}", "{{ ds }")))
     assert status == 2
     assert "suite.cat.yaml:4: test 'red': Query: Jinja:" in output
+
+
+def test_coverage_lists_the_tables_that_no_test_reads(cli, suite, connect, tmp_path):
+    names = ["checked", "parent", "Joined", "listed", "copied", "named_like_a_cte", "elsewhere", "unread"]
+    database = engines.Sqlite(tmp_path / "shop.db")
+    database.execute(*(f"create table {name} (id int)" for name in names))
+    for conn_id in ("shop", "other"):
+        connect(conn_id, **database.fields)
+    path = suite("""
+        Data sources: [{Name: here, Connection id: shop}]
+        Defaults: {Data source: here}
+        Queries: [{Name: names, Data source: here, Query: "select 'listed' as t"}]
+        Tables: [{Table: checked, Checks: [{References: {Columns: id, Table: parent}}]}]
+        Reconcile: [{Name: copy, Tables: copied}]
+        Tests:
+          - {Name: a, Expectation: set is empty, Query: "with named_like_a_cte as (select 1) select * from main.joined"}
+          - {Name: b, Expectation: set is empty, Metadata: names, Query: "select * from %T%"}
+          - {Name: c, Expectation: set is empty, Data source: other, Query: select * from elsewhere}
+    """)
+    expected = "elsewhere\nnamed_like_a_cte\nunread\nTables that no test reads: 3 of 8.\n"
+    assert cli("coverage", "shop", path) == (0, expected)

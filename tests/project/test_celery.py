@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from demo.stack import free_port
-from tests.support import eventually, unavailable
+from tests.support import engines, eventually, unavailable
 from tests.support.airflow import running_airflow
 
 
@@ -20,15 +20,23 @@ def redis_url(tmp_path):
         server.terminate()
 
 
+@pytest.fixture
+def history():
+    database = engines.Postgres()
+    database.create()
+    yield database
+    database.drop()
+
+
 @pytest.mark.slow
-def test_partitions_survive_the_loss_of_a_worker(tmp_path, postgres, mysql, redis_url):
+def test_partitions_survive_the_loss_of_a_worker(tmp_path, postgres, mysql, redis_url, history):
     settings = {
         "CORE__EXECUTOR": "CeleryExecutor",
         "CELERY__BROKER_URL": redis_url,
         "CELERY__RESULT_BACKEND": redis_url,
         "SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "30",
     }
-    connections = {"postgres": postgres.fields, "mysql": mysql.fields}
+    connections = {"postgres": postgres.fields, "mysql": mysql.fields, "cat_history": history.fields}
     with running_airflow(tmp_path / "airflow", connections, **settings) as airflow:
         for name in ("lost", "kept"):
             options = [f"--celery-hostname={name}", f"--pid={tmp_path / name}.pid", "--concurrency=1"]
@@ -43,3 +51,4 @@ def test_partitions_survive_the_loss_of_a_worker(tmp_path, postgres, mysql, redi
         assert sorted(airflow.tries("across_workers", "split.range")) == [1, 1, 1, 2]
         result = airflow.result("across_workers", "split.verdict")
         assert (result["verdict"], result["differences"], result["totals"]["equal"]) == ("Failed", 4, 996)
+        assert history.execute("select task_id, status from cat_tries") == [("split.verdict", "Failed")]

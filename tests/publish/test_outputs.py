@@ -139,3 +139,19 @@ def test_the_tests_of_metadata_do_not_share_a_file_of_differences(sqlite, suite,
     """),
     )[1]
     assert errors in output
+
+
+def test_markdown_keeps_a_value_as_text_and_fits_a_comment():
+    nasty = Result(verdict="Failed", name="@all `x` <b>", message="one\n```\n# two")
+    text = WRITERS["markdown"](Report([Result(verdict="Passed", name="fine"), nasty])).decode()
+    assert "#### Failed: `` @all `x` <b> ``\n\n````text\none\n```\n# two\n````\n\n<details>" in text
+    long = WRITERS["markdown"](Report([nasty.model_copy(update={"message": "x" * 999})] * 100)).decode()
+    assert (len(long) < 65_536, long.endswith("more that did not pass.\n")) == (True, True)
+
+
+def test_the_overview_names_what_was_lost_and_a_wide_sample_has_a_form_for_print():
+    wide = check([tuple(range(30))], [tuple(range(1, 31))], names=" ".join(f"c{at}" for at in range(30)))
+    lost = Result(verdict="Failed", name="copy / t", faults=["Only in the first table: column fax."])
+    overview, _, details = WRITERS["html"](Report([wide, lost])).decode().partition("<h2>Details")
+    assert "column fax" in overview
+    assert details.count('<pre class="blocks">') == 1

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from cat_airflow import render
-from cat_airflow.message.alerts import subject
+from cat_airflow.message.alerts import News, subject
 from cat_airflow.publish.slack import slack_message
 from cat_airflow.spec.result import Labels
 from tests.support.lists import check
@@ -20,9 +20,11 @@ def large(name="big"):
 def test_slack_s_size_limits(failures, word):
     about = {"labels": Labels(description=word, owner=word), "origins": [word, word], "dag_id": word, "run_id": word}
     results = [large(word).model_copy(update=about)] * failures
-    message = slack_message(subject(results, word), results)
+    message = slack_message(subject(results, word), list(map(News, results)))
     title, *texts, closing = [block["text"]["text"] for block in message["blocks"]]
     assert len(json.dumps(message)) < 10_000
+    if failures > 1:
+        assert texts.pop(0).count("Failed: ") == min(failures, 20)
     assert max(map(len, texts)) <= 3000
     assert len(title) <= 150
     assert f"0 passed, {failures} failed" in title

@@ -69,12 +69,15 @@ def running_airflow(home, connections, folders=(ROOT / "dags", ROOT / "tests/tas
         "CORE__EXECUTOR": "LocalExecutor",
         "CORE__DAGS_ARE_PAUSED_AT_CREATION": "true",
         "CORE__DAGBAG_IMPORT_TIMEOUT": "120",
+        # A busy machine's API server is slow with its first request, and a task that asks twice is refused.
+        "WORKERS__EXECUTION_API_TIMEOUT": "120",
         **settings,
     }
     airflow = Airflow(home, home / "dags", connections, **settings)
     airflow.metadata = metadata
     airflow.env |= {"SHOP_DATABASE": connections["postgres"]["schema"], "SHOP_PASSWORD": "from;the'environment"}
     airflow.env |= {"WITHHELD_OUTPUTS": str(home / "withheld"), "NET_OUTPUTS": str(home / "net")}
+    airflow.env["NIGHTS_HISTORY"] = json.dumps({"conn_type": "sqlite", "host": str(home / "history.db")})
     try:
         airflow.migrate()
         airflow.serve()

@@ -5,10 +5,15 @@ from airflow.api_fastapi.auth.managers.simple.simple_auth_manager import SimpleA
 
 
 class PerDagAuthManager(SimpleAuthManager):
-    """``guest`` may see neither the XCom of the DAG ``page``, nor the DAG ``shop_suite``. ``newcomer`` sees no DAG."""
+    """``guest`` may see neither the XCom of the DAG ``page``, nor the DAG ``shop_suite``. ``newcomer`` sees no DAG.
+
+    ``auditor`` sees no task instance.
+    """
 
     def is_authorized_dag(self, *, method, user, access_entity=None, details=None):
         if user.username == "newcomer":
+            return False
+        if user.username == "auditor" and access_entity is DagAccessEntity.TASK_INSTANCE:
             return False
         asked = (details and details.id, access_entity)
         if user.username == "guest" and asked in [("page", DagAccessEntity.XCOM), ("shop_suite", None)]:

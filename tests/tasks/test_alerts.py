@@ -34,7 +34,7 @@ def test_an_error_is_told_from_a_failure(alerts):
 
 
 def test_a_warning_alerts_and_a_pass_does_not(alerts):
-    delivered(alerts, "warned", "Failed: warned")
+    delivered(alerts, "warned", "Warning: warned")
     assert "passed@example.com" not in [mail["To"] for mail in alerts.mail]
 
 

@@ -7,7 +7,7 @@ import pytest
 from cat_airflow import run_suite
 
 #: What says when and where a test ran. All else is the same whichever way it does.
-CIRCUMSTANCES = {"seconds", "started_at", "log_url", "dag_id", "run_id"}
+CIRCUMSTANCES = {"seconds", "started_at", "log_url", "dag_id", "run_id", "test_id"}
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +67,8 @@ def test_a_suite_that_is_cut_short_keeps_its_results_and_a_retry_stores_no_row_t
     assert net.finish("net_cut_short") == "failed"
     written = report(net, "slow")
     assert (written["run"]["interrupted"], [each["name"] for each in written["results"]]) == (True, ["quick"])
-    ((stored,),) = net.query("select cast(value as text) from xcom where dag_id = 'net_cut_short' and task_id = 'slow'")
+    its_results = "dag_id = 'net_cut_short' and task_id = 'slow' and key = 'cat_results'"
+    ((stored,),) = net.query(f"select cast(value as text) from xcom where {its_results}")
     assert ("The set is empty." in stored, "interrupted by AirflowTaskTimeout" in stored) == (True, True)
     assert net.tries("net_cut_short", "retried") == [2]
     assert sorted(postgres.execute("table cut_short_results")) == [("broken",), ("quick",)]

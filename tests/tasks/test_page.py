@@ -1,44 +1,27 @@
 """The results page, on a second API server that wants a login and lies under a path prefix."""
 
 import json
-import os
 import re
 from contextlib import contextmanager
-from importlib.metadata import entry_points
+from datetime import UTC, datetime
+from itertools import count
 
-import httpx
 import pytest
 
-from demo.stack import Stack, free_port
-from tests.support import ROOT, eventually, unavailable
+from tests.support import ROOT, eventually
+from tests.support.site import PASSWORDS, serving, signed_in
 
 pytestmark = pytest.mark.airflow3
 
-PASSWORDS = {"analyst": "one-password", "guest": "another-password", "newcomer": "a-third-password"}
+LATER_TRIES = count(10)
 LAST_RUN = "scheduled__2025-01-03T00:00:00+00:00"
 
 
 @pytest.fixture(scope="module")
 def site(airflow, tmp_path_factory):
-    """Its address."""
-    if not entry_points(group="airflow.plugins", name="cat_airflow"):
-        unavailable("The installed package is older than its plugin. Install it again.")
-    home, port = tmp_path_factory.mktemp("site"), free_port()
-    (home / "passwords.json").write_text(json.dumps(PASSWORDS))
-    settings = {
-        "DATABASE__SQL_ALCHEMY_CONN": airflow.env["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"],
-        "CORE__FERNET_KEY": airflow.env["AIRFLOW__CORE__FERNET_KEY"],
-        "API__BASE_URL": f"http://127.0.0.1:{port}/team/airflow",
-        "CORE__AUTH_MANAGER": "tests.support.auth_manager.PerDagAuthManager",
-        "CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS": "false",
-        "CORE__SIMPLE_AUTH_MANAGER_USERS": "analyst:viewer,guest:viewer,newcomer:viewer",
-        "CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(home / "passwords.json"),
-    }
-    stack = Stack(home, airflow.home / "dags", {}, port, **settings)
-    stack.env["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(ROOT)]))
-    try:
-        airflow.begin("page")
-        stack.serve_api()
+    """Its address. It has no history, and so reads XCom."""
+    airflow.begin("page")
+    with serving(airflow, tmp_path_factory.mktemp("site")) as address:
         for dag_id in ("shop_checks", "shop_suite"):
             airflow.run(dag_id)
         ended = "select 1 from dag_run where dag_id = 'page' and state in ('success', 'failed')"
@@ -46,22 +29,13 @@ def site(airflow, tmp_path_factory):
         # Tests change this task's state. The scheduler would fail it if its worker's report came in meanwhile.
         reported = f"TaskInstance Finished: dag_id=page, task_id=several, run_id={LAST_RUN}"
         eventually(lambda: reported in (airflow.home / "scheduler.log").read_text(encoding="utf-8"))
-        yield settings["API__BASE_URL"]
-    finally:
-        stack.stop()
-
-
-@contextmanager
-def signed_in(site, name):
-    with httpx.Client(base_url=f"{site}/cat/", timeout=60, trust_env=False) as client:
-        token = client.post(f"{site}/auth/token", json={"username": name, "password": PASSWORDS[name]})
-        client.headers["Authorization"] = f"Bearer {token.json()['access_token']}"
-        yield client
+        yield address
 
 
 @pytest.fixture(scope="module")
 def analyst(site):
     with signed_in(site, "analyst") as client:
+        eventually(lambda: "still being read" not in client.get("").raise_for_status().text)
         yield client
 
 
@@ -104,19 +78,11 @@ def test_a_pass_that_a_cleared_task_left_behind_does_not_count(airflow, analyst,
 
 
 def test_a_cleared_task_that_died_in_the_queue_shows_none_of_its_earlier_verdicts(airflow, analyst):
-    mixed = json.dumps(
-        [{"format": 1, "name": "mended", "verdict": "Failed"}, {"format": 1, "name": "steady", "verdict": "Passed"}]
-    )
-    steady = {"dag": "page", "task": "several", "name": "steady"}
     with (
-        changed(airflow, "task_instance", "several", "state", "failed"),
-        changed(airflow, "xcom", "several", "value", mixed),
+        changed(airflow, "task_instance", "worsening", "try_number", 2),
+        changed(airflow, "task_instance", "worsening", "queued_dttm", "tomorrow"),
     ):
-        assert verdicts(analyst, dag="page", q="several steady") == [("several", "steady", "Passed")]
-        assert ">No result</span>" not in analyst.get("test", params=steady).text
-        with changed(airflow, "task_instance", "several", "queued_dttm", "tomorrow"):
-            assert {found for _, _, found in verdicts(analyst, dag="page", q="several")} == {"No result"}
-            assert ">No result</span>" in analyst.get("test", params=steady).text
+        assert verdicts(analyst, dag="page", q="worsening") == [("worsening", "worsening", "No result")]
 
 
 def test_a_test_that_is_running_stands_as_it_did_before(airflow, analyst):
@@ -125,10 +91,36 @@ def test_a_test_that_is_running_stands_as_it_did_before(airflow, analyst):
     with changed(airflow, "task_instance", "several", "state", "scheduled"):
         airflow.metadata.execute(f"update dag_run set state = 'running' {run}")
         try:
-            assert verdicts(analyst, dag="page", q="several mended") == [("several", "mended", "Failed")]
+            assert verdicts(analyst, dag="page", q="several mended") == [("several", "mended", "Passed")]
+            assert "running again" in analyst.get("", params={"dag": "page", "q": "mended"}).text
             assert "Running" in analyst.get("run", params={"dag": "page", "run": LAST_RUN}).text
         finally:
             airflow.metadata.execute(f"update dag_run set state = 'failed' {run}")
+
+
+@contextmanager
+def updated(airflow, table, row, change, undo):
+    airflow.metadata.execute(f"update {table} set {change} where dag_id = 'page' and {row}")
+    try:
+        yield
+    finally:
+        airflow.metadata.execute(f"update {table} set {undo} where dag_id = 'page' and {row}")
+
+
+@pytest.mark.parametrize(
+    ("table", "row", "change", "undo"),
+    [
+        ("dag", "true", "is_stale = true, has_import_errors = true", "is_stale = false, has_import_errors = false"),
+        ("dag_run", f"run_id = '{LAST_RUN}'", "state = 'queued'", "state = 'failed'"),
+        ("dag_run", "logical_date = '2025-01-01Z'", "run_after = now()", "run_after = logical_date"),
+    ],
+    ids=["an import error", "a cleared run of a paused DAG", "a run of today for an old date"],
+)
+def test_what_must_not_hide_a_failure(airflow, analyst, table, row, change, undo):
+    airflow.metadata.execute("update dag set is_paused = true where dag_id = 'page'")
+    with updated(airflow, table, row, change, undo):
+        assert verdicts(analyst, q="worsening") == [("worsening", "worsening", "Failed")]
+        assert "2025-01-03 00:00" in analyst.get("", params={"q": "worsening"}).text
 
 
 def test_partitioned_and_metadata_tests_count_once_under_their_names(analyst):
@@ -155,21 +147,48 @@ def test_a_reconciled_table_is_one_test_however_many_tasks_it_takes(airflow, ana
         assert f">{verdict}</span>" in analyst.get("test", params=query).text
 
 
+@contextmanager
+def tried_again(airflow, task_id, stored):
+    """The task has left this in a later try. Afterwards it leaves what it had, in one more."""
+    row = f"dag_id = 'page' and run_id = '{LAST_RUN}' and task_id = '{task_id}'"
+    results = f"{row} and key like 'cat_result%'"
+    ((before,),) = airflow.query(f"select cast(value as text) from xcom where {results}")
+
+    def leave(value):
+        started_at = f'"started_at": "{datetime.now(UTC).isoformat()}"'
+        value = re.sub('"started_at": "[^"]*"', started_at, value)
+        airflow.metadata.execute(
+            f"update xcom set value = $value${value}$value$, timestamp = now() where {results}",
+            f"update task_instance set try_number = {next(LATER_TRIES)} where {row}",
+        )
+
+    leave(stored)
+    try:
+        yield
+    finally:
+        leave(before)
+
+
 def test_an_error_of_a_whole_table_is_that_of_each_check(airflow, analyst):
     broken = json.dumps([{"format": 1, "name": "several", "verdict": "Error"}])
     with (
         changed(airflow, "task_instance", "several", "operator", "CatTableOperator"),
-        changed(airflow, "xcom", "several", "value", broken),
+        tried_again(airflow, "several", broken),
     ):
         assert verdicts(analyst, q="several", dag="page") == [
             ("several", name, "Error") for name in ("mended", "steady")
         ]
+    assert {found for _, _, found in verdicts(analyst, q="several", dag="page")} == {"Passed"}
 
 
 def test_filters(analyst):
     assert verdicts(analyst, tag="nightly", verdict="failed") == [("worsening", "worsening", "Failed")]
     assert verdicts(analyst, dag="page", q="FINANCE exact") == [("worsening", "worsening", "Failed")]
     assert "Orders / Refunds are known" in [name for _, name, _ in verdicts(analyst, tag="finance")]
+    assert verdicts(analyst, dag="page", owner="finance") == [("worsening", "worsening", "Failed")]
+    assert "customers_copied" in [name for _, name, _ in verdicts(analyst, q="dim_customer")]
+    assert ">dim_customer</a>" in analyst.get("tables").text
+    assert "worsening" in analyst.get("month").text.partition("Longest failures")[2]
     assert "No test matches." in analyst.get("", params={"q": "<script>", "page": 9}).text
 
 
@@ -177,19 +196,19 @@ def test_filters(analyst):
     ("stored", "verdict"),
     [
         ((ROOT / "tests/stored/3f8885a/result.json").read_text(encoding="utf-8"), "Failed"),
-        (json.dumps(json.dumps({"format": 1, "verdict": "Error", "name": "worsening"})), "Error"),
-        ('{"format": 2, "name": "worsening", "verdict": "Passed"}', "Unreadable"),
+        (json.dumps(json.dumps({"format": 1, "verdict": "Error", "name": "accepted"})), "Error"),
+        ('{"format": 2, "name": "accepted", "verdict": "Passed"}', "Unreadable"),
         ('{"format": 1, "sample": 7, "name": []}', "Unreadable"),
         ('"s3://bucket/xcom/1234"', "Unreadable"),
     ],
     ids=["first release", "JSON as text", "newer format", "damaged", "custom backend"],
 )
 def test_what_else_may_lie_in_xcom(airflow, analyst, stored, verdict):
-    with changed(airflow, "xcom", "worsening", "value", stored):
-        ((_, name, found),) = verdicts(analyst, dag="page", q="worsening")
+    with tried_again(airflow, "accepted", stored):
+        ((_, name, found),) = [each for each in verdicts(analyst, dag="page") if each[0] == "accepted"]
         assert found == verdict
         for view in ("", "run", "task", "test"):
-            query = {"dag": "page", "run": LAST_RUN, "task": "worsening", "name": name}
+            query = {"dag": "page", "run": LAST_RUN, "task": "accepted", "name": name}
             assert f">{verdict}</span>" in analyst.get(view, params=query).raise_for_status().text
 
 
@@ -211,6 +230,13 @@ def test_each_user_has_their_own_list(site, analyst):
         assert "nightly" not in guest.get("").text
     assert seen[0] - seen[1] == {"page", "shop_suite"}
     assert "shop_checks" in seen[1]
+
+
+def test_a_role_that_may_not_read_tasks_sees_no_state(site):
+    with signed_in(site, "auditor") as auditor:
+        found = {task: verdict for task, _, verdict in verdicts(auditor, dag="page")}
+        assert (found["worsening"], found["skipped"], found["held_back"]) == ("Failed", "No result", "No result")
+        assert "A task before it failed" not in auditor.get("").text
 
 
 def test_with_no_results_it_says_how_to_get_some(site):
@@ -256,6 +282,21 @@ def test_from_the_navigation_to_a_log(site, window):
     window.get_by_role("link", name="Rendered Templates").wait_for()
 
 
+@pytest.mark.parametrize("start", ["plugin/data-tests", "dags/page/plugin/dag-data-tests"])
+def test_each_view_has_an_address_and_back_finds_the_one_before(site, window, start):
+    window.goto(f"{site}/{start}")
+    frame = window.frame_locator("iframe")
+    frame.get_by_role("link", name="worsening", exact=True).click()
+    frame.get_by_role("heading", name="Past runs").wait_for()
+    window.reload()
+    frame.get_by_role("link", name="Open the log").click()
+    window.get_by_role("link", name="Rendered Templates").wait_for()
+    window.go_back()
+    frame.get_by_role("heading", name="Past runs").wait_for()
+    window.go_back()
+    frame.get_by_role("searchbox").wait_for()
+
+
 def test_the_tabs_of_a_run_and_a_task(site, window):
     window.goto(f"{site}/dags/page/runs/scheduled__2025-01-01T00:00:00+00:00/plugin/run-data-tests")
     frame = window.frame_locator("iframe")
@@ -277,10 +318,29 @@ def test_the_tabs_of_a_run_and_a_task(site, window):
     eventually(lambda: frame.locator("body").evaluate(background) != "rgb(255, 255, 255)")
 
 
+def test_a_task_s_tab_follows_its_next_try(airflow, site, window):
+    window.goto(f"{site}/dags/page/runs/{LAST_RUN}/tasks/accepted/plugin/test-result")
+    window.frame_locator("iframe").get_by_text("Accepted until").first.wait_for()
+    with tried_again(
+        airflow, "accepted", '{"format": 1, "name": "accepted", "verdict": "Passed", "message": "Mended."}'
+    ):
+        window.frame_locator("iframe").get_by_text("Mended.").wait_for()
+
+
+@pytest.mark.parametrize("width", [830, 950, 1050])
+def test_a_name_has_room_at_any_width(site, window, width):
+    window.set_viewport_size({"width": width, "height": 700})
+    window.goto(f"{site}/cat/")
+    assert window.locator("tbody th").first.bounding_box()["width"] > 230
+    assert window.evaluate("document.documentElement.scrollWidth") <= width
+
+
 @pytest.mark.parametrize(
     ("view", "shows"),
     [
         ("", "worsening"),
+        ("tables", "dim_customer"),
+        ("month", "Tests that flap"),
         ("test?dag=page&task=worsening&name=worsening", "column_8"),
         ("test?dag=page&task=several&name=steady", "Age in hours"),
     ],

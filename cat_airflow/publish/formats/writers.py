@@ -9,12 +9,15 @@ import jinja2
 import yaml
 
 from cat_airflow.message.cells import harmless
-from cat_airflow.message.table import grid
+from cat_airflow.message.table import blocks, grid, table
+from cat_airflow.publish.formats.markdown import markdown
 from cat_airflow.publish.formats.trx import trx
 from cat_airflow.publish.formats.workbook import workbook
 from cat_airflow.publish.report import COUNTS, Report, counts
 from cat_airflow.spec.migrations import FORMAT
-from cat_airflow.spec.result import Result
+from cat_airflow.spec.result import Result, Sample
+
+_PRINTED_CHARACTERS = 75
 
 
 def _document(report: Report) -> dict[str, Any]:
@@ -40,9 +43,20 @@ def _junit(results: Sequence[Result]) -> bytes:
     return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
 
 
+def _is_wider_than_a_page(sample: Sample) -> bool:
+    """In print, such a sample is a block for each difference, so that no value is cut or broken."""
+    return len(table(sample).partition("\n")[0]) > _PRINTED_CHARACTERS
+
+
 def _html(report: Report) -> bytes:
     about = {"report": report, "results": report.worst_first, "summary": report.about()["summary"], "labels": COUNTS}
-    helpers = {"counts": counts, "harmless": harmless, "grid": grid}
+    helpers = {
+        "counts": counts,
+        "harmless": harmless,
+        "grid": grid,
+        "blocks": blocks,
+        "is_wider_than_a_page": _is_wider_than_a_page,
+    }
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("cat_airflow.publish"), autoescape=True, trim_blocks=True
     )
@@ -56,4 +70,5 @@ WRITERS: dict[str, Callable[[Report], bytes]] = {
     "trx": lambda report: trx(report.results),
     "xlsx": workbook,
     "html": _html,
+    "markdown": markdown,
 }

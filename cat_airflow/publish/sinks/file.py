@@ -25,6 +25,7 @@ FORMATS = {
     ".trx": "trx",
     ".xlsx": "xlsx",
     ".html": "html",
+    ".md": "markdown",
 }
 _TIMESTAMP = "{timestamp}"
 

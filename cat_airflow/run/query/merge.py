@@ -36,6 +36,7 @@ def merge_ranges(test: QueryTest, parts: Sequence[Findings]) -> Findings:
         complete=count == found and all(part.complete for part in parts),
         sample=_merge_samples([part.sample for part in parts if part.sample], limit, every_kind=test.counts_all),
         totals=_add_up(totals) if totals else None,
+        tables=parts[0].tables,
         traits=_shared_traits(parts),
         warnings={topic: text for part in reversed(parts) for topic, text in part.warnings.items()},
         # A hint speaks of all differences, so it must be true of those in each range.

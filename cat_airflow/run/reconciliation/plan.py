@@ -107,11 +107,16 @@ class _Planner:
         sources = tuple(
             f"{source} ({schema})" for source, schema in zip(rules.provenance.sources, schemas, strict=True)
         )
+        tables = []
+        for side, schema, table in zip(rules.sides, schemas, (pair.first, pair.second), strict=True):
+            if table:
+                tables.append((side.source.conn_id, (schema, table)))
+        left_out = tuple(self._tables_left_out())
         own = {
             "name": f"{self._test.name} / {name}",
             "labels": rules.labels.model_copy(update={"name": name, "suite": self._test.name, "test_case": ""}),
             "differences_path": path,
-            "provenance": rules.provenance._replace(sources=sources, loosened_by=tuple(self._tables_left_out())),
+            "provenance": rules.provenance._replace(sources=sources, loosened_by=left_out, tables=tuple(tables)),
         }
         return rules.model_copy(update=own)
 

@@ -1,0 +1,128 @@
+"""What the page asks of Airflow's own database: DAGs, runs, the states of tasks, and results in XCom."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from airflow.models import DagModel, DagRun, DagTag, TaskInstance
+from airflow.models.xcom import XComModel
+from sqlalchemy import and_, func, or_, select, true
+from sqlalchemy.orm import Session
+
+_KEYS = ("cat_result", "cat_results")
+_TESTED_AT = func.coalesce(DagRun.logical_date, DagRun.run_after)
+_TASK = TaskInstance.__table__
+#: From Airflow 3.4, each try of a task keeps a row of its own, and the map index has another name.
+_HAS_ROW_PER_TRY = "working_set" in _TASK.c
+_INDEX = _TASK.c.region_index if _HAS_ROW_PER_TRY else _TASK.c.map_index
+_IS_LATEST_TRY = _TASK.c.working_set.is_(True) if _HAS_ROW_PER_TRY else true()
+_RUNS_AT_ONCE = 400
+
+
+class Run(NamedTuple):
+    """A run of a DAG."""
+
+    id: int
+    dag_id: str
+    run_id: str
+    tested_at: datetime
+    run_after: datetime
+    state: str
+
+
+class Instance(NamedTuple):
+    """The latest try of a task in one run."""
+
+    run: Run
+    task_id: str
+    map_index: int
+    try_number: int
+    state: str | None
+    operator: str | None
+    queued_at: datetime | None
+    #: What Airflow calls it.
+    title: str
+
+
+class Stored(NamedTuple):
+    """What a task has left in XCom."""
+
+    value: Any
+    written_at: datetime
+
+
+class AirflowState:
+    """Read-only queries in one session of Airflow's database."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def dags(self) -> dict[str, bool]:
+        """Return each DAG that has not been deleted, with whether its file fails to import."""
+        query = select(DagModel.dag_id, DagModel.has_import_errors)
+        rows = self._session.execute(query.where(or_(~DagModel.is_stale, DagModel.has_import_errors.is_(True))))
+        return {dag_id: bool(is_broken) for dag_id, is_broken in rows}
+
+    def tags(self, dag_ids: Collection[str]) -> dict[str, list[str]]:
+        tags = defaultdict(list)
+        for dag_id, tag in self._session.execute(select(DagTag.dag_id, DagTag.name).where(DagTag.dag_id.in_(dag_ids))):
+            tags[dag_id].append(tag)
+        return tags
+
+    def run(self, dag_id: str, run_id: str) -> Run | None:
+        row = self._session.execute(_runs().where(DagRun.dag_id == dag_id, DagRun.run_id == run_id)).first()
+        return Run(*row) if row else None
+
+    def newest_runs(self, dag_ids: Collection[str], each: int = 1, changed_since: datetime | None = None) -> list[Run]:
+        """Return so many runs of each DAG, those for the latest dates first."""
+        place = func.row_number().over(partition_by=DagRun.dag_id, order_by=(_TESTED_AT.desc(), DagRun.id.desc()))
+        wanted: list[Any] = [DagRun.dag_id.in_(dag_ids)]
+        if changed_since:
+            wanted.append(or_(DagRun.updated_at >= changed_since, DagRun.state == "running"))
+        ranked = _runs().add_columns(place.label("place")).where(*wanted).subquery()
+        rows = self._session.execute(select(ranked).where(ranked.c.place <= each).order_by(ranked.c.place))
+        return [Run(*row[:-1]) for row in rows]
+
+    def instances(self, runs: Sequence[Run]) -> list[Instance]:
+        title = func.coalesce(_TASK.c.rendered_map_index, _TASK.c.task_display_name, _TASK.c.task_id)
+        columns = _TASK.c.task_id, _INDEX, _TASK.c.try_number, _TASK.c.state, _TASK.c.operator, _TASK.c.queued_dttm
+        of_the_run = and_(_TASK.c.dag_id == DagRun.dag_id, _TASK.c.run_id == DagRun.run_id, _IS_LATEST_TRY)
+        query = (
+            select(DagRun.id, *columns, title).join(_TASK, of_the_run).where(_TASK.c.state.is_distinct_from("removed"))
+        )
+        found = []
+        for by_id in _in_parts(runs):
+            rows = self._session.execute(query.where(DagRun.id.in_(by_id)))
+            found += [Instance(by_id[run], *rest) for run, *rest in rows]
+        return found
+
+    def stored(self, instances: Sequence[Instance]) -> dict[Instance, Stored]:
+        """Return the results of those of these tasks that have left any."""
+        by_place = {(each.run.id, each.task_id, each.map_index): each for each in instances}
+        place = XComModel.dag_run_id, XComModel.task_id, XComModel.map_index
+        query = select(*place, XComModel.value, XComModel.timestamp).where(XComModel.key.in_(_KEYS))
+        if _HAS_ROW_PER_TRY:
+            query = query.join(_TASK, and_(_TASK.c.id == XComModel.task_instance_id, _IS_LATEST_TRY))
+        task_ids = {each.task_id for each in instances}
+        if len(task_ids) <= _RUNS_AT_ONCE:
+            query = query.where(XComModel.task_id.in_(task_ids))
+        found = {}
+        for by_id in _in_parts(list({each.run for each in instances})):
+            for run, task_id, index, value, written_at in self._session.execute(
+                query.where(XComModel.dag_run_id.in_(by_id))
+            ):
+                if instance := by_place.get((run, task_id, index)):
+                    found[instance] = Stored(value, written_at)
+        return found
+
+
+def _runs() -> Any:
+    return select(
+        DagRun.id, DagRun.dag_id, DagRun.run_id, _TESTED_AT.label("tested_at"), DagRun.run_after, DagRun.state
+    )
+
+
+def _in_parts(runs: Sequence[Run]) -> Iterator[dict[int, Run]]:
+    for at in range(0, len(runs), _RUNS_AT_ONCE):
+        yield {run.id: run for run in runs[at : at + _RUNS_AT_ONCE]}

@@ -1,0 +1,82 @@
+"""The history as a running test sees it. A history that is down changes no verdict, and is said so in the log."""
+
+import logging
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextvars import copy_context
+from functools import cached_property
+from typing import TypeVar
+
+from cat_airflow.publish.history.connection import open_history
+from cat_airflow.publish.history.records import Acceptance, Place
+from cat_airflow.publish.history.store import Entry, History
+from cat_airflow.run.session import error_text
+from cat_airflow.run.table.table_test import TableTest
+from cat_airflow.spec.base_test import BaseTest
+from cat_airflow.spec.result import Result
+
+Answer = TypeVar("Answer")
+#: How long one request to the history may take.
+PATIENCE_SECONDS = 60.0
+
+
+class Memory:
+    """What one task, or one suite of a command, asks of the history."""
+
+    def __init__(self, place: Place, log: logging.Logger) -> None:
+        self.place = place
+        self._log = log
+        self._namesakes = Counter[str]()
+        self._history: History | None = None
+        self._is_opened = False
+
+    def ask(self, request: Callable[[History], Answer]) -> Answer | None:
+        """Return the history's answer, or ``None`` if there is no history or it is down."""
+        try:
+            if not self._is_opened:
+                self._is_opened = True
+                self._history = _in_time(open_history)
+            history = self._history
+            return None if history is None else _in_time(lambda: request(history))
+        except Exception as error:
+            self._history = None
+            self._log.warning("%s", f"The history is down, and this run goes on without it. {error_text(error)}")
+            return None
+
+    def prepare(self, test: BaseTest) -> BaseTest:
+        """Give a test its id, and the acceptance that somebody has given its failure."""
+        if isinstance(test, TableTest):
+            return test.model_copy(update={"checks": tuple(map(self.prepare, test.checks))})
+        test = test.model_copy(update={"test_id": self.new_id(test.identity or test.name)})
+        acceptance = self._acceptances.get(test.test_id)
+        if acceptance is None or test.policy.covers(acceptance.last_day, acceptance.up_to):
+            return test
+        accepted = {"accepted_until": acceptance.last_day, "accepted_up_to": acceptance.up_to}
+        return test.model_copy(update={"policy": test.policy.model_copy(update=accepted)})
+
+    def new_id(self, identity: str) -> str:
+        self._namesakes[identity] += 1
+        return self.place.test_id(identity, self._namesakes[identity] - 1)
+
+    def record(self, results: Sequence[Result]) -> None:
+        self.ask(lambda history: history.record([Entry(self.place, result) for result in results]))
+
+    @cached_property
+    def _acceptances(self) -> dict[str, Acceptance]:
+        return self.ask(lambda history: history.acceptances([self.place.dag_id])) or {}
+
+
+def _in_time(work: Callable[[], Answer]) -> Answer:
+    """Do work in a thread of its own, since a driver that waits for a lock hears of no timeout."""
+    outcome: Future[Answer] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True, name="cat-airflow-history").start()
+    return outcome.result(PATIENCE_SECONDS)

@@ -1,0 +1,61 @@
+"""What a task tells others of its results, besides its log and its XCom: the history, the metrics and a link."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from cat_airflow.spec.result import Result
+from cat_airflow.tasks.compat import BaseOperatorLink, conf, tested_date
+
+if TYPE_CHECKING:
+    from cat_airflow.publish.history.memory import Memory
+
+
+def memory_of(context: Mapping[str, Any], log: Any) -> "Memory":
+    """Return the history as this task sees it. A DAG's own callback has no task."""
+    from cat_airflow.publish.history.memory import Memory
+    from cat_airflow.publish.history.records import Place
+
+    ti = context.get("ti")
+    dag_id, run_id, task_id = (getattr(ti, name, "") for name in ("dag_id", "run_id", "task_id"))
+    index = getattr(ti, "map_index", None)
+    tested_at = tested_date(context) or datetime.now(UTC)
+    return Memory(
+        Place(dag_id, run_id, task_id, -1 if index is None else index, getattr(ti, "try_number", 0), tested_at), log
+    )
+
+
+def send_metrics(results: Sequence[Result], task_id: str) -> None:
+    """Each metric has the test in its tags, and also in its name, for a StatsD that takes no tags."""
+    from cat_airflow.tasks.compat import Stats
+
+    for result in results:
+        tags = {"dag_id": result.dag_id, "task_id": task_id, "test": _slug(result.name)}
+        start = f"cat.{_slug(result.dag_id)}.{tags['test']}"
+        Stats.incr(f"cat.{result.status.lower()}", tags=tags)
+        numbers = {"passed": float(result.passed), "seconds": result.seconds, **result.measurements}
+        if result.verdict != "Error":
+            numbers["differences"] = result.differences
+        for name, value in numbers.items():
+            Stats.gauge(f"{start}.{_slug(name)}", value, tags=tags)
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", text).strip("_")[:80]
+
+
+class ResultLink(BaseOperatorLink):
+    """The button on a task that leads to its tab Result."""
+
+    name = "Result"
+
+    def get_link(self, operator: Any, *, ti_key: Any) -> str:
+        parts = (quote(each, "") for each in (ti_key.dag_id, ti_key.run_id, ti_key.task_id))
+        mapped = f"/mapped/{ti_key.map_index}" if ti_key.map_index not in (None, -1) else ""
+        return "{}/dags/{}/runs/{}/tasks/{}{}/plugin/test-result".format(_base_url(), *parts, mapped)
+
+
+def _base_url() -> str:
+    return str(conf.get("api", "base_url", fallback="")).rstrip("/")

@@ -1,0 +1,137 @@
+"""The history on each of its engines, from the command line and from many writers at once."""
+
+import json
+import subprocess
+import sys
+from datetime import UTC, date, datetime, timedelta
+
+import pytest
+import sqlalchemy as sa
+
+from cat_airflow import Result
+from cat_airflow.publish.history import memory, schema
+from cat_airflow.publish.history.connection import require_history
+from cat_airflow.publish.history.records import Acceptance, Place
+from cat_airflow.publish.history.store import Entry
+from demo.stack import free_port
+from tests.support import ROOT, engines
+
+NOW = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=7)
+ROWS = "Data source: sqlite, Expectation: set is empty, Query: 'select * from (values (1), (2), (3), (4)) limit %s'"
+
+
+@pytest.fixture(params=["postgres", "mysql", "sqlite"])
+def database(request, tmp_path, connect, sqlite):
+    """An empty one, as the connection cat_history."""
+    own = engines.Sqlite(tmp_path / "history.db") if request.param == "sqlite" else None
+    own = own or type(request.getfixturevalue(request.param))()
+    own.create()
+    connect("cat_history", **own.fields)
+    yield own
+    own.drop()
+
+
+def entry(day, verdict="Failed", name="t", dag_id="dag", **more):
+    place = Place(dag_id, f"run {day}", "task", -1, 1, NOW + timedelta(day))
+    about = {"started_at": NOW + timedelta(seconds=day), "test_id": place.test_id(name)} | more
+    return Entry(place, Result(verdict=verdict, name=name, **about))
+
+
+def test_it_keeps_each_try_once_and_knows_the_newest_by_the_date_tested(database):
+    history = require_history()
+    odd = entry(0, name="Žluť 🌳 \0 \ud800", dag_id="DAG")
+    tries = [entry(-1), entry(-1, "Passed", started_at=NOW), entry(-5, started_at=NOW + timedelta(1)), odd]
+    for each in [*tries, *tries]:
+        history.record([each])
+    (test,) = history.tests(["dag"])
+    assert (test.latest.status, test.latest.ran_at, len(history.tries())) == ("Passed", NOW, 4)
+    assert Result.from_json(history.results([odd.as_try().id]).popitem()[1]) == odd.result
+
+
+def write_twelve_days():
+    """In a process of its own, once it is told to start."""
+    print(flush=True)
+    input()
+    history = require_history()
+    for day in range(12):
+        history.record([entry(day, name=f"t{at}") for at in range(9)])
+
+
+def test_many_workers_make_the_tables_and_write_at_once(database):
+    script = f"import runpy; runpy.run_path({__file__!r})['write_twelve_days']()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    workers = [subprocess.Popen([sys.executable, "-c", script], cwd=ROOT, **pipes) for _ in range(3)]
+    for worker in workers:
+        worker.stdout.readline()
+    for worker in workers:
+        print(file=worker.stdin, flush=True)
+    assert [worker.wait() for worker in workers] == [0] * 3
+    history = require_history()
+    assert (len(history.tries()), {test.latest.run_id for test in history.tests(["dag"])}) == (12 * 9, {"run 11"})
+
+
+def test_a_migration_keeps_what_is_there_and_a_newer_history_is_left_alone(database, monkeypatch):
+    require_history().record([entry(0)])
+    added = [lambda connection: connection.execute(sa.text("alter table cat_tries add column added integer"))]
+    with monkeypatch.context() as patch:
+        patch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS + added)
+        for _ in range(2):
+            assert len(require_history().tries()) == 1
+    with pytest.raises(RuntimeError, match="takes a newer cat-airflow"):
+        require_history()
+
+
+def test_prune_keeps_each_test_s_newest_try(database, cli):
+    history = require_history()
+    history.record([entry(-100), entry(-50), entry(-1), entry(-200, name="retired")])
+    assert cli("history", "prune", "--older-than", "60d")[1].startswith("Tries deleted: 1.")
+    assert sorted(each.run_id for each in history.tries()) == ["run -1", "run -200", "run -50"]
+    assert len(database.execute("select 1 from cat_results")) == 3
+
+
+def test_an_acceptance_covers_what_was_there_and_ends_with_a_pass(database, suite, cli):
+    def run(count):
+        return cli("run", suite(f"Tests: [{{Name: t, {ROWS % count}}}]"))
+
+    assert run(3)[0] == 1
+    history = require_history()
+    (test,) = history.tests([""])
+    history.accept(test.id, Acceptance("a" * 32, test.id, date(2999, 1, 1), 3, "ann", "Known.", datetime.now(UTC)))
+    assert [run(count)[0] for count in (3, 2)] == [0, 0]
+    status, output = run(4)
+    assert (status, "but only up to 3 differences" in output) == (1, True)
+    assert [run(count)[0] for count in (0, 1)] == [0, 1]
+    statuses = [each.status for each in reversed(history.tries())]
+    assert statuses == ["Failed", "Accepted", "Accepted", "Failed", "Passed", "Failed"]
+
+
+def test_a_check_keeps_its_past_when_another_is_put_before_it(database, sqlite, suite, cli):
+    table = sqlite.table("n int, secret text", ["1, 'MARKER'"])
+    for conditions in (["n > 5"], ["secret <> 'MARKER' or n > 0", "n > 5"]):
+        checks = [{"Holds": each} for each in conditions]
+        entry = {"Table": table, "Data source": "sqlite", "Mask columns": "secret", "Checks": checks}
+        cli("run", suite(json.dumps({"Tables": [entry]})))
+    history = require_history()
+    pasts = [[each.status for each in history.tries() if each.test_id == test.id] for test in history.tests([""])]
+    assert sorted(pasts) == [["Failed", "Failed"], ["Passed"]]
+    assert [test.tables for test in history.tests([""])] == [[table]] * 2
+    assert "MARKER" not in str(
+        [database.execute(f"select * from cat_{name}") for name in ("tests", "tries", "results")]
+    )
+
+
+@pytest.mark.parametrize("trouble", ["refused", "locked"])
+def test_a_history_that_is_down_changes_no_verdict(trouble, postgres, sqlite, connect, suite, cli, monkeypatch):
+    connect("cat_history", **postgres.fields | ({"port": free_port()} if trouble == "refused" else {}))
+    with postgres.connect() as holder:
+        if trouble == "locked":
+            require_history()
+            holder.execute("begin; lock cat_tries")
+            monkeypatch.setattr(memory, "PATIENCE_SECONDS", 2)
+        status, output = cli("run", suite(f"Tests: [{{Name: t, {ROWS % 0}}}]"))
+    assert (status, output.count("The history is down")) == (0, 1), output
+
+
+def test_what_needs_the_history_names_its_connection(cli):
+    status, output = cli("history", "prune", "--older-than", "9")
+    assert (status, "cat_history" in output) == (1, True)

@@ -1,0 +1,106 @@
+"""What a notifier sends with a history, for tasks that are run by hand. No Airflow needs to run."""
+
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+import pytest
+from airflow import DAG
+
+from cat_airflow import CatNotifier, CatTableOperator, CatTestOperator
+from cat_airflow.tasks import compat
+from demo.stack import free_port
+from tests.support import receivers
+
+START = datetime(2025, 1, 1, tzinfo=UTC)
+
+
+@pytest.fixture
+def history(connect, tmp_path, sqlite):
+    connect("cat_history", conn_type="sqlite", host=str(tmp_path / "history.db"))
+
+
+def night(number, operator=CatTestOperator, **arguments):
+    """Runs a task, and then its callback as Airflow would."""
+    with DAG("changes", start_date=START):
+        task = operator(task_id="t", conn_id="sqlite", **arguments)
+    ti = SimpleNamespace(dag_id="changes", run_id=f"night {number}", task_id="t", map_index=-1, try_number=1)
+    ti.xcom_push = lambda **_: None
+    run = SimpleNamespace(run_type="manual", dag_id=ti.dag_id, run_id=ti.run_id)
+    context = {"ti": ti, "task": task, "dag_run": run, "logical_date": START + timedelta(number)}
+    try:
+        task.execute(context)
+    except Exception as error:
+        arguments["on_failure_callback"]({**context, "exception": error})
+
+
+def rows(count):
+    query = f"select * from (values (1), (2), (3), (4)) limit {count}"
+    return {"expectation": "set is empty", "query": query, "log_number_of_errors": True}
+
+
+@pytest.fixture
+def heard():
+    """The subjects that a notifier of ``also`` was called with, and a maker of notifiers that call it."""
+    subjects = []
+    return subjects, lambda **more: CatNotifier(also=[lambda context: subjects.append(context["cat_subject"])], **more)
+
+
+def test_a_warning_that_becomes_a_failure(history, heard):
+    subjects, notifier = heard
+    callbacks = dict.fromkeys(["on_failure_callback", "on_warning_callback"], notifier())
+    for number, count in enumerate([0, 2, 2, 3, 3, 0, 0]):
+        night(number, **rows(count), warn_above=0, allowed_differences=2, **callbacks)
+    assert subjects == ["Warning (new): t", "Failed (worse): t", "Recovered: t"]
+
+
+def test_a_pass_for_an_old_date_is_no_recovery(history, heard):
+    subjects, notifier = heard
+    for number, count in [(5, 1), (1, 0), (6, 1)]:
+        night(number, **rows(count), on_failure_callback=notifier())
+    assert subjects == ["Failed (new): t"]
+
+
+@pytest.mark.parametrize("why", ["every time", "no history", "history down"])
+def test_when_every_failure_is_sent(why, request, connect, heard, sqlite):
+    subjects, notifier = heard
+    if why == "every time":
+        request.getfixturevalue("history")
+    elif why == "history down":
+        connect("cat_history", conn_type="postgres", host="127.0.0.1", port=free_port())
+    for number, count in enumerate([1, 1, 0]):
+        night(number, **rows(count), on_failure_callback=notifier(every_time=why == "every time"))
+    assert subjects == ["Failed: t"] * 2
+
+
+def test_an_alert_that_was_not_delivered_is_still_news(history, connect):
+    with receivers.mail_server() as (fields, received):
+        for number, port in enumerate([free_port(), fields["port"], fields["port"]]):
+            notifier = CatNotifier(to="a@example.com", smtp_conn_id=connect("mail", **fields | {"port": port}))
+            night(number, **rows(1), on_failure_callback=notifier)
+    assert [mail["Subject"] for mail in received] == ["Failed (new): t"]
+
+
+def test_a_digest_lists_what_changed(history, connect, sqlite):
+    table = sqlite.table("a int, b int, c int", ["null, null, 1"])
+    checks = {"table": table, "checks": [{"not_null": ["a", "b", "c"]}]}
+    with receivers.mail_server() as (fields, received):
+        notifier = CatNotifier(to="a@example.com", smtp_conn_id=connect("mail", **fields))
+        for number, change in enumerate(["c = 1", "c = 1", "a = 1, c = null"]):
+            sqlite.execute(f"update {table} set {change}")
+            night(number, CatTableOperator, **checks, on_failure_callback=notifier)
+    assert [mail["Subject"].partition(". 3 tests")[0] for mail in received] == [
+        "changes.t: 2 new",
+        "changes.t: 1 new, 1 recovered",
+    ]
+    listed = received[1].get_body(["plain"]).get_content().splitlines()[2:4]
+    assert [line.partition(" is not null")[0] for line in listed] == [
+        f"Failed (new): {table}: c",
+        f"Recovered: {table}: a",
+    ]
+
+
+def test_metrics(sqlite, monkeypatch, heard):
+    sent = {}
+    monkeypatch.setattr(compat.Stats, "gauge", lambda name, value, tags: sent.update({name: value}), raising=False)
+    night(0, **rows(3), on_failure_callback=heard[1]())
+    assert (sent["cat.changes.t.passed"], sent["cat.changes.t.differences"]) == (0, 3)
