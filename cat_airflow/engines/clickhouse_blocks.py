@@ -3,10 +3,12 @@
 Its client's Arrow stream is no help here: the embedded engine holds all of it before the first row.
 """
 
+from array import array
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from cat_airflow.reading.arrays import to_array
@@ -14,11 +16,8 @@ from cat_airflow.reading.arrow_cells import instants
 from cat_airflow.reading.source import Convert, each
 
 _ARROW_TYPES = {
-    **dict.fromkeys(("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"), pa.int64()),
-    "uint64": pa.uint64(),
-    "bool": pa.bool_(),
-    "float32": pa.float32(),
-    "float64": pa.float64(),
+    **{name: pa.type_for_alias(name) for name in ("int8", "int16", "int32", "int64", "bool", "float32", "float64")},
+    **{name: pa.type_for_alias(name) for name in ("uint8", "uint16", "uint32", "uint64")},
     **dict.fromkeys(("date", "date32"), pa.date32()),
 }
 
@@ -26,10 +25,18 @@ _ARROW_TYPES = {
 def column_array(base: str, arguments: Sequence[str], convert: Convert | None, cells: Sequence[Any]) -> pa.Array:
     """``convert`` is for the cells of a type that Arrow does not hold."""
     if base in _ARROW_TYPES:
-        return pa.array(cells, _ARROW_TYPES[base])
+        return _numbers(cells, _ARROW_TYPES[base])
     if base in ("datetime", "datetime64"):
-        return instants(pa.array(cells, pa.int64()), int(arguments[0]) if base == "datetime64" else 0)
+        return instants(_numbers(cells, pa.int64()), int(arguments[0]) if base == "datetime64" else 0)
     if base in ("string", "json", "decimal"):  # The last two are selected as text.
         with suppress(pa.ArrowInvalid):  # A string may be bytes.
-            return pa.array(cells, pa.binary()).cast(pa.string())
+            return pa.array(cells, pa.string())
     return to_array(each(convert, cells))
+
+
+def _numbers(cells: Sequence[Any], kind: pa.DataType) -> pa.Array:
+    """A column without NULLs comes as packed numbers, which need no Python objects."""
+    if not isinstance(cells, array) or kind == pa.bool_():
+        return pa.array(cells, kind)
+    stored = np.int32 if kind == pa.date32() else kind.to_pandas_dtype()
+    return pa.Array.from_buffers(kind, len(cells), [None, pa.py_buffer(np.asarray(cells, stored))])

@@ -63,7 +63,7 @@ def _array(array: pa.Array, field: pa.Field) -> pa.Array:
             return instants(array.cast(pa.int64()), scale)
         parts = dict(zip([part.name for part in array.type], array.flatten(), strict=True))
         if "fraction" not in parts:
-            return instants(parts["epoch"], scale)
+            return instants(parts["epoch"].cast(pa.int64()), scale)
         microseconds = pc.divide(parts["fraction"], 1000)
         if not pc.any(pc.not_equal(pc.multiply(microseconds, 1000), parts["fraction"])).as_py():
             return instants(pc.add_checked(pc.multiply_checked(parts["epoch"], 10**6), microseconds), 6)

@@ -50,17 +50,17 @@ def exact_array(array: pa.Array) -> pa.Array:
 
 
 def instants(counts: pa.Array, digits: int) -> pa.Array:
-    """Read whole numbers of ticks since 1970, of which a second has ``10 ** digits``."""
+    """Read 64-bit counts of ticks since 1970, of which a second has ``10 ** digits``."""
     with suppress(pa.ArrowInvalid):  # An overflow
-        if digits <= 6:
-            microseconds = pc.multiply_checked(counts.cast(pa.int64()), 10 ** (6 - digits))
-            is_exact = True
-        else:
+        microseconds, is_exact = counts, True
+        if digits < 6:
+            microseconds = pc.multiply_checked(counts, 10 ** (6 - digits))
+        elif digits > 6:
             microseconds = pc.divide(counts, 10 ** (digits - 6))
             is_exact = pc.multiply(microseconds, 10 ** (digits - 6)).equals(counts)
         ends = pc.min_max(microseconds).as_py()
         if is_exact and (ends["min"] or 0) >= _EARLIEST and (ends["max"] or 0) <= _LATEST:
-            return microseconds.cast(pa.timestamp("us"))
+            return microseconds.view(pa.timestamp("us"))
     return to_array(each(partial(ticks.instant, digits), counts.to_pylist()))
 
 

@@ -58,3 +58,16 @@ def test_a_string_of_clickhouse_is_bytes_beside_bytes(duckdb, connect):
         for options in ({}, {"sort_data": True}):
             assert compare(conn_id, "select 'ox'", duckdb, "select 'ox'::blob", **options).passed
             assert not compare(conn_id, "select 'ox'", duckdb, "select 'OX'::blob", **options).passed
+
+
+@pytest.mark.slow
+def test_clickhouse_s_packed_columns_keep_their_values(duckdb, connect):
+    values = {"Int8": "-128", "UInt32": "4294967295", "UInt64": str(2**64 - 1), "Float32": "19.99", "Bool": "true"}
+    values |= {"Date": "2149-06-06", "Date32": "1900-01-01", "DateTime('UTC')": "2106-02-07 06:28:15"}
+    values |= {"DateTime64(1, 'UTC')": "1900-01-01 00:00:00.5", "Decimal(76, 2)": "9" * 70 + ".25"}
+    expected = "select " + ", ".join(f"'{text}'" for text in values.values())
+    with servers.clickhouse() as fields:
+        conn_id = connect("clickhouse", **fields)
+        for form in ("{}", "Nullable({})"):
+            query = "select " + ", ".join(f"'{text}'::{form.format(name)}" for name, text in values.items())
+            assert (result := compare(conn_id, query, duckdb, expected)).passed, result.message

@@ -139,7 +139,8 @@ def _postgres_as_redshift(postgres):
 def run_alone(warm_up, **options):
     """A test of one set in a process of its own. The result says by how many megabytes that grew."""
     command = [sys.executable, "-m", __name__, json.dumps([warm_up, options])]
-    return child.finish(subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=ROOT))
+    env = {**os.environ, "ARROW_DEFAULT_MEMORY_POOL": "system"}  # Arrow's own keeps pages that were given back.
+    return child.finish(subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=ROOT, env=env))
 
 
 if __name__ == "__main__":
