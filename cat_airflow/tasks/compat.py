@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from importlib.metadata import version
 from inspect import signature
 from typing import TYPE_CHECKING, Any
+
+import airflow
 
 from cat_airflow.engines.airflow_names import KNOWN_NAMES, airflow_name
 
@@ -34,7 +35,7 @@ else:
 
 
 _GROUPS_HAVE_DISPLAY_NAMES = "group_display_name" in signature(TaskGroup.__init__).parameters
-HAS_RESULTS_PAGE = not version("apache-airflow").startswith(("2.", "3.0."))
+HAS_RESULTS_PAGE = not airflow.__version__.startswith(("2.", "3.0."))
 
 
 def display_name(name: str) -> dict[str, Any]:
@@ -49,7 +50,9 @@ def has_logical_date(context: Mapping[str, Any]) -> bool:
 
 def due_time(context: Mapping[str, Any]) -> datetime | None:
     """Return when the run was due: by its schedule, or else by the date that whoever started it gave."""
-    run = context["dag_run"]
+    run = context.get("dag_run")
+    if run is None:  # A unit test may call an operator with no run.
+        return None
     run_after: datetime | None = getattr(run, "run_after", None)  # Airflow 2 has none.
     if run.run_type in ("scheduled", "backfill"):
         return run_after or run.data_interval_end
