@@ -52,17 +52,19 @@ class DatabricksSource(Source):
     def _declared_types(self) -> list[str]:
         """A result calls a CHAR a string, and may not tell timestamps without a zone. A view of the query does.
 
-        Spark would take a UNION's types from its first part, and makes no view of parameters or of repeated names.
+        Spark would take a UNION's types from its first part. It makes no view of parameters or of repeated names.
         """
-        names = [entry[0].lower() for entry in self.cursor.description]
         if not self.statement.is_select or self.statement.has("union") or self.parameters:
             return []
-        if len(set(names)) < len(names):
-            return []
         with closing(self.connection.cursor()) as describer:
-            describer.execute(f"create or replace temporary view cat_described as {self.statement.sql}")
+            try:
+                describer.execute(f"create or replace temporary view cat_described as {self.statement.sql}")
+            except Exception as error:
+                if self.is_interruption(error):
+                    raise
+                return []
             describer.execute("describe table cat_described")
-            return [row[1] for row in describer.fetchall()[: len(names)]]
+            return [row[1] for row in describer.fetchall()[: len(self.cursor.description)]]
 
     def typed_column(self, entry: Sequence[Any]) -> tuple[Column, Convert | None]:
         size = f"({entry[4]}, {entry[5]})" if entry[1] == "decimal" else ""

@@ -64,6 +64,7 @@ def test_our_sql_is_well_formed_and_keeps_names_and_values_as_text(known):
     asked = []
     catalog = known.catalog(dialect, lambda sql: asked.append(sql) or [])
     assert catalog.tables("s") == catalog.columns("s", odd) == catalog.keys("s", odd) == []
+    assert catalog.restrictions("s", odd) == []
     assert all(len(sqlglot.parse(sql, dialect.name)) == 1 for sql in asked)
 
 

@@ -295,3 +295,14 @@ def test_a_hook_parameter_that_would_be_ignored_is_an_error(connect, conn_type):
         from_airflow(conn_id, {"databse": "other"})
     known = {"bigquery": "location", "oracle": "thick_mode", "redshift": "aws_conn_id"}.get(conn_type, "schema")
     from_airflow(conn_id, {known: "other"})
+
+
+def test_databricks_reads_a_query_of_which_it_makes_no_view(connect):
+    from databricks.sql.client import Cursor
+    from databricks.sql.exc import ServerOperationError
+
+    cursor = create_autospec(Cursor, instance=True)
+    cursor.description = [("v", "string", None, None, None, None, None)] * 2
+    source = source_on(connect, "databricks", "select v, v from t", cursor)
+    source.connection = Mock(**{"cursor.return_value.execute.side_effect": ServerOperationError("It has v twice.")})
+    assert [column.type_name for column in source.open()] == ["string", "string"]
