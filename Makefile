@@ -68,6 +68,7 @@ test-pinned-%: .venv-pinned-%/installed
 bench: .venv/installed .venv-peers/installed
 	.venv/bin/python -m benchmarks.run $(ARGS)
 	.venv/bin/python -m benchmarks.checks
+	.venv/bin/python -m benchmarks.watch_speed
 	.venv/bin/python -m benchmarks.reconcile
 	.venv/bin/python -m benchmarks.page
 

@@ -23,6 +23,13 @@ from orders where age > 1 or id % 311 > 0;
 create table payments as
 select id as order_id, day, total from orders where status = 'paid'
 union all select id, day, total from orders where status = 'paid' and age = 4 and id % 50 = 0;
+
+-- Nine weeks of visits. Since yesterday, those from the app are not loaded.
+create table visits as
+with recursive numbers(id) as (select 0 union all select id + 1 from numbers where id < 37799)
+select id, date('now', -(id / 600) || ' days') as day, 20 + id * id % 397 as seconds,
+    case id % 3 when 0 then 'app' when 1 then 'search' else 'mail' end as channel
+from numbers where id * id % 1009 % (15 + id / 600 % 7) > 0 and (id / 600 > 1 or id % 3 > 0);
 """
 
 

@@ -25,7 +25,7 @@ def _fields(kind: type[Check]) -> dict[str, Schema]:
 
 #: The keys that ``Defaults`` has for tables.
 DEFAULTS = {
-    "time_zone": _fields(Check)["time_zone"],
+    **_fields(Check),
     "row_level_security": {
         "description": "Says that only the rows which the account's policy lets through are to be tested.",
         "enum": [*RowLevelSecurity],
@@ -34,7 +34,9 @@ DEFAULTS = {
 _WHERE = {"description": "A condition in SQL. Only the rows that meet it are checked.", **_VALUE}
 TABLE = {
     **DEFAULTS,
-    "table": {"description": "Its name, such as orders or sales.orders.", **_VALUE},
+    "table": {"description": "Its name, such as orders or sales.orders, or a pattern such as sales.*.", **_VALUE},
+    "except_": {"description": "With a pattern: tables to leave out.", "type": ["string", "array"]},
+    "rejects_path": {"description": "A Parquet file for each row that breaks a check.", "type": "string"},
     "where": _WHERE,
     "checks": {"description": "Each is a test.", "type": "array", "items": {"$ref": "#/definitions/check"}},
 }
@@ -42,7 +44,7 @@ TABLE = {
 
 def check_keys() -> dict[str, Schema]:
     """Return the schema of each kind of check, and of the keys beside one."""
-    keys: dict[str, Schema] = {"where": _WHERE, "time_zone": DEFAULTS["time_zone"]}
+    keys: dict[str, Schema] = {"where": _WHERE, **_fields(Check)}
     for name, kind in KINDS.items():
         fields = _fields(kind)
         options = {option: fields[option] for option in kind.options}
@@ -68,8 +70,9 @@ def settings_blocks(block: Callable[..., Schema]) -> dict[str, Schema]:
 
 def _admit_options(value: dict[str, Any], kind: type[Check], options: dict[str, Schema]) -> None:
     """Let a check's options stand among its columns too."""
-    for form in [value, *value.get("anyOf", ())]:
-        if "additionalProperties" in form:
-            form["additionalProperties"] = {"anyOf": [form["additionalProperties"], _TEMPLATE]}
-            either = {name: {"anyOf": [option, form["additionalProperties"]]} for name, option in options.items()}
-            form["properties"] = either | {kind.spellings()[name]: option for name, option in either.items()}
+    for form in value.get("anyOf", ()):
+        _admit_options(form, kind, options)
+    if "additionalProperties" in value:
+        value["additionalProperties"] = {"anyOf": [value["additionalProperties"], _TEMPLATE]}
+        either = {name: {"anyOf": [option, value["additionalProperties"]]} for name, option in options.items()}
+        value["properties"] = either | {kind.spellings()[name]: option for name, option in either.items()}

@@ -6,7 +6,7 @@ import signal
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from datetime import date
 from pathlib import Path
 
@@ -84,29 +84,28 @@ def _exec(args: argparse.Namespace) -> bool:
     defining = [suite for suite in suites if args.data_source.casefold() in suite.sources]
     with _quiet_airflow():
         from cat_airflow.cli.exec_query import print_rows
-        from cat_airflow.cli.templates import renderer
-        from cat_airflow.loaders.open_suite import OpenSuite
+        from cat_airflow.cli.templates import open_at_the_desk
 
-        suite = OpenSuite((defining or suites)[0], renderer(dict(args.var)))
+        suite = open_at_the_desk((defining or suites)[0], dict(args.var))
         return print_rows(suite, args.data_source, args.query, args.limit)
 
 
 def _init(args: argparse.Namespace) -> bool:
-    with _quiet_airflow():
+    file = sys.stdout
+    with _quiet_airflow(), redirect_stdout(sys.stderr):  # What Airflow logs must not get into the suite.
         from cat_airflow.cli.init_suite import print_suite
 
-        return print_suite(args.conn_id, args.tables, args.schema, profile=args.profile)
+        return print_suite(args.conn_id, args.tables, args.schema, file, profile=args.profile)
 
 
 def _coverage(args: argparse.Namespace) -> bool:
     suites = _load(args, Selection())
     with _quiet_airflow():
         from cat_airflow.cli.coverage import print_unread
-        from cat_airflow.cli.templates import renderer
-        from cat_airflow.loaders.open_suite import OpenSuite
+        from cat_airflow.cli.templates import open_at_the_desk
 
-        render = renderer({"ds": str(date.today()), **dict(args.var)})
-        return print_unread(args.conn_id, args.schema, [OpenSuite(suite, render) for suite in suites])
+        variables = {"ds": str(date.today()), **dict(args.var)}
+        return print_unread(args.conn_id, args.schema, [open_at_the_desk(suite, variables) for suite in suites])
 
 
 def _prune(args: argparse.Namespace) -> bool:

@@ -8,10 +8,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from cat_airflow.cli.templates import renderer
+from cat_airflow.cli.templates import open_at_the_desk
 from cat_airflow.loaders.layers import Layer
 from cat_airflow.loaders.loader import Settings
-from cat_airflow.loaders.open_suite import OpenSuite
 from cat_airflow.loaders.option_names import FRAMES, OPTIONS, TEMPLATED
 from cat_airflow.loaders.properties import Properties, Surroundings
 from cat_airflow.loaders.query_draft import QueryDraft
@@ -67,4 +66,4 @@ def run_suite(
     log, selection = logging.getLogger("cat_airflow"), Selection.of(include_tags, exclude_tags, name_pattern)
     settings = Settings(connections or {}, checks_jinja=True)
     sinks = load_for_run([Path(path).absolute()], settings, selection, log.warning)
-    return SuiteRun(sinks, selection, partial(OpenSuite, render=renderer(variables or {}), log=log)).run()
+    return SuiteRun(sinks, selection, partial(open_at_the_desk, variables=variables or {}, log=log)).run()

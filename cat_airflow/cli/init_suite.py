@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TextIO
 
 import yaml
 
@@ -27,7 +27,7 @@ _WIDTH = 110
 _INDENT = " " * 6
 
 
-def print_suite(conn_id: str, names: Sequence[str], schema: str | None, *, profile: bool) -> bool:
+def print_suite(conn_id: str, names: Sequence[str], schema: str | None, file: TextIO, *, profile: bool) -> bool:
     """Print the suite, and return whether that worked."""
     try:
         session = Session(cache(from_airflow))  # Only queries on one and the same Database share a connection.
@@ -39,9 +39,9 @@ def print_suite(conn_id: str, names: Sequence[str], schema: str | None, *, profi
         print(error_text(error), file=sys.stderr)
         return False
     source = "the catalog and the rows" if profile else "the catalog"
-    print(f"# A first suite, from {source}. Keep what must always be true, and add what else you know.")
-    print(f"Defaults:\n  Data source: {_flow(conn_id)}\n\nTables:")
-    print("\n\n".join(entries))
+    print(f"# A first suite, from {source}. Keep what must always be true, and add what else you know.", file=file)
+    print(f"Defaults:\n  Data source: {_flow(conn_id)}\n\nTables:", file=file)
+    print("\n\n".join(entries), file=file)
     return True
 
 
@@ -73,7 +73,8 @@ class _Drafter:
 
     def entry(self, schema: str | None, name: str) -> Iterator[str]:
         columns, keys = self._catalog.columns(schema, name), self._catalog.keys(schema, name)
-        proposals = from_catalog(columns, keys, None if schema else self._catalog.default_schema())
+        own_schema = None if schema else self._catalog.default_schema()
+        proposals = from_catalog(columns, keys, own_schema, is_exact=self._profile)
         title = written_name(schema, name)
         for restriction in self._catalog.restrictions(schema, name):
             yield f"  # {harmless(title)} is left out. {harmless(restriction.sentence)}"
@@ -102,14 +103,17 @@ class _Drafter:
             if run.error and is_outage(run.error):  # It says nothing against the check.
                 raise run.error
             result = judge(run.test, findings_of(run))
-            if not result.passed:
+            if result.blocks:  # A Watch only warns, and is worth having whatever it says of today.
                 objections[int(draft.profile.test_case)] = result.summary
         return objections
 
 
 def _lines(proposal: Proposal) -> list[str]:
-    ((key, value),) = proposal.items()
-    value = _as_data(value)
+    (key, value), *options = proposal.items()
+    return [*_lines_of(key, _as_data(value)), *(f"  {name}: {_flow(option)}" for name, option in options)]
+
+
+def _lines_of(key: str, value: Any) -> list[str]:
     if len(line := f"- {key}: {_flow(value)}") <= _WIDTH - len(_INDENT):
         return [line]
     if isinstance(value, dict):
@@ -127,7 +131,7 @@ def _as_data(value: Any) -> Any:
 
 
 def _flow(value: Any) -> str:
-    """YAML on one line."""
+    """Return YAML on one line."""
     style = None if str(value).isprintable() and "\\" not in str(value) else '"'
     text = yaml.safe_dump(
         [value], default_flow_style=True, default_style=style, sort_keys=False, allow_unicode=True, width=1 << 30

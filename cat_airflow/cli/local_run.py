@@ -9,8 +9,7 @@ from functools import partial
 from time import monotonic
 from uuid import uuid4
 
-from cat_airflow.cli.templates import renderer
-from cat_airflow.loaders.open_suite import OpenSuite
+from cat_airflow.cli.templates import open_at_the_desk
 from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.suite import Suite
 from cat_airflow.message.alerts import headline, overview
@@ -38,7 +37,7 @@ def run_and_print(
     log.addHandler(logging.StreamHandler(sys.stdout))
     now, run_id = datetime.now(UTC), str(uuid4())
     memories = {suite: Memory(Place("", run_id, suite.name, -1, 1, now), log) for suite in sinks}
-    open_suite = partial(OpenSuite, render=renderer(variables), log=log)
+    open_suite = partial(open_at_the_desk, variables=variables, log=log)
     run = SuiteRun(sinks, selection, open_suite, None, _Printer(log), lambda suite, test: memories[suite].prepare(test))
     started = monotonic()
     try:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,13 +11,13 @@ from typing import Any, NamedTuple
 from cat_airflow.engines.catalog import Key, KeyKind, TableColumn
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import INSTANTS, NUMBERS, Field, InexactError
-from cat_airflow.reading import parse
 from cat_airflow.reading.failures import SourceError
-from cat_airflow.reading.values import measure
+from cat_airflow.reading.values import DAY, measure
 from cat_airflow.run.table.rows import Rows
 from cat_airflow.run.table.scan import is_outage, scan
 from cat_airflow.run.table.seen import Scanned
 from cat_airflow.run.table.table import Table
+from cat_airflow.run.table.timeline import Timeline, as_moment
 
 #: A check as a file would hold it.
 Proposal = dict[str, Any]
@@ -26,6 +27,9 @@ _MOST_VALUES, _LONGEST_VALUE = 10, 30
 _ENOUGH_ROWS = 10
 #: The ages that are proposed, each if the newest value is no older than so many hours.
 _AGES = {"26h": 13, "3d": 48, "10d": 7 * 24}
+_NEARLY_ALL = 0.99
+#: Words in the names of dates that a row gets anew, and of those that it is born with.
+_CHANGES, _ARRIVES = "updat|modif|chang|last|birth", "creat|order|event|^day$|^date$"
 
 
 class _Profile(NamedTuple):
@@ -37,11 +41,15 @@ class _Profile(NamedTuple):
     extreme: Any
 
 
-def from_catalog(columns: Sequence[TableColumn], keys: Sequence[Key], own_schema: str | None) -> list[Proposal]:
-    """``own_schema`` is left out of a table's name."""
+def from_catalog(
+    columns: Sequence[TableColumn], keys: Sequence[Key], own_schema: str | None, *, is_exact: bool = False
+) -> list[Proposal]:
+    """``own_schema`` is left out of a table's name. With ``is_exact``, a column that is added offends."""
     required = {name for key in keys if key.kind is KeyKind.PRIMARY for name in key.columns}
     not_null = [column.name for column in columns if column.name in required or not column.nullable]
     proposals: list[Proposal] = [{"Columns": {column.name: str(column.kind) for column in columns}}]
+    if is_exact:
+        proposals[0]["Exact"] = True
     proposals += [{"Not null": one_or_all(not_null)}] if not_null else []
     in_order = sorted(keys, key=lambda key: list(KeyKind).index(key.kind))
     unique = dict.fromkeys(key.columns for key in in_order if key.kind is not KeyKind.FOREIGN)
@@ -66,6 +74,8 @@ def from_rows(table: Table, keys: Sequence[Key], columns: Sequence[TableColumn])
         yield {"Row count": "1.."}
     if rows < _ENOUGH_ROWS:
         return
+    if by := _column_of_days(table, profiles, rows):
+        yield {"Watch": {"By": by}}
     keyed = {name for key in keys for name in key.columns}
     promised = {name for key in keys if key.kind is KeyKind.PRIMARY for name in key.columns}
     promised |= {column.name for column in columns if not column.nullable}
@@ -89,6 +99,26 @@ def _aggregates(table: Table, field: Field) -> Iterator[str]:
         yield f"max({table.predicates.comparable(field)})" if field.kind in INSTANTS else "null"
 
 
+def _column_of_days(table: Table, profiles: Sequence[_Profile], rows: int) -> str:
+    """Return the date that each row has, and keeps: one in the past, with rows on most of its last days."""
+    fitting = []
+    for profile in profiles:
+        if profile.field.kind in INSTANTS and profile.filled >= _NEARLY_ALL * rows and (newest := _newest(profile)):
+            name = profile.field.name
+            if newest <= datetime.now(UTC).date() + timedelta(1) and not re.search(_CHANGES, name, re.IGNORECASE):
+                counts = Timeline(table, name, UTC).rows_by_day(Rows(table), newest - timedelta(13), newest)
+                if sum(map(bool, counts.values())) >= len(counts) / 2:
+                    fitting.append(name)
+    return min(fitting, key=lambda name: not re.search(_ARRIVES, name, re.IGNORECASE), default="")
+
+
+def _newest(profile: _Profile) -> date | None:
+    with suppress(ValueError, OverflowError):
+        scale, seconds = measure(as_moment(profile.extreme))
+        return date.fromordinal(int(seconds // DAY)) if scale == "instant" else None
+    return None
+
+
 def _range(profile: _Profile) -> list[int | None]:
     """Today's highest and lowest would soon be passed. That an amount is never negative tends to last."""
     is_amount = profile.field.kind in NUMBERS and not re.search(r"(^|_)id$", profile.field.name, re.IGNORECASE)
@@ -99,7 +129,7 @@ def _age(profile: _Profile) -> str:
     field, newest = profile.field, profile.extreme
     if field.kind not in INSTANTS or newest is None:
         return ""
-    scale, seconds = measure(parse.moment(newest) if isinstance(newest, str) else newest)
+    scale, seconds = measure(as_moment(newest))
     hours = (measure(datetime.now(UTC))[1] - seconds) / 3600
     if scale != "instant" or hours < 0:  # Such as a due date
         return ""
@@ -118,7 +148,8 @@ def _short_list(table: Table, profile: _Profile) -> list[str]:
     values = [value for value, _ in found]
     # A brace or a percent sign could start a template.
     is_plain = all(isinstance(value, str) and re.fullmatch(rf"[^{{%]{{,{_LONGEST_VALUE}}}", value) for value in values)
-    return sorted(values) if is_plain and len(values) <= _MOST_VALUES else []
+    is_a_choice = 1 < len(values) <= _MOST_VALUES  # A column with one value so far is not yet in use.
+    return sorted(values) if is_plain and is_a_choice else []
 
 
 def one_or_all(names: Sequence[str]) -> str | list[str]:

@@ -1,18 +1,27 @@
 """Jinja at the desk, where ``--var`` stands in for a DAG run."""
 
-from collections.abc import Callable, Mapping
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
+from cat_airflow.loaders.open_suite import OpenSuite
+from cat_airflow.loaders.suite import Suite
 from cat_airflow.loaders.templates import RAW_ADVICE, template_mistakes
 from cat_airflow.spec.errors import CatTestError
 
 
 class Templates:
-    def __init__(self, variables: Mapping[str, Any], macros: Any) -> None:
-        self._jinja = SandboxedEnvironment(undefined=jinja2.StrictUndefined, extensions=["jinja2.ext.do"])
+    """Renders the templates of one suite. ``import`` and ``include`` look in these folders, in their order."""
+
+    def __init__(self, variables: Mapping[str, Any], macros: Any, folders: Sequence[Path]) -> None:
+        loader = jinja2.FileSystemLoader(folders, encoding="utf-8-sig")
+        self._jinja = SandboxedEnvironment(
+            loader=loader, undefined=jinja2.StrictUndefined, extensions=["jinja2.ext.do"]
+        )
         self._context: dict[str, Any] = {"macros": macros}
         if "ds" in variables:
             self._context["ds_nodash"] = str(variables["ds"]).replace("-", "")
@@ -38,12 +47,17 @@ class Templates:
             return self._jinja.from_string(value).render(self._context)
         except jinja2.UndefinedError as error:
             raise CatTestError(f"In a template, {error}. Give it with --var NAME=VALUE. {RAW_ADVICE}") from None
+        except jinja2.TemplateNotFound as error:
+            places = "beside the suite, in the folder above it, or in the working folder"
+            raise CatTestError(f"There is no template {error.name} {places}.") from None
 
 
-def renderer(variables: Mapping[str, Any]) -> Callable[[Any], Any]:
+def open_at_the_desk(suite: Suite, variables: Mapping[str, Any], log: logging.Logger | None = None) -> OpenSuite:
+    """A DAG finds a template from its own folder, which is most often the suite's or the one above it."""
     try:
         from airflow.sdk.execution_time import macros
     except ImportError:  # Airflow 2
         from airflow import macros  # type: ignore[no-redef]
 
-    return Templates(variables, macros).render
+    folders = [*suite.path.absolute().parents[:2], Path.cwd()]
+    return OpenSuite(suite, Templates(variables, macros, folders).render, log)

@@ -230,6 +230,8 @@ class ClickHouseDialect(Dialect):
 
 class ClickHousePredicates(Predicates):
     exact_text, exact_literal = "toString({0})", "{0}"
+    characters, plain_text = "lengthUTF8(toString({0}))", "toString({0})"
+    as_float = "toFloat64({0})"
     matches = "match(toString({0}), {1})"
     is_nan = "isNaN({0})"
     correlates = False

@@ -203,6 +203,7 @@ class DuckDbDialect(Dialect):
 
 class DuckDbPredicates(Predicates):
     exact_text, exact_literal = "encode({0}::varchar)", "encode({0})"
+    characters, plain_text = "length({0}::varchar)", "decode(encode({0}::varchar))"
     matches = "regexp_matches({0}::varchar, {1})"
     is_nan = "isnan({0})"
 

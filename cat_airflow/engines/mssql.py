@@ -157,6 +157,10 @@ class SqlServerPredicates(Predicates):
     # Bytes are compared as if they were padded with zeros, so a last character marks the end.
     exact_text = "cast(cast({0} as nvarchar(max)) + N'.' as varbinary(max))"
     orders_text = False
+    count_distinct, logarithm = "count_big(distinct {0})", "log({0})"
+    plain_text = "cast({0} as nvarchar(max)) collate database_default"
+    # LEN leaves out trailing spaces, and only such a collation counts a pair of surrogates as one.
+    characters = "(len((cast({0} as nvarchar(max)) + N'.') collate Latin1_General_100_CI_AS_SC) - 1)"
     booleans = ("0", "1")
     joins_by_index = True
 

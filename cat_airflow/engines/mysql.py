@@ -285,6 +285,7 @@ class MySqlDialect(Dialect):
 class MySqlPredicates(Predicates):
     needs_catalog = True  # A description calls bytes text.
     exact_text, exact_literal = "cast(convert({0} using utf8mb4) as binary)", "{0}"
+    characters, plain_text = "char_length({0})", "convert({0} using utf8mb4) collate utf8mb4_bin"
     # The server sorts long text by its start alone.
     text_group = "sha2(convert({0} using utf8mb4), 256)"
     # A $ would also match before a last line break.

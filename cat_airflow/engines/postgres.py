@@ -325,6 +325,7 @@ class PostgresPredicates(Predicates):
     count_if = "count(*) filter (where {0})"
     exact_text, exact_literal = '{0}::text collate "C"', "{0}"
     unpadded = "{0}::text"
+    as_float, plain_text = "{0}::float8", '{0}::text collate "C"'
     matches, whole_pattern = '{0}::text collate "C" ~ {1}', "^({0})$"
     longest_repeat = 255
     is_nan, kinds_with_nan = "{0}::numeric = 'NaN'", (TypeKind.DECIMAL,)

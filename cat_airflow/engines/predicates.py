@@ -47,6 +47,13 @@ class Predicates:
     #: Whether only the catalog tells a column's type, and a query's description does not.
     needs_catalog: ClassVar[bool] = False
     count_if: ClassVar[str] = "count(case when {0} then 1 end)"
+    count_distinct: ClassVar[str] = "count(distinct {0})"
+    as_float: ClassVar[str] = "({0} * 1e0)"
+    logarithm: ClassVar[str] = "ln({0})"
+    #: How many code points a text has.
+    characters: ClassVar[str] = "length({0})"
+    #: Text of any type and collation, in a form that can share a column of a UNION with any other.
+    plain_text: ClassVar[str] = "{0}"
     #: Text in a form that is equal only if identical, and the same for a literal, if that needs less.
     exact_text: ClassVar[str] = ""
     exact_literal: ClassVar[str] = ""
@@ -85,6 +92,9 @@ class Predicates:
     def text(self, field: Field) -> str:
         is_padded = re.fullmatch(self.padded_types, self.dialect.bare_type(field.type_name))
         return self.unpadded.format(field.sql) if is_padded else field.sql
+
+    def length(self, field: Field) -> str:
+        return self.characters.format(self.text(field))
 
     def comparable(self, field: Field) -> str:
         """The column in the form that meets a ``literal``, or another column of its kind."""

@@ -116,6 +116,7 @@ class SqlitePredicates(Predicates):
     exact_text, exact_literal = "cast({0} as text) collate binary", "{0}"
     matches, whole_pattern = "cast({0} as text) regexp {1}", "^({0})$"
     booleans = ("0", "1")
+    as_float = "(case when typeof({0}) in ('integer', 'real') then {0} * 1e0 end)"
     correlates = False
     # In UTC, with nine digits after the second. SQLite's own functions would round those to three.
     _INSTANT = (

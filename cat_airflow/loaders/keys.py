@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from cat_airflow.loaders.option_names import OPTIONS, SENSOR_ARGUMENTS
+from cat_airflow.run.table.check import HANDED_DOWN
 from cat_airflow.run.table.checks import KINDS
 from cat_airflow.spec.options import Mistake
 from cat_airflow.spec.spelling import did_you_mean, squash
@@ -96,7 +97,7 @@ RECONCILE = Keys(
     }
 )
 OVERRIDE = Keys({**TEST.spellings, **_WHERES, **_spelled("second_table", "row_level_security")})
-DEFAULTS = Keys({**TEST.spellings, **_spelled("time_zone", "row_level_security")})
+DEFAULTS = Keys({**TEST.spellings, **_spelled(*HANDED_DOWN, "row_level_security")})
 _OF_A_TABLE_OR_CHECK = (
     *("name", "test_case", "description", "owner", "tags", "categories", "key", "ignore_columns", "mask_columns"),
     *("maximum_errors_logged", "maximum_sample_column_length", "log_number_of_errors", "pushdown"),
@@ -109,7 +110,8 @@ def _of_a_test(*names: str) -> dict[str, list[str]]:
 
 
 TABLE = Keys(
-    _spelled("table", "where", "checks", "time_zone", "row_level_security")
+    _spelled("table", "where", "checks", *HANDED_DOWN, "row_level_security", "rejects_path")
+    | {"except_": ["Except"]}
     | _of_a_test("conn_id", "hook_params", "file", "suite", "order", "timeout")
 )
 #: The keys that stand beside some kinds of check, and fill their fields.
@@ -117,7 +119,7 @@ CHECK_OPTIONS = {name: [kind.spellings()[name]] for kind in KINDS.values() for n
 CHECK = Keys(
     {name: [kind.key] for name, kind in KINDS.items()}
     | CHECK_OPTIONS
-    | _spelled("where", "time_zone")
+    | _spelled("where", *HANDED_DOWN)
     | _of_a_test("differences_path")
 )
 _CONNECTION = {

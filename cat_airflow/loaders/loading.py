@@ -85,9 +85,9 @@ def shared_paths(drafts: Iterable[Draft], *, by_task: bool = False) -> Iterator[
     """Yield each test whose file of differences is another's too. ``by_task``: Jinja may tell their tasks apart."""
     writers: dict[tuple[str, bool], Draft] = {}
     for whole in drafts:
-        for draft in whole.parts:
+        for draft, option in [(whole, "rejects_path"), *((part, "differences_path") for part in whole.parts)]:
             properties = draft.properties
-            typed = properties.values.get("differences_path")
+            typed = properties.values.get(option)
             if not isinstance(typed, str) or (by_task and differs_by_task(typed)):
                 continue
             path = properties.placeholders.fill_columns(typed)

@@ -24,6 +24,8 @@ from cat_airflow.loaders.sources.data_source import DataSource
 from cat_airflow.loaders.sources.databases import DataSources
 from cat_airflow.loaders.sql_placeholders import SqlText
 from cat_airflow.loaders.suite import ListDraft, Listing, NamedQuery, Suite
+from cat_airflow.loaders.table_draft import TableDraft
+from cat_airflow.loaders.table_patterns import tables_of
 from cat_airflow.reading.values import Row, text_of
 from cat_airflow.run.session import Session, StoppedError
 from cat_airflow.spec.base_test import BaseTest
@@ -71,10 +73,12 @@ class OpenSuite:
         return tests
 
     def expand(self, draft: Draft) -> list[Draft]:
-        """Return the drafts that one stands for: one for each row of its list or its metadata, or else itself."""
+        """Return the drafts that one stands for: one for each of its rows or its tables, or else itself."""
         if not draft.is_listed:
             return [draft]
         with self.session.limited_to(draft.profile.timeout):
+            if isinstance(draft, TableDraft):
+                return list(tables_of(draft, self.around))
             drafts = self._listed(draft) if isinstance(draft, ListDraft) else self._for_each_row(draft)
         for _, text in shared_paths(drafts):
             raise CatTestError(text)

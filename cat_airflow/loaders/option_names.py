@@ -60,7 +60,7 @@ PARAMETERS = with_aliases("first_parameters", "second_parameters")
 HOOK_PARAMS = with_aliases("first_hook_params", "second_hook_params")
 OPTIONS = tuple(name for name in with_aliases(*QueryOptions.model_fields) if name not in (*FRAMES, "inherited_masks"))
 #: What defaults can hold: those, and the options that only tables have.
-DEFAULT_OPTIONS = (*OPTIONS, "time_zone", "row_level_security")
+DEFAULT_OPTIONS = (*OPTIONS, "time_zone", "holidays", "row_level_security")
 #: Options that take Jinja, and so may have no usable value until the test runs.
 TEMPLATED = (
     *with_aliases("first_conn_id", "second_conn_id"),

@@ -24,7 +24,7 @@ Render = Callable[[Any], Any]
 
 WHERES = ("where", "first_where", "second_where")
 SQL = (*QUERIES, *WHERES)
-WITH_JINJA = frozenset({*TEMPLATED, *WHERES, "first_schema", "second_schema", "table", "time_zone"})
+WITH_JINJA = frozenset({*TEMPLATED, *WHERES, "first_schema", "second_schema", "table", "time_zone", "rejects_path"})
 #: Their placeholders are filled in only where the test runs, so that no secret is stored with the DAG.
 _AT_RUN_TIME = WITH_JINJA | {*HOOK_PARAMS}
 #: A DAG needs these before any metadata has been read.
@@ -118,7 +118,7 @@ class Properties:
             value = self.placeholders.fill(typed) if is_text else typed
             if value is not None and not _is_emptied(typed, value):
                 values[name] = value
-        for name in (*FILES, "differences_path"):
+        for name in (*FILES, "differences_path", "rejects_path"):
             if self.suite_file and isinstance(values.get(name), str):
                 try:
                     values[name] = destination(self.suite_file, values[name])

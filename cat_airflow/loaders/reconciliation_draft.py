@@ -13,6 +13,7 @@ from cat_airflow.loaders.layers import TEN_ROWS_SHOWN, Layer
 from cat_airflow.loaders.option_names import FILES, QUERIES, Sets
 from cat_airflow.loaders.properties import Properties, Surroundings
 from cat_airflow.loaders.selection import Selection
+from cat_airflow.run.table.check import HANDED_DOWN
 from cat_airflow.spec.base_test import Provenance
 from cat_airflow.spec.expectations import Expectation
 from cat_airflow.spec.option_types import RowLevelSecurityOption, read_columns
@@ -94,7 +95,7 @@ class ReconciliationDraft(RulesDraft):
         mistakes = list(_not_taken(own.values))
         if "partitions" in own.values:
             mistakes.append(Mistake("partitions", "belongs to one table, under Overrides."))
-        layers = [TEN_ROWS_SHOWN, *(layer.without(*NOT_TAKEN, *OF_ONE_TABLE, "time_zone") for layer in defaults)]
+        layers = [TEN_ROWS_SHOWN, *(layer.without(*NOT_TAKEN, *OF_ONE_TABLE, *HANDED_DOWN) for layer in defaults)]
         layers.append(own.without(*NOT_TAKEN, "partitions", "overrides"))
         properties = Properties(layers, suite_file)
         mistakes += Scope.mistakes_in(properties.values, properties.later)

@@ -1,5 +1,7 @@
 """The drafts of a table and of its checks."""
 
+import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,15 +16,19 @@ from cat_airflow.loaders.placeholders import each_text
 from cat_airflow.loaders.properties import Surroundings
 from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.written_checks import Written
+from cat_airflow.run.table.check import Check
 from cat_airflow.run.table.checks import KINDS
 from cat_airflow.run.table.table_test import CheckTest, TableTest
 from cat_airflow.spec.base_test import Provenance, SettledTest
+from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.holidays import Calendar, Holidays
 from cat_airflow.spec.option_types import RowLevelSecurityOption
-from cat_airflow.spec.options import InvalidOptionsError, Mistake, SetSpec, Text, has_jinja
+from cat_airflow.spec.options import ColumnNames, InvalidOptionsError, Mistake, SetSpec, Text, has_jinja
 from cat_airflow.spec.policy import Policy
 from cat_airflow.spec.privacy import Privacy
 from cat_airflow.spec.query_test import Comparison
 from cat_airflow.spec.result import Labels
+from cat_airflow.spec.spelling import matches
 from cat_airflow.spec.tables import TableName, read_table_name
 from cat_airflow.spec.time_zones import TimeZone
 
@@ -34,7 +40,10 @@ class CheckOptions(Sets, Comparison, Policy, Privacy):
         (), description="Its name, such as orders or sales.orders."
     )
     first_where: Text | None = Field(None, description="A condition in SQL. Only the rows that meet it are checked.")
+    except_: ColumnNames = Field((), description="Names or patterns of tables to leave out.")
+    rejects_path: Text | None = Field(None, description="A Parquet file for each row that breaks a check.")
     time_zone: TimeZone = None
+    holidays: Holidays = Calendar()
     row_level_security: RowLevelSecurityOption = None
 
 
@@ -54,6 +63,39 @@ class CheckDraft(Draft):
     table_name: str
     #: Set if its name would not find it again among the checks of its table.
     identity: str = ""
+    #: The table and the column that it is for, where a pattern was written. They are names, and never templates.
+    table: TableName = ()
+    column: str = ""
+
+    @property
+    def column_pattern(self) -> str:
+        check = self._with_column(self.written.read())
+        column = str(getattr(check, check.column_field or "", ""))
+        return column if "*" in column and not (self.column or has_jinja(column)) else ""
+
+    def _with_column(self, check: Check) -> Check:
+        return check.model_copy(update={str(check.column_field): self.column}) if self.column else check
+
+    def named(self, **found: Any) -> Self:
+        """Return it with the table or the column that a pattern has found, and with a name that says so."""
+        draft = replace(self, identity="", **found)
+        check, name = draft._with_column(self.written.read()), self.properties.profile.name
+        is_vague = not name and self.hides_data and check.claim != check.open_claim
+        if name and draft.column:
+            name += f" ({draft.column})"
+        if draft.table or not name:
+            name = f"{draft.table_name}: {name or (check.claim if self.hides_data else check.open_claim)}"
+        draft = replace(draft, profile=self.profile.model_copy(update={"name": name}))
+        return draft.identified() if is_vague else draft
+
+    def identified(self) -> Self:
+        own_where = self.properties.layers[-1].values.get("where")
+        return replace(self, identity=repr((self.title, *self.written, own_where)))
+
+    def narrowed(self, selection: Selection) -> Self | None:
+        """Its name is not known until its table is."""
+        is_open = _is_a_pattern(self.properties.values.get("table")) and not self.table
+        return self if selection.takes(self.profile.labels, any_name=is_open) else None
 
     @property
     def labels(self) -> Labels:
@@ -71,12 +113,13 @@ class CheckDraft(Draft):
         options = CheckOptions(**values)
         source = options.side("first")
         try:
-            check = self.written.read(partial(self._filled, source=source, around=around))
+            check = self._with_column(self.written.read(partial(self._filled, source=source, around=around)))
         except ValueError as error:
             raise InvalidOptionsError([Mistake(self.written.kind, str(error))]) from None
+        values["rejects_path"] = options.rejects_path or ""
         sources = (source.conn_id, *(other.conn_id for other in check.other_tables if other.conn_id))
         return CheckTest(
-            **values | self.common_fields(values, rendered) | {"table": options.table},
+            **values | self.common_fields(values, rendered) | {"table": self.table or options.table},
             where=self.sql(options.first_where or "", source, around).filled(),
             check=check,
             identity=self.identity,
@@ -107,6 +150,12 @@ class TableDraft(Draft):
     """An entry of ``Tables``, or the arguments of ``CatTableOperator``."""
 
     checks: tuple[CheckDraft, ...] = field(repr=False)
+    #: What its checks must still be narrowed by, once their patterns have given them names.
+    selection: Selection = field(default_factory=Selection, repr=False)
+
+    @property
+    def is_listed(self) -> bool:
+        return _is_a_pattern(self.properties.values.get("table")) and not any(check.table for check in self.checks)
 
     @property
     def parts(self) -> Sequence[Draft]:
@@ -119,10 +168,58 @@ class TableDraft(Draft):
 
     def narrowed(self, selection: Selection) -> Self | None:
         checks = tuple(check for check in self.checks if check.narrowed(selection))
-        return replace(self, checks=checks) if checks else None
+        return replace(self, checks=checks, selection=selection) if checks else None
+
+    def for_table(self, name: TableName) -> Self:
+        """Return the draft of one of the tables that its pattern selects."""
+        label = ".".join(name)
+        checks = told_apart([check.named(table=name, table_name=label) for check in self.checks])
+        return replace(self, profile=self.profile.model_copy(update={"name": label}), checks=checks)
+
+    def for_columns(self, columns: Sequence[str]) -> Self:
+        """Return it with a check for each column that a pattern matches. A pattern that matches none stays."""
+        checks = []
+        for check in self.checks:
+            pattern = check.column_pattern
+            found = [] if pattern in columns else [name for name in columns if pattern and matches(name, [pattern])]
+            checks += [check.named(column=name) for name in found] or [check.named()]
+        return replace(self, checks=tuple(each for each in told_apart(checks) if each.narrowed(self.selection)))
+
+    def with_its_columns(self, around: Surroundings) -> Self:
+        """Look up the table's columns, if a check has a pattern for them."""
+        from cat_airflow.run.table.run import open_table
+
+        if not (check := next((each for each in self.checks if each.column_pattern), None)):
+            return self
+        table = open_table(check.build(around), around.session)
+        return self.for_columns([column.name for column in table.columns])
 
     def build(self, around: Surroundings) -> TableTest:
-        checks = tuple(check.compile(around) for check in self.checks)
+        with around.session.limited_to(self.profile.timeout):
+            drafts = self.with_its_columns(around).checks
+        if not drafts:
+            raise CatTestError(self.selection.nothing_selected())
+        checks = tuple(check.compile(around) for check in drafts)
         return TableTest(
             name=self.title, labels=self.labels, timeout=self.profile.timeout, checks=checks, due=around.due
         )
+
+
+def _is_a_pattern(table: Any) -> bool:
+    """A star within double quotes or within a template is no wildcard."""
+    return isinstance(table, str) and "*" in re.sub(r'"[^"]*"|\{[{%].*?[}%]\}', "", table)
+
+
+def told_apart(checks: Sequence[CheckDraft]) -> tuple[CheckDraft, ...]:
+    """A check that repeats an earlier one's name gets a number. The history knows it by what it says, not by that."""
+    namesakes, seen, drafts = Counter(draft.title for draft in checks), Counter[str](), []
+    for draft in checks:
+        title = draft.title
+        seen[title] += 1
+        if namesakes[title] > 1:
+            draft = draft.identified()
+        if seen[title] > 1:
+            name = f"{draft.profile.name} ({seen[title]})"
+            draft = replace(draft, profile=draft.profile.model_copy(update={"name": name}))
+        drafts.append(draft)
+    return tuple(drafts)

@@ -1,8 +1,8 @@
 """Read a table as it is written, with its checks, and find every mistake in it."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +11,17 @@ from cat_airflow.loaders.document import Fields, as_properties, as_text
 from cat_airflow.loaders.layers import TEN_ROWS_SHOWN, Layer
 from cat_airflow.loaders.placeholders import names_in
 from cat_airflow.loaders.properties import WITH_JINJA, Properties
-from cat_airflow.loaders.table_draft import CheckDraft, CheckOptions, TableDraft, mistakes_of_a_check
-from cat_airflow.loaders.written_checks import Written, split
-from cat_airflow.run.table.check import Check, Offender
+from cat_airflow.loaders.table_draft import CheckDraft, CheckOptions, TableDraft, mistakes_of_a_check, told_apart
+from cat_airflow.loaders.written_checks import split
+from cat_airflow.run.table.check import HANDED_DOWN, Check, Offender
 from cat_airflow.run.table.checks import KINDS
 from cat_airflow.spec.options import Mistake
-from cat_airflow.spec.privacy import hides_data
 from cat_airflow.spec.spelling import did_you_mean
 
 #: Only a check with offending rows can use these.
 _SHARES = ("allowed_differences", "warn_above")
 #: What a table takes from defaults. A name and a file are one test's own.
-_INHERITED = {*keys.TABLE.spellings, "inherited_masks"} - {"name", "file"}
+_INHERITED = {*keys.TABLE.spellings, "inherited_masks"} - {"name", "file", "except_", "rejects_path"}
 
 
 class TableError(ValueError):
@@ -117,7 +116,10 @@ class _TableReader:
             if "checks" in block.raw or not block.is_misspelt:
                 block.complain("checks", "must be a list of checks, such as [{Not null: id}].")
         checks = [draft for entry in listed for draft in self._checks(entry)]
-        return TableDraft(self._properties.profile, self._properties, checks=tuple(_told_apart(checks)))
+        table = TableDraft(self._properties.profile, self._properties, checks=told_apart(checks))
+        for name, text in _unfit_for(table):
+            block.complain(name, text)
+        return table
 
     @staticmethod
     def _mistakes(properties: Properties) -> list[Mistake]:
@@ -153,35 +155,28 @@ class _TableReader:
         properties = self._properties_of(block, kind)
         self._check_options(block, properties)
         self._check_templates(block, (kind, *options))
-        zone = {name: value for name, value in properties.values.items() if name == "time_zone"}
-        if CheckOptions.mistakes_in(zone, properties.later):
-            zone = {}
+        handed = {name: value for name, value in properties.values.items() if name in HANDED_DOWN}
+        if CheckOptions.mistakes_in(handed, properties.later):
+            handed = {}
+        draft = partial(CheckDraft, properties.profile, properties, table_name=self._properties.profile.name)
         try:
-            tests = [(each, each.read()) for each in split(kind, as_text(block.raw[kind]), zone | options)]
+            tests = [draft(written=each).named() for each in split(kind, as_text(block.raw[kind]), handed | options)]
         except ValueError as error:
             block.complain(kind, str(error))
             return
         for name, text in _unusable(block.values, kind, len(tests)):
             block.complain(name, text)
-        for written, check in tests:
-            yield self._draft(properties, written, check)
+        yield from tests
 
     def _properties_of(self, block: _Block, kind: str) -> Properties:
         """Return a check's own properties, with those that its table hands down."""
         kept_back = ["name"] if KINDS[kind].offender is Offender.ROW else ["name", *_SHARES]
         outer = [layer.without(*kept_back) for layer in self._properties.layers]
-        own = block.layer(kind, *keys.CHECK_OPTIONS.keys() - {"time_zone"})
+        if KINDS[kind].severity != Check.severity:
+            outer.insert(0, Layer({"severity": KINDS[kind].severity}, is_default=True))
+        own = block.layer(kind, *keys.CHECK_OPTIONS.keys() - {*HANDED_DOWN})
         variables = sorted(names_in(block.values)) if own.is_in_file else []
         return Properties([*outer, own], self._properties.suite_file, variables=variables)
-
-    def _draft(self, properties: Properties, written: Written, check: Check) -> CheckDraft:
-        table_name, profile = self._properties.profile.name, properties.profile
-        if not profile.name:
-            claim = check.claim if hides_data(properties.values) else check.open_claim
-            profile = profile.model_copy(update={"name": f"{table_name}: {claim}"})
-        draft = CheckDraft(profile, properties, written=written, table_name=table_name)
-        is_vague = not properties.profile.name and not profile.name.endswith(check.open_claim)
-        return _identified(draft) if is_vague else draft
 
 
 def _unusable(values: Mapping[str, Any], kind: str, tests: int) -> Iterator[Mistake]:
@@ -191,27 +186,27 @@ def _unusable(values: Mapping[str, Any], kind: str, tests: int) -> Iterator[Mist
             yield Mistake(name, f"has no use for {label}, which has no offending rows.")
     if "differences_path" in values and tests > 1:
         yield Mistake("differences_path", "is one test's file. Give each column a check of its own.")
-    for name in values.keys() & keys.CHECK_OPTIONS.keys() - {"time_zone", *KINDS[kind].options}:
+    for name in values.keys() & keys.CHECK_OPTIONS.keys() - {*HANDED_DOWN, *KINDS[kind].options}:
         owners = " and ".join(other.key for other in KINDS.values() if name in other.options)
         yield Mistake(name, f"belongs to {owners}, not to {label}.")
     if "where" in values and not KINDS[kind].reads_rows:
         yield Mistake("where", f"does not apply to {label}.")
 
 
-def _told_apart(checks: Sequence[CheckDraft]) -> Iterator[CheckDraft]:
-    """A check that repeats an earlier one's name gets a number. The history knows it by what it says, not by that."""
-    namesakes, seen = Counter(draft.title for draft in checks), Counter[str]()
-    for draft in checks:
-        title = draft.title
-        seen[title] += 1
-        if namesakes[title] > 1:
-            draft = _identified(draft)
-        if seen[title] > 1:
-            name = f"{draft.profile.name} ({seen[title]})"
-            draft = replace(draft, profile=draft.profile.model_copy(update={"name": name}))
-        yield draft
-
-
-def _identified(draft: CheckDraft) -> CheckDraft:
-    own_where = draft.properties.layers[-1].values.get("where")
-    return replace(draft, identity=repr((draft.title, *draft.written, own_where)))
+def _unfit_for(table: TableDraft) -> Iterator[Mistake]:
+    values = table.properties.values
+    if "except_" in values and not table.is_listed:
+        yield Mistake("except_", "needs a pattern in Table, such as sales.*.")
+    if "rejects_path" in values and table.is_listed:
+        yield Mistake("rejects_path", "is one table's file, and Table is a pattern.")
+    if "rejects_path" in values and any(check.hides_data for check in table.checks):
+        yield Mistake(
+            "rejects_path", "holds whole rows, so it is refused with Mask columns or Maximum errors logged: 0."
+        )
+    if "rejects_path" in values and not any(
+        KINDS[check.written.kind].offender is Offender.ROW for check in table.checks
+    ):
+        yield Mistake("rejects_path", "has no use, since none of the checks has offending rows.")
+    for check in table.checks:
+        if "differences_path" in check.properties.values and (table.is_listed or check.column_pattern):
+            yield Mistake("checks", "Differences path is one test's file, and a pattern makes many tests.")

@@ -12,7 +12,7 @@ _PLAIN = jinja2.Environment(extensions=["jinja2.ext.do"])
 
 
 def template_mistakes(value: Any) -> Iterator[str]:
-    """By Jinja's standard syntax. In a DAG, Airflow's own environment judges, with whatever syntax the DAG chose."""
+    """It goes by Jinja's standard syntax. In a DAG, Airflow judges, with whatever syntax the DAG chose."""
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from template_mistakes(item)

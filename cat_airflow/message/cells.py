@@ -102,7 +102,7 @@ class CellWriter:
 
     @staticmethod
     def _window(text: str, earliest: int, focus: int, piece: Callable[[int], str], room: int) -> range:
-        """The characters that fit: from ``earliest`` if that reaches the focus, or else around it."""
+        """Return what fits: from ``earliest`` if that reaches the focus, or else around it."""
 
         def fill(start: int) -> range:
             used, stop = int(start > 0), start

@@ -15,7 +15,7 @@ class Grid(NamedTuple):
 
 
 def shown_columns(sample: Sample) -> list[int]:
-    """With a key: the key, then the columns that differ."""
+    """With a key, return the key, then the columns that differ."""
     differing = {at for row in sample.rows for at in row.differing}
     others = [at for at in range(len(sample.first_columns)) if at not in sample.key]
     return sample.key + [at for at in others if at in differing or not sample.key]
@@ -54,7 +54,7 @@ def table(sample: Sample) -> str:
 
 
 def blocks(sample: Sample) -> str:
-    """A block per difference, with a line per column."""
+    """Return a block per difference, with a line per column."""
     lines: list[str] = []
     rows = iter(sample.rows)
     for number, row in enumerate(rows, start=1):

@@ -42,3 +42,9 @@ def rough_duration(seconds: float) -> str:
         if count or counts:
             counts.append((count, unit))
     return " ".join(plural(count, unit) for count, unit in counts[:2] if count) or "0 seconds"
+
+
+def rounded(number: float, digits: int = 3) -> str:
+    """Word a number with so many significant digits."""
+    short = Decimal(f"{number:.{digits}g}")
+    return f"{short:,f}" if short.is_finite() and abs(short.adjusted()) < 15 else str(short)

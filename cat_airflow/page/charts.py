@@ -8,6 +8,8 @@ from typing import NamedTuple
 from cat_airflow.publish.history.records import Try
 from cat_airflow.spec.result import Result
 
+_BAND = ("usual_low", "usual_high")
+
 
 class Point(NamedTuple):
     """One try's value."""
@@ -17,6 +19,8 @@ class Point(NamedTuple):
     y: float
     value: float
     of: Try
+    #: The top and the bottom of its usual band, if it has one.
+    band: tuple[float, float] | None
 
 
 class Chart(NamedTuple):
@@ -30,9 +34,17 @@ class Chart(NamedTuple):
     gaps: list[tuple[float, Try]]
 
 
+class _Measured(NamedTuple):
+    x: float
+    value: float
+    of: Try
+    #: Its usual band's two ends, or nothing.
+    band: list[float]
+
+
 def charts(past: Sequence[Try], results: Mapping[str, Result]) -> list[Chart]:
     """``past`` is newest first. A try has the same place in every chart."""
-    series: dict[str, list[tuple[float, float, Try]]] = defaultdict(list)
+    series: dict[str, list[_Measured]] = defaultdict(list)
     gaps = []
     for at, found in enumerate(reversed(past)):
         x = round(100 * at / (len(past) - 1), 2) if len(past) > 1 else 50
@@ -40,9 +52,11 @@ def charts(past: Sequence[Try], results: Mapping[str, Result]) -> list[Chart]:
         if result is None or result.verdict == "Error":
             gaps.append((x, found))
             continue
+        band = [result.measurements[name] for name in _BAND if name in result.measurements]
+        banded = "Value" if "value" in result.measurements else "Rows"
         for title, value in _numbers(result).items():
             if value is not None and isfinite(value):
-                series[title].append((x, value, found))
+                series[title].append(_Measured(x, value, found, band if title == banded else []))
     return [_chart(title, points, gaps) for title, points in series.items()]
 
 
@@ -50,13 +64,19 @@ def _numbers(result: Result) -> dict[str, float | None]:
     rows = {"Rows": result.first_rows}
     if result.second_rows is not None:
         rows = {"Rows of the first set": result.first_rows, "Rows of the second set": result.second_rows}
-    measured = {name.replace("_", " ").capitalize(): value for name, value in result.measurements.items()}
+    own = {name: value for name, value in result.measurements.items() if name not in _BAND}
+    measured = {name.replace("_", " ").capitalize(): value for name, value in own.items()}
     return {"Differences": result.differences, **rows, **measured, "Seconds": result.seconds}
 
 
-def _chart(title: str, points: list[tuple[float, float, Try]], gaps: list[tuple[float, Try]]) -> Chart:
-    values = [value for _, value, _ in points]
+def _chart(title: str, points: list[_Measured], gaps: list[tuple[float, Try]]) -> Chart:
+    values = [value for each in points for value in (each.value, *each.band)]
     low, high = min(0, *values), max(0, *values)
-    span = (high - low) or 1
-    placed = [Point(x, round(100 - 100 * (value - low) / span, 2), value, of) for x, value, of in points]
+
+    def y(value: float) -> float:
+        return round(100 - 100 * (value - low) / ((high - low) or 1), 2)
+
+    placed = [
+        Point(x, y(value), value, of, (y(band[1]), y(band[0])) if band else None) for x, value, of, band in points
+    ]
     return Chart(title, low, high, placed, gaps)

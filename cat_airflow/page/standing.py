@@ -18,7 +18,7 @@ from cat_airflow.spec.result import Labels
 STATUSES = ("Failed", "Error", "No result", "Not run", "Unreadable", "Warned", "Accepted", "Running", "Passed")
 #: A task of these classes is a test even if it has never left a result.
 _TESTS = {"CatTestOperator", "CatTestSensor", "CatTableOperator", "CatSuiteOperator", "SuiteTable", "ListedTest"}
-_TESTS |= {"MergeRanges", "CatReconciledTable"}
+_TESTS |= {"MergeRanges", "CatReconciledTable", "ListedTable"}
 #: They leave a result only when they break.
 _PREPARATIONS = (".plan", ".tables", "-list")
 _WHY_NO_RESULT = {

@@ -45,6 +45,17 @@ def is_bare_aggregate(statement: Statement) -> bool:
     return False
 
 
+def selects_aggregate(statement: Statement) -> bool | None:
+    """Tell whether a query selects an aggregate. ``None``: it cannot be read, or has a function that may be one."""
+    from sqlglot import exp
+
+    query = parse(statement)
+    selected = _selected_nodes(query) if isinstance(query, exp.Select) else None
+    if selected and any(map(_is_aggregate, selected)):
+        return True
+    return None if not selected or any(isinstance(node, exp.Anonymous) for node in selected) else False
+
+
 def _selected_nodes(select: Any) -> list[Any]:
     """Return the nodes of the selected expressions, less what stands inside a window or a subquery."""
     from sqlglot import exp

@@ -144,7 +144,7 @@ class Session:
                     deque(rows.batches, 0)
 
     def describe(self, queries: Sequence[Query]) -> list[Sequence[Column]]:
-        """The columns of SELECTs, without running them."""
+        """Return the columns of SELECTs, without running them."""
         sources = [_source(query, None) for query in queries]
         for source in sources:
             source.columns_only = True
@@ -167,7 +167,7 @@ class Session:
             yield [reader.rows() for reader in readers]
 
     def answers(self, queries: Sequence[Query], at_most: int | None = None) -> list[list[Row]]:
-        """The rows of queries whose results are small."""
+        """Return the rows of queries whose results are small."""
         with self.read(queries, at_most) as sets:
             return [list(rows.decoded()) for rows in sets]
 
@@ -201,7 +201,7 @@ def _before_start(label: str) -> Iterator[None]:
 
 
 def explain(error: BaseException, *, private: bool) -> str:
-    """What went wrong. If ``private``, without any text from a driver, which may quote a value."""
+    """Say what went wrong. If ``private``, without any text from a driver, which may quote a value."""
     where, started = "", True
     if isinstance(error, SourceError):
         where, started, error = f"{error.label}: ", error.started, error.error

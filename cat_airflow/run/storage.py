@@ -17,7 +17,7 @@ from cat_airflow.spec.errors import CatTestError
 
 @contextmanager
 def whole_file(path: str) -> Iterator[IO[bytes]]:
-    """A scratch file with no name, whose content appears at ``path`` if the block ends well."""
+    """Give a scratch file with no name, whose content appears at ``path`` if the block ends well."""
     try:
         with tempfile.TemporaryFile(prefix="cat-airflow-") as scratch:
             yield scratch

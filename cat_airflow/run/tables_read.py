@@ -24,7 +24,7 @@ def tables_read(test: BaseTest, session: Session) -> Iterator[tuple[str, TableNa
     elif isinstance(test, CheckTest) and not test.source.file:
         yield test.source.conn_id, test.table
         for other in test.check.other_tables:
-            yield other.conn_id or test.source.conn_id, other.name
+            yield other.conn_id or test.source.conn_id, other.name or test.table
     elif isinstance(test, QueryTest):
         for source in test.sets:
             if not source.file and source.data is None and len(source.query) <= _LONGEST_QUERY:

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 @lru_cache(maxsize=1024)
 def squash(name: str) -> str:
-    """The form in which ``First query``, ``FirstQuery`` and ``first_query`` are one name."""
+    """Return the form in which ``First query``, ``FirstQuery`` and ``first_query`` are one name."""
     return "".join(name.split()).replace("_", "").casefold()
 
 
@@ -21,7 +21,7 @@ def nearest(name: str, valid: Iterable[str]) -> str | None:
 
 
 def did_you_mean(name: str, valid: Iterable[str]) -> str:
-    """A sentence to append to an error, or nothing."""
+    """Return a sentence to append to an error, or nothing."""
     match = nearest(name, valid)
     return f" Did you mean {match!r}?" if match else ""
 
@@ -53,5 +53,5 @@ def spelled(name: str, names: Iterable[str]) -> str | None:
 
 
 def spelled_like(name: str, names: Collection[str]) -> list[str]:
-    """The name itself, or else those that differ from it in letter case alone."""
+    """Return the name itself, or else those that differ from it in letter case alone."""
     return [name] if name in names else [other for other in names if other.casefold() == name.casefold()]

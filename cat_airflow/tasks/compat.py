@@ -39,7 +39,7 @@ HAS_RESULTS_PAGE = not airflow.__version__.startswith(("2.", "3.0."))
 
 
 def display_name(name: str) -> dict[str, Any]:
-    """The argument that labels a task group. Airflow 2 has none."""
+    """Return the argument that labels a task group. Airflow 2 has none."""
     return {"group_display_name": name[:250]} if name and _GROUPS_HAVE_DISPLAY_NAMES else {}
 
 

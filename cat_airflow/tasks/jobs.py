@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import ceil
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
 
 from cat_airflow.loaders.draft import Draft
 from cat_airflow.loaders.option_names import HOOK_PARAMS
 from cat_airflow.loaders.selection import Selection
+from cat_airflow.loaders.table_draft import TableDraft
 from cat_airflow.run.units import Request, Unit
 from cat_airflow.spec.base_test import BaseTest, SettledTest
 from cat_airflow.spec.errors import CatTestError
@@ -31,6 +32,8 @@ class Share(TypedDict):
     #: For a listed test that withholds nothing: its own properties, and its metadata.
     own: NotRequired[dict[str, Any]]
     row: NotRequired[dict[str, str] | None]
+    #: For a table that a pattern selects: the parts of its name.
+    table: NotRequired[list[str]]
 
 
 class UnplannedError(Exception):
@@ -93,6 +96,35 @@ class Job:
 
         return plan(self.draft.compile(suite.around), suite.session, request)
 
+    def _expanded(self, suite: "OpenSuite") -> list[Draft]:
+        from cat_airflow.run.session import StoppedError
+
+        try:
+            return suite.expand(self.draft)
+        except (Exception, StoppedError) as error:
+            raise UnplannedError(self.draft.broken(error)) from None
+
+
+class TablesJob(Job):
+    """The tables that a pattern selects, with a share for each."""
+
+    def shares(self, suite: "OpenSuite") -> list[Share]:
+        shares = []
+        for draft in cast(list[TableDraft], self._expanded(suite)):
+            names = [check.title for check in draft.checks]
+            shares.append(Share(keys=[draft.profile.name], names=names, table=list(draft.checks[0].table)))
+        if not (shares or self.may_be_empty):
+            raise CatTestError(self.selection.nothing_selected())
+        return shares
+
+    def units(self, shares: Sequence[Share], suite: "OpenSuite") -> list[Unit]:
+        (share,) = shares
+        draft = cast(TableDraft, self.draft).for_table(tuple(share["table"])).with_its_columns(suite.around)
+        checks = tuple(check for check in draft.checks if check.title in share["names"])
+        if len(checks) < len(share["names"]):
+            raise CatTestError("The table has lost a column since it was listed. Clear the task that listed it.")
+        return [Unit(replace(draft, checks=checks).compile(suite.around))]
+
 
 class ListedJob(Job):
     """The tests that the rows of a query stand for. A share holds its test's row, unless that may hold a secret."""
@@ -122,12 +154,7 @@ class ListedJob(Job):
 
     def _listed(self, suite: "OpenSuite") -> dict[str, Draft]:
         """Return the drafts by keys that hold in whatever order the rows come. Namesakes are numbered."""
-        from cat_airflow.run.session import StoppedError
-
-        try:
-            drafts = suite.expand(self.draft)
-        except (Exception, StoppedError) as error:
-            raise UnplannedError(self.draft.broken(error)) from None
+        drafts = self._expanded(suite)
         namesakes, seen, keys = Counter(draft.title for draft in drafts), Counter[str](), {}
         for draft in sorted(drafts, key=lambda each: repr((each.properties.values, each.properties.used_row))):
             seen[draft.title] += 1

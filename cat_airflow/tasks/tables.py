@@ -17,7 +17,7 @@ from cat_airflow.tasks.compat import Context, XComArg
 from cat_airflow.tasks.origin import Origin
 from cat_airflow.tasks.test_task import TestTask
 
-_PLACE = ("conn_id", "table", "file", "where")
+_PLACE = ("conn_id", "table", "file", "where", "rejects_path")
 
 
 class CatTableOperator(OptionArguments):
@@ -32,8 +32,8 @@ class CatTableOperator(OptionArguments):
     template_fields_renderers: ClassVar[dict[str, str]] = {"where": "sql"}
     option_names = (
         *_PLACE,
-        *("hook_params", "key", "ignore_columns", "mask_columns"),
-        *("maximum_errors_logged", "maximum_sample_column_length", "time_zone", "row_level_security"),
+        *("except_", "hook_params", "key", "ignore_columns", "mask_columns"),
+        *("maximum_errors_logged", "maximum_sample_column_length", "time_zone", "holidays", "row_level_security"),
         *("allowed_differences", "warn_above", "severity", "accepted_until", "accepted_up_to"),
     )
 
@@ -57,6 +57,9 @@ class CatTableOperator(OptionArguments):
         accepted_until: date | str | None = None,
         accepted_up_to: int | None = None,
         time_zone: str | None = None,
+        holidays: str | Sequence[date | str] | None = None,
+        except_: str | Sequence[str] | None = None,
+        rejects_path: "str | XComArg | None" = None,
         row_level_security: str | None = None,
         **kwargs: Any,
     ) -> None:
@@ -78,10 +81,15 @@ class CatTableOperator(OptionArguments):
         self.accepted_until = accepted_until
         self.accepted_up_to = accepted_up_to
         self.time_zone = time_zone
+        self.holidays = holidays
+        self.except_ = except_
+        self.rejects_path = rejects_path
         self.row_level_security = row_level_security
         inherited, own = self.layers(kwargs)
         self.inherited_masks = inherited.values.get("inherited_masks")
-        self._inherited = self.options.keys() - own.values.keys() - {"table", "file", "where"}
+        self._inherited = (
+            self.options.keys() - own.values.keys() - {"table", "file", "where", "except_", "rejects_path"}
+        )
         self.read_draft()
 
     @property
@@ -98,13 +106,16 @@ class CatTableOperator(OptionArguments):
             raise ValueError(f"Task {self.task_id!r}: {error}") from None
 
     def run_tests(self, context: Context) -> list[Result]:
-        around, rendered = self.open_suite(context).around, list(map(self.field, _PLACE))
+        suite, rendered = self.open_suite(context), list(map(self.field, _PLACE))
+        render_any = suite.around.render
 
         def render(value: Any) -> Any:
             """Braces that are left in what Airflow has rendered are data."""
-            return value if value in rendered else around.render(value)
+            return value if value in rendered else render_any(value)
 
-        return self.run_unit(Unit(self.read_draft().compile(replace(around, render=render))), around.session, context)
+        suite.around = replace(suite.around, render=render)
+        units = [Unit(draft.compile(suite.around)) for draft in suite.expand(self.read_draft())]
+        return [result for unit in units for result in self.run_unit(unit, suite.session, context)]
 
 
 class SuiteTable(TestTask):

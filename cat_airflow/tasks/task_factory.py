@@ -15,7 +15,7 @@ from cat_airflow.tasks.compat import BaseOperator, TaskGroup, display_name
 from cat_airflow.tasks.entries import Entry
 from cat_airflow.tasks.fan_out import Mapped
 from cat_airflow.tasks.group_arguments import helper_arguments, only, options_around, with_defaults
-from cat_airflow.tasks.jobs import Job, ListedJob
+from cat_airflow.tasks.jobs import Job, ListedJob, TablesJob
 from cat_airflow.tasks.listed_tests import add_listed_tasks
 from cat_airflow.tasks.operators import CatTestOperator
 from cat_airflow.tasks.origin import Origin
@@ -75,7 +75,8 @@ class TaskFactory:
         width = {"max_active_tis_per_dagrun": entry.suite.threads} if entry.suite.threads else {}
 
         if draft.is_listed:
-            job = ListedJob(draft, origin, self.selection, may_be_empty=not is_alone)
+            kind = TablesJob if isinstance(draft, TableDraft) else ListedJob
+            job = kind(draft, origin, self.selection, may_be_empty=not is_alone)
             return Span(*add_listed_tasks(group, entry.task_id, job, arguments | width))
         if isinstance(draft, ReconciliationDraft):
             own_group = _group_for(entry, group, arguments.pop("task_display_name"))

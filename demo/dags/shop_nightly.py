@@ -48,3 +48,4 @@ with DAG(
         key="id",
         checks=[{"row_count": "100..1000"}, {"not_null": "email", "allowed_differences": "2%", "warn_above": 1}],
     )
+    CatTableOperator(task_id="visits", table="visits", checks=[{"watch": {"by": "day", "day": "{{ ds }}"}}])

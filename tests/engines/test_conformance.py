@@ -418,3 +418,35 @@ def test_checks_of_a_whole_table(target):
     broken = [{"holds": "no_such_column > 0"}, {"row_count": len(rows)}, {"columns": {"n": "integer"}, "exact": True}]
     found = [(result.verdict, result.differences) for result in run([*kinds, *broken])]
     assert found == [("Passed", 0), ("Failed", 2), ("Error", 0), ("Passed", 0), ("Failed", len(types) + 1)]
+
+
+def test_checks_over_days_agree_with_the_oracle(target):
+    facts, last = target.facts, datetime(2021, 3, 22).date()
+    days = [last - timedelta(ago) for ago in (0, 7, 14, 21)]
+    # A day has 12 rows. On the last, the amounts are in cents and all partners have another name.
+    parts = [
+        (str(day), partner, 500 if day == last else 5) for day in days for partner in ["OX" if day == last else "ox"]
+    ]
+    columns = {"day": facts["types"]["date"], "partner": facts.get("loose", facts["text"]), "amount": facts["integer"]}
+    rows = [(day, partner, amount * (1 + at % 2), at * 2) for day, partner, amount in parts for at in range(12)]
+    table = filled(target, {**columns, "n": facts["integer"]}, rows)
+    amount, when = target.dialect.quote("amount"), {"by": "day", "day": last}
+    listed = [
+        {"watch": when},
+        {"measure": {"of": f"sum({amount})", "equals": sum(row[2] for row in rows)}},
+        {"measure": {"of": f"sum({amount})", "usual": when}},
+        {"measure": {"of": f"max({amount})", "between": [10, 10], "per": "day"}},
+        {"no_gaps": ["day", "n"]},
+    ]
+    results = watch, whole, usual, by_day, lost_days, lost_numbers = checks.check(
+        listed, conn_id=target.name, table=table
+    )
+    assert [each.verdict for each in results] == ["Failed", "Passed", *["Failed"] * 4], [
+        each.message for each in results
+    ]
+    assert "amount is 100 times its usual level" in watch.message
+    assert "No row has partner = 'ox'" in watch.message or not target.engine.predicates.exact_text
+    assert (whole.measurements["value"], usual.measurements["value"]) == (9270, 9000)
+    assert [row.cells[:2] for row in by_day.sample.rows] == [[str(last), "1000"]]
+    assert (lost_days.measurements["missing"], lost_numbers.measurements["missing"]) == (18, 11)
+    assert lost_days.sample.rows[0].cells == ["2021-03-02", "2021-03-07", "6"]

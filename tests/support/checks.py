@@ -12,9 +12,11 @@ from cat_airflow.run.steps import run_and_judge
 from cat_airflow.run.units import Unit
 
 
-def check(checks, due=None, **table):
+def check(checks, due=None, past=None, **table):
     session = Session()
     test = read_table({**table, "checks": checks}).compile(Surroundings(session, due=due))
+    if past:
+        test = test.model_copy(update={"checks": [each.model_copy(update={"past": past}) for each in test.checks]})
     return run_and_judge(Unit(test), session)
 
 
@@ -75,6 +77,12 @@ def expectations(family, column):
     yield {"not_null": column}, ROWS - len(values)
     counts = Counter(value if value == value else "NaN" for value in values)
     yield {"unique": column}, sum(count for count in counts.values() if count > 1)
+    yield (
+        {"unique": column, "nulls": "equal"},
+        sum(count for count in counts.values() if count > 1) + ROWS - len(values),
+    )
+    for ends in [(2, 2), (None, 1), (3, 5)] if read is str and family != "uuid" else []:
+        yield {"length": {column: ends}}, sum(not (ends[0] or 0) <= len(value) <= ends[1] for value in values)
     accepted = [texts[-1] if family == "not finite" else texts[0]]
     yield {"accepted_values": {column: accepted}}, sum(value != read(accepted[0]) for value in values)
     for ends in ranges:

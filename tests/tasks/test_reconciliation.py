@@ -29,7 +29,7 @@ def test_2000_tables_fit_into_airflow_s_limit(dag, tmp_path, connect):
     CatReconciliation("copy", **BETWEEN, **{"except": "t0"})
     shares = dag.get_task("copy.tables").execute({})
     assert len(shares) <= 1024
-    assert sorted(table for share in shares for table in share["tables"]) == sorted(f"t{at}" for at in range(1, 2000))
+    assert sorted(table for share in shares for table in share["keys"]) == sorted(f"t{at}" for at in range(1, 2000))
 
 
 def test_a_task_for_each_table_and_one_summary(airflow, postgres, mysql):

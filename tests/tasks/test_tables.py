@@ -90,3 +90,11 @@ def test_parsing():
         CatTableOperator(task_id="c", table=first.output, checks=[{"unique": "id"}])
         CatTableOperator.partial(task_id="d", checks=[{"unique": "id"}]).expand(table=["t", "u"])
         assert CatSuiteOperator(task_id="e", path="x", tolerance=2).defaults == {**defaults, "tolerance": 2}
+
+
+def test_a_pattern_s_tables_are_listed_and_mapped(ran):
+    assert [result["name"] for result in stored(ran, "several")] == ["orders: customer_id is not null"]
+    mapped = "select rendered_map_index, state from task_instance where task_id like 'schema.%' and map_index > -1"
+    assert dict(map(tuple, ran.query(mapped))) == {"customers": "success", "orders": "failed"}
+    (mail,) = eventually(lambda: [mail for mail in ran.mail if mail["To"] == "patterns@example.com"])
+    assert "orders: row count is as expected" in mail.get_body("plain").get_content()

@@ -3,17 +3,18 @@
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future
 from contextvars import copy_context
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from cat_airflow.publish.history.connection import open_history
 from cat_airflow.publish.history.records import Acceptance, Place
 from cat_airflow.publish.history.store import Entry, History
 from cat_airflow.run.session import error_text
-from cat_airflow.run.table.table_test import TableTest
+from cat_airflow.run.table.past import Past
+from cat_airflow.run.table.table_test import CheckTest, TableTest
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.result import Result
 
@@ -50,6 +51,8 @@ class Memory:
         if isinstance(test, TableTest):
             return test.model_copy(update={"checks": tuple(map(self.prepare, test.checks))})
         test = test.model_copy(update={"test_id": self.new_id(test.identity or test.name)})
+        if isinstance(test, CheckTest):
+            test = test.model_copy(update={"past": _Notes(self, test.test_id)})
         acceptance = self._acceptances.get(test.test_id)
         if acceptance is None or test.policy.covers(acceptance.last_day, acceptance.up_to):
             return test
@@ -66,6 +69,19 @@ class Memory:
     @cached_property
     def _acceptances(self) -> dict[str, Acceptance]:
         return self.ask(lambda history: history.acceptances([self.place.dag_id])) or {}
+
+
+class _Notes(Past):
+    """One test's notes in the history."""
+
+    def __init__(self, memory: Memory, test_id: str) -> None:
+        self._memory, self._test_id = memory, test_id
+
+    def recall(self, topics: Collection[str]) -> dict[str, Any] | None:
+        return self._memory.ask(lambda history: history.notes(self._test_id, topics))
+
+    def keep(self, notes: Mapping[str, Any]) -> None:
+        self._memory.ask(lambda history: history.keep_notes(self._test_id, notes))
 
 
 def _in_time(work: Callable[[], Answer]) -> Answer:

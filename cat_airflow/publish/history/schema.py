@@ -95,6 +95,13 @@ ACCEPTANCES = _table(
     sa.Column("given_at", _Moment, nullable=False),
     sa.Column("ended_at", _Moment),
 )
+#: What checks leave for their own later runs. A topic is a day in ISO, or a word.
+NOTES = _table(
+    "cat_notes",
+    sa.Column("test_id", _ID, primary_key=True),
+    sa.Column("topic", _ID, primary_key=True),
+    sa.Column("note", _LONG_TEXT, nullable=False),
+)
 
 
 def _make_tables(connection: Any) -> None:

@@ -3,7 +3,7 @@
 import json
 import random
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from cat_airflow.message.cells import harmless
 from cat_airflow.publish.history.records import Acceptance, Alert, KnownTest, Place, Try, digest, scope_of
-from cat_airflow.publish.history.schema import ABOUT, ACCEPTANCES, ALERTS, RESULTS, TESTS, TRIES, migrate
+from cat_airflow.publish.history.schema import ABOUT, ACCEPTANCES, ALERTS, NOTES, RESULTS, TESTS, TRIES, migrate
 from cat_airflow.spec.result import Labels, Result
 
 Done = TypeVar("Done")
@@ -105,6 +105,19 @@ class History:
 
         self._write(replace)
 
+    def notes(self, test_id: str, topics: Collection[str]) -> dict[str, Any]:
+        rows = self._among(NOTES, NOTES.c.topic, topics, NOTES.c.test_id == test_id)
+        return {row.topic: json.loads(row.note) for row in rows}
+
+    def keep_notes(self, test_id: str, notes: Mapping[str, Any]) -> None:
+        def replace(connection: Any) -> None:
+            connection.execute(NOTES.delete().where(NOTES.c.test_id == test_id, NOTES.c.topic.in_(list(notes))))
+            rows = [{"test_id": test_id, "topic": topic, "note": json.dumps(note)} for topic, note in notes.items()]
+            connection.execute(NOTES.insert(), rows)
+
+        if notes:
+            self._write(replace)
+
     def acceptances(self, dag_ids: Collection[str]) -> dict[str, Acceptance]:
         """Return those that are in force, by their test's id."""
         in_force = ACCEPTANCES.c.ended_at.is_(None), ACCEPTANCES.c.last_day >= datetime.now(UTC).date()
@@ -136,6 +149,8 @@ class History:
         old = [row.id for row in self.read(query)]
         is_later = sa.or_(ABOUT.c.pruned_before.is_(None), ABOUT.c.pruned_before < before)
         self._write(lambda connection: connection.execute(ABOUT.update().where(is_later).values(pruned_before=before)))
+        is_of_an_old_day = NOTES.c.topic < str(before.date())  # Words sort after digits.
+        self._write(lambda connection: connection.execute(NOTES.delete().where(is_of_an_old_day)))
         for some in in_parts(old):
             self._write(partial(_delete, try_ids=some))
         return len(old)

@@ -40,7 +40,7 @@ def _float_digits(column: TableColumn, dialect: Dialect) -> int:
 
 
 def _bounds(column: TableColumn, dialect: Dialect) -> tuple[float, float, float]:
-    """The lowest and the highest whole number, and the decimal places."""
+    """Return the lowest and the highest whole number, and the decimal places."""
     if column.kind is TypeKind.BOOLEAN:
         return 0, 1, 0
     if column.kind is TypeKind.INTEGER:

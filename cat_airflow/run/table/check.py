@@ -1,6 +1,7 @@
 """The base class of table checks, and the registry that each of them joins."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -8,8 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 
 from cat_airflow.run.table.forms import Form, as_typed
 from cat_airflow.run.table.seen import Plan
+from cat_airflow.spec.holidays import Calendar, Holidays
+from cat_airflow.spec.options import has_jinja
 from cat_airflow.spec.spelling import did_you_mean, squash
-from cat_airflow.spec.tables import TableName
+from cat_airflow.spec.tables import TableName, read_table_name
 from cat_airflow.spec.time_zones import TimeZone
 
 if TYPE_CHECKING:
@@ -22,6 +25,8 @@ Fill = Callable[[str, Any], Any]
 
 #: Each class of check that has been imported, by its Python name. ``checks.KINDS`` is the whole of it.
 REGISTRY: dict[str, type["Check"]] = {}
+#: The fields of every check, which its table or the defaults may give.
+HANDED_DOWN = ("time_zone", "holidays")
 
 
 class Offender(Enum):
@@ -35,9 +40,19 @@ class Offender(Enum):
 class OtherTable(NamedTuple):
     """A table that a check reads besides its own."""
 
+    #: Empty if it has the name of the check's own.
     name: TableName
     #: ``None`` if it lies in the same database.
     conn_id: str | None
+
+    @classmethod
+    def named(cls, written: str, conn_id: str) -> "OtherTable":
+        """A name with a template in it stays as it was written."""
+        name: TableName = (written,) if written else ()
+        if not has_jinja(written):
+            with suppress(ValueError):
+                name = read_table_name(written)
+        return cls(name, conn_id or None)
 
 
 def _as_key(name: str) -> str:
@@ -65,10 +80,15 @@ class Check(BaseModel):
     reads_rows: ClassVar[bool] = True
     #: Its fields that hold SQL, where a placeholder is filled in by the rules for SQL.
     sql_fields: ClassVar[tuple[str, ...]] = ()
+    #: Its field that names one column. A pattern there makes a test of each column that it matches.
+    column_field: ClassVar[str | None] = None
+    #: Its Severity, if nothing else gives it one.
+    severity: ClassVar[str] = "error"
 
     time_zone: TimeZone = Field(
         None, description="The zone of timestamps that have none, and in which days begin. UTC by default."
     )
+    holidays: Holidays = Field(Calendar(), description="A country such as US, or dates. They are no usual days.")
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
@@ -170,7 +190,7 @@ class Check(BaseModel):
         spelling = cls.spellings()[name]
         if problem["type"] == "missing":
             return f"needs {spelling}."
-        label = spelling if name in (*cls.options, "time_zone") else cls.form.label(spelling, given)
+        label = spelling if name in (*cls.options, *HANDED_DOWN) else cls.form.label(spelling, given)
         return ": ".join(str(part) for part in (label, *within, text) if part != "")
 
 

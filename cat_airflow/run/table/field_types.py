@@ -1,12 +1,13 @@
 """The types of field that several checks have. Each reads the text that was typed, and has a JSON Schema."""
 
+from datetime import date
 from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator
 
 from cat_airflow.run.table.forms import read_names
-from cat_airflow.spec.option_types import read_amount
+from cat_airflow.spec.option_types import read_amount, read_day
 
 #: What a file may hold where one value is meant. The loader hands it on as text.
 Scalar = str | float | bool | None
@@ -37,3 +38,8 @@ Names = Annotated[tuple[str, ...], PlainValidator(read_names, json_schema_input_
 Truth = Annotated[bool, PlainValidator(_read_truth, json_schema_input_type=bool)]
 #: A number of percent, written like 30%.
 Share = Annotated[Decimal, PlainValidator(_read_share, json_schema_input_type=Annotated[str, Field(pattern="%$")])]
+Day = Annotated[
+    date | None,
+    PlainValidator(read_day, json_schema_input_type=str),
+    Field(description="By default, the last whole day before the run was due."),
+]

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
 from cat_airflow.message.words import percent, some_rows
 from cat_airflow.run.table.check import Check
 from cat_airflow.run.table.field_types import Name
 from cat_airflow.run.table.seen import Plan, Scanned, Seen, Shown
+from cat_airflow.spec.errors import CatTestError
 
 if TYPE_CHECKING:
     from cat_airflow.run.table.subject import Subject
@@ -43,17 +45,28 @@ class RowCheck(Check):
             shown = subject.sampler.of_rows(offenders, offence.fields, count)
             return rows_found(subject, count, scanned.rows, offence.what, shown, sql=offenders.listing, remark=remark)
 
-        return Plan(conclude, [subject.table.count_if(offence.condition)])
+        return Plan(conclude, [subject.table.count_if(offence.condition)], lambda: offence.condition)
 
 
 class ColumnCheck(Check):
     """A check of one column, which the forms ``EachColumn`` and ``ByColumn`` name."""
+
+    column_field = "column"
 
     column: Name
 
     @property
     def about(self) -> Sequence[str]:
         return [self.column]
+
+
+def text_field(subject: "Subject", column: str, what: str) -> Field:
+    """Return a column that holds text, or raise. ``what`` needs it to."""
+    field = subject.table.field(column)
+    if not subject.table.may_hold(field, TypeKind.TEXT):
+        advice = "Test its text with Holds, or in a file source with All varchar."
+        raise CatTestError(f"{what} needs text, and {field.name} is of type {field.type_name}. {advice}")
+    return field
 
 
 def rows_found(

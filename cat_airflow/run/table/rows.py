@@ -24,6 +24,11 @@ class Rows:
         """Leave out the rows that have a NULL in one of the fields."""
         return self.where(*(f"{field.sql} is not null" for field in fields))
 
+    @property
+    def condition(self) -> str:
+        """The SQL that is true for these rows."""
+        return " and ".join(self.conditions) or "1 = 1"
+
     def select(self, cells: Iterable[str]) -> str:
         sql = f"select {', '.join(cells)} from {self.table.source}"
         if self.conditions:
@@ -44,6 +49,10 @@ class Rows:
             terms += grouping
         select = self.select([*cells, f"{self.table.dialect.count_all} as cat_rows", *aggregates])
         return f"{select}\ngroup by {', '.join(terms)}"
+
+    def repeated(self, fields: Sequence[Field]) -> str:
+        """Return a query for each combination that several rows have, with their number. The most frequent is first."""
+        return f"{self.grouped(fields)}\nhaving {self.table.dialect.count_all} > 1\norder by {len(fields) + 1} desc"
 
 
 def bracketed(condition: str) -> str:

@@ -43,8 +43,9 @@ def run_together(tests: Sequence[CheckTest], session: Session, due: datetime | N
     run = _TableRun(tests, due or datetime.now(UTC))
     if tests:
         with run.step(*range(len(tests))), session.keeping_connections():
-            run.plan(_open(tests[0], session))
+            run.plan(open_table(tests[0], session))
             run.scan()
+            run.write_rejects()
             run.conclude()
     return run.checks
 
@@ -59,7 +60,7 @@ def findings_of(run: CheckRun) -> Findings:
     return found
 
 
-def _open(test: CheckTest, session: Session) -> Table:
+def open_table(test: CheckTest, session: Session) -> Table:
     source, name = test.source, test.table
     label = f"the table {'.'.join(name)}, on connection {source.conn_id!r}"
     if source.file:
@@ -74,6 +75,7 @@ class _TableRun:
         self.checks = list(map(CheckRun, tests))
         self._due = due
         self._plans: dict[int, Plan] = {}
+        self._subjects: dict[int, Subject] = {}
         self._scans: dict[Rows, list[int]] = defaultdict(list)
         self._scanned: dict[int, Scanned] = {}
         self._accounted = 0.0
@@ -98,7 +100,7 @@ class _TableRun:
         for at, each in enumerate(self.checks):
             check = each.test.check
             with self.step(at):
-                subject = Subject(table, each.test, check.time_zone or UTC, self._due)
+                subject = self._subjects[at] = Subject(table, each.test, check.time_zone or UTC, self._due)
                 _ = subject.sampler  # A wrong name in an option is an Error today, not on the first bad day.
                 self._plans[at] = check.plan(subject)
                 if self._plans[at].aggregates is not None:
@@ -113,6 +115,20 @@ class _TableRun:
                         self._scanned[at] = outcome
                     else:
                         self.checks[at].error = outcome
+
+    def write_rejects(self) -> None:
+        """Without their file, the checks that count rows are Errors: a later task would take an older one for it."""
+        if not (path := self.checks[0].test.rejects_path) or not self._subjects:
+            return
+        from cat_airflow.run.table.rejects import Rule, write_rejects
+
+        rules = {}
+        for at, plan in self._plans.items():
+            if plan.offence and not self.checks[at].error:
+                with self.step(at):
+                    rules[at] = Rule(self.checks[at].test.name, self._subjects[at].rows, plan.offence())
+        with self.step(*rules or range(len(self.checks))):
+            write_rejects(next(iter(self._subjects.values())).table, list(rules.values()), path)
 
     def conclude(self) -> None:
         for at, plan in self._plans.items():

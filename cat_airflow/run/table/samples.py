@@ -69,11 +69,15 @@ class Sampler:
 
     def of_values(self, rows: Iterable[Row], fields: Sequence[Field], *, by_value: bool) -> Shown:
         """Show these rows. No more of them are read than are needed."""
-        test = self.test
         names = [field.name for field in fields]
-        masked = frozenset(at for at, name in enumerate(names) if self.hides(name))
-        if by_value:
-            names.append("rows")
+        return self.of_named([*names, "rows"] if by_value else names, len(names), rows)._replace(by_value=by_value)
+
+    def of_named(self, names: list[str], own: int, rows: Iterable[Row]) -> Shown:
+        """Show rows under these names, of which the first so many are columns of the table's ``own``."""
+        test = self.test
+        if not (test.differences_path or test.privacy.sample_size):
+            return Shown()
+        masked = frozenset(at for at, name in enumerate(names[:own]) if self.hides(name))
         layout = Layout([list(range(len(names)))], [names], (), [], masked)
         with (
             closing(Workspace(self.table.session.pulse)) as space,
@@ -82,7 +86,7 @@ class Sampler:
             tally = Tally(test, space, sink)
             for row in rows if test.differences_path else islice(rows, test.privacy.sample_size):
                 tally.add([alone(0, row)])
-        return Shown(shown_findings(test, Outcome(layout, tally, [0], complete=True)).sample, by_value)
+        return Shown(shown_findings(test, Outcome(layout, tally, [0], complete=True)).sample)
 
     def _is_wanted(self, count: int) -> bool:
         return bool(self.test.differences_path or (count and self.test.privacy.sample_size))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cat_airflow.reading.values import Row
+from cat_airflow.reading.values import Row, Value
 from cat_airflow.spec.result import Sample
 
 
@@ -35,6 +35,10 @@ class Seen:
     shown: Shown = field(default_factory=Shown)
     #: Selects every offending row, if one query can.
     sql: str = ""
+    #: What a list of groups shows of it, by the column's name.
+    cells: Mapping[str, Value] = field(default_factory=dict)
+    #: Whether there was too little past to judge by.
+    lacks_past: bool = False
 
 
 class Scanned(NamedTuple):
@@ -52,3 +56,5 @@ class Plan(NamedTuple):
     conclude: Callable[[Scanned], Seen]
     #: SQL to be computed in the one scan. ``None``: it needs no scan, not even for the number of rows.
     aggregates: Sequence[str] | None = ()
+    #: Gives SQL for a select list that is true for each offending row. It is set for a check that counts rows.
+    offence: Callable[[], str] | None = None

@@ -20,6 +20,7 @@ def shown_check(test: CheckTest, seen: Seen) -> Findings:
         found.differences = seen.offending
     elif seen.offending:
         found.faults = [found.summary]
+    found.lacks_past = seen.lacks_past
     if seen.rows is not None:
         found.measurements["rows"] = seen.rows
     found.measurements.update(seen.measurements)

@@ -6,10 +6,12 @@ from functools import cached_property
 
 from cat_airflow.compare.columns.layout import Layout, lay_out
 from cat_airflow.engines.predicates import Field
+from cat_airflow.message.provenance import fit_to_show
 from cat_airflow.run.table.rows import Rows, bracketed
 from cat_airflow.run.table.samples import Sampler
 from cat_airflow.run.table.table import Table
 from cat_airflow.run.table.table_test import CheckTest
+from cat_airflow.spec.privacy import MASK
 from cat_airflow.spec.spelling import matches, spelled
 
 
@@ -77,5 +79,15 @@ class Subject:
         return names
 
     def hides(self, name: str) -> bool:
-        masked = [self.table.columns[at].name for at in self.layout.masked]
-        return not self.test.privacy.sample_size or name in masked
+        """Tell whether the values of a column with this name, here or in another table, are withheld."""
+        privacy, masked = self.test.privacy, [self.table.columns[at].name for at in self.layout.masked]
+        return not privacy.sample_size or name in masked or matches(name, privacy.masks)
+
+    def equality(self, name: str, value: str | None) -> str:
+        """Word that a column has a value, unless that is withheld."""
+        if self.hides(name):
+            return f"{name} = {MASK}"
+        if value is None:
+            return f"{name} NULL"
+        most = self.test.privacy.maximum_sample_column_length
+        return f"{name} = '{fit_to_show(value)[:most]}{'…' if len(value) > most else ''}'"

@@ -1,5 +1,6 @@
 """The table that checks are about: its name as the database spells it, and its columns."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -10,6 +11,7 @@ from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
 from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.syntax_tree import selects_aggregate
 from cat_airflow.reading.values import Row
 from cat_airflow.run.restrictions import refuse_hidden_data
 from cat_airflow.run.session import Query, Session
@@ -19,6 +21,7 @@ from cat_airflow.spec.spelling import did_you_mean, spelled
 from cat_airflow.spec.tables import TableName
 
 _ALIAS = "cat_table"
+_MOST_GROUPS = 100_000
 
 
 class Table:
@@ -77,6 +80,25 @@ class Table:
 
     def ask(self, sql: str) -> list[Row]:
         return self.session.answers([self.query(sql)])[0]
+
+    def ask_for_groups(self, sql: str) -> list[Row]:
+        """Return the rows of a grouped query, or raise if they are more than are held at once."""
+        rows = self.session.answers([self.query(sql)], _MOST_GROUPS + 1)[0]
+        if len(rows) > _MOST_GROUPS:
+            raise CatTestError(f"There are more groups than the limit of {_MOST_GROUPS:,}, counting each day's apart.")
+        return rows
+
+    def may_hold(self, field: Field, *kinds: TypeKind) -> bool:
+        """Tell whether a column is of one of these kinds, or has no type and so may hold anything."""
+        return field.kind in kinds or (field.kind is TypeKind.OTHER and not self.dialect.enforces_types)
+
+    def is_aggregate(self, sql: str) -> bool | None:
+        """Tell whether a user's expression is an aggregate. ``None``: that is not known."""
+        return selects_aggregate(self.query(f"select {sql}\nfrom {self.source}").statement)
+
+    def fields_in(self, sql: str) -> list[Field]:
+        """Return the columns whose names stand in a user's SQL."""
+        return [each for each in self.fields if re.search(rf"(?<!\w){re.escape(each.name)}(?!\w)", sql, re.IGNORECASE)]
 
     def field(self, name: str) -> Field:
         names = [column.name for column in self.columns]

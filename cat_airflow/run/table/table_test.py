@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from pydantic import Field, SkipValidation
+from pydantic import ConfigDict, Field, SkipValidation
 
 from cat_airflow.run.table.check import Check
+from cat_airflow.run.table.past import Past
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.expectations import Expectation
 from cat_airflow.spec.options import SetSpec
@@ -16,6 +17,8 @@ from cat_airflow.spec.tables import TableName
 class CheckTest(BaseTest, Comparison):
     """One check of a table, which gets a result of its own."""
 
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
     check: SkipValidation[Check]
     #: Where the table lies. Its query is not used.
     source: SkipValidation[SetSpec] = Field(repr=False)
@@ -25,6 +28,9 @@ class CheckTest(BaseTest, Comparison):
     policy_is_intended: bool = False
     #: The options that it has only from defaults, which are meant for other tables too.
     inherited: frozenset[str] = frozenset()
+    #: The file for the offending rows of all of its table's checks.
+    rejects_path: str = ""
+    past: SkipValidation[Past] = Field(Past(), repr=False)
 
     @property
     def offenders(self) -> QueryTest:

@@ -1,21 +1,21 @@
 """A column of dates or timestamps, read in a check's time zone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, timedelta, tzinfo
 from typing import TYPE_CHECKING, NamedTuple
 
 from cat_airflow.engines.dialect import TypeKind
-from cat_airflow.engines.predicates import INSTANTS
+from cat_airflow.engines.predicates import INSTANTS, Field
 from cat_airflow.message.words import plural
 from cat_airflow.reading import parse
-from cat_airflow.reading.values import DAY, Value, measure, text_of
+from cat_airflow.reading.values import DAY, Row, Value, measure, text_of
 from cat_airflow.run.table import literals
 from cat_airflow.run.table.rows import Rows
 from cat_airflow.spec.errors import CatTestError
 
 if TYPE_CHECKING:
-    from cat_airflow.run.table.subject import Subject
+    from cat_airflow.run.table.table import Table
 
 
 class Latest(NamedTuple):
@@ -34,9 +34,9 @@ class Latest(NamedTuple):
 class Timeline:
     """A column of dates or timestamps. Raises for a column of any other type."""
 
-    def __init__(self, subject: "Subject", name: str) -> None:
-        self._table = table = subject.table
-        self._zone = subject.zone
+    def __init__(self, table: "Table", name: str, zone: tzinfo) -> None:
+        self._table = table
+        self._zone = zone
         declared = table.field(name)
         self._holds_dates = declared.kind is TypeKind.DATE
         self.field = literals.as_its_values(table, declared, [date.min.isoformat()])
@@ -88,34 +88,60 @@ class Timeline:
                 found.append(self._latest(value, has_zone=zoning.has_zone))
         return max(found, key=lambda latest: latest.seconds, default=None)
 
-    def _latest(self, value: Value, *, has_zone: bool) -> Latest:
-        if type(value) is str:
-            value = parse.moment(value.rstrip("0").rstrip(".") if "." in value else value)
-        scale, seconds = measure(value)
+    def seconds_of(self, value: Value) -> float:
+        """Return a value of ``cell`` on the scale of ``measure``. Without a zone, it counts as UTC."""
+        scale, seconds = measure(as_moment(value))
         self.refuse_unreadable(int(scale != "instant"))
-        instant = float(seconds)
+        return float(seconds)
+
+    def _latest(self, value: Value, *, has_zone: bool) -> Latest:
+        instant = self.seconds_of(value)
         if not has_zone:
             with suppress(OverflowError):  # Beyond Python's years, a few hours make no difference.
                 on_the_clock = datetime.min + timedelta(seconds=instant - DAY)
                 instant -= (self._zone.utcoffset(on_the_clock) or timedelta()).total_seconds()
-        return Latest(text_of(value), instant, not (has_zone or self._holds_dates))
+        return Latest(text_of(as_moment(value)), instant, not (has_zone or self._holds_dates))
 
     def rows_by_day(self, rows: Rows, first: date, last: date) -> dict[date, int]:
         """Count the rows of each day from the first to the last, in one query."""
-        days = [first + timedelta(later) for later in range((last - first).days + 1)]
-        start, *ends = (self._midnight(day) for day in [*days, last + timedelta(1)])
-        is_within = f"{self.cell} >= {start} and {self.cell} < {ends[-1]}"
+        counts = dict.fromkeys(days_between(first, last), 0)
+        return counts | {day: int(count) for day, (count,) in self.by_day(rows, first, last)}
+
+    def by_day(
+        self, rows: Rows, first: date, last: date, fields: Sequence[Field] = (), aggregates: Sequence[str] = ()
+    ) -> Iterator[tuple[date, Row]]:
+        """Yield each day that has rows, with each combination of the fields, its number of rows and its aggregates."""
+        number, within = self.numbered(rows, first, last)
+        for at, *row in self._table.ask_for_groups(within.grouped([number, *fields], *aggregates)):
+            self.refuse_unreadable(row[len(fields)] if at < 0 else 0)
+            yield first + timedelta(int(at)), tuple(row)
+
+    def numbered(self, rows: Rows, first: date, last: date) -> tuple[Field, Rows]:
+        """Return a row's day, counted from the first, and the rows up to the last. An unreadable value has day -1."""
+        midnights = list(map(self._midnight, days_between(first, last + timedelta(1))))
+        is_within = f"{self.cell} >= {midnights[0]} and {self.cell} < {midnights[-1]}"
         within = rows.where(f"({is_within} or {self._unreadable})" if self._unreadable else is_within)
-        # By comparing with each midnight, because a cast to a date would be in the session's time zone.
-        number = " ".join(f"when cat_moment < {end} then {at}" for at, end in enumerate(ends))
-        cells = [f"{self.cell} as cat_moment"]
-        if len(self._zonings) > 1:  # The literals then look at the column itself.
-            cells.append(self.field.sql)
-        numbered = f"select case {number} else -1 end as cat_day from ({within.select(cells)}) cat_moments"
-        counted = f"select cat_day, {self._table.dialect.count_all} as cat_rows from ({numbered}) cat_days"
-        found = {int(at): int(count) for at, count in self._table.ask(f"{counted} group by cat_day")}
-        self.refuse_unreadable(found.get(-1, 0))
-        return {day: found.get(at, 0) for at, day in enumerate(days)}
+
+        def search(low: int, high: int) -> str:
+            """It compares with midnights, because a cast to a date would be in the session's time zone."""
+            middle = (low + high) // 2
+            if middle == low:
+                return str(low)
+            earlier, later = search(low, middle), search(middle, high)
+            return f"case when {self.cell} < {midnights[middle]} then {earlier} else {later} end"
+
+        number = f"case when {self.cell} < {midnights[-1]} then {search(0, len(midnights) - 1)} else -1 end"
+        return Field("day", number, TypeKind.INTEGER, ""), within
 
     def _midnight(self, day: date) -> str:
         return literals.read(self._table, self.field, [day.isoformat()], self._zone)[0].sql
+
+
+def as_moment(value: Value) -> Value:
+    """Read a date or a timestamp that an engine gives as text."""
+    return parse.moment(value.rstrip("0").rstrip(".") if "." in value else value) if type(value) is str else value
+
+
+def days_between(first: date, last: date) -> list[date]:
+    """Return the days from the first to the last, with both."""
+    return [first + timedelta(later) for later in range((last - first).days + 1)]

@@ -135,3 +135,17 @@ def test_a_history_that_is_down_changes_no_verdict(trouble, postgres, sqlite, co
 def test_what_needs_the_history_names_its_connection(cli):
     status, output = cli("history", "prune", "--older-than", "9")
     assert (status, "cat_history" in output) == (1, True)
+
+
+def test_a_check_s_notes_last_from_run_to_run_and_those_of_old_days_are_pruned(database, sqlite, suite, cli):
+    table = sqlite.table("n int", [])
+    path = suite(f"Tables: [{{Table: {table}, Data source: sqlite, Checks: [Columns: unchanged]}}]")
+    assert "one more run" in cli("run", path)[1]
+    history, notes = require_history(), {"2020-01-01": [1], str(NOW.date()): {"ž": 2.5}}
+    history.keep_notes("t", notes | {"2020-01-01": 0})
+    history.keep_notes("t", notes)
+    assert history.notes("t", list(notes)) == notes
+    history.prune(NOW - timedelta(9))
+    assert list(history.notes("t", list(notes))) == [str(NOW.date())]
+    sqlite.execute(f"alter table {table} add m text")
+    assert cli("run", path)[0] == 1

@@ -310,7 +310,7 @@ def test_init_prints_a_suite_that_passes(engine, cli, suite, flags):
     wanted = ["Key: id", "- Not null: [id, code]", "- Unique: code", f"{{Columns: parent, Table: {parent}, To: id}}"]
     profiled = ["{status: ['a: b', 'no']}", "- Fresh: {loaded: 26h}", "- Between: {total: [0, null]}", "count: 1.."]
     assert [text for text in wanted + profiled if text in printed] == wanted + profiled * len(flags), printed
-    status, output = cli("run", suite(printed[printed.index("# A first suite") :]))  # Here Airflow logs too.
+    status, output = cli("run", suite(re.sub(r"(?m)^\d{4}-.*", "", printed)))  # What Airflow logs to stderr
     assert status == 0, output
 
 

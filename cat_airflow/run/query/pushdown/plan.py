@@ -53,7 +53,7 @@ def push_down(test: QueryTest, whole: Remainder, session: Session) -> Pushed:
 
 
 def _choose(test: QueryTest, engines: Sequence[Engine]) -> tuple[str, str]:
-    """A strategy's name, and the reason for it."""
+    """Return a strategy's name, and the reason for it."""
     engine = engines[0]
     if test.expectation is Expectation.ROW_COUNT:
         return COUNT, "a count needs no rows"

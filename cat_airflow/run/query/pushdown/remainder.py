@@ -29,7 +29,7 @@ class Remainder:
     statements: Sequence[Statement] = ()
 
     def restore(self, sets: Sequence[RowSet]) -> Sequence[RowSet]:
-        """The rows of ``queries``, under the user's column names and held to their sizes."""
+        """Give the rows of ``queries``, under the user's column names and held to their sizes."""
         if self.columns:
             sets = list(map(_with_names, sets, self.columns))
         if self.sizes:

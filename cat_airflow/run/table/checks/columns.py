@@ -1,15 +1,19 @@
 """The check of a table's columns and their kinds."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import pydantic
 from pydantic import PlainValidator
 
 from cat_airflow.engines.dialect import TypeKind
-from cat_airflow.message.words import is_or_are
+from cat_airflow.engines.predicates import NUMBERS
+from cat_airflow.message.words import is_or_are, plural
 from cat_airflow.run.table.check import Check, Offender
 from cat_airflow.run.table.field_types import Truth
 from cat_airflow.run.table.forms import OneValue, read_by_column
+from cat_airflow.run.table.past import NEEDS_HISTORY
 from cat_airflow.run.table.seen import Plan, Seen
 from cat_airflow.spec.spelling import did_you_mean, spelled
 
@@ -17,7 +21,8 @@ if TYPE_CHECKING:
     from cat_airflow.run.table.subject import Subject
 
 
-_KINDS = [str(kind) for kind in TypeKind]
+_KINDS = [str(kind) for kind in TypeKind] + ["number"]
+_UNCHANGED, _TOPIC = "unchanged", "columns"
 
 
 def _read_kind(value: Any) -> str:
@@ -31,8 +36,18 @@ _WrittenKind = Annotated[str, pydantic.Field(json_schema_extra={"enum": [*_KINDS
 _Kind = Annotated[str, PlainValidator(_read_kind, json_schema_input_type=_WrittenKind)]
 
 
+def _read_kinds(value: Any) -> dict[str, Any] | None:
+    return None if str(value).strip().lower() == _UNCHANGED else read_by_column(value)
+
+
+_Kinds = Annotated[
+    dict[str, _Kind] | None,
+    pydantic.BeforeValidator(_read_kinds, json_schema_input_type=dict[str, _Kind] | Literal["unchanged"]),
+]
+
+
 class Columns(Check):
-    """Each of these columns is there, and is of the kind that is listed for it."""
+    """Each of these columns is there, and is of the kind that is listed for it. Or else all are unchanged."""
 
     key = "Columns"
     form = OneValue("kinds")
@@ -40,28 +55,20 @@ class Columns(Check):
     offender = Offender.COLUMN
     reads_rows = False
 
-    kinds: Annotated[dict[str, _Kind], pydantic.BeforeValidator(read_by_column)]
+    kinds: _Kinds
     exact: Truth = pydantic.Field(False, description="With Columns: a column that is not listed offends too.")
 
     @property
     def claim(self) -> str:
-        return "columns are as listed"
+        return f"columns are {'as listed' if self.kinds else _UNCHANGED}"
 
     def plan(self, subject: "Subject") -> Plan:
-        faults = self._faults(subject)
-        summary, details = f"{is_or_are(len(faults), 'column')} not as listed.", []
-        if not faults:
-            summary = f"The columns are as listed. {len(self.kinds)} checked."
-        elif len(faults) == 1:
-            summary += f" {faults[0]}"
-        else:
-            details = [f"  {fault}" for fault in faults]
-        measurements = {"columns": len(self.kinds), "offending_columns": len(faults)}
-        return Plan(lambda _: Seen(summary, len(faults), None, measurements, details), None)
+        seen = self._against_list(subject, self.kinds) if self.kinds else _against_history(subject)
+        return Plan(lambda _: seen, None)
 
-    def _faults(self, subject: "Subject") -> list[str]:
-        types = {field.name: field.type_name for field in subject.table.declared_fields}
-        found = {name: spelled(name, types) for name in self.kinds}
+    def _against_list(self, subject: "Subject", kinds: dict[str, str]) -> Seen:
+        types = _types(subject)
+        found = {name: spelled(name, types) for name in kinds}
         others = [name for name in types if name not in found.values()]
         faults = []
         for name, column in found.items():
@@ -69,8 +76,45 @@ class Columns(Check):
                 faults.append(f"{name} is missing.{did_you_mean(name, others)}")
                 continue
             kind = subject.table.dialect.type_kind(types[column])
-            if kind != self.kinds[name]:
-                faults.append(f"{name} is {kind} ({types[column] or 'no type'}), not {self.kinds[name]}.")
+            if kinds[name] not in (kind, "number" if kind in NUMBERS else kind):
+                faults.append(f"{name} is {kind} ({types[column] or 'no type'}), not {kinds[name]}.")
         if self.exact:
             faults += [f"{name} is not listed." for name in others]
-        return faults
+        return _findings(faults, len(kinds), "as listed")
+
+
+def _against_history(subject: "Subject") -> Seen:
+    """The history keeps the columns that it saw first, and then each set whose change was accepted."""
+    test, now = subject.test, _types(subject)
+    notes = test.past.recall([_TOPIC])
+    if notes is None:
+        return Seen(f"The columns cannot be compared. {NEEDS_HISTORY}", 0, lacks_past=True)
+    if not notes:
+        test.past.keep({_TOPIC: now})
+        summary = f"The history now has its {plural(len(now), 'column')}. It needs one more run to compare them."
+        return Seen(summary, 0, lacks_past=True)
+    before = notes[_TOPIC]
+    faults = [f"{name} was dropped." for name in before if name not in now]
+    for name, type_name in now.items():
+        if name not in before:
+            faults.append(f"{name} was added, as {type_name or 'no type'}.")
+        elif type_name != before[name]:
+            faults.append(f"{name} is {type_name or 'no type'}, and was {before[name] or 'no type'}.")
+    if faults and test.policy.covers(datetime.now(UTC).date(), len(faults)):
+        test.past.keep({_TOPIC: now})
+    return _findings(faults, len(now), "as before")
+
+
+def _types(subject: "Subject") -> dict[str, str]:
+    return {field.name: field.type_name for field in subject.table.declared_fields}
+
+
+def _findings(faults: Sequence[str], columns: int, rule: str) -> Seen:
+    summary, details = f"{is_or_are(len(faults), 'column')} not {rule}.", []
+    if not faults:
+        summary = f"The columns are {rule}. {columns} checked."
+    elif len(faults) == 1:
+        summary += f" {faults[0]}"
+    else:
+        details = [f"  {fault}" for fault in faults]
+    return Seen(summary, len(faults), None, {"columns": columns, "offending_columns": len(faults)}, details)

@@ -13,6 +13,7 @@ from cat_airflow.message.words import rough_duration
 from cat_airflow.reading.values import Value, text_of
 from cat_airflow.run.table.check import Offender
 from cat_airflow.run.table.forms import ByColumn
+from cat_airflow.run.table.groups import Per, per_group, per_words
 from cat_airflow.run.table.row_check import ColumnCheck
 from cat_airflow.run.table.seen import Plan, Scanned, Seen
 from cat_airflow.run.table.timeline import Latest, Timeline
@@ -58,23 +59,23 @@ class Fresh(ColumnCheck):
 
     key = "Fresh"
     form = ByColumn("age")
-    options = ("as_of", "time_zone")
+    options = ("as_of", "time_zone", "per")
     offender = Offender.TABLE
 
     age: Annotated[timedelta, PlainValidator(_read_age, json_schema_input_type=_WrittenAge)]
     as_of: Annotated[datetime | None, PlainValidator(_read_moment, json_schema_input_type=str)] = pydantic.Field(
         None, description="With Fresh: the moment from which the age is measured. Later values are passed over."
     )
+    per: Per = ()
 
     @property
     def claim(self) -> str:
-        return f"{self.column} is fresh"
+        return f"{self.column} is fresh{per_words(self.per)}"
 
     def plan(self, subject: "Subject") -> Plan:
-        timeline = Timeline(subject, self.column)
-        if self.as_of:
-            return self._plan_as_of(subject, timeline, self.as_of)
-        return self._plan_now(subject, timeline)
+        timeline = Timeline(subject.table, self.column, subject.zone)
+        plan = self._plan_as_of(subject, timeline, self.as_of) if self.as_of else self._plan_now(subject, timeline)
+        return per_group(subject, self.per, plan)
 
     def _plan_as_of(self, subject: "Subject", timeline: Timeline, as_of: datetime) -> Plan:
         moment = as_of if as_of.tzinfo else as_of.replace(tzinfo=subject.zone)
@@ -127,7 +128,8 @@ class Fresh(ColumnCheck):
             summary = f"{start} {'more' if is_stale else 'no more'} than {limit} old.{passed_over}"
             return Seen(summary, int(is_stale), rows, {}, details)
         summary = f"{start} {rough_duration(age)} old: {latest.text}. Up to {limit} allowed.{passed_over}"
-        return Seen(summary, int(is_stale), rows, {"age_seconds": round(age, 3)}, details)
+        cells = {"newest": latest.text, "age": rough_duration(age)}
+        return Seen(summary, int(is_stale), rows, {"age_seconds": round(age, 3)}, details, cells=cells)
 
     def _passed_over(self, count: int) -> str:
         if not count:

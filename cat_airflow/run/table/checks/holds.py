@@ -1,6 +1,5 @@
 """The check that a condition in SQL is never false."""
 
-import re
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import PlainValidator
@@ -9,6 +8,7 @@ from cat_airflow.run.table.field_types import Scalar
 from cat_airflow.run.table.forms import OneValue
 from cat_airflow.run.table.row_check import Offence, RowCheck
 from cat_airflow.run.table.rows import bracketed
+from cat_airflow.spec.errors import CatTestError
 
 if TYPE_CHECKING:
     from cat_airflow.run.table.subject import Subject
@@ -38,8 +38,7 @@ class Holds(RowCheck):
         return " ".join(self.condition.split())
 
     def offence(self, subject: "Subject") -> Offence:
-        named = []
-        for field in subject.table.fields:
-            if re.search(rf"(?<!\w){re.escape(field.name)}(?!\w)", self.condition, re.IGNORECASE):
-                named.append(field)
+        if subject.table.is_aggregate(self.condition):
+            raise CatTestError("Holds is about each row, and this has an aggregate. Use Measure: {Of: …, Between: …}.")
+        named = subject.table.fields_in(self.condition)
         return Offence(f"not {bracketed(self.condition)}", named, "values for which the condition is false")

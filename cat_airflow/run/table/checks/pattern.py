@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import PlainValidator
 
-from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.message.words import plural
 from cat_airflow.run.table.field_types import Scalar
 from cat_airflow.run.table.forms import ByColumn
-from cat_airflow.run.table.row_check import ColumnCheck, Offence, RowCheck
+from cat_airflow.run.table.row_check import ColumnCheck, Offence, RowCheck, text_field
 from cat_airflow.run.table.seen import Plan, Scanned, Seen
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.regex import portable
@@ -37,12 +36,7 @@ class Pattern(RowCheck, ColumnCheck):
         return f"{self.column} matches its pattern"
 
     def offence(self, subject: "Subject") -> Offence:
-        table = subject.table
-        field = table.field(self.column)
-        is_untyped = field.kind is TypeKind.OTHER and not table.dialect.enforces_types
-        if field.kind is not TypeKind.TEXT and not is_untyped:
-            advice = "Test its text with Holds, or in a file source with All varchar."
-            raise CatTestError(f"A pattern needs text, and {field.name} is of type {field.type_name}. {advice}")
+        table, field = subject.table, text_field(subject, self.column, "A pattern")
         condition = f"not ({table.predicates.match(field, portable(self.pattern))})"
         what = f"a value of {field.name} that does not match its pattern"
         return Offence(condition, [field], what, f"All of the value must match: {self.pattern}")
@@ -60,4 +54,4 @@ class Pattern(RowCheck, ColumnCheck):
                 raise CatTestError(f"The engine gave up matching {plural(undecided, 'value')}. Simplify the pattern.")
             return plan.conclude(scanned)
 
-        return Plan(conclude, [*(plan.aggregates or ()), table.count_if(gives_up)])
+        return Plan(conclude, [*(plan.aggregates or ()), table.count_if(gives_up)], plan.offence)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Self
 
@@ -20,7 +20,7 @@ from cat_airflow.run.table.forms import Settings
 from cat_airflow.run.table.row_check import rows_found
 from cat_airflow.run.table.rows import Rows
 from cat_airflow.run.table.seen import Plan, Scanned, Seen
-from cat_airflow.spec.options import has_jinja
+from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.tables import read_table_name
 
 if TYPE_CHECKING:
@@ -61,11 +61,7 @@ class References(Check):
 
     @property
     def other_tables(self) -> Sequence[OtherTable]:
-        name: tuple[str, ...] = (self.table,)
-        if not has_jinja(self.table):
-            with suppress(ValueError):  # A variable has yet to be filled in.
-                name = read_table_name(self.table)
-        return [OtherTable(name, self.conn_id or None)]
+        return [OtherTable.named(self.table, self.conn_id)]
 
     @property
     def claim(self) -> str:
@@ -73,7 +69,8 @@ class References(Check):
 
     def plan(self, subject: "Subject") -> Plan:
         parent = subject.table.other(read_table_name(self.table), self.conn_id)
-        return Plan(_Search(self, subject, parent).conclude, None)
+        search = _Search(self, subject, parent)
+        return Plan(search.conclude, None, search.offence)
 
 
 class _Search:
@@ -91,16 +88,24 @@ class _Search:
         self._to = list(map(parent.field, check.to or check.columns))
         self._what = f"a value of {listed(check.columns)} that is not in {'.'.join(check.other_tables[0].name)}"
 
+    @property
+    def _why_not_joined(self) -> str:
+        if self._is_elsewhere:
+            return "the tables lie in two databases"
+        return "" if all(map(_are_alike, self._columns, self._to)) else "the columns' types differ"
+
+    def offence(self) -> str:
+        if reason := self._why_not_joined:
+            advice = "Give the check a table's entry of its own, and a Differences path."
+            raise CatTestError(f"Its rows cannot go to Rejects path, since {reason}. {advice}")
+        return " and ".join([*(f"{field.sql} is not null" for field in self._columns), self._has_no_partner()])
+
     def conclude(self, _: Scanned) -> Seen:
         from cat_airflow.run.query import strategy
         from cat_airflow.run.session import explain
 
         try:
-            if self._is_elsewhere:
-                reason = "the tables lie in two databases"
-            elif not all(map(_are_alike, self._columns, self._to)):
-                reason = "the columns' types differ"
-            else:
+            if not (reason := self._why_not_joined):
                 return self._in_the_database()
         except (InexactError, SourceError) as error:  # Such as two collations that do not mix
             if isinstance(error, SourceError) and not error.blames_query:

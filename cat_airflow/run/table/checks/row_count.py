@@ -7,6 +7,7 @@ from pydantic import PlainValidator
 from cat_airflow.run.table.check import Check, Offender
 from cat_airflow.run.table.field_types import Scalar
 from cat_airflow.run.table.forms import OneValue
+from cat_airflow.run.table.groups import Per, per_group, per_words
 from cat_airflow.run.table.seen import Plan, Scanned, Seen
 from cat_airflow.spec.expectations import Evidence, Expectation, RowCount
 from cat_airflow.spec.option_types import read_row_count
@@ -23,13 +24,15 @@ class CountOfRows(Check):
 
     key = "Row count"
     form = OneValue("expected")
+    options = ("per",)
     offender = Offender.TABLE
 
     expected: Annotated[RowCount, PlainValidator(read_row_count, json_schema_input_type=_Written)]
+    per: Per = ()
 
     @property
     def claim(self) -> str:
-        return "row count is as expected"
+        return f"row count{per_words(self.per)} is as expected"
 
     def plan(self, subject: "Subject") -> Plan:
         def conclude(scanned: Scanned) -> Seen:
@@ -38,4 +41,4 @@ class CountOfRows(Check):
                 summary += f" {subject.no_rows}"
             return Seen(summary, int(not holds), scanned.rows)
 
-        return Plan(conclude)
+        return per_group(subject, self.per, Plan(conclude))

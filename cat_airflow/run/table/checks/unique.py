@@ -1,7 +1,10 @@
 """The check that a column, or a combination of columns, never repeats."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import pydantic
+from pydantic import PlainValidator
 
 from cat_airflow.message.words import is_or_are
 from cat_airflow.run.table.check import Check, listed
@@ -9,9 +12,17 @@ from cat_airflow.run.table.field_types import Names
 from cat_airflow.run.table.forms import OneValue
 from cat_airflow.run.table.row_check import rows_found
 from cat_airflow.run.table.seen import Plan, Scanned, Seen
+from cat_airflow.spec.spelling import Choice
 
 if TYPE_CHECKING:
     from cat_airflow.run.table.subject import Subject
+
+
+class Nulls(Choice):
+    """Whether one NULL repeats another."""
+
+    DISTINCT = "distinct"
+    EQUAL = "equal"
 
 
 class Unique(Check):
@@ -19,8 +30,12 @@ class Unique(Check):
 
     key = "Unique"
     form = OneValue("columns")
+    options = ("nulls",)
 
     columns: Names
+    nulls: Annotated[Nulls, PlainValidator(Nulls.read, json_schema_input_type=str)] = pydantic.Field(
+        Nulls.DISTINCT, description="With Unique: equal makes NULL repeat like any value."
+    )
 
     @property
     def about(self) -> Sequence[str]:
@@ -33,11 +48,11 @@ class Unique(Check):
     def plan(self, subject: "Subject") -> Plan:
         table = subject.table
         fields = list(map(table.field, self.columns))
-        repeated = f"{subject.rows.filled(fields).grouped(fields)}\nhaving {table.dialect.count_all} > 1"
-        listing = f"{repeated}\norder by {len(fields) + 1} desc"
+        required = fields if self.nulls is Nulls.DISTINCT else []
+        listing = subject.rows.filled(required).repeated(fields)
 
         # One statement gives the count and the total, so both are of the same moment.
-        is_filled = " and ".join(f"{field.sql} is not null" for field in fields)
+        is_filled = " and ".join(f"{field.sql} is not null" for field in required) or "1 = 1"
         groups = subject.rows.grouped(fields, f"{table.count_if(is_filled)} as cat_filled")
         totals = (
             f"select {table.count_if('cat_filled > 1')} as cat_values,"
@@ -51,4 +66,9 @@ class Unique(Check):
             what, remark = f"a repeated {listed(self.columns)}", f"{is_or_are(values, 'value')} repeated."
             return rows_found(subject, count, rows, what, shown, sql=listing, remark=remark)
 
-        return Plan(conclude, None)
+        def offence() -> str:
+            alike = ", ".join(table.predicates.grouping(field)[0] for field in fields)
+            selected = f"count(case when {subject.rows.condition} then 1 end)"
+            return f"{is_filled} and {selected} over (partition by {alike}) > 1"
+
+        return Plan(conclude, None, offence)

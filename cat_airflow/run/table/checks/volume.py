@@ -1,6 +1,7 @@
 """The check that a day has about as many rows as the days before it."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
@@ -13,20 +14,19 @@ from pydantic import PlainValidator
 
 from cat_airflow.message.words import percent, plural, some_rows
 from cat_airflow.run.table.check import Check, Offender
-from cat_airflow.run.table.field_types import Name, Share
+from cat_airflow.run.table.field_types import Day, Name, Share
 from cat_airflow.run.table.forms import Settings
-from cat_airflow.run.table.rows import Rows, bracketed
+from cat_airflow.run.table.groups import Key, Per, key_of, of_groups, per_words
 from cat_airflow.run.table.seen import Plan, Scanned, Seen
-from cat_airflow.run.table.timeline import Timeline
-from cat_airflow.run.table.where import without_column
-from cat_airflow.spec.option_types import read_day
+from cat_airflow.run.table.timeline import days_between
+from cat_airflow.run.table.usual.band import WEEK
+from cat_airflow.run.table.usual.window import Window
 
 if TYPE_CHECKING:
     from cat_airflow.run.table.subject import Subject
 
 
 _MOST_DAYS = 366
-_WEEK = 7
 
 
 def _read_days(value: Any) -> int:
@@ -40,16 +40,17 @@ class Volume(Check):
 
     key = "Volume"
     form = Settings()
+    options = ("per",)
     offender = Offender.TABLE
+    column_field = "by"
 
     by: Name = pydantic.Field(description="A column of dates or timestamps.")
-    day: Annotated[date | None, PlainValidator(read_day, json_schema_input_type=str)] = pydantic.Field(
-        None, description="By default, the last whole day before the run was due."
-    )
+    day: Day = None
     days: Annotated[int, PlainValidator(_read_days, json_schema_input_type=int)] = pydantic.Field(
         28, description="How many days before it give the median. 28 by default."
     )
     within: Share = pydantic.Field(Decimal(30), description="A share of the median. 30% by default.")
+    per: Per = ()
 
     @property
     def about(self) -> Sequence[str]:
@@ -57,58 +58,63 @@ class Volume(Check):
 
     @property
     def claim(self) -> str:
-        return f"volume by {self.by} is usual"
+        return f"volume by {self.by}{per_words(self.per)} is usual"
 
     def plan(self, subject: "Subject") -> Plan:
-        timeline, day = Timeline(subject, self.by), self.day or subject.last_whole_day
-        conditions, is_cut = without_column(subject.where, timeline.field.name, subject.table.dialect.name)
-        rows = Rows(subject.table, tuple(map(bracketed, conditions)))
+        window, fields = Window.of(subject, self.by, self.day), list(map(subject.table.field, self.per))
+        days = days_between(window.day - timedelta(self.days), window.day)
 
         def conclude(_: Scanned) -> Seen:
-            counts = timeline.rows_by_day(rows, day - timedelta(self.days), day)
-            findings = self._findings(subject, day, counts, is_hidden=subject.hides(timeline.field.name))
-            if not is_cut:
-                return findings
-            remark = f"The parts of Where that name {self.by} were not applied, since it counts other days too."
-            return replace(findings, details=[*findings.details, remark])
+            whole = Counter(dict.fromkeys(days, 0))
+            groups: dict[Key, dict[date, int]] = defaultdict(lambda: dict.fromkeys(days, 0))
+            for day, row in window.timeline.by_day(window.rows, days[0], window.day, fields):
+                groups[key_of(fields, row)][day] = int(row[-1])
+                whole[day] += int(row[-1])
+            seen = self.findings(subject, window, whole)
+            if window.day in self.holidays:
+                seen = window.on_holiday(whole[window.day], is_busy=bool(seen.offending))
+            elif fields:
+                seen = of_groups(subject, fields, {key: self.findings(subject, window, groups[key]) for key in groups})
+            return replace(seen, details=[*seen.details, *window.remarks])
 
         return Plan(conclude, None)
 
-    def _findings(self, subject: "Subject", day: date, counts: Mapping[date, int], *, is_hidden: bool) -> Seen:
+    def findings(self, subject: "Subject", window: Window, counts: Mapping[date, int]) -> Seen:
+        day = window.day
         days = self._days_of_history(day, counts)
-        step = _WEEK if days >= _WEEK else 1
+        step = WEEK if days >= WEEK else 1
         compared = [day - timedelta(back) for back in range(step, days + 1, step)]
+        compared = [each for each in compared if each not in self.holidays] or compared
         rows, usual = counts[day], median(counts[each] for each in compared)
-        measurements = {"median_rows": usual}
-        name = "The day" if is_hidden else str(day)
+        name, measurements, cells = window.name, {"median_rows": usual}, {"median": Decimal(usual)}
 
         quiet_days = _empty_days_before(day, counts)
         # An empty day is usual only for a weekday that has none, in a table that is still being loaded.
-        if not rows and not usual and (step == 1 or quiet_days >= _WEEK):
+        if not rows and not usual and (step == 1 or quiet_days >= WEEK):
             also = f" Nor had the {plural(quiet_days, 'day')} before it." if quiet_days else ""
             summary = f"{name} has no rows.{also} There is no usual volume to go by."
-            return Seen(summary, 1, rows, measurements)
+            return Seen(summary, 1, rows, measurements, cells=cells)
 
         gap = abs(rows - Decimal(usual))
         is_unusual = gap * 100 > self.within * Decimal(usual)
         unit = "day" if step == 1 else "week"
         period = f"over the {plural(len(compared), unit)} before"
-        if step == _WEEK:
+        if step == WEEK:
             period = f"on the same weekday {period}"
         baseline = f"the median of {usual:,.1f}".removesuffix(".0")
         summary = f"{name} has {some_rows(rows)}, {_distance(rows, usual)} {baseline} {period}."
         summary += f" Up to {self.within:f}% allowed."
         details = []
-        if is_unusual and not is_hidden:
+        if is_unusual and not window.is_hidden:
             details.append(f"Rows of the days before, in {subject.zone}:")
-            details += [f"  {each}: {counts[each]:,}" for each in reversed(compared[:_WEEK])]
-        return Seen(summary, int(is_unusual), rows, measurements, details)
+            details += [f"  {each}: {counts[each]:,}" for each in reversed(compared[:WEEK])]
+        return Seen(summary, int(is_unusual), rows, measurements, details, cells=cells)
 
     def _days_of_history(self, day: date, counts: Mapping[date, int]) -> int:
         """Return ``Days``, or fewer if the rows begin only after a week or more of them, as those of a new table do."""
         first = min((each for each, rows in counts.items() if rows), default=day)
         since = (day - first).days
-        return since if 0 < since <= self.days - _WEEK else self.days
+        return since if 0 < since <= self.days - WEEK else self.days
 
 
 def _empty_days_before(day: date, counts: Mapping[date, int]) -> int:

@@ -1,0 +1,61 @@
+"""The check that nothing about a day is unusual."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from typing import TYPE_CHECKING
+
+import pydantic
+
+from cat_airflow.engines.predicates import Field
+from cat_airflow.run.table.check import Check, Offender
+from cat_airflow.run.table.field_types import Day, Name
+from cat_airflow.run.table.forms import Settings
+from cat_airflow.run.table.seen import Plan, Scanned, Seen
+from cat_airflow.run.table.usual.window import Window
+from cat_airflow.run.table.watch import days
+from cat_airflow.run.table.watch.oddities import judge_columns
+from cat_airflow.run.table.watch.telling import Teller
+
+if TYPE_CHECKING:
+    from cat_airflow.run.table.subject import Subject
+
+
+class Watch(Check):
+    """A day is like those before it: in its rows, and in each column's NULLs, level, values and repeats."""
+
+    key = "Watch"
+    form = Settings()
+    offender = Offender.TABLE
+    column_field = "by"
+    severity = "warn"
+
+    by: Name = pydantic.Field(description="A column of dates or timestamps.")
+    day: Day = None
+
+    @property
+    def about(self) -> Sequence[str]:
+        return [self.by]
+
+    @property
+    def claim(self) -> str:
+        return f"nothing is unusual by {self.by}"
+
+    def plan(self, subject: "Subject") -> Plan:
+        window = Window.of(subject, self.by, self.day)
+        surveyor = days.Surveyor(subject, window)
+
+        def conclude(_: Scanned) -> Seen:
+            seen = judge_day(subject, window, surveyor.fields, surveyor.days())
+            return replace(seen, details=[*seen.details, *window.remarks])
+
+        return Plan(conclude, None)
+
+
+def judge_day(subject: "Subject", window: Window, columns: Sequence[Field], measured: Mapping[date, days.Day]) -> Seen:
+    counts = {day: each.rows for day, each in measured.items()}
+    if seen := window.unjudged(counts):
+        return seen
+    compared = {day: measured[day] for day in (*window.earlier_days(counts), window.day)}
+    judged = judge_columns(columns, compared, window.day)
+    return Teller(subject, window, {day: counts[day] for day in compared}, window.band_of_rows(counts), judged).seen()

@@ -1,0 +1,1 @@
+"""The three things that a ``Measure`` can be held to: a range, another value, and its own past."""

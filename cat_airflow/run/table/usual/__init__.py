@@ -1,0 +1,1 @@
+"""What is usual for a value, by the same value on earlier days."""

@@ -1,0 +1,103 @@
+"""A tested day with the weeks before it, and the rules about them that hold whatever is measured."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import TYPE_CHECKING
+
+from cat_airflow.message.words import plural, some_rows
+from cat_airflow.run.table.rows import Rows, bracketed
+from cat_airflow.run.table.seen import Seen
+from cat_airflow.run.table.timeline import Timeline, days_between
+from cat_airflow.run.table.usual.band import FEWEST_DAYS, PAST_DAYS, WEEK, Band, deviations_for, usual_band
+from cat_airflow.run.table.usual.scales import Count, Reading
+from cat_airflow.run.table.where import without_column
+from cat_airflow.spec.holidays import Calendar
+
+if TYPE_CHECKING:
+    from cat_airflow.run.table.subject import Subject
+
+_WEEKDAYS = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
+_HOLIDAYS_COMPARED = 3
+#: Many take the day before or after a holiday off, so its rows may be this much further from the usual.
+_BESIDE_A_HOLIDAY = 0.6
+#: The rows of each day. One that is missing has none.
+Counts = Mapping[date, int]
+
+
+@dataclass(frozen=True)
+class Window:
+    """The days that a check reads. Its rows are those of ``Where``, less the parts that name the column of days."""
+
+    timeline: Timeline
+    rows: Rows
+    day: date
+    holidays: Calendar
+    #: Whether no day may be named.
+    is_hidden: bool
+    #: What the reader is to know about its rows.
+    remarks: tuple[str, ...]
+
+    @classmethod
+    def of(cls, subject: "Subject", by: str, day: date | None) -> "Window":
+        timeline = Timeline(subject.table, by, subject.zone)
+        conditions, is_cut = without_column(subject.where, timeline.field.name, subject.table.dialect.name)
+        rows = Rows(subject.table, tuple(map(bracketed, conditions)))
+        remarks = (f"The parts of Where that name {by} were not applied, since it counts other days too.",)
+        is_hidden, holidays = subject.hides(timeline.field.name), subject.test.check.holidays
+        return cls(timeline, rows, day or subject.last_whole_day, holidays, is_hidden, remarks if is_cut else ())
+
+    @property
+    def first(self) -> date:
+        return self.day - timedelta(PAST_DAYS)
+
+    @property
+    def name(self) -> str:
+        return "The day" if self.is_hidden else str(self.day)
+
+    @property
+    def weekdays(self) -> str:
+        return "such days" if self.is_hidden else _WEEKDAYS[self.day.weekday()]
+
+    def earlier_days(self, counts: Counts) -> list[date]:
+        """Return the days to judge by: those since the first row, less holidays."""
+        start = min((day for day, rows in counts.items() if rows), default=self.day)
+        return [day for day in days_between(start, self.day - timedelta(1)) if day not in self.holidays]
+
+    def band_of_rows(self, counts: Counts, values: int = 1) -> Band:
+        """``values`` is how many are judged beside these."""
+        past = {day: Reading(counts.get(day, 0), counts.get(day, 0)) for day in self.earlier_days(counts)}
+        if not past:
+            return Band(0, 0, 0)
+        is_beside_a_holiday = any(self.day + timedelta(step) in self.holidays for step in (-1, 1))
+        scale = Count(_BESIDE_A_HOLIDAY) if is_beside_a_holiday else Count()
+        return usual_band(past, self.day, counts.get(self.day, 0), scale, deviations_for(values))
+
+    def unjudged(self, counts: Counts) -> Seen | None:
+        """Return what there is to say if the day is not to be compared with earlier ones."""
+        rows = counts.get(self.day, 0)
+        if not any(counts.get(self.day - timedelta(ago)) for ago in range(WEEK + 1)):
+            return Seen(f"{self.name} has no rows, and nor has the week before it.", 1, 0)
+        if self.day in self.holidays:
+            return self.on_holiday(rows, is_busy=self.band_of_rows(counts).low > 0)
+        age = (self.day - min(day for day, some in counts.items() if some)).days
+        if age < FEWEST_DAYS or len(self.earlier_days(counts)) < WEEK:
+            return too_little_past(f"{self.name} has {some_rows(rows)}.", age, rows)
+        return None
+
+    def on_holiday(self, rows: int, *, is_busy: bool) -> Seen:
+        """``is_busy``: an ordinary day of its weekday has rows."""
+        if not rows and is_busy and self._earlier_holidays_had_rows():
+            return Seen(f"{self.name} has no rows. It is a holiday, but earlier holidays had some.", 1, 0)
+        return Seen(f"{self.name} has {some_rows(rows)}. It is a holiday, so that is all that is checked.", 0, rows)
+
+    def _earlier_holidays_had_rows(self) -> bool:
+        year = days_between(self.day - timedelta(366), self.day - timedelta(1))
+        latest = [day for day in year if day in self.holidays][-_HOLIDAYS_COMPARED:]
+        with_rows = [day for day in latest if self.timeline.rows_by_day(self.rows, day, day)[day]]
+        return 2 * len(with_rows) > len(latest)
+
+
+def too_little_past(opening: str, days: int, rows: int | None) -> Seen:
+    summary = f"{opening} There is too little past to judge by: {plural(days, 'day')}, and it needs {FEWEST_DAYS}."
+    return Seen(summary, 0, rows, lacks_past=True)

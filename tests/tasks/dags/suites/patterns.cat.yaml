@@ -1,0 +1,6 @@
+Tables:
+  - Table: '*s'
+    Data source: shop
+    Checks:
+      - Not null: '*_id'
+      - Row count: ..5
