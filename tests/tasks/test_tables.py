@@ -49,7 +49,7 @@ def test_a_suite_in_one_task_and_in_a_group(ran):
     assert [result["verdict"] for result in stored(ran, "whole")] == ["Passed", "Passed", "Failed"]
     assert [result["verdict"] for result in stored(ran, table)] == ["Passed", "Failed", "Failed"]
     (digest,) = eventually(lambda: [mail for mail in ran.mail if mail["To"] == "tables-digest@example.com"])
-    assert "3 tests: 1 passed, 2 failed" in digest["Subject"]
+    assert "3 tests: 1 passed, 1 failed, 1 warning" in digest["Subject"]
 
 
 def test_a_suite_in_one_task_writes_its_outputs(ran):

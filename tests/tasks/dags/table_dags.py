@@ -23,7 +23,7 @@ with DAG("tables", start_date=datetime(2025, 1, 15, tzinfo=UTC), schedule="@once
         severity="warn",
         checks=[{"volume": {"by": "day"}}, {"volume": {"by": "day"}, "time_zone": "America/Lima"}],
     )
-    CatTableOperator(task_id="several", conn_id="shop", table="*s", except_="cust*", checks=[{"not_null": "*_id"}])
+    CatTableOperator(task_id="several", conn_id="shop", table="*ers", except_="cust*", checks=[{"not_null": "*_id"}])
     CatTaskGroup("schema", path="suites/patterns.cat.yaml", digest=CatNotifier(to="patterns@example.com"))
     CatSuiteOperator(task_id="whole", path="suites/tables.cat.yaml", exclude_tags="strict")
     CatSuiteOperator(task_id="reported", path="suites/reported.cat.yaml")

@@ -1,5 +1,5 @@
 Tables:
-  - Table: '*s'
+  - Table: '*ers'
     Data source: shop
     Checks:
       - Not null: '*_id'
