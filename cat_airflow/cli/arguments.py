@@ -76,7 +76,9 @@ def _add_coverage(commands: Any) -> None:
 def _add_history(commands: Any) -> None:
     history = commands.add_parser("history", help="look after the database of the connection cat_history")
     prune = history.add_subparsers(dest="action", required=True).add_parser("prune", help="delete old tries")
-    prune.add_argument("--older-than", metavar="DAYS", type=_days, required=True, help="such as 90 or 90d")
+    which = prune.add_mutually_exclusive_group(required=True)
+    which.add_argument("--older-than", metavar="DAYS", type=_days, help="such as 90 or 90d")
+    which.add_argument("--test", metavar="ID", help="all of one test, by the id in its address on the results page")
 
 
 def _days(text: str) -> timedelta:

@@ -112,7 +112,7 @@ def _prune(args: argparse.Namespace) -> bool:
     with _quiet_airflow():
         from cat_airflow.cli.history import prune
 
-        return prune(args.older_than)
+        return prune(args.older_than, args.test)
 
 
 def _load(args: argparse.Namespace, selection: Selection) -> dict[Suite, list[Sink]]:

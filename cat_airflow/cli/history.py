@@ -7,13 +7,17 @@ from cat_airflow.publish.history.connection import require_history
 from cat_airflow.run.session import error_text
 
 
-def prune(older_than: timedelta) -> bool:
-    """Delete old tries, and return whether that worked."""
-    before = datetime.now(UTC) - older_than
+def prune(older_than: timedelta | None, test_id: str | None) -> bool:
+    """Delete old tries, or else all of one test's, and return whether that worked."""
     try:
-        count = require_history().prune(before)
+        history = require_history()
+        if older_than is None:
+            print(f"Tries deleted: {history.forget(str(test_id)):,}.")
+        else:
+            before = datetime.now(UTC) - older_than
+            which = f"They tested dates before {before:%Y-%m-%d %H:%M} UTC. Each test kept its newest."
+            print(f"Tries deleted: {history.prune(before):,}. {which}")
     except Exception as error:
         print(error_text(error), file=sys.stderr)
         return False
-    print(f"Tries deleted: {count:,}. They tested dates before {before:%Y-%m-%d %H:%M} UTC. Each test kept its newest.")
     return True

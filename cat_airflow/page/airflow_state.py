@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 
 from airflow.models import DagModel, DagRun, DagTag, TaskInstance
 from airflow.models.xcom import XComModel
-from sqlalchemy import and_, func, or_, select, true
+from sqlalchemy import and_, case, func, or_, select, true
 from sqlalchemy.orm import Session
 
 _KEYS = ("cat_result", "cat_results")
-_TESTED_AT = func.coalesce(DagRun.logical_date, DagRun.run_after)
+_TESTED_AT = case(
+    (DagRun.data_interval_start < DagRun.logical_date, DagRun.data_interval_start),
+    else_=func.coalesce(DagRun.logical_date, DagRun.run_after),
+)
 _TASK = TaskInstance.__table__
 #: From Airflow 3.4, each try of a task keeps a row of its own, and the map index has another name.
 _HAS_ROW_PER_TRY = "working_set" in _TASK.c

@@ -148,7 +148,8 @@ def _acceptance(visit: Visit, test: Test, form: dict[str, str]) -> Acceptance:
         raise HTTPException(400, "Give a date from today to a year from now, and a number from 0.")
     if not (reason := form.get("reason", "").replace("\0", "").strip()):
         raise HTTPException(400, "Give a reason.")
-    return Acceptance(uuid4().hex, test.known.id, last_day, up_to, str(visit.user.get_name())[:250], reason, now)
+    who, faults = str(visit.user.get_name())[:250], "\n".join(result.faults)
+    return Acceptance(uuid4().hex, test.known.id, last_day, up_to, who, reason, now, faults=faults)
 
 
 @app.get("/api/tests")

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import String, cast, func, or_, select
 
 from cat_airflow.page.standing import STATUSES, Test
 from cat_airflow.publish.history.schema import TRIES
@@ -60,16 +60,21 @@ def month_of(tests: Sequence[Test], history: History) -> Month:
     by_id = {test.known.id: test for test in tests}
     today = datetime.now(UTC).date()
     first = datetime.combine(today - timedelta(DAYS - 1), datetime.min.time(), UTC)
-    recent = select(TRIES.c.test_id, TRIES.c.tested_at, TRIES.c.status == "Passed").where(TRIES.c.tested_at >= first)
+    is_recent, day_of = TRIES.c.tested_at >= first, func.substr(cast(TRIES.c.tested_at, String), 1, 10)
+    tested = history.read(select(TRIES.c.test_id, day_of).where(is_recent))
+    ran = Counter(day for test_id, day in set(map(tuple, tested)) if test_id in by_id)
+
+    troubled = select(TRIES.c.test_id).where(is_recent, TRIES.c.status != "Passed").correlate(None)
+    query = select(TRIES.c.test_id, day_of, TRIES.c.status).where(is_recent, TRIES.c.test_id.in_(troubled))
     passes: dict[str, list[bool]] = defaultdict(list)
-    by_day: dict[date, dict[str, bool]] = defaultdict(dict)
-    for test_id, tested_at, passed in history.read(recent.order_by(TRIES.c.tested_at, TRIES.c.ran_at)):
+    failed: dict[str, set[str]] = defaultdict(set)
+    for test_id, day, status in history.read(query.order_by(TRIES.c.tested_at, TRIES.c.ran_at)):
         if test_id in by_id:
-            passes[test_id].append(bool(passed))
-            of_the_day = by_day[tested_at.date()]
-            of_the_day[test_id] = of_the_day.get(test_id, True) and bool(passed)
+            passes[test_id].append(status == "Passed")
+            if status != "Passed":
+                failed[day].add(test_id)
     dates = [first.date() + timedelta(at) for at in range(DAYS)]
-    days = [Day(day, len(by_day[day]), sum(by_day[day].values())) for day in dates]
+    days = [Day(day, ran[str(day)], ran[str(day)] - len(failed[str(day)])) for day in dates]
     changes = Counter({test_id: sum(one != other for one, other in pairwise(each)) for test_id, each in passes.items()})
     flapping = [(by_id[test_id], count) for test_id, count in changes.most_common(_MOST_LISTED) if count >= _FLAPS]
     return Month(days, _longest_failures(tests, history), flapping)

@@ -102,11 +102,15 @@ class Standings:
         return tests + self._without_results(missing, silent, has_others=bool(tests))
 
     def _missing(self, known: Sequence[KnownTest], reported: Sequence[Test]) -> list[KnownTest]:
-        """Return the tests that were there the last time, and have no result now."""
+        """Return the tests that have no result now, and were there the last time or have not passed since."""
         there = {test.known.id for test in reported}
         missing = [test for test in known if test.id not in there and not test.stands_for_all]
         last_time = max((test.latest.tested_at for test in missing if test.id not in self._tries), default=None)
-        return [test for test in missing if test.id in self._tries or test.latest.tested_at == last_time]
+        return [
+            test
+            for test in missing
+            if test.id in self._tries or test.latest.tested_at == last_time or test.latest.status != "Passed"
+        ]
 
     def _without_results(self, missing: list[KnownTest], silent: list[Instance], *, has_others: bool) -> list[Test]:
         """Give each task without a result the tests that it is named after, or else all that are missing."""

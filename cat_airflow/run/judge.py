@@ -30,8 +30,11 @@ def judge(test: BaseTest, found: Findings) -> Result:
     result.verdict = "Passed" if wording.passes else "Failed"
     result.only_warns = wording.only_warns
     summary, lines = wording.summary, list(wording.details)
+    # A limit of differences says nothing of a lost column or table. A check's fault is only its own summary.
+    is_limited = test.policy.accepted_up_to is not None and not found.summary
+    new_faults = set(faults) - set(test.accepted_faults) if is_limited else set()
     if result.blocks:
-        _soften(result, test.policy)
+        _soften(result, test.policy, is_covered=not new_faults)
     if result.accepted_until:
         summary += f" Accepted until {result.accepted_until}."
     elif result.blocks and test.policy.accepted_until:
@@ -63,11 +66,11 @@ def _word(test: BaseTest, found: Findings, faults: Sequence[str]) -> Wording:
     return Wording(summary, wording.details, passes=False)
 
 
-def _soften(result: Result, policy: Policy) -> None:
+def _soften(result: Result, policy: Policy, *, is_covered: bool) -> None:
     """Make a failure a warning, if the policy says so."""
     if policy.severity is Severity.WARN:
         result.only_warns = True
-    elif policy.covers(datetime.now(UTC).date(), result.differences):
+    elif is_covered and policy.covers(datetime.now(UTC).date(), result.differences):
         result.only_warns, result.accepted_until = True, policy.accepted_until
 
 

@@ -44,6 +44,8 @@ class BaseTest(Options):
     #: What is known before a row is read: what fails it whatever the rows are, and what is only worth saying.
     faults: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    #: The faults that it had when somebody accepted its failure.
+    accepted_faults: tuple[str, ...] = ()
     #: Its options for the task's log. Environment variables are not filled in.
     as_written: dict[str, Any] = Field(default_factory=dict, repr=False)
 

@@ -60,8 +60,15 @@ def due_time(context: Mapping[str, Any]) -> datetime | None:
 
 
 def tested_date(context: Mapping[str, Any]) -> datetime | None:
-    """Return the date that the run is about: its logical date, or else when it was due."""
-    return context.get("logical_date") or getattr(context.get("dag_run"), "run_after", None)
+    """Return the date that the run is about: its logical date, or else when it was due.
+
+    A run that was started by hand has its own time as that date, but tests an interval that began earlier.
+    """
+    run, logical_date = context.get("dag_run"), context.get("logical_date")
+    if logical_date is None:
+        return getattr(run, "run_after", None)
+    earliest: datetime = min(logical_date, getattr(run, "data_interval_start", None) or logical_date)
+    return earliest
 
 
 def instance_states(context: Mapping[str, Any], task_id: str) -> Callable[[int], str | None]:

@@ -80,6 +80,10 @@ class RunShare(Step):
             words.append(str(KeyRange(*self.share["key_range"])))
         return " ".join(words).strip()[:250]
 
+    def instance(self, context: "Context") -> str:
+        """Its tests have names of their own, and may have another index in the next run."""
+        return ""
+
     def execute(self, context: "Context") -> Any:
         from cat_airflow.run import steps
         from cat_airflow.run.judge import judge

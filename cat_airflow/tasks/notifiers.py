@@ -47,6 +47,10 @@ class CatNotifier(BaseNotifier):
         self.smtp_conn_id = smtp_conn_id
         self.slack_webhook_conn_id = slack_webhook_conn_id
         self.routes = {owner.casefold(): notifier for owner, notifier in (routes or {}).items()}
+        #: Those whose route it is.
+        self._owners: list[str] = []
+        for owner, notifier in self.routes.items():
+            notifier._owners = sorted({*notifier._owners, owner})
         self.also = also
         self.remind_every = remind_every
         self.every_time = every_time
@@ -107,8 +111,9 @@ class CatNotifier(BaseNotifier):
             channels["email", str(to)] = partial(self._mail, to, self.render_template(self.from_email, context))
         if self.slack_webhook_conn_id:
             channels["Slack", self.slack_webhook_conn_id] = partial(self._post, self.slack_webhook_conn_id)
-        for at, other in enumerate(self.also):
-            channels[getattr(other, "__name__", type(other).__name__), str(at)] = partial(_call, other, context)
+        for at, other in enumerate(self.also):  # Its address is not known, so its place must tell it from its like.
+            place = repr((at, self._owners, self.to, getattr(context.get("task"), "task_id", "")))
+            channels[getattr(other, "__name__", type(other).__name__), place] = partial(_call, other, context)
         return channels
 
     def _try(self, channel: str, deliver: Callable[[], None]) -> bool:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 from cat_airflow.loaders.loader import Settings
 from cat_airflow.loaders.option_names import DEFAULT_OPTIONS
 from cat_airflow.loaders.selection import Selection, Tags
+from cat_airflow.loaders.suite import Suite
 from cat_airflow.publish.outputs import load_for_run
+from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.result import Result
 from cat_airflow.tasks.arguments import defaults_around
 from cat_airflow.tasks.test_task import Finished, TestTask
@@ -55,10 +57,12 @@ class CatSuiteOperator(TestTask):
         selection = Selection.of(self.include_tags, self.exclude_tags, self.name_pattern)
         path = (Path(self.dag.fileloc).parent / self.path).absolute()
         sinks = load_for_run([path], Settings(self.connections, self.defaults), selection, self.log.warning)
+
+        def prepare(suite: Suite, test: BaseTest) -> BaseTest:
+            return self.prepared(test, context, "" if suite.path == path else f" in {suite.path.relative_to(path)}")
+
         # One at a time: connections are looked up over the task's one channel to Airflow.
-        self._run = SuiteRun(
-            sinks, selection, partial(self.open_suite, context), 1, prepare=lambda _, test: self.prepared(test, context)
-        )
+        self._run = SuiteRun(sinks, selection, partial(self.open_suite, context), 1, prepare=prepare)
         try:
             return self._run.run()
         finally:

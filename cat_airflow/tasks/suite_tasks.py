@@ -57,10 +57,14 @@ class _AfterTests(SuiteTask):
         for test in self.tests:
             by_file.setdefault(test.file, []).extend(test.results(upstream))
         results = [result for some in by_file.values() for result in some]
-        if all(NO_RESULT in result.message for result in results):
+        if all(NO_RESULT in result.message for result in results) and not self._has_some_run(upstream):
             raise AirflowSkipException("No test ran.")
         self.log.info("%s", overview(results))
         return by_file
+
+    def _has_some_run(self, upstream: Upstream) -> bool:
+        """Tell whether a task was killed, or has listed tests, where none has left a result."""
+        return any(upstream.state(test.first_id) == "failed" or upstream.returned(test.first_id) for test in self.tests)
 
     def results(self, context: "Context") -> list[Result]:
         return [result for some in self.results_by_file(context).values() for result in some]

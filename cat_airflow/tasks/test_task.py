@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
 
 from cat_airflow.loaders.suite import Suite
 from cat_airflow.publish.sink import PublishError, UncertainWriteError
@@ -94,22 +94,22 @@ class TestTask(SuiteTask):
         self._memory = self._memory or memory_of(context, self.log)
         return self._memory
 
-    def prepared(self, test: BaseTest, context: "Context") -> BaseTest:
+    def prepared(self, test: BaseTest, context: "Context", within: str = "") -> BaseTest:
         """Return a test with its id, and with the acceptance that the history has for it."""
         if not test.name:
-            test = test.model_copy(update={"name": self.test_name, "identity": self._identity(context)})
-        return self.memory(context).prepare(test)
+            test = test.model_copy(update={"name": self.test_name})
+        return self.memory(context).prepare(test, within + self.instance(context))
 
-    def _identity(self, context: "Context") -> str:
-        """The instances of a mapped operator share their name, and differ by their label or else by their index."""
+    def instance(self, context: "Context") -> str:
+        """Return what tells a mapped task's tests from those of its other instances: its label, or else its index."""
         index = self.memory(context).place.map_index
-        if index < 0 or self.test_name != self.task_id:
-            return self.test_name
+        if index < 0:
+            return ""
         try:
             label = self.render_template(self.map_index_template, context) if self.map_index_template else index
         except CatTestError:  # It may name what only a finished task has.
             label = index
-        return f"{self.task_id} [{label}]"
+        return f" [{label}]"
 
     @property
     def test_name(self) -> str:
@@ -169,6 +169,7 @@ class TestTask(SuiteTask):
         summary = self.report(context, results)
         trouble = self._publish(context, was_interrupted=False)
         if summary.blocks:
+            self._tell_of_warnings(context)
             is_final = summary.verdict == "Failed" or isinstance(trouble, UncertainWriteError)
             self.fail(AirflowFailException if is_final else CatTestError, summary.message)
         if trouble:
@@ -181,15 +182,26 @@ class TestTask(SuiteTask):
             return
         warned = _as_list(self.on_warning_callback) if any(result.only_warns for result in self.results) else []
         for callback in warned:
-            try:
-                callback(context)
-            except Exception:
-                self.log.exception("The on_warning_callback failed.")
+            self._call(callback, context)
         told = [*warned, *_as_list(self.on_success_callback)]
         for callback in [*_as_list(self.on_failure_callback), *_as_list(self.on_warning_callback)]:
             if isinstance(callback, CatNotifier) and not any(callback is each for each in told):
                 told.append(callback)
                 callback.send(context, self.results, only_cured=True)
+
+    def _tell_of_warnings(self, context: "Context") -> None:
+        """In a task that fails, a callback that is also one for failures will hear of the warnings then."""
+        warnings = [result for result in self.results if result.only_warns]
+        for callback in _as_list(self.on_warning_callback) if warnings and self.gives_verdicts else []:
+            if not any(callback is each for each in _as_list(self.on_failure_callback)):
+                is_ours = isinstance(callback, CatNotifier)
+                self._call(partial(cast(Any, callback).send, results=warnings) if is_ours else callback, context)
+
+    def _call(self, callback: Callable[[Any], Any], context: "Context") -> None:
+        try:
+            callback(context)
+        except Exception:
+            self.log.exception("The on_warning_callback failed.")
 
     def fail(self, kind: type[BaseException], message: str) -> NoReturn:
         from cat_airflow.tasks import task_log
@@ -244,13 +256,12 @@ class TestTask(SuiteTask):
         place: dict[str, Any] = {"log_url": result.log_url or log_url(ti), "dag_id": ti.dag_id, "run_id": ti.run_id}
         own = {"name": name, "labels": labels_of(self, name, result.labels), **place}
         own["started_at"] = result.started_at or datetime.now(UTC)
-        is_the_task_s = name == self.test_name
-        identity = self._identity(context) if is_the_task_s else name
-        own["test_id"] = result.test_id or self.memory(context).place.test_id(identity)
-        if is_the_task_s and result.verdict == "Error" and self.has_several_tests:
+        instance = self.instance(context)
+        own["test_id"] = result.test_id or self.memory(context).place.test_id(name + instance)
+        if name == self.test_name and result.verdict == "Error" and self.has_several_tests:
             own["stands_for_all"] = True
-        if name == self.task_id:
-            own["title"] = identity.replace(self.task_id, self.task_display_name, 1)
+        if name == self.task_id or instance:
+            own["title"] = (self.task_display_name if name == self.task_id else name) + instance
         return result.model_copy(update=own)
 
     @property

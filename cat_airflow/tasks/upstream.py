@@ -44,9 +44,12 @@ class Upstream:
         fits = state == "success" or (state in _UNSUCCESSFUL and any(result.blocks for result in results))
         return results if fits else []
 
+    def state(self, task_id: str, index: int | None = None) -> str | None:
+        if task_id not in self._states:
+            self._states[task_id] = instance_states(self._context, task_id)
+        return self._states[task_id](self._own_index if index is None else index)
+
     def _left(self, task_id: str, key: str, index: int | None) -> tuple[Any, str | None]:
         """Return the value, and the state of the task."""
         index = self._own_index if index is None else index
-        if task_id not in self._states:
-            self._states[task_id] = instance_states(self._context, task_id)
-        return self._context["ti"].xcom_pull(task_ids=task_id, key=key, map_indexes=index), self._states[task_id](index)
+        return self._context["ti"].xcom_pull(task_ids=task_id, key=key, map_indexes=index), self.state(task_id, index)

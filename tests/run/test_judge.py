@@ -5,6 +5,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from cat_airflow import Result, run_test
+from cat_airflow.run.judge import judge
+from cat_airflow.spec.base_test import SettledTest
+from cat_airflow.spec.findings import Findings
+from cat_airflow.spec.policy import Policy
 from tests.support.lists import check
 
 ROWS = [(at, "a") for at in range(200)]
@@ -120,3 +124,10 @@ def test_run_test_refuses_jinja(options):
 
 def test_run_test_takes_braces_that_are_data(sqlite):
     assert run_test(expectation="set is not empty", conn_id="sqlite", query="select '{{1,2},{a,b}}', '{{a,b}}'").passed
+
+
+def test_a_limited_acceptance_covers_only_the_faults_that_were_accepted():
+    policy = Policy(accepted_until="2999-01-01", accepted_up_to=1)
+    lost = SettledTest(policy=policy, faults=("The table is lost.",))
+    known = lost.model_copy(update={"accepted_faults": lost.faults})
+    assert [judge(test, Findings()).status for test in (lost, known)] == ["Failed", "Accepted"]

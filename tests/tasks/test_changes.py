@@ -19,14 +19,15 @@ def history(connect, tmp_path, sqlite):
     connect("cat_history", conn_type="sqlite", host=str(tmp_path / "history.db"))
 
 
-def night(number, operator=CatTestOperator, **arguments):
+def night(number, operator=CatTestOperator, index=-1, **arguments):
     """Runs a task, and then its callback as Airflow would."""
-    with DAG("changes", start_date=START):
+    with DAG("changes", start_date=START, schedule=None) as dag:
         task = operator(task_id="t", conn_id="sqlite", **arguments)
-    ti = SimpleNamespace(dag_id="changes", run_id=f"night {number}", task_id="t", map_index=-1, try_number=1)
+    ti = SimpleNamespace(dag_id="changes", run_id=f"night {number}", task_id="t", map_index=index, try_number=1)
     ti.xcom_push = lambda **_: None
     run = SimpleNamespace(run_type="manual", dag_id=ti.dag_id, run_id=ti.run_id)
     context = {"ti": ti, "task": task, "dag_run": run, "logical_date": START + timedelta(number)}
+    context["dag"] = dag
     try:
         task.execute(context)
     except Exception as error:
@@ -55,7 +56,7 @@ def test_a_warning_that_becomes_a_failure(history, heard):
 
 def test_a_pass_for_an_old_date_is_no_recovery(history, heard):
     subjects, notifier = heard
-    for number, count in [(5, 1), (1, 0), (6, 1)]:
+    for number, count in [(5, 1), (1, 3), (2, 0), (6, 1)]:
         night(number, **rows(count), on_failure_callback=notifier())
     assert subjects == ["Failed (new): t"]
 
@@ -104,3 +105,32 @@ def test_metrics(sqlite, monkeypatch, heard):
     monkeypatch.setattr(compat.Stats, "gauge", lambda name, value, tags: sent.update({name: value}), raising=False)
     night(0, **rows(3), on_failure_callback=heard[1]())
     assert (sent["cat.changes.t.passed"], sent["cat.changes.t.differences"]) == (0, 3)
+
+
+def test_a_failure_after_a_pass_is_new_though_an_old_date_failed_since(history, heard):
+    subjects, notifier = heard
+    for number, count in [(5, 0), (1, 1), (6, 1)]:
+        night(number, **rows(count), on_failure_callback=notifier())
+    assert subjects == ["Failed (new): t"] * 2
+
+
+def test_the_instances_of_a_mapped_task_have_their_own_pasts(history, heard, sqlite):
+    (subjects, notifier), table = heard, sqlite.table("a int, b int", ["null, 1", "1, 2"])
+    for index in (0, 1):
+        own = {"table": table, "where": f"b = {index + 1}", "checks": [{"not_null": "a"}]}
+        night(0, CatTableOperator, index, **own, on_failure_callback=notifier())
+    assert subjects == [f"Failed (new): {table}: a is not null"]
+
+
+def test_each_owner_s_other_notifier_is_told(history, heard):
+    subjects, notifier = heard
+    routed = CatNotifier(routes={"ann": notifier(), "bob": notifier()})
+    night(0, **rows(1), owner="ann, bob", on_failure_callback=routed)
+    assert len(subjects) == 2
+
+
+def test_a_warning_is_told_though_its_task_fails(heard, sqlite):
+    (subjects, notifier), table = heard, sqlite.table("a int, b int", ["null, null"])
+    checks = [{"not_null": "a"}, {"not_null": "b", "severity": "warn"}]
+    night(0, CatTableOperator, table=table, checks=checks, on_failure_callback=id, on_warning_callback=notifier())
+    assert subjects == [f"Warning: {table}: b is not null"]

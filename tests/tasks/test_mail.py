@@ -45,7 +45,7 @@ def test_a_refused_recipient_is_logged_and_the_others_get_their_mail(connect, mo
     monkeypatch.setattr(CatNotifier, "log", log)
     with mail_server() as (fields, received):
         notifier = CatNotifier(to="a@example.com, gone@example.com", smtp_conn_id=connect("picky", **fields))
-        notifier.send_digest({}, [Result(verdict="Failed", name="t")], "suite")
+        notifier.send_digest({"dag": None}, [Result(verdict="Failed", name="t")], "suite")
     assert len(received) == 1
     (line,) = logged
     assert "gone@example.com" in line

@@ -68,7 +68,8 @@ def test_a_suite_that_is_cut_short_keeps_its_results_and_a_retry_stores_no_row_t
     written = report(net, "slow")
     assert (written["run"]["interrupted"], [each["name"] for each in written["results"]]) == (True, ["quick"])
     its_results = "dag_id = 'net_cut_short' and task_id = 'slow' and key = 'cat_results'"
-    ((stored,),) = net.query(f"select cast(value as text) from xcom where {its_results}")
+    ((value,),) = net.query(f"select value from xcom where {its_results}")
+    stored = str(bytes(value) if isinstance(value, memoryview) else value)  # Airflow 2 stores bytes.
     assert ("The set is empty." in stored, "interrupted by AirflowTaskTimeout" in stored) == (True, True)
     assert net.tries("net_cut_short", "retried") == [2]
     assert sorted(postgres.execute("table cut_short_results")) == [("broken",), ("quick",)]

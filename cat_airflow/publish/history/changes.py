@@ -35,9 +35,11 @@ class Audience:
     def _change(self, result: Result, last: Alert | None, history: History) -> Change | None:
         if last is None or last.status == "Passed":
             return None if result.passed else Change.NEW
-        if result.passed:  # A pass for an earlier date says nothing about the failure.
-            return Change.RECOVERED if self.tested_at >= last.tested_at else None
-        since = _statuses_since(last, history)
+        if self.tested_at < last.tested_at:  # An earlier date says nothing about the failure that is known.
+            return None
+        if result.passed:
+            return Change.RECOVERED
+        since = _statuses_between(last, self.tested_at, history)
         if "Passed" in since:
             return Change.NEW
         if result.status == "Accepted":
@@ -59,6 +61,8 @@ class Audience:
         history.note_alerts(alerts)
 
 
-def _statuses_since(alert: Alert, history: History) -> set[str]:
-    later = TRIES.c.ran_at > alert.sent_at, TRIES.c.tested_at >= alert.tested_at
-    return {each.status for each in history.tries(TRIES.c.test_id == alert.test_id, *later)}
+def _statuses_between(alert: Alert, tested_at: datetime, history: History) -> set[str]:
+    """Return those of the tries for the dates after an alert's, and for its own date since it was sent."""
+    is_later = (TRIES.c.tested_at > alert.tested_at) | (TRIES.c.ran_at > alert.sent_at)
+    dates = TRIES.c.tested_at.between(alert.tested_at, tested_at)
+    return {each.status for each in history.tries(TRIES.c.test_id == alert.test_id, dates, is_later)}

@@ -46,18 +46,22 @@ class Memory:
             self._log.warning("%s", f"The history is down, and this run goes on without it. {error_text(error)}")
             return None
 
-    def prepare(self, test: BaseTest) -> BaseTest:
-        """Give a test its id, and the acceptance that somebody has given its failure."""
+    def prepare(self, test: BaseTest, within: str = "") -> BaseTest:
+        """Give a test its id, and the acceptance that somebody has given its failure.
+
+        ``within`` tells it from the same test elsewhere in its task: in another file, or another mapped instance.
+        """
         if isinstance(test, TableTest):
-            return test.model_copy(update={"checks": tuple(map(self.prepare, test.checks))})
-        test = test.model_copy(update={"test_id": self.new_id(test.identity or test.name)})
+            return test.model_copy(update={"checks": tuple(self.prepare(each, within) for each in test.checks)})
+        test = test.model_copy(update={"test_id": self.new_id((test.identity or test.name) + within)})
         if isinstance(test, CheckTest):
             test = test.model_copy(update={"past": _Notes(self, test.test_id)})
         acceptance = self._acceptances.get(test.test_id)
         if acceptance is None or test.policy.covers(acceptance.last_day, acceptance.up_to):
             return test
         accepted = {"accepted_until": acceptance.last_day, "accepted_up_to": acceptance.up_to}
-        return test.model_copy(update={"policy": test.policy.model_copy(update=accepted)})
+        faults = tuple(acceptance.faults.splitlines())
+        return test.model_copy(update={"policy": test.policy.model_copy(update=accepted), "accepted_faults": faults})
 
     def new_id(self, identity: str) -> str:
         self._namesakes[identity] += 1

@@ -91,3 +91,5 @@ class Acceptance(NamedTuple):
     reason: str
     given_at: datetime
     ended_at: datetime | None = None
+    #: The faults that it covers, such as a lost column, a line each.
+    faults: str = ""

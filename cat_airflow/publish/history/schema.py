@@ -94,6 +94,7 @@ ACCEPTANCES = _table(
     sa.Column("reason", sa.Text, nullable=False),
     sa.Column("given_at", _Moment, nullable=False),
     sa.Column("ended_at", _Moment),
+    sa.Column("faults", _LONG_TEXT, nullable=False),
 )
 #: What checks leave for their own later runs. A topic is a day in ISO, or a word.
 NOTES = _table(

@@ -59,7 +59,7 @@ class History:
 
     def read(self, query: Any) -> list[Any]:
         with self._engine.connect() as connection:
-            return list(connection.execute(query))
+            return list(connection.execute(query).all())
 
     def record(self, entries: Sequence[Entry]) -> None:
         """Store results. One that is there already is left alone."""
@@ -154,6 +154,19 @@ class History:
         for some in in_parts(old):
             self._write(partial(_delete, try_ids=some))
         return len(old)
+
+    def forget(self, test_id: str) -> int:
+        """Delete all that is known of one test. Returns how many tries it had."""
+        tries = [each.id for each in self.tries(TRIES.c.test_id == test_id)]
+
+        def delete(connection: Any) -> None:
+            for some in in_parts(tries):
+                _delete(connection, some)
+            for column in (TESTS.c.id, NOTES.c.test_id, ALERTS.c.test_id, ACCEPTANCES.c.test_id):
+                connection.execute(column.table.delete().where(column == test_id))
+
+        self._write(delete)
+        return len(tries)
 
 
 def in_parts(items: Iterable[Done]) -> Iterator[list[Done]]:

@@ -4,6 +4,7 @@ import glob
 from base64 import b64decode
 from collections import defaultdict
 from collections.abc import Sequence
+from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,6 +32,10 @@ _SCHEMAS = """
         coalesce(bool_or(logical_type like 'TimestampType(isAdjustedToUTC=1%NANOS=NanoSeconds%'), false)
     from parquet_schema(?) group by file_name
 """
+
+#: Writers leave NaN out of a column's statistics, from which DuckDB would conclude that there is none. 1.2 has no such
+#: option, and does not conclude that.
+_WITH_NAN = "" if version("duckdb").startswith("1.2.") else ", can_have_nan = true"
 
 
 class _Run(NamedTuple):
@@ -82,7 +87,7 @@ def _runs(connection: Any, paths: Sequence[Any]) -> list[_Run]:
             connection.register(source, read_by_arrow([plain[at] for at in numbers], file_system))
         else:
             files = literals(patterns[at] for at in numbers)
-            source = f"read_parquet({files}, hive_partitioning = false, filename = '{FILE_NUMBER}')"
+            source = f"read_parquet({files}, hive_partitioning = false, filename = '{FILE_NUMBER}'{_WITH_NAN})"
             number = f"list_position({literals(urls[at] for at in numbers)}, {FILE_NUMBER}) - 1"
         runs.append(_run(connection, source, f"{numbers[0]} + {number}", {} if needs_arrow else units))
     return runs

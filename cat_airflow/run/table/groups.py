@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import pydantic
 
@@ -16,12 +16,15 @@ from cat_airflow.run.table.field_types import Names
 from cat_airflow.run.table.seen import Plan, Scanned, Seen
 from cat_airflow.run.table.timeline import as_moment
 from cat_airflow.run.table.usual.band import PAST_DAYS
+from cat_airflow.spec.errors import CatTestError
 
 if TYPE_CHECKING:
     from cat_airflow.run.table.subject import Subject
 
 #: A group's values, as text that is the same from every engine.
 Key = tuple[str | None, ...]
+Place = TypeVar("Place")
+Item = TypeVar("Item")
 Per = Annotated[Names, pydantic.Field(description="Judge each group of rows with the same values in these columns.")]
 
 #: A group is usually there if it was in so many runs at least, and in this part of all that are remembered.
@@ -36,6 +39,13 @@ def per_words(per: Sequence[str]) -> str:
 
 def key_of(fields: Sequence[Field], values: Row) -> Key:
     return tuple(map(_as_text, fields, values))
+
+
+def put(groups: dict[Place, Item], place: Place, item: Item) -> None:
+    """Keep what belongs to a group. Only a column without a type can give two groups that read the same."""
+    if place in groups:
+        raise CatTestError("Two groups differ only in their type, as 1 and '1' do. Give the column of Per one type.")
+    groups[place] = item
 
 
 def _as_text(field: Field, value: Value) -> str | None:
@@ -56,10 +66,10 @@ def per_group(subject: "Subject", per: Sequence[str], plan: Plan) -> Plan:
     fields = list(map(subject.table.field, per))
 
     def conclude(_: Scanned) -> Seen:
-        groups = {}
+        groups: dict[Key, Seen] = {}
         for row in subject.table.ask_for_groups(subject.rows.grouped(fields, *plan.aggregates or ())):
             rows, *values = row[len(fields) :]
-            groups[key_of(fields, row)] = plan.conclude(Scanned(int(rows), tuple(values)))
+            put(groups, key_of(fields, row), plan.conclude(Scanned(int(rows), tuple(values))))
         for key in _lost(subject, fields, list(groups)):
             groups[key] = Seen("It has no rows, and usually has some.", 1, 0)
         return of_groups(subject, fields, groups)
@@ -87,18 +97,21 @@ def of_groups(subject: "Subject", fields: Sequence[Field], groups: Mapping[Key, 
         return Seen(f"There is no group by {by}. {subject.no_rows}", 1, 0)
     offending = sorted((key for key, seen in groups.items() if seen.offending), key=str)
     measurements = {"groups": len(groups), "offending_groups": len(offending)}
+    if not offending and (unjudged := sum(seen.lacks_past for seen in groups.values())):
+        summary = f"{unjudged:,} of {plural(len(groups), 'group')} by {by} cannot be judged. Each needs 3 earlier days."
+        return Seen(summary, 0, rows, measurements, lacks_past=True)
     if not offending:
         return Seen(f"{plural(len(groups), 'group')} by {by} checked, and none breaks the rule.", 0, rows, measurements)
 
     summary = f"{len(offending):,} of {plural(len(groups), 'group')} by {by} {_breaks(len(offending))} the rule."
     if not subject.test.privacy.sample_size:
-        return Seen(summary, 1, rows, measurements)
+        return Seen(summary, 1, rows, measurements, extent=len(offending))
     first = groups[offending[0]]
     summary += f" For {_described(subject, fields, offending[0])}: {first.summary}"
     headers = list(dict.fromkeys(name for key in offending for name in groups[key].cells))
     cells = ((*key, *(groups[key].cells.get(name) for name in headers), groups[key].rows or 0) for key in offending)
     shown = subject.sampler.of_named([*(field.name for field in fields), *headers, "rows"], len(fields), cells)
-    return Seen(summary, 1, rows, measurements, first.details, shown)
+    return Seen(summary, 1, rows, measurements, first.details, shown, extent=len(offending))
 
 
 def _breaks(count: int) -> str:

@@ -14,12 +14,12 @@ from cat_airflow.spec.findings import Findings
 
 
 def shown_check(test: CheckTest, seen: Seen) -> Findings:
-    """A check of the table as a whole has no differences to count or to allow, so its offence is a fault."""
+    """A check of the table as a whole has no differences to allow, so its offence is a fault."""
     found = Findings(summary=fit_to_show(seen.summary), first_rows=seen.rows, complete=True, sample=seen.shown.sample)
     if test.check.offender is not Offender.TABLE:
         found.differences = seen.offending
     elif seen.offending:
-        found.faults = [found.summary]
+        found.faults, found.differences = [found.summary], seen.extent
     found.lacks_past = seen.lacks_past
     if seen.rows is not None:
         found.measurements["rows"] = seen.rows

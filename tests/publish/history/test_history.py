@@ -149,3 +149,24 @@ def test_a_check_s_notes_last_from_run_to_run_and_those_of_old_days_are_pruned(d
     assert list(history.notes("t", list(notes))) == [str(NOW.date())]
     sqlite.execute(f"alter table {table} add m text")
     assert cli("run", path)[0] == 1
+
+
+def test_one_test_can_be_forgotten(database, cli):
+    history, gone = require_history(), entry(0, name="gone")
+    history.record([gone, entry(0)])
+    history.keep_notes(gone.result.test_id, {"columns": 1})
+    assert cli("history", "prune", "--test", gone.result.test_id) == (0, "Tries deleted: 1.\n")
+    assert [test.name for test in history.tests(["dag"])] == ["t"]
+    assert not history.notes(gone.result.test_id, ["columns"]) and not history.results([gone.as_try().id])
+
+
+def test_a_month_at_a_glance(database):
+    from cat_airflow.page.overviews import month_of
+    from cat_airflow.page.standing import Test
+
+    history = require_history()
+    history.record([entry(-ago, "Passed", name="steady") for ago in range(5)])
+    history.record([entry(-ago, ("Failed", "Passed")[ago % 2], name="flaps") for ago in range(4)])
+    month = month_of([Test(known, known.latest) for known in history.tests(["dag"])], history)
+    assert [(day.tests, day.passed) for day in month.days[-6:]] == [(0, 0), (1, 1), (2, 2), (2, 1), (2, 2), (2, 1)]
+    assert [(test.known.name, changes) for test, changes in month.flapping] == [("flaps", 3)]

@@ -7,6 +7,7 @@ import re
 from datetime import UTC, datetime, timedelta
 
 import jsonschema
+import pyarrow.parquet
 import pytest
 import yaml
 from hypothesis import assume, given, settings
@@ -337,3 +338,10 @@ def test_a_rewritten_pattern_means_the_same(pattern):
     letters = ["", *"abc1٣.]- \n"]
     for text in {one + two + three for one in letters for two in letters for three in letters[:3]}:
         assert bool(re.fullmatch(rewritten, text, re.DOTALL)) == bool(re.fullmatch(pattern, text, re.ASCII | re.DOTALL))
+
+
+def test_nan_in_a_file_is_out_of_range_though_its_statistics_leave_it_out(tmp_path):
+    path = tmp_path / "ratios.parquet"
+    pyarrow.parquet.write_table(pyarrow.table({"ratio": [0.5, float("nan")]}), path)
+    (result,) = check([{"between": {"ratio": [0, 1]}}], file=str(path))
+    assert (result.verdict, result.differences, len(result.sample.rows)) == ("Failed", 1, 1)

@@ -151,3 +151,26 @@ def test_columns_stay_changed_until_that_is_accepted(postgres):
     assert [(each.status, each.differences) for each in (run(), run())] == [("Failed", 3)] * 2
     assert "b is numeric(9,1), and was numeric(9,2)." in run().message
     assert [run(accepted_until="2999-01-01").status, run().status] == ["Accepted", "Passed"]
+
+
+def test_groups_that_read_the_same_are_an_error(sqlite):
+    table = sqlite.table("k, v integer", ["1, -5", "'1', 5"])
+    assert one(sqlite, table, {"measure": {"of": "sum(v)", "per": "k", "between": [0, None]}}).verdict == "Error"
+
+
+def test_a_masked_column_that_is_not_named_stays_hidden(duckdb):
+    written = {"measure": {"of": "max(columns('tot.*'))", "between": [0, 1]}}
+    assert one(duckdb, sales(duckdb), written, mask_columns="total").message == "The measure is not as expected."
+
+
+def test_a_new_group_is_a_warning_and_a_constant_is_usual_within_nothing(tmp_path):
+    by_day, days = orders(), {"by": "day", "day": TUESDAY}
+    by_day[TUESDAY][0]["partner"] = "new"
+    checks = [{"measure": {"of": "max(100)", "usual": days, **more}} for more in ({"per": "partner"}, {"within": 0})]
+    assert [each.status for each in check(checks, file=saved(by_day, tmp_path))] == ["Warned", "Passed"]
+
+
+def test_an_acceptance_covers_no_more_groups_than_it_says(duckdb):
+    table, accepted = sales(duckdb), {"accepted_until": "2999-01-01", "accepted_up_to": 2}
+    found = [one(duckdb, table, {"row_count": count, "per": "partner"}, **accepted).status for count in (2, 9)]
+    assert found == ["Accepted", "Failed"]

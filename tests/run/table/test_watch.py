@@ -159,3 +159,34 @@ def test_the_demo_s_columns_without_a_type_are_watched(tmp_path, connect):
         for day in (yesterday - timedelta(1), yesterday)
     )
     assert before.passed and after.summary.endswith("All that are missing have channel = 'app'.")
+
+
+@pytest.mark.parametrize(
+    ("incident", "cause"),
+    [
+        (changed(partner=lambda row: str(row["id"] % 150)), "partner has 150 different values, and usually 3."),
+        (changed(amount=lambda row: float("nan")), "amount is no finite number in"),
+    ],
+)
+def test_what_cannot_be_measured_is_not_usual(tmp_path, incident, cause):
+    assert cause in watch(tmp_path, struck(incident)).summary
+
+
+def test_one_odd_day_does_not_end_the_watch_on_a_constant(tmp_path):
+    by_day = {day: changed(partner=lambda row: "EUR")(rows) for day, rows in orders().items()}
+    for day, value in ((TUESDAY - timedelta(40), "eur"), (TUESDAY, "XXX")):
+        by_day[day] = [{**row, "partner": value} for row in by_day[day]]
+    assert "partner = " in watch(tmp_path, by_day).summary
+
+
+def test_the_rows_where_a_masked_column_is_zero_are_not_named(tmp_path):
+    result = watch(tmp_path, struck(changed(amount=lambda row: row["amount"] * (row["id"] % 2))), mask_columns="amount")
+    assert "amount is *** in" in result.summary and result.sample is None
+
+
+@pytest.mark.parametrize("lost", [1, 6])
+def test_a_table_with_a_row_a_day_must_have_it(tmp_path, lost):
+    by_day = {day: rows[:1] for day, rows in list(orders().items())[:-lost]}
+    checks = [{"measure": {"of": "sum(amount)", "usual": {"by": "day", "day": TUESDAY}}}]
+    assert watch(tmp_path, by_day).status == "Warned"
+    assert check(checks, file=saved(by_day, tmp_path))[0].status == "Failed"

@@ -105,4 +105,4 @@ def _findings(
         name = date.fromordinal if unit == "day" else int
         cells = [(name(first), name(last), last - first + 1) for first, last in gaps]
         shown = subject.sampler.of_named(["from", "to", "missing"], 0, cells)
-    return Seen(summary, int(missing > 0), rows, {"missing": missing}, shown=shown)
+    return Seen(summary, int(missing > 0), rows, {"missing": missing}, shown=shown, extent=missing)

@@ -68,7 +68,7 @@ class Volume(Check):
             whole = Counter(dict.fromkeys(days, 0))
             groups: dict[Key, dict[date, int]] = defaultdict(lambda: dict.fromkeys(days, 0))
             for day, row in window.timeline.by_day(window.rows, days[0], window.day, fields):
-                groups[key_of(fields, row)][day] = int(row[-1])
+                groups[key_of(fields, row)][day] += int(row[-1])
                 whole[day] += int(row[-1])
             seen = self.findings(subject, window, whole)
             if window.day in self.holidays:

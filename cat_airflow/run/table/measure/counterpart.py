@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from cat_airflow.run.table.groups import Key, key_of, of_groups
+from cat_airflow.run.table.groups import Key, key_of, of_groups, put
 from cat_airflow.run.table.measure.gauge import Gauge, Number
 from cat_airflow.run.table.measure.settings import Counterpart, Margin
 from cat_airflow.run.table.rows import Rows, bracketed
@@ -50,5 +50,7 @@ def plan_equality(subject: "Subject", of: str, per: Sequence[str], other: Counte
 
 def _by_group(rows: Rows, per: Sequence[str], gauge: Gauge) -> dict[Key, tuple[int, Number]]:
     fields = list(map(rows.table.field, per))
-    found = rows.table.ask_for_groups(rows.grouped(fields, gauge.sql))
-    return {key_of(fields, row): (int(row[-2]), gauge.read(row[-1])) for row in found}
+    groups: dict[Key, tuple[int, Number]] = {}
+    for row in rows.table.ask_for_groups(rows.grouped(fields, gauge.sql)):
+        put(groups, key_of(fields, row), (int(row[-2]), gauge.read(row[-1])))
+    return groups

@@ -36,7 +36,9 @@ class Gauge:
             raise CatTestError("Of must be an aggregate, such as sum(total). For a condition on each row, use Holds.")
         privacy = subject.test.privacy
         names = [*(field.name for field in table.fields_in(sql)), *re.findall(r"\w+", sql)]  # Also of a subquery
-        is_hidden = any(map(subject.hides, names)) or not privacy.sample_size
+        has_unnamed_columns = re.search(r"(?i)columns\s*\(|#\d|\.\s*\*", sql)
+        may_be_masked = privacy.hides_data and has_unnamed_columns is not None
+        is_hidden = not privacy.sample_size or may_be_masked or any(map(subject.hides, names))
         return cls(bracketed(sql), "The measure" if privacy.hides_data else " ".join(sql.split()), is_hidden)
 
     def read(self, value: Value) -> Number:

@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from cat_airflow.message.words import rounded
-from cat_airflow.run.table.groups import Key, key_of, of_groups
+from cat_airflow.run.table.groups import Key, key_of, of_groups, put
 from cat_airflow.run.table.measure.gauge import Gauge, Number
 from cat_airflow.run.table.measure.settings import Margin, Usual
 from cat_airflow.run.table.past import NEEDS_HISTORY
@@ -70,7 +70,7 @@ class _Judge:
         groups: dict[Key, dict[date, tuple[int, Number]]] = defaultdict(dict)
         counts = Counter[date]()
         for day, row in window.timeline.by_day(window.rows, window.first, self.day, fields, [self.gauge.sql]):
-            groups[key_of(fields, row)][day] = int(row[-2]), self.gauge.read(row[-1])
+            put(groups[key_of(fields, row)], day, (int(row[-2]), self.gauge.read(row[-1])))
             counts[day] += int(row[-2])
         seen = window.unjudged(counts)
         if not seen:
@@ -109,5 +109,5 @@ class _Judge:
         band = usual_band(past, self.day, rows, scale, deviations_for(judged))
         if not self.margin:
             return band
-        reach = float(self.margin.around(Decimal(band.usual)))
+        reach = float(self.margin.around(Decimal(band.usual))) + abs(band.usual) * 1e-12  # What floats have lost
         return Band(band.usual - reach, band.usual, band.usual + reach)

@@ -21,6 +21,7 @@ _RECENT_DAYS = 3 * WEEK
 SETTLING = "A change that lasts becomes usual after about 11 days."
 #: A weekday with less than this part of the busiest one's rows says little about the others.
 _QUIET = 0.25
+_STEADY = 0.9
 _OUTLIER_DEVIATIONS = 3.5
 #: The median distance from the middle, in standard deviations.
 _MEDIAN_DEVIATION = 0.6745
@@ -64,6 +65,14 @@ def usual_band(past: Mapping[date, Reading], day: date, rows: int, scale: Scale,
     low = min(scale.restored(lower - reach), scale.leeway(scale.restored(lower), rows, deviations)[0])
     high = max(scale.restored(upper + reach), scale.leeway(scale.restored(upper), rows, deviations)[1])
     return Band(low, scale.restored(level), high)
+
+
+def is_steady(past: Mapping[date, Reading], day: date) -> bool:
+    """Tell whether nearly all days had just their weekday's rows, as in a table with a row for each day and shop."""
+    rows = {(day - each).days: reading.rows for each, reading in past.items() if (day - each).days > _RECENT_DAYS // 2}
+    usual = _by_weekday(rows)
+    are_usual = [count == usual[ago % WEEK] for ago, count in rows.items() if usual[ago % WEEK]]
+    return bool(usual.get(0)) and len(set(rows.values())) < len(are_usual) / 2 and fmean(are_usual) >= _STEADY
 
 
 def _by_weekday(values: Mapping[int, float]) -> dict[int, float]:

@@ -54,6 +54,8 @@ class Count(Scale):
     """A number of rows."""
 
     least_change: float = 0.15
+    #: Whether it is the same nearly every day, so that chance has no part in it.
+    is_steady: bool = False
 
     def flattened(self, reading: Reading) -> float:
         return log(reading.value + 0.5)
@@ -62,7 +64,7 @@ class Count(Scale):
         return max(exp(min(flat, 40)) - 0.5, 0)
 
     def leeway(self, usual: float, rows: int, deviations: float) -> tuple[float, float]:
-        low, high = _by_chance(usual, deviations)
+        low, high = (usual, usual) if self.is_steady else _by_chance(usual, deviations)
         return min(low, usual / (1 + self.least_change)), max(high, usual * (1 + self.least_change))
 
 

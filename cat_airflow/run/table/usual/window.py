@@ -9,7 +9,7 @@ from cat_airflow.message.words import plural, some_rows
 from cat_airflow.run.table.rows import Rows, bracketed
 from cat_airflow.run.table.seen import Seen
 from cat_airflow.run.table.timeline import Timeline, days_between
-from cat_airflow.run.table.usual.band import FEWEST_DAYS, PAST_DAYS, WEEK, Band, deviations_for, usual_band
+from cat_airflow.run.table.usual.band import FEWEST_DAYS, PAST_DAYS, WEEK, Band, deviations_for, is_steady, usual_band
 from cat_airflow.run.table.usual.scales import Count, Reading
 from cat_airflow.run.table.where import without_column
 from cat_airflow.spec.holidays import Calendar
@@ -70,7 +70,7 @@ class Window:
         if not past:
             return Band(0, 0, 0)
         is_beside_a_holiday = any(self.day + timedelta(step) in self.holidays for step in (-1, 1))
-        scale = Count(_BESIDE_A_HOLIDAY) if is_beside_a_holiday else Count()
+        scale = Count(_BESIDE_A_HOLIDAY if is_beside_a_holiday else Count.least_change, is_steady(past, self.day))
         return usual_band(past, self.day, counts.get(self.day, 0), scale, deviations_for(values))
 
     def unjudged(self, counts: Counts) -> Seen | None:

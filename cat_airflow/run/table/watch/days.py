@@ -85,7 +85,10 @@ class Surveyor:
             yield "true", table.count_if(f"{column.sql} <> {predicates.booleans[False]}")
         if table.may_hold(column, *NUMBERS) and not (_KEY_NAME.search(column.name) or column.name in table.primary_key):
             size = f"abs({predicates.as_float.format(column.sql)})"
-            logarithm = f"case when {size} > 0 and {size} < 1e300 then {predicates.logarithm.format(size)} end"
+            has_size = f"{size} > 0 and {size} < 1e300"
+            logarithm = f"case when {has_size} then {predicates.logarithm.format(size)} end"
+            if column.kind is not TypeKind.INTEGER:
+                yield "sized", table.count_if(has_size)
             yield "zero", table.count_if(f"{column.sql} = 0")
             yield "negative", table.count_if(f"{column.sql} < 0")
             yield "logarithm", f"avg({logarithm})"

@@ -1,7 +1,7 @@
 """The values of a table's columns that are watched from day to day."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from enum import IntEnum
@@ -10,7 +10,7 @@ from statistics import median
 
 from cat_airflow.engines.predicates import Field
 from cat_airflow.run.table.usual.band import WEEK
-from cat_airflow.run.table.usual.scales import Reading, Scale, Share, Size
+from cat_airflow.run.table.usual.scales import Count, Reading, Scale, Share, Size
 from cat_airflow.run.table.watch.days import Day
 
 #: A column whose rows repeat less than this is meant not to.
@@ -18,6 +18,7 @@ _HARDLY = 0.002
 #: A list that gained values on more days than these gains them all the time.
 _MOST_DAYS_WITH_NEW_VALUES = 3
 _LEAST_CHANGE_OF_LEVEL = 0.2
+_LONGEST_MONTH = 31
 
 
 class Trait(IntEnum):
@@ -25,10 +26,12 @@ class Trait(IntEnum):
 
     REPEATS = 1
     NULL = 2
-    VALUE = 3
-    ZERO = 4
-    NEGATIVE = 5
-    LEVEL = 6
+    NO_NUMBER = 3
+    VARIETY = 4
+    VALUE = 5
+    ZERO = 6
+    NEGATIVE = 7
+    LEVEL = 8
 
 
 @dataclass(frozen=True)
@@ -61,13 +64,17 @@ def signals_of(column: Field, days: Mapping[date, Day], tested: date) -> Iterato
         yield share(Trait.REPEATS, lambda each: each["filled"] - each["distinct"], "filled")
     if "true" in earlier[0]:
         yield share(Trait.VALUE, lambda each: each["true"], "filled", "true")
+    if "sized" in earlier[0]:
+        yield share(Trait.NO_NUMBER, lambda each: each["filled"] - each["zero"] - each["sized"], "filled")
     if "zero" in earlier[0]:
         yield share(Trait.ZERO, lambda each: each["zero"], "filled")
         yield share(Trait.NEGATIVE, lambda each: each["negative"], "filled")
         yield from _level(column, numbers, tested)
-    yield from _values(
-        column, {day: each.values[column.name] for day, each in days.items() if column.name in each.values}, tested
-    )
+    lists = {day: each.values[column.name] for day, each in days.items() if column.name in each.values}
+    yield from _values(column, lists, tested)
+    if len(lists) > len(earlier) / 2 and tested not in lists and numbers.get(tested, {}).get("distinct"):
+        readings = {day: Reading(each["distinct"], int(each["rows"])) for day, each in numbers.items()}
+        yield Signal(column, Trait.VARIETY, Count(), readings)  # The day has too many values for them to be read.
 
 
 def _level(column: Field, numbers: Mapping[date, Mapping[str, float]], tested: date) -> Iterator[Signal]:
@@ -76,9 +83,8 @@ def _level(column: Field, numbers: Mapping[date, Mapping[str, float]], tested: d
     readings = {day: Reading(exp(each["logarithm"]), int(each["filled"] - each["zero"])) for day, each in sized.items()}
     several = [each for day, each in sized.items() if day < tested and readings[day].rows > 1]
     spread = median([sqrt(max(each["square"] - each["logarithm"] ** 2, 0)) for each in several] or [0])
-    levels = {round(each["logarithm"], 6) for each in several}
-    is_of_the_calendar = spread < 1e-5 and len(levels) > 1 and 2 * len(several) > len(sized)  # Such as the month
-    if not is_of_the_calendar:
+    has_one_a_day = spread < 1e-5 and 2 * len(several) > len(sized)
+    if not (has_one_a_day and _is_of_the_calendar(round(each["logarithm"], 6) for each in several)):
         yield Signal(column, Trait.LEVEL, Size(spread, _LEAST_CHANGE_OF_LEVEL), readings)
 
 
@@ -91,13 +97,19 @@ def _values(column: Field, lists: Mapping[date, Mapping[str, int]], tested: date
                 first_seen.setdefault(value, day)
     earlier = [values for day, values in lists.items() if day < tested]
     arrivals = Counter(day for day in first_seen.values() if day < tested and (day - min(lists)).days >= WEEK)
-    has_one_a_day = median(map(len, earlier or [{}])) == 1 and len({each for values in earlier for each in values}) > 1
-    if len(arrivals) > _MOST_DAYS_WITH_NEW_VALUES or (has_one_a_day and all(len(values) == 1 for values in earlier)):
+    is_of_the_calendar = all(len(each) == 1 for each in earlier) and _is_of_the_calendar(map(tuple, earlier))
+    if len(arrivals) > _MOST_DAYS_WITH_NEW_VALUES or is_of_the_calendar:
         return
     totals = {day: sum(values.values()) for day, values in lists.items()}
     for value in sorted({each for values in lists.values() for each in values}):
         readings = {day: Reading(values.get(value, 0) / totals[day], totals[day]) for day, values in lists.items()}
         yield Signal(column, Trait.VALUE, _share_of(readings), readings, value)
+
+
+def _is_of_the_calendar(each_day_s_value: Iterable[object]) -> bool:
+    """Tell whether a column's one value a day keeps changing, as the month and the weekday do."""
+    days = Counter(each_day_s_value)
+    return len(days) > 1 and max(days.values()) <= _LONGEST_MONTH
 
 
 def _share_of(readings: Mapping[date, Reading]) -> Share:

@@ -13,12 +13,19 @@ from cat_airflow.run.table.usual.band import SETTLING, WEEK, Band
 from cat_airflow.run.table.usual.window import Window
 from cat_airflow.run.table.watch.oddities import Judged, causes_among
 from cat_airflow.run.table.watch.signals import Trait
+from cat_airflow.spec.privacy import MASK
 
 if TYPE_CHECKING:
     from cat_airflow.run.table.subject import Subject
 
 _MOST_CAUSES, _MOST_NAMES = 5, 20
-_STATES = {Trait.NULL: ("NULL", "is null"), Trait.ZERO: ("0", "= 0"), Trait.NEGATIVE: ("negative", "< 0")}
+#: What a cell is, and the SQL that finds it.
+_STATES = {
+    Trait.NULL: ("NULL", "is null"),
+    Trait.ZERO: ("0", "= 0"),
+    Trait.NEGATIVE: ("negative", "< 0"),
+    Trait.NO_NUMBER: ("no finite number", ""),
+}
 
 
 @dataclass(frozen=True)
@@ -85,6 +92,8 @@ class Teller:
         details = self._also([each for each in others if each not in alike])
         if alike:
             details.insert(0, f"Also NULL in as many rows: {_names(alike)}.")
+        if signal.trait is Trait.VARIETY:
+            return Seen(summary, 1, details=details)
         if signal.trait is not Trait.LEVEL:
             details += self._weeks("That share", {day: each.value for day, each in signal.readings.items()}, _share)
         elif not self.subject.hides(signal.column.name):
@@ -107,16 +116,23 @@ class Teller:
             return (
                 f"{times}: typically {rounded(today.value)}, and usually {rounded(band.low)} to {rounded(band.high)}."
             )
+        if signal.trait is Trait.VARIETY:
+            return f"{name} has {today.value:,.0f} different values, and usually {band.usual:,.0f}."
         seen, usual = f"{some_rows(rows)} ({_share(today.value)})", _share(band.usual)
         if judged.is_rare or band.usual * today.rows < 1:
             usual = "none" if judged.is_rare else "hardly any"
         if signal.trait is Trait.REPEATS:
             return f"{name} repeats in {seen}, and usually does not."
         if signal.trait is not Trait.VALUE:
-            return f"{name} is {_STATES[signal.trait][0]} in {seen}, and usually in {usual}."
+            state = MASK if self._is_withheld(judged) else _STATES[signal.trait][0]
+            return f"{name} is {state} in {seen}, and usually in {usual}."
         if judged.has_vanished:
             return f"No row has {self._equality(judged)}, and usually {usual} do."
         return f"{seen} {'has' if rows == 1 else 'have'} {self._equality(judged)}, and usually {usual}."
+
+    def _is_withheld(self, judged: Judged) -> bool:
+        """That a hidden cell is NULL may be told, as ``Not null`` does."""
+        return judged.signal.trait is not Trait.NULL and self.subject.hides(judged.signal.column.name)
 
     def _equality(self, judged: Judged) -> str:
         column = judged.signal.column
@@ -141,9 +157,11 @@ class Teller:
             return Shown()
         if signal.trait is Trait.REPEATS:
             return sampler.of_query(rows.filled([column]).repeated([column]), [column], count, by_value=True)
+        if self._is_withheld(judged) or signal.trait is Trait.NO_NUMBER:
+            return Shown()
         if signal.trait is not Trait.VALUE:
             return sampler.of_rows(rows.where(f"{column.sql} {_STATES[signal.trait][1]}"), [column], count)
-        if not judged.has_appeared or column.kind is not TypeKind.TEXT or self.subject.hides(column.name):
+        if not judged.has_appeared or column.kind is not TypeKind.TEXT:
             return Shown()
         has_it = f"{table.predicates.comparable(column)} = {table.predicates.literal(signal.value, column)}"
         return sampler.of_rows(rows.where(has_it), [column], count)
