@@ -20,7 +20,7 @@ def wait_for_nights(airflow, count):
 def accept(site):
     """Only an editor can, and only from the page."""
     with signed_in(site, "editor") as editor, signed_in(site, "analyst") as analyst:
-        (test,) = editor.get("api/tests", params={"q": "whole"}).raise_for_status().json()["tests"]
+        (test,) = editor.get("api/tests", params={"dag": "nights", "q": "whole"}).raise_for_status().json()["tests"]
         where = {"dag": "nights", "id": test["id"]}
         form = dict(re.findall(r'type="hidden" name="(\w+)" value="(\w+)"', editor.get("test", params=where).text))
         form |= {"until": str(datetime.now(UTC).date()), "reason": "The <b>vendor</b> knows.", "up_to": "1000"}

@@ -286,6 +286,10 @@ def test_from_the_navigation_to_a_log(site, window):
 def test_each_view_has_an_address_and_back_finds_the_one_before(site, window, start):
     window.goto(f"{site}/{start}")
     frame = window.frame_locator("iframe")
+    frame.get_by_role("searchbox").fill("worsening")  # Other tests' failures may fill the first page.
+    window.keyboard.press("Enter")
+    window.wait_for_url(re.compile("worsening"))
+    frame.get_by_role("link", name="1 All").wait_for()
     frame.get_by_role("link", name="worsening", exact=True).click()
     frame.get_by_role("heading", name="Past runs").wait_for()
     window.reload()
@@ -338,7 +342,7 @@ def test_a_name_has_room_at_any_width(site, window, width):
 @pytest.mark.parametrize(
     ("view", "shows"),
     [
-        ("", "worsening"),
+        ("?dag=page", "worsening"),
         ("tables", "dim_customer"),
         ("month", "Tests that flap"),
         ("test?dag=page&task=worsening&name=worsening", "column_8"),

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import date, timedelta
+from math import isfinite
 from statistics import median
 from typing import TYPE_CHECKING
 
@@ -85,7 +86,11 @@ class Surveyor:
             yield "true", table.count_if(f"{column.sql} <> {predicates.booleans[False]}")
         if table.may_hold(column, *NUMBERS) and not (_KEY_NAME.search(column.name) or column.name in table.primary_key):
             size = f"abs({predicates.as_float.format(column.sql)})"
-            has_size = f"{size} > 0 and {size} < 1e300"
+            has_size = f"{column.sql} <> 0"  # A decimal is slow to cast, so it is cast only for its logarithm.
+            if column.kind not in (TypeKind.INTEGER, TypeKind.DECIMAL):
+                has_size = f"{size} > 0 and {size} < 1e300"
+            elif is_nan := predicates.nan(column):
+                has_size += f" and not ({is_nan})"
             logarithm = f"case when {has_size} then {predicates.logarithm.format(size)} end"
             if column.kind is not TypeKind.INTEGER:
                 yield "sized", table.count_if(has_size)
@@ -103,7 +108,7 @@ class Surveyor:
                 days[day].rows = int(rows)
                 for (column, name, _), value in zip(wanted, found, strict=True):
                     days[day].numbers.setdefault(column, {"rows": int(rows)})
-                    if value is not None:
+                    if value is not None and isfinite(value):
                         days[day].numbers[column][name] = float(value)
         return days
 
