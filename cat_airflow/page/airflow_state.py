@@ -10,6 +10,8 @@ from airflow.models.xcom import XComModel
 from sqlalchemy import and_, case, func, or_, select, true
 from sqlalchemy.orm import Session
 
+from cat_airflow.spec.in_parts import in_parts
+
 _KEYS = ("cat_result", "cat_results")
 _TESTED_AT = case(
     (DagRun.data_interval_start < DagRun.logical_date, DagRun.data_interval_start),
@@ -95,7 +97,7 @@ class AirflowState:
             select(DagRun.id, *columns, title).join(_TASK, of_the_run).where(_TASK.c.state.is_distinct_from("removed"))
         )
         found = []
-        for by_id in _in_parts(runs):
+        for by_id in _some_by_id(runs):
             rows = self._session.execute(query.where(DagRun.id.in_(by_id)))
             found += [Instance(by_id[run], *rest) for run, *rest in rows]
         return found
@@ -111,7 +113,7 @@ class AirflowState:
         if len(task_ids) <= _RUNS_AT_ONCE:
             query = query.where(XComModel.task_id.in_(task_ids))
         found = {}
-        for by_id in _in_parts(list({each.run for each in instances})):
+        for by_id in _some_by_id(list({each.run for each in instances})):
             for run, task_id, index, value, written_at in self._session.execute(
                 query.where(XComModel.dag_run_id.in_(by_id))
             ):
@@ -126,6 +128,6 @@ def _runs() -> Any:
     )
 
 
-def _in_parts(runs: Sequence[Run]) -> Iterator[dict[int, Run]]:
-    for at in range(0, len(runs), _RUNS_AT_ONCE):
-        yield {run.id: run for run in runs[at : at + _RUNS_AT_ONCE]}
+def _some_by_id(runs: Sequence[Run]) -> Iterator[dict[int, Run]]:
+    for some in in_parts(runs, _RUNS_AT_ONCE):
+        yield {run.id: run for run in some}

@@ -10,7 +10,8 @@ from sqlalchemy import String, cast, func, or_, select
 
 from cat_airflow.page.standing import STATUSES, Test
 from cat_airflow.publish.history.schema import TRIES
-from cat_airflow.publish.history.store import History, in_parts
+from cat_airflow.publish.history.store import History
+from cat_airflow.spec.in_parts import in_parts
 
 DAYS = 30
 _MOST_LISTED = 10

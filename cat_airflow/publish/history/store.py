@@ -3,7 +3,7 @@
 import json
 import random
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -13,13 +13,12 @@ import sqlalchemy as sa
 from cat_airflow.message.cells import harmless
 from cat_airflow.publish.history.records import Acceptance, Alert, KnownTest, Place, Try, digest, scope_of
 from cat_airflow.publish.history.schema import ABOUT, ACCEPTANCES, ALERTS, NOTES, RESULTS, TESTS, TRIES, migrate
+from cat_airflow.spec.in_parts import in_parts
 from cat_airflow.spec.result import Labels, Result
 
 Done = TypeVar("Done")
 UNREADABLE = "Unreadable"
 _ATTEMPTS = 6
-#: Under the limit that older versions of SQLite set on a statement's parameters.
-_AT_ONCE = 450
 
 
 class Entry(NamedTuple):
@@ -167,12 +166,6 @@ class History:
 
         self._write(delete)
         return len(tries)
-
-
-def in_parts(items: Iterable[Done]) -> Iterator[list[Done]]:
-    listed = list(items)
-    for at in range(0, len(listed), _AT_ONCE):
-        yield listed[at : at + _AT_ONCE]
 
 
 def _delete(connection: Any, try_ids: Sequence[str]) -> None:

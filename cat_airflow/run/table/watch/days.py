@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import date, timedelta
+from functools import cached_property
 from math import isfinite
 from statistics import median
 from typing import TYPE_CHECKING
@@ -13,8 +14,10 @@ from typing import TYPE_CHECKING
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import NUMBERS, Field, InexactError
 from cat_airflow.reading.values import text_of
+from cat_airflow.run.table.rows import Rows
 from cat_airflow.run.table.timeline import days_between
 from cat_airflow.run.table.usual.window import Window
+from cat_airflow.spec.in_parts import in_parts
 
 if TYPE_CHECKING:
     from cat_airflow.run.table.subject import Subject
@@ -58,19 +61,20 @@ class Surveyor:
         self._add_values(unread, days)
         if not self._subject.test.privacy.hides_data:
             closed = [day for day in unread[: -_OPEN_DAYS - 1] if any(days[each].rows for each in unread if each > day)]
-            self._subject.test.past.keep({str(day): {"of": self._digest(), **asdict(days[day])} for day in closed})
+            self._subject.test.past.keep({str(day): {"of": self._digest, **asdict(days[day])} for day in closed})
         return {day: days[day] for day in every}
 
     def _recalled(self) -> dict[date, Day]:
         closed = days_between(self._window.first, self._window.day - timedelta(_OPEN_DAYS + 1))
         days = {}
         for topic, note in (self._subject.test.past.recall(list(map(str, closed))) or {}).items():
-            if note.pop("of", None) == self._digest():
+            if note.pop("of", None) == self._digest:
                 days[date.fromisoformat(topic)] = Day(**note)
         return days
 
+    @cached_property
     def _digest(self) -> str:
-        """Return what must be the same for an earlier run's numbers to be this run's."""
+        """What must be the same for an earlier run's numbers to be this run's."""
         test, window = self._subject.test, self._window
         place = test.source.conn_id, test.source.hook_params, self._table.name, window.rows.conditions
         measured = window.timeline.cell, str(self._subject.zone), self._aggregates, test.privacy.hides_data
@@ -101,7 +105,7 @@ class Surveyor:
 
     def _measure(self, unread: Sequence[date]) -> dict[date, Day]:
         window, days = self._window, {day: Day() for day in unread}
-        for columns in list(_in_parts(self.fields)) or [[]]:
+        for columns in list(in_parts(self.fields, _COLUMNS_AT_ONCE)) or [[]]:
             wanted = [(each.name, name, sql) for each in columns for name, sql in self._aggregates[each.name].items()]
             aggregates = [sql for _, _, sql in wanted]
             for day, (rows, *found) in window.timeline.by_day(window.rows, unread[0], unread[-1], (), aggregates):
@@ -115,10 +119,12 @@ class Surveyor:
     def _add_values(self, unread: Sequence[date], days: Mapping[date, Day]) -> None:
         texts = [each for each in self.fields if self._table.may_hold(each, TypeKind.TEXT)]
         lists = [each for each in texts if self._is_short(each.name, days)]
-        for columns in _in_parts(lists):
-            selects = [self._values_query(at, column, unread, days) for at, column in enumerate(columns)]
-            for at, number, value, rows in self._table.ask_for_groups("\nunion all\n".join(selects)):
-                values = days[unread[int(number)]].values.setdefault(columns[int(at)].name, {})
+        number, within = self._window.timeline.numbered(self._window.rows, unread[0], unread[-1])
+        measured = [days[day] for day in unread]
+        for columns in in_parts(lists, _COLUMNS_AT_ONCE):
+            selects = [self._values_query(at, column, number, within, measured) for at, column in enumerate(columns)]
+            for at, day, value, rows in self._table.ask_for_groups("\nunion all\n".join(selects)):
+                values = measured[int(day)].values.setdefault(columns[int(at)].name, {})
                 values[text_of(value)] = values.get(text_of(value), 0) + int(rows)
 
     def _is_short(self, column: str, days: Mapping[date, Day]) -> bool:
@@ -129,9 +135,9 @@ class Surveyor:
         values, rows = (median(numbers[name] for numbers in filled) for name in ("distinct", "filled"))
         return values <= min(_SHORT_LIST, rows / _ROWS_PER_VALUE)
 
-    def _values_query(self, at: int, column: Field, unread: Sequence[date], days: Mapping[date, Day]) -> str:
-        number, within = self._window.timeline.numbered(self._window.rows, unread[0], unread[-1])
-        distinct = [days[day].numbers.get(column.name, {}).get("distinct", 0) for day in unread]
+    def _values_query(self, at: int, column: Field, number: Field, within: Rows, days: Sequence[Day]) -> str:
+        """``number`` is a row's place among the days."""
+        distinct = [day.numbers.get(column.name, {}).get("distinct", 0) for day in days]
         left_out = ["-1", *(str(place) for place, count in enumerate(distinct) if count > _MOST_VALUES)]
         grouped = within.filled([column]).grouped([number, column])
         value = self._table.predicates.plain_text.format("cat_2")
@@ -139,7 +145,3 @@ class Surveyor:
             f"select {at} as cat_list, cat_1, {value} as cat_value, cat_rows from ({grouped}) cat_values"
             f" where cat_1 not in ({', '.join(left_out)})"
         )
-
-
-def _in_parts(fields: Sequence[Field]) -> Iterator[Sequence[Field]]:
-    return (fields[at : at + _COLUMNS_AT_ONCE] for at in range(0, len(fields), _COLUMNS_AT_ONCE))
