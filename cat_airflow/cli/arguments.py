@@ -47,9 +47,13 @@ def _add_reconcile(commands: Any) -> None:
         add(f"--{side}-schema", metavar="NAME", help="by default, the connection's own")
     add("--tables", metavar="PATTERNS", action="append", help="names or patterns, with commas; by default, *")
     add("--except", dest="except_", metavar="PATTERNS", action="append", help="tables to leave out")
+    add("--key", metavar="COLUMNS", action="append", help="pairs the rows of each table that has these columns")
     add("--ignore-columns", metavar="PATTERNS", action="append", help="columns to leave out wherever they are")
     add("--mask-columns", metavar="PATTERNS", action="append", help="columns that are compared but never shown")
     add("--maximum-errors-logged", metavar="ROWS", type=_count, help="differences shown for a table; 0 shows no data")
+    add("--allowed-lag", metavar="TIME", help="how far the second side may be behind, such as 30s")
+    add("--pushdown", action="store_true", default=None, help="compare hashes, and read only the rows that differ")
+    add("--repair-path", metavar="FILE", help="a .sql file for each table, with statements that would mend it")
     add("--threads", metavar="COUNT", type=_count, help="tables compared at once; 4 by default")
     add("--output", metavar="FILE", type=_output, action="append", default=[], help=f"write {', '.join(FORMATS)}")
 

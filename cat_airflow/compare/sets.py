@@ -16,7 +16,7 @@ from cat_airflow.compare.rows.cursor import Cursor
 from cat_airflow.compare.rows.rules import Rules, alone
 from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.compare.summary.tally import Sink, Tally
-from cat_airflow.compare.summary.whereabouts import Whereabouts
+from cat_airflow.compare.summary.whereabouts import Shared, Whereabouts
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.values import Row
 from cat_airflow.spec.query_test import QueryTest
@@ -50,6 +50,14 @@ class Outcome:
     #: Rows of each set that had arrived when the comparison stopped.
     in_hand: list[list[Row]] = field(default_factory=list)
     rules: Rules | None = None
+    #: What the differences of each kind share.
+    traits: Sequence[Shared] = ()
+
+
+def aligned(sets: Sequence[RowSet], layout: Layout) -> list[RowSet]:
+    """Give the compared columns of two sets, each in its partner's place and read as its partner is."""
+    first, second = (rows.select(positions) for rows, positions in zip(sets, layout.positions, strict=True))
+    return [first.beside(second), second.beside(first)]
 
 
 def compare_sets(
@@ -60,12 +68,12 @@ def compare_sets(
     sink: Sink | None = None,
     caution: Caution = Caution.NONE,
     announce: Callable[[str], None] = lambda way: None,
+    keep: float = 0,
 ) -> Outcome:
-    """``announce`` is told how the rows are paired, and why."""
-    sets = [rows.select(positions) for rows, positions in zip(sets, layout.positions, strict=True)]
-    sets = [sets[0].beside(sets[1]), sets[1].beside(sets[0])]
+    """``announce`` is told how the rows are paired, and why. The tally keeps up to ``keep`` differences."""
+    sets = aligned(sets, layout)
     rules = Rules(sets[0].columns, sets[1].columns, layout, test)
-    tally = Tally(test, space, sink, rules)
+    tally = Tally(test, space, sink, rules, keep)
     cursors = list(map(Cursor, sets))
     if test.counts_all and test.privacy.sample_size:
         tally.whereabouts = Whereabouts([rows.columns for rows in sets], rules, layout.masked, space)
@@ -75,16 +83,20 @@ def compare_sets(
         complete = compare_in_order(cursors, rules, tally, space)
         tally.finish()
         in_hand = [cursor.in_hand(_ROWS_FOR_HINTS if tally.found else 0) for cursor in cursors]
-        return Outcome(layout, tally, [cursor.passed for cursor in cursors], complete, in_hand=in_hand, rules=rules)
+        rows = [cursor.passed for cursor in cursors]
+        return Outcome(layout, tally, rows, complete, in_hand=in_hand, rules=rules, traits=tally.traits())
 
-    comparison = Comparison(cursors, rules, tally, space)
+    comparison = Comparison(cursors, rules, tally, space, finds_every_repeat=bool(test.repair_path))
     tally.sort_by(lambda difference: rules.key_bucket(difference.row))
     order = promised_order(sets[0].columns, sets[1].columns, layout.key) if caution is Caution.NONE else []
     read_all = _pair(comparison, order, caution, announce)
     tally.finish()
     rows = comparison.stopped_at or [cursor.passed for cursor in cursors]
     complete = read_all and tally.count == tally.found
-    return Outcome(layout, tally, rows, complete, comparison.watches, comparison.orders_differ, rules=rules)
+    for watch in comparison.watches:
+        watch.finish()
+    watches, traits = comparison.watches, tally.traits()
+    return Outcome(layout, tally, rows, complete, watches, comparison.orders_differ, rules=rules, traits=traits)
 
 
 def _pair(comparison: Comparison, order: Order, caution: Caution, announce: Callable[[str], None]) -> bool:

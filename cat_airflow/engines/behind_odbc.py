@@ -26,6 +26,7 @@ def _through_odbc(known: Engine) -> Engine:
         # pyodbc describes a column only by its Python type.
         "predicates": type("Predicates", (known.predicates,), {"needs_catalog": True}),
         "catalog": known.catalog,
+        "changes": known.changes,
         "can": Odbc.can | (known.can & {Can.LIST_KEYS}),
         "schema_is_database": known.schema_is_database,
     }

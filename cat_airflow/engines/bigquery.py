@@ -11,6 +11,8 @@ from itertools import islice
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.changes import Changes
+from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Dialect
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
@@ -154,6 +156,7 @@ class BigQuerySource(Source):
 
 
 class BigQueryDialect(Dialect):
+    chance = "rand()"
     instant_types = "timestamp"
     placeholders = ("%s", "%({})s")
     lists_columns = False
@@ -163,6 +166,7 @@ class BigQueryDialect(Dialect):
     own_ranges: ClassVar[Mapping[str, tuple[float, float]]] = {".*": (-(2**63), 2**63 - 1)}
     huge_integer_literal = "bignumeric '{}'"
     exact_text = ("cast({} as bytes)",)
+    hash_sum = "sum(cast({} as numeric))"
 
 
 class BigQueryPredicates(Predicates):
@@ -174,6 +178,23 @@ class BigQueryPredicates(Predicates):
     def decimal(self, value: Decimal, field: Field) -> str:
         """A bare number with a point would be a float."""
         return f"bignumeric '{value:f}'" if "." in f"{value:f}" else super().decimal(value, field)
+
+
+class BigQueryForms(CommonForms):
+    printed = "cast({0} as string)"
+    in_utc = "cast(datetime({0}, 'UTC') as string)"
+    text = "collate({0}, '')"
+    hexadecimal = "to_hex({0})"
+    digest = "cast('0x' || substr(to_hex(sha256({0})), 1, 15) as int64)"
+
+
+class BigQueryChanges(Changes):
+    begin, commit = ("BEGIN TRANSACTION",), ("COMMIT TRANSACTION",)
+    one_row = " FROM UNNEST([1])"
+    json, json_text = "parse_json({0})", "to_json_string({0})"
+
+    def null(self, field: Field) -> str:
+        return self.typed.format("NULL", field.type_name)
 
 
 class BigQueryCatalog(Catalog):
@@ -199,6 +220,8 @@ class BigQuery(Engine):
     dialect = BigQueryDialect(BigQuerySource.syntax)
     predicates = BigQueryPredicates
     catalog = BigQueryCatalog
+    changes = BigQueryChanges
+    common_forms = BigQueryForms
     can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
 
     def new_hook(self, connection: Any, params: Mapping[str, Any]) -> Any:

@@ -9,6 +9,8 @@ from functools import partial
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.changes import Changes
+from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Cells, Dialect, TypeKind
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
@@ -201,6 +203,7 @@ class ClickHouseSource(Source):
 
 
 class ClickHouseDialect(Dialect):
+    chance = "randCanonical()"
     instant_types = "datetime(64)?"
     placeholders = ("%s", "%({})s")
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.TEXT: "fixedstring", TypeKind.FLOAT: "bfloat16"}
@@ -211,7 +214,7 @@ class ClickHouseDialect(Dialect):
     bytes_literal = "unhex('{}')"
     huge_integer_literal = "toInt256('{}')"
     count_column = "max(ignore({}))"
-    hash_bucket = "bitAnd({}, 4095)"
+    hash_sum = "sum(toInt128({}))"
 
     def bare_type(self, type_name: str) -> str:
         return split_type(_unwrapped(type_name))[0]
@@ -244,6 +247,35 @@ class ClickHousePredicates(Predicates):
         """A bare number with a point would be a float."""
         digits = len(f"{value:f}".partition(".")[2])
         return f"toDecimal256('{value:f}', {digits})" if digits or field.kind is TypeKind.DECIMAL else f"{value:f}"
+
+
+class ClickHouseForms(CommonForms):
+    printed = double = single = text = "toString({0})"
+    trimmed = r"replaceRegexpOne({0}, '(\\.[0-9]*[1-9])0+$|\\.0+$', '\\1')"
+    in_utc = "toString({0}, 'UTC')"
+    characters = "lengthUTF8({0})"
+    hexadecimal, text_holds_bytes = "lower(hex(toString({0})))", True
+    digest = "toInt64(bitShiftRight(reinterpretAsUInt64(reverse(substring(SHA256({0}), 1, 8))), 4))"
+
+
+class ClickHouseChanges(Changes):
+    begin = commit = ()
+    update_sql = "ALTER TABLE {table} UPDATE {settings} WHERE {condition} SETTINGS mutations_sync = 2"
+    delete_sql = "ALTER TABLE {table} DELETE WHERE {condition} SETTINGS mutations_sync = 2"
+    array = "[{0}]"
+    utc = ""
+
+    def text(self, value: str) -> str:
+        """Its literals take escapes, and ``char`` makes bytes, not code points."""
+        escaped = re.sub(r"[^\w .,:@/+-]", lambda found: "".join(f"\\x{byte:02x}" for byte in found[0].encode()), value)
+        return f"'{escaped}'"
+
+    def value(self, value: Value, field: Field) -> str:
+        """A cast would read a timestamp in the column's own zone."""
+        if value is None or field.kind is not TypeKind.TIMESTAMP:
+            return super().value(value, field)
+        text = self.spelled(value, field)
+        return f"toDateTime64({self.text(text)}, {len(text.partition('.')[2])}, 'UTC')"
 
 
 class ClickHouseCatalog(Catalog):
@@ -291,6 +323,8 @@ class ClickHouse(Engine):
     dialect = _DIALECT
     predicates = ClickHousePredicates
     catalog = ClickHouseCatalog
+    changes = ClickHouseChanges
+    common_forms = ClickHouseForms
     can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.FINGERPRINT, Can.SPLIT_BY_DATE})
     settings = ClickHouseSettings()
 

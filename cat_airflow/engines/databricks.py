@@ -8,6 +8,8 @@ from typing import Any, ClassVar
 
 from cat_airflow.engines.airflow_names import with_extra
 from cat_airflow.engines.catalog import Catalog, Table, TableColumn, TableKind
+from cat_airflow.engines.changes import Changes
+from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Predicates
@@ -81,18 +83,37 @@ class DatabricksSource(Source):
 
 
 class DatabricksDialect(Dialect):
+    chance = "rand()"
     single_floats = "float"
     placeholders = ("?", ":{}")
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.JSON: "variant", TypeKind.TEXT: r"string collate \w+"}
     timestamp_literal = "timestamp_ntz '{}'"
     zoned_literal, zoned_types = "timestamp '{}Z'", "timestamp"
     exact_text = ("cast({} as binary)",)
+    hash_sum = "sum(cast({} as decimal(38, 0)))"
 
 
 class DatabricksPredicates(Predicates):
     exact_text = "cast({0} as binary)"
     matches, whole_pattern = "cast(cast({0} as binary) as string) rlike {1}", r"(?s)\A({0})\z"
     is_nan = "isnan({0})"
+
+
+class DatabricksForms(CommonForms):
+    printed = "cast({0} as string)"
+    trimmed = r"regexp_replace({0}, '(\\.[0-9]*[1-9])0+$|\\.0+$', '$1')"
+    # The driver calls a timestamp without a zone by the same name. For that, the session must be in UTC.
+    in_utc = "if(current_timezone() in ('UTC', 'Etc/UTC'), cast({0} as string), null)"
+    text = "cast(cast({0} as binary) as string)"
+    hexadecimal = "lower(hex({0}))"
+    digest = "cast(conv(substr(sha2({0}, 256), 1, 15), 16, 10) as bigint)"
+
+
+class DatabricksChanges(Changes):
+    begin = commit = ()
+    array = "array({0})"
+    json, json_text = "parse_json({0})", "to_json({0})"
+    character = "decode(unhex('{0:04x}'), 'UTF-16BE')"
 
 
 class DatabricksCatalog(Catalog):
@@ -169,6 +190,8 @@ class Databricks(Engine):
     dialect = DatabricksDialect(DatabricksSource.syntax)
     predicates = DatabricksPredicates
     catalog = DatabricksCatalog
+    changes = DatabricksChanges
+    common_forms = DatabricksForms
     can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
     settings = DatabricksSettings()
 

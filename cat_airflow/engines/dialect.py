@@ -98,11 +98,12 @@ class Dialect:
     count_column: ClassVar[str] = "count({})"
     #: Expressions that are equal only for identical text, whatever the collation.
     exact_text: ClassVar[Sequence[str]] = ()
-    #: The last 12 bits of a hash, and the sum of such hashes, which must not fail by overflowing.
-    hash_bucket: ClassVar[str] = "{} & 4095"
+    #: The sum of whole numbers of 64 bits, which must not overflow.
     hash_sum: ClassVar[str] = "sum({})"
     #: Ends a subquery, so that its hash is computed once for each row however often it is used.
     hash_once: ClassVar[str] = ""
+    #: A number from 0 to 1 that each row draws anew. Empty if there is none.
+    chance: ClassVar[str] = ""
     #: Around a procedure's name and its arguments, and the schema that a name without one is in. Empty: no procedures.
     procedure_call: ClassVar[str] = ""
     procedure_schema: ClassVar[str] = ""
@@ -185,6 +186,10 @@ class Dialect:
         """Tell whether the timestamps of a type are instants, and not times on some local clock."""
         patterns = filter(None, [self.instant_types, self.zoned_types])
         return any(re.fullmatch(pattern, self.bare_type(type_name)) for pattern in patterns)
+
+    def is_single(self, type_name: str) -> bool:
+        """Tell whether a type of floats has 32 bits."""
+        return bool(re.fullmatch(self.single_floats, self.bare_type(type_name)))
 
     def integer_range(self, type_name: str) -> tuple[float, float]:
         """Give the lowest and the highest value of a type of whole numbers."""

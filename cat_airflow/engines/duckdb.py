@@ -7,9 +7,11 @@ from math import inf
 from typing import Any, ClassVar, NamedTuple
 
 from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.changes import Changes
+from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Dialect, TypeKind, no_exact_form
 from cat_airflow.engines.engine import Can, Engine
-from cat_airflow.engines.predicates import Predicates
+from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
 from cat_airflow.reading.parts import map_of, struct_of
@@ -183,6 +185,7 @@ def _member(converters: Sequence[Convert | None], cells: Sequence[Any]) -> Value
 
 
 class DuckDbDialect(Dialect):
+    chance = "random()"
     single_floats = "float"
     placeholders = ("?", "${}")
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.INTEGER: "bignum|varint"}
@@ -206,6 +209,26 @@ class DuckDbPredicates(Predicates):
     characters, plain_text = "length({0}::varchar)", "decode(encode({0}::varchar))"
     matches = "regexp_matches({0}::varchar, {1})"
     is_nan = "isnan({0})"
+
+
+class DuckDbForms(CommonForms):
+    # It prints 1.0, and 1e+20 with no point.
+    double = single = r"regexp_replace({0}::varchar, '\.0$', '')"
+    in_utc = "timezone('UTC', {0})::varchar"
+    text = "decode(encode({0}::varchar))"
+    hexadecimal = "lower(hex({0}))"
+    digest = "('0x' || left(sha256({0}), 15))::bigint"
+
+
+class DuckDbChanges(Changes):
+    array = "[{0}]"
+    json_text = "{0}::varchar"
+
+    def holds(self, value: Value, field: Field) -> str:
+        """Its = takes a month for 30 days."""
+        if value is not None and field.kind is TypeKind.OTHER:
+            return f"{field.sql}::varchar = {self.value(value, field)}::varchar"
+        return super().holds(value, field)
 
 
 class DuckDbCatalog(Catalog):
@@ -236,6 +259,8 @@ class DuckDb(Engine):
     dialect = _DIALECT
     predicates = DuckDbPredicates
     catalog = DuckDbCatalog
+    changes = DuckDbChanges
+    common_forms = DuckDbForms
     can = frozenset(Can) - {Can.FINGERPRINT}
 
     def new_hook(self, connection: Any, params: Mapping[str, Any]) -> Any:

@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.changes import Changes
+from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Dialect
 from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import Settings
@@ -64,6 +66,9 @@ class Engine:
     dialect: ClassVar[Dialect] = Dialect(Source.syntax)
     predicates: ClassVar[type[Predicates]] = Predicates
     catalog: ClassVar[type[Catalog]] = Catalog
+    changes: ClassVar[type[Changes]] = Changes
+    #: With these, its rows can be compared with another engine's by their hashes.
+    common_forms: ClassVar[type[CommonForms] | None] = None
     can: ClassVar[frozenset[Can]] = frozenset()
     #: How its ADO.NET connection strings become Airflow connections.
     settings: ClassVar[Settings | None] = None

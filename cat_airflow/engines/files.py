@@ -1,4 +1,4 @@
-"""CSV and Excel files, queried in DuckDB's memory as tables named ``"source"."file"`` or ``"source"."sheet"``."""
+"""CSV and Excel files, queried in DuckDB as tables named ``"source"."file"`` or ``"source"."sheet"``."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ import duckdb
 from cat_airflow.engines.duckdb import DuckDbSource
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.files.folder import FileSet
+from cat_airflow.reading.files.loaded import LoadedTables
 from cat_airflow.reading.files.loading import FileTables
 from cat_airflow.reading.files.names import without_brackets
 
@@ -15,6 +16,7 @@ from cat_airflow.reading.files.names import without_brackets
 class FileHook(NamedTuple):
     #: The test's own data source, then the project's other files, which a query may join.
     sources: Sequence[FileSet]
+    loaded: LoadedTables
 
 
 class TableFileSource(DuckDbSource):
@@ -24,7 +26,9 @@ class TableFileSource(DuckDbSource):
     def connect(self) -> None:
         self.connection = duckdb.connect()
         self.connection.execute("set timezone = 'UTC'")
-        self._tables = FileTables(self.connection, self.hook.sources, self.statement.sql, self.raise_if_cancelled)
+        self._tables = FileTables(
+            self.connection, self.hook.sources, self.hook.loaded, self.statement.sql, self.raise_if_cancelled
+        )
         self._tables.load()
 
     def execute(self) -> list[Column]:

@@ -1,7 +1,6 @@
 """Files of Parquet, CSV or JSON Lines, a data frame or an Arrow stream become the table ``data`` in DuckDB's memory."""
 
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,11 +12,14 @@ from cat_airflow.engines.duckdb import DuckDbSource
 from cat_airflow.engines.object_storage import storage_path
 from cat_airflow.reading.files.dataset import Partition, find_dataset
 from cat_airflow.reading.files.json_lines import JsonLinesFiles
+from cat_airflow.reading.files.loaded import LoadedTables
 from cat_airflow.reading.files.names import FILE_NUMBER, literals, quoted
 from cat_airflow.reading.files.parquet import select_parquet
-from cat_airflow.reading.files.streaming import CsvFiles
+from cat_airflow.reading.files.sheets import csv_sheet
+from cat_airflow.reading.files.stored import StoredRows
 from cat_airflow.reading.frames import exact_schema, exactly, from_pandas
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.file_settings import FileSettings
 
 #: Makes the table ``data`` on a connection.
 Attach = Callable[[duckdb.DuckDBPyConnection], Any]
@@ -39,16 +41,16 @@ def from_data(data: Any) -> Database:
     return _database("data", lambda connection: connection.register("data", rows))
 
 
-def from_file(pattern: str, pulse: Callable[[], None]) -> Database:
+def from_file(pattern: str, loaded: LoadedTables, pulse: Callable[[], None]) -> Database:
     """``pulse`` raises to stop the reading of a file of text."""
     dataset = find_dataset(pattern, storage_path)
     select: Select
     if dataset.format == "parquet":
         select = partial(select_parquet, paths=dataset.paths)
     elif dataset.format == "json":
-        select = _select_texts(JsonLinesFiles(dataset.paths, pulse))
+        select = _select_json(JsonLinesFiles(dataset.paths, pulse))
     else:
-        select = _select_csv(dataset.paths, pulse)
+        select = _select_csv(dataset.paths, loaded, pulse)
     return _database(dataset.format, partial(_attach_files, select, dataset.partitions))
 
 
@@ -66,29 +68,10 @@ def _as_arrow(data: Any) -> Any:
     except (TypeError, pa.ArrowInvalid):
         wanted = "a pandas or Polars frame or an Arrow table or stream"
         raise CatTestError(f"It is a {type(data).__name__}, not {wanted}.") from None
-    return exactly(pa.table(stream)) if hasattr(data, "__len__") else _kept(stream.schema, stream)
-
-
-def _kept(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Any:
-    """Rows that come only once, in a file with no name, since a test may read a set twice."""
-    file = tempfile.TemporaryFile(prefix="cat-airflow-")  # noqa: SIM115 (it lives as long as the dataset)
-    with pa.ipc.new_file(file, exact_schema(schema)) as writer:
-        for batch in batches:
-            writer.write_table(exactly(pa.table(batch)))
-    file.flush()
-    file.seek(0)
-    return _Rereadable(pa.ipc.open_file(file))
-
-
-class _Rereadable:
-    """Gives DuckDB a new stream each time that it asks for one."""
-
-    def __init__(self, stored: pa.ipc.RecordBatchFileReader) -> None:
-        self._stored = stored
-
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
-        batches = map(self._stored.get_batch, range(self._stored.num_record_batches))
-        return pa.RecordBatchReader.from_batches(self._stored.schema, batches).__arrow_c_stream__(requested_schema)
+    if hasattr(data, "__len__"):
+        return exactly(pa.table(stream))
+    # The rows come only once, and a test may read a set twice.
+    return StoredRows(exact_schema(stream.schema), (exactly(pa.table(batch)) for batch in stream))
 
 
 def _attach_files(select: Select, partitions: Sequence[Partition], connection: duckdb.DuckDBPyConnection) -> None:
@@ -101,15 +84,17 @@ def _attach_files(select: Select, partitions: Sequence[Partition], connection: d
     connection.execute(f"create temporary view data as select {', '.join(cells)} from ({rows})")
 
 
-def _select_csv(paths: list[Any], pulse: Callable[[], None]) -> Select:
+def _select_csv(paths: list[Any], loaded: LoadedTables, pulse: Callable[[], None]) -> Select:
+    settings = FileSettings()
     try:
-        return _select_texts(CsvFiles(paths, pulse))
+        table = loaded.table([csv_sheet(path, settings) for path in paths], settings, pulse)
     except CatTestError as error:
         advice = " To give such settings, read the file through a suite's data source." * ("data source" in str(error))
         raise CatTestError(f"{error}{advice}") from None
+    return partial(_select_stored, table.rows, table.cells)
 
 
-def _select_texts(files: CsvFiles | JsonLinesFiles) -> Select:
+def _select_json(files: JsonLinesFiles) -> Select:
     schema = pa.schema([(FILE_NUMBER, pa.int32()), *((f"c{at}", pa.string()) for at in range(len(files.names)))])
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -117,12 +102,11 @@ def _select_texts(files: CsvFiles | JsonLinesFiles) -> Select:
             numbers = pa.repeat(pa.scalar(number, pa.int32()), len(columns[0]))
             yield pa.record_batch([numbers, *columns], schema=schema)
 
-    texts = _kept(schema, batches())
     named = enumerate(zip(files.sql_types, files.names, strict=True))
     cells = ", ".join(f"c{at}::{sql_type} as {quoted(name)}" for at, (sql_type, name) in named)
+    return partial(_select_stored, StoredRows(schema, batches()), cells)
 
-    def select(connection: duckdb.DuckDBPyConnection) -> str:
-        connection.register("cat_texts", texts)
-        return f"select {cells}, {FILE_NUMBER} from cat_texts"
 
-    return select
+def _select_stored(rows: StoredRows, cells: str, connection: duckdb.DuckDBPyConnection) -> str:
+    connection.register("cat_stored", rows)
+    return f"select {cells}, {FILE_NUMBER} from cat_stored"

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Predicates
@@ -127,6 +128,7 @@ class SqlServerSource(Source):
 
 
 class SqlServerDialect(Dialect):
+    chance = "rand(checksum(newid()))"
     placeholders = ("%s", "%({})s")
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.BOOLEAN: "bit", TypeKind.BINARY: "timestamp|rowversion"}
     own_ranges: ClassVar[Mapping[str, tuple[float, float]]] = {"tinyint": (0, 255)}
@@ -163,6 +165,11 @@ class SqlServerPredicates(Predicates):
     characters = "(len((cast({0} as nvarchar(max)) + N'.') collate Latin1_General_100_CI_AS_SC) - 1)"
     booleans = ("0", "1")
     joins_by_index = True
+
+
+class SqlServerChanges(Changes):
+    begin, commit = ("SET XACT_ABORT ON", "BEGIN TRANSACTION"), ("COMMIT TRANSACTION",)
+    character = "nchar({0})"
 
 
 class SqlServerCatalog(Catalog):
@@ -248,6 +255,7 @@ class SqlServer(Engine):
     dialect = _DIALECT
     predicates = SqlServerPredicates
     catalog = SqlServerCatalog
+    changes = SqlServerChanges
     can = frozenset({Can.STREAM, Can.LIST_KEYS, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
     settings = SqlServerSettings()
 

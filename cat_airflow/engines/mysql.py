@@ -3,11 +3,14 @@
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from decimal import Decimal
 from functools import partial
 from importlib import import_module
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog, Hidden, Restriction
+from cat_airflow.engines.changes import Changes
+from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import CannotProveError, Cells, Dialect, TypeKind, aliases
 from cat_airflow.engines.engine import APPLICATION, CONNECT_SECONDS, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
@@ -18,7 +21,7 @@ from cat_airflow.reading.failures import SourceError, has_code
 from cat_airflow.reading.source import NO_RESULT, Convert, Source, to_rows
 from cat_airflow.reading.statement import Statement
 from cat_airflow.reading.tokens import Syntax
-from cat_airflow.reading.values import Bits, Json
+from cat_airflow.reading.values import Bits, Json, Value, text_of
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.spelling import squash
 
@@ -235,6 +238,7 @@ def _bits(width: int | None, to_number: Callable[[Any], int], cell: Any) -> str:
 
 
 class MySqlDialect(Dialect):
+    chance = "rand()"
     instant_types = "timestamp"
     single_floats = "float( unsigned)?"
     placeholders = ("%s", "%({})s")
@@ -299,6 +303,67 @@ class MySqlPredicates(Predicates):
     def comparable(self, field: Field) -> str:
         """Beside a YEAR, the server reads 20 as 2020."""
         return f"({field.sql} + 0)" if self.dialect.bare_type(field.type_name) == "year" else super().comparable(field)
+
+
+class MySqlForms(CommonForms):
+    printed = "{0}"
+    # A time, since a number has a piece of its own.
+    trimmed = "if(microsecond({0}) = 0, substring_index({0}, '.', 1), trim(trailing '0' from {0}))"
+    double = "{0} + 0e0"
+    in_utc = "{0}"  # The session is in UTC.
+    text, characters = "convert({0} using utf8mb4)", "char_length({0})"
+    hexadecimal, text_holds_bytes = "lower(hex({0}))", True
+    digest = "cast(conv(left(sha2({0}, 256), 15), 16, 10) as signed)"
+
+    def of_number(self, field: Field) -> str:
+        if field.kind is TypeKind.DECIMAL:  # The sum has a point, whatever the scale.
+            return f"trim(trailing '.' from trim(trailing '0' from {field.sql} + 0.0))"
+        return super().of_number(field)
+
+    def of_text(self, field: Field) -> str:
+        """A description does not tell text from bytes."""
+        return f"if(charset(concat({field.sql})) = 'binary', {super().of_bytes(field)}, {super().of_text(field)})"
+
+    def of_bytes(self, field: Field) -> str:
+        return self.of_text(field)
+
+    def join(self, texts: Sequence[str]) -> str:
+        return f"concat({', '.join(texts)})"
+
+
+class MySqlChanges(Changes):
+    # In a mode that is not strict, the server would cut a value that does not fit.
+    begin = (
+        "SET NAMES utf8mb4",
+        "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'",
+        "START TRANSACTION",
+    )
+    one_row = " FROM DUAL"
+    typed, utc = "{0}", ""
+    character = "char({0} using utf8mb4)"
+
+    def number(self, value: int | Decimal, field: Field) -> str:
+        if field.kind is TypeKind.FLOAT and self.dialect.is_single(field.type_name):
+            return f"cast({self.predicates.literal(float(value), field)} as float)"
+        return super().number(value, field) or self.dialect.literal(value)
+
+    def value(self, value: Value, field: Field) -> str:
+        if isinstance(value, Bits):
+            return text_of(value)
+        if isinstance(value, tuple) and self.dialect.bare_type(field.type_name) == "set":
+            value = ",".join(map(text_of, value))
+        return super().value(value, field)
+
+    def holds(self, value: Value, field: Field) -> str:
+        if field.kind is TypeKind.JSON and value is not None:
+            return f"{self.predicates.exact_text.format(field.sql)} = {self.value(value, field)}"
+        return super().holds(value, field)
+
+    def holds_text(self, written: str, field: Field) -> str:
+        """What a function makes of text has a collation of its own, which may not mix with the column's."""
+        if written.startswith("replace("):
+            return f"{self.predicates.comparable(field)} = {written}"
+        return super().holds_text(written, field)
 
 
 class MySqlCatalog(Catalog):
@@ -369,6 +434,8 @@ class MySql(Engine):
     dialect = MySqlDialect(MySqlSource.syntax)
     predicates = MySqlPredicates
     catalog = MySqlCatalog
+    changes = MySqlChanges
+    common_forms = MySqlForms
     can = frozenset(Can) - {Can.NUMBER_ROWS}
     settings = MySqlSettings()
     pushdown_caveat = (

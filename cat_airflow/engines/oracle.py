@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.dialect import Dialect, Subquery, TypeKind
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Predicates
@@ -98,6 +99,7 @@ class OracleSource(Source):
 
 
 class OracleDialect(Dialect):
+    chance = "dbms_random.value"
     placeholders = (":1", ":{}")
     # A DATE has a time of day.
     own_types: ClassVar[Mapping[TypeKind, str]] = {
@@ -118,6 +120,17 @@ class OraclePredicates(Predicates):
     exact_text = "utl_i18n.string_to_raw({0}, 'AL32UTF8')"
     empty_text_is_null = True
     is_nan = "{0} is nan"
+
+
+class OracleChanges(Changes):
+    # A transaction begins by itself. The formats are those in which times are written.
+    begin = (
+        "ALTER SESSION SET nls_date_format = 'YYYY-MM-DD HH24:MI:SS'"
+        " nls_timestamp_format = 'YYYY-MM-DD HH24:MI:SS.FF'"
+        " nls_timestamp_tz_format = 'YYYY-MM-DD HH24:MI:SS.FFTZH:TZM'",
+    )
+    one_row = " FROM DUAL"
+    character = "unistr('\\{0:04x}')"
 
 
 class OracleCatalog(Catalog):
@@ -187,6 +200,7 @@ class Oracle(Engine):
     dialect = _DIALECT
     predicates = OraclePredicates
     catalog = OracleCatalog
+    changes = OracleChanges
     can = frozenset({Can.STREAM, Can.CANCEL, Can.LIST_KEYS, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
     settings = OracleSettings()
 

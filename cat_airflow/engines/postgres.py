@@ -11,6 +11,8 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.changes import Changes
+from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Cells, Dialect, TypeKind, aliases
 from cat_airflow.engines.engine import APPLICATION, CONNECT_SECONDS, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
@@ -293,6 +295,7 @@ class PostgresSource(Source):
 
 
 class PostgresDialect(Dialect):
+    chance = "random()"
     placeholders = ("%s", "%({})s")
     # Text of no type yet suits a timestamp with a zone and one without, whatever the session's zone.
     timestamp_literal = "'{}+00'"
@@ -325,6 +328,7 @@ class PostgresPredicates(Predicates):
     count_if = "count(*) filter (where {0})"
     exact_text, exact_literal = '{0}::text collate "C"', "{0}"
     unpadded = "{0}::text"
+    orders_uuids = True
     as_float, plain_text = "{0}::float8", '{0}::text collate "C"'
     matches, whole_pattern = '{0}::text collate "C" ~ {1}', "^({0})$"
     longest_repeat = 255
@@ -341,6 +345,41 @@ class PostgresPredicates(Predicates):
 
     def comparable(self, field: Field) -> str:
         return f"{field.sql}::numeric" if field.type_name == "money" else super().comparable(field)
+
+
+class PostgresForms(CommonForms):
+    printed = double = single = "{0}::text"
+    trimmed = "{0}"  # It prints a time without such zeros.
+    in_utc = "({0} at time zone 'UTC')::text"
+    hexadecimal = "encode({0}, 'hex')"
+    digest = "('x' || encode(substr(sha256(convert_to({0}, 'UTF8')), 1, 8), 'hex'))::bit(60)::int8"
+
+    def of_number(self, field: Field) -> str:
+        return f"trim_scale({field.sql}::numeric)::text" if field.kind is TypeKind.DECIMAL else super().of_number(field)
+
+    def plain_text(self, field: Field) -> str:
+        """Two columns' collations may not mix."""
+        return f'{PostgresPredicates(self.dialect).text(field)}::text collate "C"'
+
+
+class PostgresChanges(Changes):
+    begin = ("BEGIN", "SET LOCAL client_encoding = 'UTF8'")
+    array = "array[{0}]"
+    json_text = "{0}::text"
+
+    def value(self, value: Value, field: Field) -> str:
+        """Text of no type yet suits any column, an enum too. What a function makes of it needs a cast."""
+        written = super().value(value, field)
+        is_plain = self.dialect.bare_type(field.type_name) in ("text", "character varying", "character")
+        if field.kind is TypeKind.TEXT and not is_plain and written.startswith("replace("):
+            return self.typed.format(written, field.type_name)
+        return written
+
+    def holds(self, value: Value, field: Field) -> str:
+        """Its = takes a month for 30 days, and many types have none."""
+        if value is not None and (field.kind is TypeKind.OTHER or field.type_name == "money"):
+            return f"{field.sql}::text = cast({self.value(value, field)} as {field.type_name})::text"
+        return super().holds(value, field)
 
 
 class PostgresCatalog(Catalog):
@@ -464,6 +503,8 @@ class Postgres(Engine):
     dialect = PostgresDialect(PostgresSource.syntax)
     predicates = PostgresPredicates
     catalog = PostgresCatalog
+    changes = PostgresChanges
+    common_forms = PostgresForms
     can = frozenset(Can)
     settings = PostgresSettings()
 

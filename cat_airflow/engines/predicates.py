@@ -61,6 +61,8 @@ class Predicates:
     text_group: ClassVar[str] = ""
     #: Whether ``exact_text`` sorts by code point.
     orders_text: ClassVar[bool] = True
+    #: Whether UUIDs sort as their text does.
+    orders_uuids: ClassVar[bool] = False
     #: The types whose values come padded, and such a value without its padding.
     padded_types: ClassVar[str] = r"n?char(acter)?"
     unpadded: ClassVar[str] = "rtrim({0})"

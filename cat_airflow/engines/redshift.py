@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import APPLICATION, CONNECT_SECONDS, Can, Engine
 from cat_airflow.engines.predicates import Predicates
@@ -124,6 +125,7 @@ class RedshiftSource(Source):
 
 
 class RedshiftDialect(Dialect):
+    chance = "random()"
     placeholders = ("%s", None)
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.JSON: "super", TypeKind.BINARY: "binary varying"}
     # Text of no type yet suits a timestamp with a zone and one without, whatever the session's zone.
@@ -144,6 +146,10 @@ class RedshiftPredicates(Predicates):
     exact_text = "(md5({0}) || octet_length({0}))"
     orders_text = False
     is_nan = "{0} = 'NaN'"
+
+
+class RedshiftChanges(Changes):
+    json, json_text = "json_parse({0})", "json_serialize({0})"
 
 
 class RedshiftCatalog(Catalog):
@@ -174,6 +180,7 @@ class Redshift(Engine):
     dialect = RedshiftDialect(RedshiftSource.syntax)
     predicates = RedshiftPredicates
     catalog = RedshiftCatalog
+    changes = RedshiftChanges
     can = frozenset({Can.STREAM, Can.CANCEL, Can.READ_ONLY, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
 
     def default_extra(self) -> dict[str, Any]:

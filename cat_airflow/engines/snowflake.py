@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.changes import Changes
+from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
-from cat_airflow.engines.predicates import Predicates
+from cat_airflow.engines.predicates import INSTANTS, Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings, is_on
 from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.source import Convert, Source
@@ -75,6 +77,7 @@ class SnowflakeSource(Source):
 
 
 class SnowflakeDialect(Dialect):
+    chance = "uniform(0::float, 1::float, random())"
     placeholders = ("%s", "%({})s")
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.JSON: "variant|object|array"}
     zoned_literal, zoned_types = "'{} +00:00'::timestamp_tz", "timestamp_l?tz"
@@ -85,6 +88,31 @@ class SnowflakePredicates(Predicates):
     exact_text = "to_binary({0}, 'UTF-8')"
     matches, whole_pattern = "regexp_like(collate({0}, ''), {1}, 's')", "({0})"
     is_nan = "{0} = 'NaN'"
+
+
+class SnowflakeForms(CommonForms):
+    trimmed = "case when contains({0}, '.') then rtrim(rtrim({0}, '0'), '.') else {0} end"
+    text = "collate({0}, '')"
+    hexadecimal = "lower(hex_encode({0}))"
+    digest = "to_number(substr(sha2({0}, 256), 1, 15), 'XXXXXXXXXXXXXXX')"
+
+    def form(self, field: Field, partner: Field) -> str:
+        """A cast prints a date as the session's settings say."""
+        if field.kind is TypeKind.DATE and partner.kind in INSTANTS:
+            clock = " 00:00:00" * (partner.kind is TypeKind.TIMESTAMP)
+            return self.join([f"to_varchar({field.sql}, 'YYYY-MM-DD')", f"'{clock}'"])
+        return super().form(field, partner)
+
+    def of_time(self, field: Field) -> str:
+        if field.kind is TypeKind.TIME:
+            return ""
+        moment = f"convert_timezone('UTC', {field.sql})" if self.dialect.has_zone(field.type_name) else field.sql
+        return self.trimmed.format(f"to_varchar({moment}, 'YYYY-MM-DD HH24:MI:SS.FF9')")
+
+
+class SnowflakeChanges(Changes):
+    json, json_text = "parse_json({0})", "to_json({0})"
+    utc = " +00:00"
 
 
 class SnowflakeCatalog(Catalog):
@@ -127,5 +155,7 @@ class Snowflake(Engine):
     dialect = SnowflakeDialect(SnowflakeSource.syntax)
     predicates = SnowflakePredicates
     catalog = SnowflakeCatalog
+    changes = SnowflakeChanges
+    common_forms = SnowflakeForms
     can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
     settings = SnowflakeSettings()

@@ -4,18 +4,20 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any, ClassVar
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import INSTANTS, NUMBERS, Field, Predicates, Zoning
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.source import Convert, Source
 from cat_airflow.reading.tokens import Syntax
-from cat_airflow.reading.values import from_python
+from cat_airflow.reading.values import Value, from_python
 from cat_airflow.spec.errors import CatTestError
 
 
@@ -92,6 +94,7 @@ class SqliteSource(Source):
 
 
 class SqliteDialect(Dialect):
+    chance = "(random() / 18446744073709551616.0 + 0.5)"
     single_floats = "(?!)"  # REAL has 64 bits.
     enforces_types = False
     own_ranges: ClassVar[Mapping[str, tuple[float, float]]] = {".*": (-(2**63), 2**63 - 1)}
@@ -155,6 +158,29 @@ class SqlitePredicates(Predicates):
         return f"'{value.isoformat(' ', 'microseconds')}000'"
 
 
+class SqliteChanges(Changes):
+    """A value keeps its own type, whatever the column's."""
+
+    typed, utc = "{0}", ""
+    character = "char({0})"
+
+    def value(self, value: Value, field: Field) -> str:
+        if isinstance(value, int | Decimal) and field.kind is not TypeKind.TEXT:
+            number = Decimal(value)
+            if not number.is_finite():
+                return "9e999" if number > 0 else "-9e999"
+            is_whole = number == int(number) and -(2**63) <= number < 2**63
+            return self.dialect.literal(int(number)) if is_whole else repr(float(number))
+        return super().value(value, field)
+
+    def holds(self, value: Value, field: Field) -> str:
+        if value is None:
+            return super().holds(value, field)
+        written = self.text(value) if isinstance(value, str) else self.value(value, field)
+        exact = f" AND {field.sql} collate binary = {written}" * isinstance(value, str)
+        return f"{field.sql} = {written}{exact}"
+
+
 class SqliteCatalog(Catalog):
     # A virtual table for text or space keeps its index in shadow tables, which SQLite too knows by their names.
     _OWN: ClassVar[str] = r"""
@@ -203,6 +229,7 @@ class Sqlite(Engine):
     dialect = SqliteDialect(SqliteSource.syntax)
     predicates = SqlitePredicates
     catalog = SqliteCatalog
+    changes = SqliteChanges
     can = frozenset({Can.STREAM, Can.CANCEL, Can.READ_ONLY, Can.LIST_KEYS, Can.GROUP_EXACTLY, Can.NUMBER_ROWS})
     pushdown_caveat = "SQLite sorts both sets to group them, which can take longer than streaming them"
 

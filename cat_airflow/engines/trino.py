@@ -10,6 +10,8 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.changes import Changes
+from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Cells, Dialect, no_exact_form
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
@@ -98,9 +100,9 @@ class TrinoSource(Source):
 
 
 class TrinoDialect(Dialect):
+    chance = "random()"
     zoned_literal, zoned_types = "timestamp '{} UTC'", "timestamp with time zone"
     huge_integer_literal = "decimal '{}'"
-    hash_bucket = "bitwise_and({}, 4095)"
     hash_sum = "sum(cast({} as decimal(38, 0)))"
 
     def proof_type(self, column: Column) -> str:
@@ -146,6 +148,30 @@ class TrinoPredicates(Predicates):
         return f"decimal '{value:f}'"
 
 
+class TrinoForms(CommonForms):
+    # It prints every float with an exponent. Within these bounds, a decimal holds all of its digits.
+    double = (
+        "if({0} = 0 or abs({0}) between 1e-2 and 1e15,"
+        " rtrim(rtrim(cast(cast({0} as decimal(38, 20)) as varchar), '0'), '.'), cast({0} as varchar))"
+    )
+    in_utc = "replace(cast(at_timezone({0}, 'UTC') as varchar), ' UTC')"
+    hexadecimal = "lower(to_hex({0}))"
+    digest = "from_base(substr(to_hex(sha256(to_utf8({0}))), 1, 15), 16)"
+
+    def plain_text(self, field: Field) -> str:
+        return self.printed.format(TrinoPredicates(self.dialect).text(field))
+
+
+class TrinoChanges(Changes):
+    begin = commit = ()  # Few of its connectors write in a transaction.
+    array = "array[{0}]"
+    json = "json_parse({0})"
+    utc = " UTC"
+
+    def null(self, field: Field) -> str:
+        return self.typed.format("NULL", field.type_name)
+
+
 class TrinoCatalog(Catalog):
     columns_sql = """
         select table_name, ordinal_position, column_name, data_type, is_nullable = 'YES' as nullable,
@@ -165,6 +191,8 @@ class Trino(Engine):
     dialect = TrinoDialect(TrinoSource.syntax)
     predicates = TrinoPredicates
     catalog = TrinoCatalog
+    changes = TrinoChanges
+    common_forms = TrinoForms
     can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.FINGERPRINT, Can.SPLIT_BY_DATE})
 
     def default_extra(self) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from cat_airflow.spec.expectations import Expectation
 from cat_airflow.spec.option_types import ToleranceMode
 from cat_airflow.spec.options import SIDES, Mistake, Options
 from cat_airflow.spec.policy import Policy
-from cat_airflow.spec.privacy import Privacy
-from cat_airflow.spec.query_test import Comparison
+from cat_airflow.spec.privacy import Privacy, hides_data
+from cat_airflow.spec.query_test import OWN_FILES, Comparison
 
 Group = TypeVar("Group", bound=Options)
 
@@ -55,10 +55,21 @@ def against_expectation(expectation: Expectation, values: Mapping[str, Any]) -> 
         yield Mistake("expected_row_count", f"belongs to 'set row count', not to '{expectation}'.")
     if "differences_path" in values and not expectation.can_use("differences_path"):
         yield Mistake("differences_path", f"'{expectation}' has no rows to write.")
+    yield from _against_keyed_options(expectation, values)
     policy = known_part(Policy, values)
     for name, allowance in (("allowed_differences", policy.allowed_differences), ("warn_above", policy.warn_above)):
         if allowance and allowance.percent and expectation.can_use(name) and not expectation.two_sets:
             yield Mistake(name, f"must be a number for '{expectation}': there is no set to take a share of.")
+
+
+def _against_keyed_options(expectation: Expectation, values: Mapping[str, Any]) -> Iterator[Mistake]:
+    for name in ("allowed_lag", "repair_path"):
+        if name in values and not (expectation.two_sets and values.get("key")):
+            yield Mistake(name, "needs a test of two sets, with a key.")
+    if "repair_path" in values and "repair_table" not in values:
+        yield Mistake("repair_table", "is missing. Name the table that the statements are to change.")
+    if "repair_table" in values and "repair_path" not in values:
+        yield Mistake("repair_path", "is missing. Name the .sql file that gets the statements.")
 
 
 def in_comparison(values: Mapping[str, Any], later: Collection[str]) -> Iterator[Mistake]:
@@ -68,9 +79,14 @@ def in_comparison(values: Mapping[str, Any], later: Collection[str]) -> Iterator
         yield Mistake("tolerance", "must be below 200 percent, or a number would be near its own negative.")
     if "differences_path" in values and _shows_no_data(values):
         yield Mistake("differences_path", "would write the values that maximum_errors_logged: 0 keeps hidden.")
-    path = comparison.differences_path
-    if path and "differences_path" not in later and not path.lower().endswith((".csv", ".parquet")):
-        yield Mistake("differences_path", "must end in .parquet or .csv.")
+    if "repair_path" in values and hides_data(values):
+        yield Mistake(
+            "repair_path", "holds whole rows, so it is refused with mask_columns or maximum_errors_logged: 0."
+        )
+    for name, ends in OWN_FILES.items():
+        path = getattr(comparison, name)
+        if path and name not in later and not path.lower().endswith(ends):
+            yield Mistake(name, f"must end in {' or '.join(ends)}.")
 
 
 def against_partitions(values: Mapping[str, Any], *, needs_key: bool = True) -> Iterator[Mistake]:

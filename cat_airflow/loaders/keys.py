@@ -101,7 +101,7 @@ DEFAULTS = Keys({**TEST.spellings, **_spelled(*HANDED_DOWN, "row_level_security"
 _OF_A_TABLE_OR_CHECK = (
     *("name", "test_case", "description", "owner", "tags", "categories", "key", "ignore_columns", "mask_columns"),
     *("maximum_errors_logged", "maximum_sample_column_length", "log_number_of_errors", "pushdown"),
-    *("allowed_differences", "warn_above", "severity", "accepted_until", "accepted_up_to"),
+    *("allowed_differences", "warn_above", "severity", "accepted_until", "accepted_up_to", "allowed_lag"),
 )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 from cat_airflow.loaders.document import Problem, SuiteError
@@ -11,6 +12,7 @@ from cat_airflow.loaders.loader import LOADERS, Loader, Settings
 from cat_airflow.loaders.placeholders import names_in
 from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.suite import Suite
+from cat_airflow.spec.query_test import OWN_FILES
 from cat_airflow.spec.spelling import did_you_mean
 
 #: Jinja that gives each task another text.
@@ -82,10 +84,10 @@ def warnings_of(suite: Suite) -> Iterator[Problem]:
 
 
 def shared_paths(drafts: Iterable[Draft], *, by_task: bool = False) -> Iterator[tuple[Draft, str]]:
-    """Yield each test whose file of differences is another's too. ``by_task``: Jinja may tell their tasks apart."""
+    """Yield each test whose own file is another's too. ``by_task``: Jinja may tell their tasks apart."""
     writers: dict[tuple[str, bool], Draft] = {}
     for whole in drafts:
-        for draft, option in [(whole, "rejects_path"), *((part, "differences_path") for part in whole.parts)]:
+        for draft, option in [(whole, "rejects_path"), *product(whole.parts, OWN_FILES)]:
             properties = draft.properties
             typed = properties.values.get(option)
             if not isinstance(typed, str) or (by_task and differs_by_task(typed)):

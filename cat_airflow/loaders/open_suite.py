@@ -56,7 +56,7 @@ class OpenSuite:
         self.around = Surroundings(self.session, render, due)
 
     def new_session(self, log: logging.Logger | None) -> Session:
-        return Session(self.sources.resolve, log, self._stopped)
+        return Session(self.sources.resolve, log, self._stopped, self.sources.loaded)
 
     def tests(self, selection: Selection) -> list[BaseTest]:
         """Compile what a filter takes of the suite. A list that cannot be read is settled as an Error."""

@@ -8,7 +8,7 @@ from cat_airflow.loaders.layers import ALIASES
 from cat_airflow.spec.options import FilePath, Options, Parameters, SetSpec, Text
 from cat_airflow.spec.policy import Policy
 from cat_airflow.spec.privacy import Privacy
-from cat_airflow.spec.query_test import Comparison, Expecting
+from cat_airflow.spec.query_test import OWN_FILES, Comparison, Expecting
 from cat_airflow.spec.time_zones import TimeZone
 
 
@@ -65,7 +65,7 @@ DEFAULT_OPTIONS = (*OPTIONS, "time_zone", "holidays", "row_level_security")
 TEMPLATED = (
     *with_aliases("first_conn_id", "second_conn_id"),
     *(*QUERIES, *PARAMETERS, *FILES),
-    *("expected_row_count", "differences_path"),
+    *("expected_row_count", *OWN_FILES, "repair_table"),
 )
 #: Airflow's arguments for a sensor. They are no options of a test, but stand beside those.
 SENSOR_ARGUMENTS = (

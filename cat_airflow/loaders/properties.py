@@ -15,6 +15,7 @@ from cat_airflow.loaders.placeholders import Placeholders, from_environment, nam
 from cat_airflow.loaders.profile import LABELS, Profile
 from cat_airflow.spec.options import InvalidOptionsError, Mistake, has_jinja
 from cat_airflow.spec.privacy import MASK, Privacy
+from cat_airflow.spec.query_test import OWN_FILES
 from cat_airflow.spec.spelling import matches
 
 if TYPE_CHECKING:
@@ -118,7 +119,7 @@ class Properties:
             value = self.placeholders.fill(typed) if is_text else typed
             if value is not None and not _is_emptied(typed, value):
                 values[name] = value
-        for name in (*FILES, "differences_path", "rejects_path"):
+        for name in (*FILES, *OWN_FILES, "rejects_path"):
             if self.suite_file and isinstance(values.get(name), str):
                 try:
                     values[name] = destination(self.suite_file, values[name])

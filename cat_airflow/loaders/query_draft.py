@@ -100,7 +100,8 @@ def _drop_unusable_defaults(properties: Properties) -> dict[str, Any]:
     later, unusable = properties.later, {}
     for name in list(merged.values):
         is_spare = name in merged.inherited or merged.given_as[name] == "conn_id"
-        if is_spare and expectation and not expectation.can_use(name):
+        lacks_key = name == "allowed_lag" and "key" not in merged.values
+        if is_spare and expectation and (lacks_key or not expectation.can_use(name)):
             unusable[name] = merged.values.pop(name)
     return {name: value for name, value in unusable.items() if name not in later}
 

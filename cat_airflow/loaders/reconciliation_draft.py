@@ -24,7 +24,7 @@ from cat_airflow.spec.query_test import Comparison
 from cat_airflow.spec.reconciliation import Reconciliation, Scope, Side, TableRules
 
 #: What the catalogs decide, or what makes no sense for a whole table.
-NOT_TAKEN = (*QUERIES, *FILES, "expectation", "expected_row_count", "match_columns", "metadata", "wait")
+NOT_TAKEN = (*QUERIES, *FILES, "expectation", "expected_row_count", "match_columns", "metadata", "wait", "repair_table")
 #: A default of these is meant for tests that know their table.
 OF_ONE_TABLE = ("key", "first_is_key", "rename_columns", "partitions")
 

@@ -189,6 +189,8 @@ def _unusable(values: Mapping[str, Any], kind: str, tests: int) -> Iterator[Mist
     for name in values.keys() & keys.CHECK_OPTIONS.keys() - {*HANDED_DOWN, *KINDS[kind].options}:
         owners = " and ".join(other.key for other in KINDS.values() if name in other.options)
         yield Mistake(name, f"belongs to {owners}, not to {label}.")
+    if "allowed_lag" in values and not KINDS[kind].allows_lag:
+        yield Mistake("allowed_lag", f"has no use for {label}, which reads no copy.")
     if "where" in values and not KINDS[kind].reads_rows:
         yield Mistake("where", f"does not apply to {label}.")
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from cat_airflow.compare.columns.layout import Unpaired
 from cat_airflow.message.cells import harmless
+from cat_airflow.message.lag import what_never_settled, what_settled
 from cat_airflow.message.provenance import fit_to_show
 from cat_airflow.message.thresholds import Standing, Wording
 from cat_airflow.message.traits import where_they_lie
@@ -62,7 +63,22 @@ def word_comparison(test: QueryTest, found: Findings, standing: Standing) -> Wor
         holds, summary = False, shortage
     elif holds and test.expectation.two_sets and not found.differences:
         summary += f" {_rows_compared(found)}"
-    return Wording(summary, list(_details(test, found)) if found.differences else [], holds, only_warns)
+    wording = Wording(summary, list(_details(test, found)) if found.differences else [], holds, only_warns)
+    return _with_the_lag(wording, test, found) if found.settling else wording
+
+
+def _with_the_lag(wording: Wording, test: QueryTest, found: Findings) -> Wording:
+    """A key that never settled may or may not be wrong, so the test neither passes nor fails its task."""
+    assert found.settling and test.allowed_lag
+    settled = what_settled(found.settling, test.allowed_lag, others_differ=bool(found.differences))
+    if found.settling.restless and wording.passes:
+        summary = f"It is not known whether the sets agree: {what_never_settled(found.settling)}"
+        others = f"Apart from that: {wording.summary}"
+        return Wording(summary, list(filter(None, [others, settled, *wording.details])), passes=False, only_warns=True)
+    if not found.differences:
+        return wording._replace(summary=f"{wording.summary} {settled}".strip())
+    restless = [what_never_settled(found.settling)] if found.settling.restless else []
+    return wording._replace(details=[*wording.details, settled, *restless])
 
 
 def _too_few_rows(test: QueryTest, found: Findings) -> str:
@@ -108,6 +124,8 @@ def _details(test: QueryTest, found: Findings) -> Iterator[str]:
         yield from _totals(found, found.totals)
     if test.differences_path:
         yield f"Every difference is in {harmless(test.differences_path)}"
+    if test.repair_path:
+        yield f"The statements that would mend the second table are in {harmless(test.repair_path)}. None was run."
 
 
 def _totals(found: Findings, totals: Totals) -> Iterator[str]:

@@ -1,10 +1,11 @@
 """What a comparison found becomes the showable parts of a result. Every value passes through here, or nowhere."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from operator import ne
 
+from cat_airflow.compare.columns.layout import Layout
 from cat_airflow.compare.rows.rules import Difference
 from cat_airflow.compare.sets import Outcome
 from cat_airflow.compare.summary.patterns import HOUR, Pattern
@@ -13,8 +14,8 @@ from cat_airflow.engines.secrets import redact
 from cat_airflow.message.cells import CellWriter, harmless
 from cat_airflow.message.hints import hints
 from cat_airflow.message.sample_size import fit_sample
-from cat_airflow.message.words import plural
-from cat_airflow.reading.values import DAY, Row, Value, text_of
+from cat_airflow.message.words import exact_duration, plural
+from cat_airflow.reading.values import Row, Value, text_of
 from cat_airflow.spec.findings import Findings, Trait
 from cat_airflow.spec.options import SIDES
 from cat_airflow.spec.privacy import MASK
@@ -40,9 +41,17 @@ def shown_findings(test: QueryTest, outcome: Outcome) -> Findings:
         sample=sample if rows and test.privacy.sample_size else None,
         totals=_totals(test, outcome, names) if two_sets and test.counts_all else None,
         traits=list(_traits(outcome, names, writer)),
-        warnings=dict(_key_warnings(test, outcome, writer)),
+        warnings=dict(_key_warnings(test, outcome)),
         hints=list(hints(test, outcome, names[0], pairs)) if rows else [],
     )
+
+
+def shown_keys(test: QueryTest, layout: Layout, keys: Iterable[Row]) -> list[str]:
+    """Word some values of the key, or none if they are withheld."""
+    if not (test.privacy.sample_size and layout.masked.isdisjoint(layout.key)):
+        return []
+    writer = CellWriter(test.privacy.maximum_sample_column_length, redact, test.ignore_case)
+    return [", ".join(map(writer.alone, key)) for key in keys]
 
 
 def _header(name: str, length: int) -> str:
@@ -77,7 +86,7 @@ def _sample_rows(
     return rows, pairs
 
 
-def _key_warnings(test: QueryTest, outcome: Outcome, writer: CellWriter) -> Iterator[tuple[str, str]]:
+def _key_warnings(test: QueryTest, outcome: Outcome) -> Iterator[tuple[str, str]]:
     """Yield each warning with its topic."""
     layout = outcome.layout
     for side, watch in zip(SIDES, outcome.watches, strict=False):
@@ -85,9 +94,7 @@ def _key_warnings(test: QueryTest, outcome: Outcome, writer: CellWriter) -> Iter
             text = f"The key is NULL in some rows of the {side} set. NULL was paired like any other key value."
             yield f"{side} null", text
         if watch.repeat is not None:
-            example = ""
-            if test.privacy.sample_size and layout.masked.isdisjoint(layout.key):
-                example = f" (for example {', '.join(map(writer.alone, watch.repeat))})"
+            example = "".join(f" (for example {key})" for key in shown_keys(test, layout, [watch.repeat]))
             text = f"The key is repeated in the {side} set{example}. Such rows were matched as a group."
             yield f"{side} repeat", text
     if outcome.orders_differ and layout.key and not test.sort_data:
@@ -118,8 +125,7 @@ def _totals(test: QueryTest, outcome: Outcome, names: list[list[str]]) -> Totals
 
 
 def _traits(outcome: Outcome, names: Sequence[Sequence[str]], writer: CellWriter) -> Iterator[Trait]:
-    whereabouts = outcome.tally.whereabouts
-    for found in whereabouts.traits() if whereabouts and outcome.tally.certain else ():
+    for found in outcome.traits:
         shown = {"position": found.column, "column": names[set_of(found.kind)][found.column]}
         yield Trait(**vars(found) | shown | {"values": [_quoted(value, writer) for value in found.values]})
 
@@ -145,19 +151,11 @@ def _word(pattern: Pattern) -> str:
         case "float":
             return f"{side} went through a {amount}-bit float"
         case "shift":
-            return f"second is {_duration(abs(amount))} {'later' if amount > 0 else 'earlier'}"
+            return f"second is {exact_duration(abs(amount))} {'later' if amount > 0 else 'earlier'}"
         case "zone":
-            near, far = sorted([abs(amount), abs(amount + HOUR)])
+            near, far = map(exact_duration, sorted([abs(amount), abs(amount + HOUR)]))
             direction = "later" if amount >= 0 else "earlier"
-            return f"second is {_duration(near)} or {_duration(far)} {direction}, like a zone with daylight saving"
+            return f"second is {near} or {far} {direction}, like a zone with daylight saving"
         case _:
             decimal = Decimal(amount.numerator) / amount.denominator
             return f"second is {text_of(decimal) if decimal == amount else amount} times the first"
-
-
-def _duration(seconds: Decimal) -> str:
-    parts = []
-    for unit, length in (("day", DAY), ("hour", HOUR), ("minute", 60)):
-        count, seconds = divmod(seconds, length)
-        parts += [plural(int(count), unit)] if count else []
-    return " ".join([*parts, plural(seconds.normalize(), "second")] if seconds else parts)

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from math import lgamma, log
 
 from cat_airflow.compare.rows.rules import CHANGED, KINDS
-from cat_airflow.compare.summary.whereabouts import set_of
+from cat_airflow.compare.summary.whereabouts import Shared, set_of
 from cat_airflow.spec.findings import Findings, Trait
 from cat_airflow.spec.options import SIDES
 
@@ -13,7 +13,7 @@ from cat_airflow.spec.options import SIDES
 _CHANCE = 1e-6
 #: One that most of the set has says little, unless nearly every row that has it differs.
 _COMMON, _NEARLY_ALL = 0.8, 0.9
-_FEWEST_ROWS, _MOST_TRAITS = 3, 2
+FEWEST_ROWS, _MOST_TRAITS = 3, 2
 
 
 def where_they_lie(found: Findings) -> list[str]:
@@ -29,15 +29,19 @@ def where_they_lie(found: Findings) -> list[str]:
 def _most_telling(traits: Sequence[Trait], columns: int) -> list[Trait]:
     """Return the least likely trait of each column, and of those the few that the fewest rows have."""
     by_column: dict[int, Trait] = {}
-    enough = [trait for trait in traits if trait.rows >= _FEWEST_ROWS]
+    enough = [trait for trait in traits if trait.rows >= FEWEST_ROWS]
     for trait in sorted(enough, key=_log_chance, reverse=True):
-        stands_out = trait.holders <= _COMMON * trait.whole or trait.rows >= _NEARLY_ALL * trait.holders
-        if stands_out and _log_chance(trait) < log(_CHANCE / columns):
+        if is_telling(trait, columns):
             by_column[trait.position] = trait
     return sorted(by_column.values(), key=lambda trait: trait.holders)[:_MOST_TRAITS]
 
 
-def _log_chance(trait: Trait) -> float:
+def is_telling(trait: Trait | Shared, columns: int = 1) -> bool:
+    stands_out = trait.holders <= _COMMON * trait.whole or trait.rows >= _NEARLY_ALL * trait.holders
+    return stands_out and _log_chance(trait) < log(_CHANCE / columns)
+
+
+def _log_chance(trait: Trait | Shared) -> float:
     """Return the chance that so many rows, drawn at random, all have it. The rows that defined it do not count."""
     drawn = trait.rows - (len(trait.values) or 2)
     chance = _log_falling(trait.holders, drawn) - _log_falling(trait.whole, drawn)

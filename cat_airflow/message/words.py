@@ -44,6 +44,15 @@ def rough_duration(seconds: float) -> str:
     return " ".join(plural(count, unit) for count, unit in counts[:2] if count) or "0 seconds"
 
 
+def exact_duration(seconds: float | Decimal) -> str:
+    """Word a span to its last digit."""
+    parts, left = [], Decimal(str(seconds))
+    for unit, length in (("day", _DAY), ("hour", 3600), ("minute", 60)):
+        count, left = divmod(left, length)
+        parts += [plural(int(count), unit)] if count else []
+    return " ".join([*parts, plural(left.normalize(), "second")] if left else parts)
+
+
 def rounded(number: float, digits: int = 3) -> str:
     """Word a number with so many significant digits."""
     short = Decimal(f"{number:.{digits}g}")

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from time import monotonic
+from time import monotonic, process_time
 from typing import Any, Self
 
 from cat_airflow.reading.batching import read_batches
@@ -27,6 +27,8 @@ class Reader:
     def __init__(self, source: Source, label: str, group: "Readers") -> None:
         self.rows_read = 0
         self.failure: SourceError | None = None
+        #: When the first rows came: by the clock, and by the processor time of this process.
+        self.began_sending: tuple[float, float] | None = None
         self._source = source
         self._label = label
         self._group = group
@@ -93,6 +95,7 @@ class Reader:
         """Tell whether the query came to its own end."""
         rows = 0
         for batch in read_batches(self._source, columns):
+            self.began_sending = self.began_sending or (monotonic(), process_time())
             self._queue.put(batch)
             rows += len(batch)
             self._room.acquire()

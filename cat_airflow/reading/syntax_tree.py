@@ -85,6 +85,24 @@ def _inner_query(select: Any, named: dict[str, Any]) -> Any:
     return None
 
 
+def selected_columns(statement: Statement) -> dict[str, str | None]:
+    """Return the column behind each name that a query selects, or ``None`` for one that it computes.
+
+    The names are in lower case. ``*`` is among them if the query may select more columns under their own names.
+    """
+    from sqlglot import exp
+
+    query = parse(statement)
+    if query is None:
+        return {"*": None}
+    origins: dict[str, str | None] = {}
+    for selected in query.selects:
+        inner = selected.unalias()
+        is_a_column = isinstance(inner, exp.Column) and not inner.is_star
+        origins[selected.alias_or_name.casefold()] = inner.name if is_a_column else None
+    return origins
+
+
 def tables_in(statement: Statement) -> list[tuple[str, ...]]:
     """Return the parts of the name of each table that a query reads. A common table expression is none."""
     from sqlglot import exp

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import tzinfo
-from itertools import chain
 from math import inf
-from time import monotonic
+from time import monotonic, process_time
 from typing import Any, NamedTuple
 
 from cat_airflow.engines.behind_odbc import engine_behind
@@ -20,6 +19,7 @@ from cat_airflow.engines.secrets import redact
 from cat_airflow.message.cells import harmless
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.files.loaded import LoadedTables
 from cat_airflow.reading.reader import Readers
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.source import Source
@@ -62,11 +62,13 @@ class Session:
         resolve: Resolver = from_airflow,
         log: logging.Logger | None = None,
         stopped: threading.Event | None = None,
+        loaded: LoadedTables | None = None,
     ) -> None:
         self.log = log or logging.getLogger("cat_airflow")
         self.resolve = resolve
         self.deadline: float | None = None
         self._stopped = stopped or threading.Event()
+        self._loaded = loaded or LoadedTables()
         self._idle: dict[Database, list[Any]] | None = None
         self._readers = Readers(self.pulse)
         self._started = self._reported = monotonic()
@@ -102,10 +104,23 @@ class Session:
         try:
             yield
         finally:
-            idle, self._idle = self._idle, None
-            for connection in chain.from_iterable(idle.values()):
+            self._close_idle_connections()
+            self._idle = None
+
+    def _close_idle_connections(self) -> None:
+        for connections in (self._idle or {}).values():
+            while connections:
                 with suppress(Exception):
-                    connection.close()
+                    connections.pop().close()
+
+    def wait(self, seconds: float) -> None:
+        """Sleep, unless the test is stopped. No connection stays open meanwhile, since a server may drop it."""
+        self._close_idle_connections()
+        until = monotonic() + seconds
+        while (left := min(until, self.deadline or inf) - monotonic()) > 0 and not self._stopped.wait(left):
+            pass
+        self._reported = monotonic()
+        self.pulse()
 
     def query(self, spec: SetSpec, resolve: Resolver | None = None) -> Query:
         if spec.file or spec.data is not None:
@@ -128,7 +143,9 @@ class Session:
 
         label = f"the {spec.side} set, from {spec.conn_id}"
         try:
-            database = frames.from_file(spec.file, self.pulse) if spec.file else frames.from_data(spec.data)
+            database = (
+                frames.from_file(spec.file, self._loaded, self.pulse) if spec.file else frames.from_data(spec.data)
+            )
         except Exception as error:  # The rows have been looked at, so its text may quote one.
             raise SourceError(label, error, started=True) from None
         return Query(database, spec.query, spec.parameters, label, spec.time_zone)
@@ -165,6 +182,16 @@ class Session:
         with Readers(self.pulse) as self._readers:
             readers = [self._readers.start(source, query.label) for source, query in zip(sources, queries, strict=True)]
             yield [reader.rows() for reader in readers]
+
+    @property
+    def idle_seconds(self) -> tuple[float, float]:
+        """How long this process has been idle since the latest queries began to send rows, and how long ago that is."""
+        starts = [reader.began_sending for reader in self._readers.all if reader.began_sending]
+        if not starts:
+            return 0.0, 0.0
+        clock, processor = max(starts)
+        seconds = monotonic() - clock
+        return seconds - (process_time() - processor), seconds
 
     def answers(self, queries: Sequence[Query], at_most: int | None = None) -> list[list[Row]]:
         """Return the rows of queries whose results are small."""

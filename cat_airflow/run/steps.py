@@ -7,7 +7,7 @@ from time import monotonic
 from cat_airflow.message.provenance import fit_to_show
 from cat_airflow.run.judge import judge
 from cat_airflow.run.query.merge import merge_ranges
-from cat_airflow.run.query.ranges import plan_ranges, run_range, with_part_file
+from cat_airflow.run.query.ranges import plan_ranges, run_range, with_part_files
 from cat_airflow.run.query.run import run_query
 from cat_airflow.run.reconciliation.plan import plan_tables
 from cat_airflow.run.session import Session, StoppedError, error_text
@@ -73,4 +73,4 @@ def merge_and_judge(test: BaseTest, ranges: Sequence[Findings]) -> Result:
     """Return the result of a test whose key ranges ran apart."""
     if not isinstance(test, QueryTest):  # It could be split then, and cannot be run now.
         return judge(test, Findings(error=getattr(test, "error", "")))
-    return judge(with_part_file(test, "*"), merge_ranges(test, ranges))
+    return judge(with_part_files(test, "*"), merge_ranges(test, ranges))

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from cat_airflow.spec.result import Sample, Totals
 
-#: A whole number, an ISO date, or ``None`` for an open end.
-Boundary = int | str | None
+#: A key's value: a whole number or text, a list of those for its first few columns, or ``None`` for an open end.
+Boundary = int | str | list[int | str] | None
 
 
 class KeyRange(NamedTuple):
@@ -20,10 +20,31 @@ class KeyRange(NamedTuple):
     def __str__(self) -> str:
         ends = []
         if self.low is not None:
-            ends.append(f"from {self.low}")
+            ends.append(f"from {_in_words(self.low)}")
         if self.high is not None:
-            ends.append(f"below {self.high}")
+            ends.append(f"below {_in_words(self.high)}")
         return " ".join(ends) or "all"
+
+
+def _in_words(boundary: Boundary) -> str:
+    if isinstance(boundary, list):
+        return f"({', '.join(map(_in_words, boundary))})"
+    text = str(boundary)
+    return text if text.isprintable() else ascii(text)
+
+
+class Settling(BaseModel):
+    """What became of the keys that differed at first and were no lasting difference."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    #: They were equal on a later reading.
+    settled: int = 0
+    #: They kept changing in the first set, and were never seen equal. Some of them are given, if they may be shown.
+    restless: int = 0
+    examples: list[str] = []
+    #: Whether so many differed that none was read again.
+    was_skipped: bool = False
 
 
 class Trait(BaseModel):
@@ -71,6 +92,8 @@ class Findings(BaseModel):
     sample: Sample | None = None
     totals: Totals | None = None
     traits: list[Trait] = Field(default_factory=list)
+    #: Set if the test allows a lag.
+    settling: Settling | None = None
     measurements: dict[str, float] = Field(default_factory=dict)
     tables: list[str] = Field(default_factory=list)
     #: A table's check says in its own words what it saw.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, NamedTuple
 
@@ -11,6 +11,10 @@ from pydantic import Field, PlainValidator
 from cat_airflow.spec.expectations import Expectation as Expectation
 from cat_airflow.spec.expectations import RowCount as RowCount
 from cat_airflow.spec.spelling import Choice, squash
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+#: What ``read_span`` takes, for a JSON Schema.
+WrittenSpan = Annotated[str, Field(pattern=r"^[0-9.]+ ?[smhdw]$")]
 
 
 class ToleranceMode(Choice):
@@ -106,6 +110,15 @@ def read_day(value: Any) -> date:
         return datetime.fromisoformat(str(value).strip()).date()
     except ValueError:
         raise ValueError(f"{value!r} is not a date. Write it like 2031-03-14.") from None
+
+
+def read_span(value: Any, what: str = "a span of time", examples: str = "30s, 5m or 2h") -> timedelta:
+    if isinstance(value, timedelta) and value >= timedelta():
+        return value
+    found = re.fullmatch(r"(\d{1,7}(?:\.\d+)?) ?([smhdw])", str(value).strip(), re.ASCII)
+    if not found:
+        raise ValueError(f"{value!r} is not {what}. Write it like {examples}.")
+    return timedelta(seconds=float(found[1]) * _SECONDS[found[2]])
 
 
 def read_tolerance(value: Any) -> Decimal | dict[str, Decimal]:

@@ -1,16 +1,32 @@
 """A test of one or two queries."""
 
+from collections.abc import Collection
+from datetime import timedelta
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field, PlainValidator, SkipValidation
 
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.expectations import Expectation, RowCount
-from cat_airflow.spec.option_types import MatchColumns, ToleranceMode, read_row_count, read_tolerance
+from cat_airflow.spec.option_types import (
+    MatchColumns,
+    ToleranceMode,
+    WrittenSpan,
+    read_row_count,
+    read_span,
+    read_tolerance,
+)
 from cat_airflow.spec.options import ColumnNames, Options, SetSpec, Text
+from cat_airflow.spec.tables import TableName, read_table_name
 
 MOST_PARTITIONS = 1024  # Airflow's default limit on mapped tasks
+#: The options that name a file which one test writes, and the ends that its name may have.
+OWN_FILES = {"differences_path": (".parquet", ".csv"), "repair_path": (".sql",)}
+
+
+def _read_lag(value: object) -> timedelta | None:
+    return None if value is None else read_span(value) or None
 
 
 class Comparison(Options):
@@ -36,6 +52,22 @@ class Comparison(Options):
     log_number_of_errors: bool = Field(False, description="Read to the end and give exact totals.")
     pushdown: bool = Field(False, description="Let the database do the work where it can prove the answer.")
     differences_path: str | None = Field(None, description="A .parquet or .csv file that gets every difference.")
+    allowed_lag: Annotated[timedelta | None, PlainValidator(_read_lag, json_schema_input_type=WrittenSpan)] = Field(
+        None, description="How far a copy may be behind, such as 30s. Keys that differ are read again."
+    )
+    repair_path: str | None = Field(None, description="A .sql file that would make the second table equal the first.")
+    repair_table: Annotated[TableName, PlainValidator(read_table_name, json_schema_input_type=str)] = Field(
+        (), description="With Repair path: the table that the second query reads."
+    )
+
+    def with_file_names(self, part: str, unless: Collection[str] = ()) -> Self:
+        """Return it with one more part in the name of each of its own files."""
+        paths = {}
+        for option in OWN_FILES:
+            if (path := getattr(self, option)) and option not in unless:
+                stem, _, suffix = path.rpartition(".")
+                paths[option] = f"{stem}.{part}.{suffix}"
+        return self.model_copy(update=paths)
 
     @property
     def loosened_by(self) -> tuple[str, ...]:
@@ -51,6 +83,8 @@ class Comparison(Options):
             found.append("Ignore case")
         if self.sort_data and not self.key:
             found.append("Sort data")
+        if self.allowed_lag and self.key:
+            found.append(f"Allowed lag: {self.allowed_lag.total_seconds():g}s")
         return tuple(found)
 
 
@@ -79,7 +113,8 @@ class QueryTest(BaseTest, Expecting, Comparison):
         # A pass may leave the rest of a containing set unread, and so uncounted.
         counts_container = self.policy.minimum_rows and not all(self.expectation.needs_partner)
         has_allowance = self.policy.allowed_differences.amount or self.policy.accepted_up_to is not None
-        return bool(self.log_number_of_errors or has_allowance or self.differences_path or counts_container)
+        needs_each = self.differences_path or self.repair_path or (self.allowed_lag and self.key)
+        return bool(self.log_number_of_errors or has_allowance or needs_each or counts_container)
 
     @property
     def in_order(self) -> bool:

@@ -1,7 +1,7 @@
 """What the operator and the sensor share: a test's options as an operator's arguments."""
 
 from collections.abc import Collection, Mapping, Sequence
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from functools import cache
 from inspect import signature
@@ -14,6 +14,7 @@ from cat_airflow.loaders.properties import Properties
 from cat_airflow.loaders.query_draft import QueryDraft
 from cat_airflow.spec.options import InvalidOptionsError, Mistake, Parameters
 from cat_airflow.spec.privacy import hides_data
+from cat_airflow.spec.query_test import OWN_FILES
 from cat_airflow.spec.result import Result
 from cat_airflow.spec.spelling import nearest
 from cat_airflow.tasks.arguments import OptionArguments
@@ -81,6 +82,9 @@ class BaseCatOperator(OptionArguments):
         second_file: "str | XComArg | None" = None,
         first_time_zone: str | None = None,
         second_time_zone: str | None = None,
+        allowed_lag: str | timedelta | None = None,
+        repair_path: "str | XComArg | None" = None,
+        repair_table: "str | XComArg | None" = None,
         inherited_masks: Sequence[str] | None = None,
         origin: Origin | None = None,
         **kwargs: Any,
@@ -127,6 +131,9 @@ class BaseCatOperator(OptionArguments):
         self.second_file = second_file
         self.first_time_zone = first_time_zone
         self.second_time_zone = second_time_zone
+        self.allowed_lag = allowed_lag
+        self.repair_path = repair_path
+        self.repair_table = repair_table
         #: Not public, like ``origin``. The masks of the defaults around it.
         self.inherited_masks = inherited_masks
         self.origin = origin
@@ -136,7 +143,8 @@ class BaseCatOperator(OptionArguments):
             return
         draft = checked_draft(layers, f"Task {self.task_id!r}: ")
         self.keep_only(draft.properties)
-        self._refuse_shared_path()
+        for name in OWN_FILES:
+            self._refuse_shared_path(name)
         for warning in draft.warnings:
             self.log.warning("%s", f"Task {self.task_id!r}: {warning}")
 
@@ -146,21 +154,24 @@ class BaseCatOperator(OptionArguments):
         properties = Properties([Layer(kwargs).only(OPTIONS)])
         later = properties.later if "expectation" in kwargs else {*properties.later, "expectation"}
         mistakes = QueryOptions.mistakes_in(properties.values, later)
-        if _is_the_same_for_each_task(kwargs.get("differences_path")):
-            text = "each mapped task would write this one file. Put {{ ti.map_index }} in it."
-            mistakes.append(Mistake("differences_path", text))
+        for name in OWN_FILES:
+            if _is_the_same_for_each_task(kwargs.get(name)):
+                mistakes.append(
+                    Mistake(name, "each mapped task would write this one file. Put {{ ti.map_index }} in it.")
+                )
         if mistakes:
             raise InvalidOptionsError(properties.merged.as_given(mistakes), f"Task {kwargs.get('task_id')!r}: ")
         return super().partial(**kwargs)
 
-    def _refuse_shared_path(self) -> None:
-        if not (_is_the_same_for_each_task(self.differences_path) and self.has_dag()):
+    def _refuse_shared_path(self, option: str) -> None:
+        path = getattr(self, option)
+        if not (_is_the_same_for_each_task(path) and self.has_dag()):
             return
         for other in self.dag.tasks:
             is_a_test = isinstance(other, BaseCatOperator) and other.task_id != self.task_id
-            if is_a_test and getattr(other, "differences_path", None) == self.differences_path:
+            if is_a_test and getattr(other, option, None) == path:
                 text = f"the task {other.task_id!r} writes this file too. Put {{{{ ti.task_id }}}} in it."
-                raise InvalidOptionsError([Mistake("differences_path", text)], f"Task {self.task_id!r}: ")
+                raise InvalidOptionsError([Mistake(option, text)], f"Task {self.task_id!r}: ")
 
     @property
     def withheld_fields(self) -> Collection[str]:

@@ -18,7 +18,7 @@ from cat_airflow.tasks.test_task import RESULT_KEY
 
 
 class CatPartitionedTest(TaskGroup):
-    """Split a test with a numeric or date key into ``partitions`` ranges, which any number of workers can share.
+    """Split a test with a key into ``partitions`` ranges, which any number of workers can share.
 
     It takes the arguments of ``CatTestOperator``. Its last task gives the verdict, with callbacks and outlets.
     """

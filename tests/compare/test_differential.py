@@ -160,23 +160,14 @@ def try_one(seed, engines, folder, monkeypatch):
     types = [chance.choice(list(KEYS)), *chance.sample(list(TYPES), chance.randint(1, 4))]
     sets = random_sets(chance, types)
     queries = [store(chance, engine, types, rows) for engine, rows in zip(engines, sets, strict=True)]
-    can_split = types[0] == "integer" or (types[0] == "date" and "sqlite" not in [each.name for each in engines])
-    strategies = [
-        "ordered",
-        "unordered",
-        "keyless",
-        "spilled",
-        "spilled keyless",
-        "pushdown",
-        *["partitions"] * can_split,
-    ]
-    for strategy in chance.sample(strategies, 3):
+    strategies = ["ordered", "unordered", "keyless", "spilled", "spilled keyless", "partitions", "pushdown keyless"]
+    for strategy in ["pushdown", *chance.sample(strategies, 2)]:
         order = chance.choice(["c0", "c0 desc"]) if strategy == "ordered" else "place"
         expectation, counted = chance.choice(["sets match", *NEEDS_PARTNER]), chance.random() < 0.6
         out = folder / f"{seed} {strategy}"
         options = {"expectation": expectation, "maximum_errors_logged": chance.choice([1, 5])}
         options |= {"sort_data": True} if "keyless" in strategy else {"key": "c0"}
-        options |= {"pushdown": strategy == "pushdown", "differences_path": f"{out}/rows.parquet" if counted else None}
+        options |= {"pushdown": "pushdown" in strategy, "differences_path": f"{out}/rows.parquet" if counted else None}
         for side, engine, query in zip(("first", "second"), engines, queries, strict=True):
             options |= {f"{side}_conn_id": engine.name, f"{side}_query": f"{query} order by {order}"}
         with monkeypatch.context() as patch:

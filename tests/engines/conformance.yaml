@@ -8,6 +8,7 @@
 #   broken:   an expression that breaks where i is 5000
 #   many:     more rows than a test should wait for. The default is a billion
 #   untyped:  true if only values have types, so that no key is known to be a number
+#   only_inserts: true if the tables that can be made here take no UPDATE and no DELETE
 #   integer, text, date, timestamp, one_row: the types of nullable columns, and the FROM of a query of one row
 #   loose:    a type of text whose own = ignores letter case, if the usual one does not
 #   bits:     a type for small numbers that is read in a way of its own
@@ -82,6 +83,7 @@ trino:
   series: >-
     select a * 10000 + b as i from unnest(sequence(0, least({n} / 10000, 9999))) x (a), unnest(sequence(1, 10000)) y (b)
     where a * 10000 + b <= {n}
+  only_inserts: true
   not_null: ""  # The memory connector has no such constraint.
   slow: select sum(orderkey % 424242) from tpch.sf100000.lineitem
   running: select count(*) from system.runtime.queries where state = 'RUNNING' and query like '%42' || '4242%'
@@ -156,6 +158,7 @@ bigquery:
     - ["[json 'null', json 'true']", "['null'::json, 'true'::json]", "['null'::json, '1'::json]"]
 
 zetasql:
+  only_inserts: true
   series: >-
     select a * 100 + b as i from unnest(generate_array(0, div({n}, 100))) a, unnest(generate_array(1, 100)) b
     where a * 100 + b <= {n}
@@ -177,6 +180,7 @@ databricks:
 
 spark:
   table: using parquet
+  only_inserts: true
   not_null: ""  # A table of plain Parquet has no such constraint.
   many: 30000
   cannot:

@@ -1,9 +1,11 @@
 """What every engine must do. `make conformance` runs it on a connection of your own."""
 
 import gc
+import re
 import threading
 import uuid
 from datetime import UTC, date, datetime, timedelta
+from operator import eq
 from time import monotonic
 
 import pytest
@@ -12,7 +14,8 @@ from cat_airflow import run_test
 from cat_airflow.engines.catalog import Key, KeyKind
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.engine import Can
-from cat_airflow.run.session import Session
+from cat_airflow.run.query.side import Side
+from cat_airflow.run.session import Query, Session
 from tests.support import checks, engines, eventually, targets
 from tests.support.engines import compare
 from tests.support.proxy import cutting_proxy
@@ -80,24 +83,41 @@ def assert_nothing_left(target):
         eventually(lambda: target.rows(target.facts["running"]) == [(0,)], 10)
 
 
-def test_types_against_postgres(target, postgres):
-    """One table has a column for each type. Its twin has every value's neighbour, so every cell must differ."""
-    types = [(family, each) for family, listed in target.facts["types"].items() for each in listed.split("|")]
-    places = range(max(len(values) for _, values in FAMILIES.values()) + 1)
+PLACES = range(max(len(values) for _, values in FAMILIES.values()) + 1)
 
-    def table(on, sql_types, which):
-        def cell(at, family, sql_type):
-            values = FAMILIES[family][1]
-            value = [*values, (None, values[0][0])][at % (len(values) + 1)][which]
-            return on.value(value + "+00" if value and sql_type == "timestamptz" else value, sql_type)
 
-        columns = ", ".join(f"v{number} {sql_type}" for number, (_, sql_type) in enumerate(sql_types))
-        rows = [", ".join([str(at), *(cell(at, *each) for each in sql_types)]) for at in places]
-        return "select * from " + on.table(f"id {on.facts['integer']}, {columns}", rows)
+def types_of(target):
+    return [(family, each) for family, listed in target.facts["types"].items() for each in listed.split("|")]
 
-    reference = targets.Target(postgres.name, postgres.fields)
-    expected = table(reference, [(family, FAMILIES[family][0]) for family, _ in types], 0)
-    same, changed = (table(target, types, which) for which in (0, 1))
+
+@pytest.fixture
+def reference(postgres):
+    target = targets.Target(postgres.name, postgres.fields)
+    yield target
+    target.clean_up()
+
+
+def as_in_postgres(types):
+    return [(family, FAMILIES[family][0]) for family, _ in types]
+
+
+def matrix(on, types, which, places=PLACES):
+    """A query of a table with a column for each type. With ``which`` 1, each cell holds its value's neighbour."""
+
+    def cell(at, family, sql_type):
+        values = FAMILIES[family][1]
+        value = [*values, (None, values[0][0])][at % (len(values) + 1)][which]
+        return on.value(value + "+00" if value and sql_type == "timestamptz" else value, sql_type)
+
+    columns = ", ".join(f"v{number} {sql_type}" for number, (_, sql_type) in enumerate(types))
+    rows = [", ".join([str(at), *(cell(at, *each) for each in types)]) for at in places]
+    return "select * from " + on.table(f"id {on.facts['integer']}, {columns}", rows)
+
+
+def test_types_against_postgres(target, reference):
+    types, places = types_of(target), PLACES
+    expected = matrix(reference, as_in_postgres(types), 0)
+    same, changed = (matrix(target, types, which) for which in (0, 1))
     options = {"key": "1", "log_number_of_errors": True, "maximum_errors_logged": 9}
     assert_verdict(compare(target, same, reference, expected, **options), "Passed")
     assert_verdict(compare(target, same, target, same, pushdown=True, **options), "Passed")
@@ -111,7 +131,76 @@ def test_types_against_postgres(target, postgres):
         one, other = (query.replace("*", f"id, v{number}") for query in (same, changed))
         result = compare(target, one, target, other, pushdown=True, **options)
         assert result.totals.changed == len(places), f"{types[number]}: {result.message}"
-    reference.clean_up()
+
+
+def test_common_forms_against_postgres(target, reference, caplog):
+    """Each neighbour gets another hash, and each plain value the hash that PostgreSQL gives it."""
+    if not target.engine.common_forms:
+        pytest.skip(f"{target.engine.title} has no common forms.")
+    types = types_of(target)
+    queries = [matrix(reference, as_in_postgres(types), 0), matrix(target, types, 0), matrix(target, types, 1)]
+    session = Session()
+    queries = [Query(on.database, sql, None, "") for on, sql in zip((reference, target, target), queries, strict=True)]
+    sides = list(map(Side, queries, session.describe(queries), [range(1, len(types) + 1)] * 3))
+    forms = [side.query.database.engine.common_forms(side.query.dialect) for side in sides]
+    cells, hashed = [[], [], []], []
+    for at, typed in enumerate(types):
+        fields = [side.fields[at] for side in sides]
+        written = list(
+            map(lambda writer, own, other: writer.form(own, other), forms, fields, (fields[1], *fields[:1] * 2))
+        )
+        if all(written):
+            hashed.append(typed)
+            for listed, writer, field, form in zip(cells, forms, fields, written, strict=True):
+                listed.append(f"{writer.row_hash([(field, form)], 7)} as h{at}")
+    selects = [
+        side.select(f"select {', '.join(each)} from cat_set order by c0")
+        for side, each in zip(sides, cells, strict=True)
+    ]
+    expected, same, changed = (list(zip(*session.answers([each])[0], strict=True)) for each in selects)
+    assert {"integer", "decimal", "text", "date", "timestamp"} <= {family for family, _ in hashed}
+    for typed, wanted, equal, other in zip(hashed, expected, same, changed, strict=True):
+        assert not any(map(eq, wanted, other)), typed
+        # Engines spell the large and the infinite in their own ways.
+        assert wanted == equal or (typed[0], wanted[::2]) == ("double", equal[::2]) or typed[0] == "not finite", typed
+
+    first, second = (
+        on.series(3000, f"i, case when i = {at} then 'OX' else 'ox' end as v")
+        for on, at in ((reference, 0), (target, 7))
+    )
+    for how in ({"key": "1"}, {"key": "2, 1"}, {"sort_data": True}):
+        result = compare(reference, first, target, second, pushdown=True, log_number_of_errors=True, **how)
+        assert result.totals.equal == 2999, result.message
+    assert "Strategy: streaming" not in caplog.text
+
+
+def test_a_repair_makes_the_sets_match(target, reference, tmp_path):
+    types = types_of(target)
+    wanted, script = matrix(reference, as_in_postgres(types), 0, range(12)), tmp_path / "mend.sql"
+    broken = matrix(target, types, 1, [*range(6), *range(12, 18)])
+    table = broken.removeprefix("select * from ")
+    name = ".".join(filter(None, [target.schema, re.search(r"cat_conformance_\w+", table)[0]]))
+    options = {"key": "1", "repair_path": str(script), "repair_table": name}
+    assert_verdict(compare(reference, wanted, target, broken, **options), "Failed")
+    statements = [line.removesuffix(";") for line in script.read_text(encoding="utf-8").splitlines()[1:]]
+    if target.facts.get("only_inserts"):  # Then each other statement must at least find its one row.
+        conditions = [each.partition(" WHERE ")[2] for each in statements if each.startswith(("UPDATE", "DELETE"))]
+        counts = ", ".join(f"count(case when {each} then 1 end) as n{at}" for at, each in enumerate(conditions))
+        assert target.rows(f"select {counts} from {table}") == [(1,) * 12]
+        statements = [each for each in statements if each.startswith("INSERT")]
+        wanted, broken = (f"{query} where id between 6 and 11" for query in (wanted, broken))
+    target.execute(*statements)
+    assert_verdict(compare(reference, wanted, target, broken, key="1"), "Passed")
+
+
+def test_a_lagging_key_is_read_again(target, reference, caplog):
+    """Its difference lasts. If the filter did not find its row, it would seem to have gone from both sets."""
+    types = [each for each in types_of(target) if each[0] not in ("json", "not finite")]
+    queries = matrix(reference, as_in_postgres(types), 0), matrix(target, types, 0)
+    first, second = (f"select t.*, {number} as n from ({query}) t" for number, query in enumerate(queries))
+    result = compare(reference, first, target, second, key=[f"v{at}" for at in range(len(types))], allowed_lag="0.01s")
+    assert (result.verdict, result.totals and result.totals.changed) == ("Failed", len(PLACES)), result.message
+    assert "is read whole" not in caplog.text or target.facts.get("untyped")
 
 
 def test_values_with_parts(target, duckdb):
@@ -284,13 +373,16 @@ def test_the_catalog_s_keys(target):
     assert catalog.keys(target.schema, other) == [Key(other, KeyKind.FOREIGN, ("c", "a"), schema, parent, ("b", "a"))]
 
 
-@pytest.mark.parametrize("key_type", ["integer", "double", "date", "timestamp"])
+@pytest.mark.parametrize("key_type", ["integer", "double", "date", "timestamp", "text"])
 def test_no_row_falls_between_partitions(target, key_type):
     needs(target, can=Can.SPLIT_BY_DATE if key_type in ("date", "timestamp") else None)
+    if key_type == "text" and not (target.engine.predicates.exact_text and target.engine.predicates.orders_text):
+        pytest.skip(f"{target.engine.title} has no known way to sort text by code point.")
     facts = target.facts
     keys = {
         "integer": [-90, -1, 0, 1, 90],
-        "double": ["-0.5", "0.99", "1", "7", *(["NaN"] if "not finite" in facts["types"] else [])],
+        "double": ["-0.5", "0.99", "1", "3", "7", *(["NaN"] if "not finite" in facts["types"] else [])],
+        "text": ["B", "a", "a ", "b", "é"],
         "date": [date(2031, 1, day) for day in (1, 2, 9, 31)],
         "timestamp": [datetime(2031, 1, day, hour) for day in (1, 11, 21, 30) for hour in (0, 23)],
     }[key_type]

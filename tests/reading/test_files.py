@@ -1,12 +1,17 @@
 """CSV, Excel and YAML sources, as people really save them."""
 
+import csv
 import gzip
+import io
+import random
+import tempfile
 from datetime import date
 
 import openpyxl
 import pytest
 
-from cat_airflow.reading.files import sheets
+from cat_airflow.reading.files import csv_file, sheets, typed_table
+from cat_airflow.spec.file_settings import FileSettings
 
 CLEAN = 'code,name,price,day\n007,Šárka,1234.5,2031-03-14\n010,"Ek, B",0.25,2031-04-03\n'
 EXPECTED = "values ('007', 'Šárka', 1234.5, date '2031-03-14'), ('010', 'Ek, B', 0.25, date '2031-04-03')"
@@ -175,8 +180,63 @@ def test_a_workbook_is_as_large_as_it_is_unzipped(run, tmp_path, monkeypatch):
     assert "long.xlsx holds 2 MB once it is unzipped" in run("Excel@2", "long.xlsx", "from Sheet")[1]
 
 
-def test_a_source_reads_gzip_up_to_its_limit(run, tmp_path, monkeypatch):
+def test_a_source_reads_gzip(run, tmp_path):
     (tmp_path / "prices.csv.gz").write_bytes(gzip.compress((CLEAN + "\n" * 2000).encode()))
     assert run("Csv@2", ".", "from prices")[0] == 0
-    monkeypatch.setattr(sheets, "MOST_BYTES", 1000)
-    assert "prices.csv.gz holds more than the limit" in run("Csv@2", ".", "from prices")[1]
+
+
+CELLS = ["", " ", "a", '"a,b"', '"a\nb"', '"a""b"', '5" pipe', '""', "\ufeffa", '"a\r\n\r\nb"']
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_stretches_are_read_as_python_reads_the_whole(tmp_path, monkeypatch, seed):
+    chance = random.Random(seed)
+    widths = [3] * chance.choice([9, 200]) + [0, 2, 4]
+    rows = [",".join(chance.choices(CELLS, k=chance.choice(widths))) for _ in range(300)]
+    text = chance.choice(["\n", "\r\n", "\r"]).join(["a,b,c", *rows]) + chance.choice(["", "\n"])
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    monkeypatch.setattr(csv_file, "_STRETCH_CHARACTERS", chance.choice([10, 100]))
+    blocks = csv_file.csv_blocks(tmp_path / "t.csv", FileSettings(separator=","))
+    read = [(block.numbers[at], block.row(at)) for block in blocks for at in range(len(block))]
+    assert read == list(enumerate(csv.reader(io.StringIO(text, newline="")), start=1))
+
+
+@pytest.mark.parametrize(
+    ("usual", "last", "sql_type", "value"),
+    [
+        ("1", "007", "VARCHAR", "007"),
+        ("1", "-0.25", "DECIMAL(38,2)", "-0.25"),
+        ('"1.234,5"', '"1.234.567,25"', "DECIMAL(38,2)", "1234567.25"),
+        ("1", "1e+03", "BIGINT", "1000"),
+        ("2031-03-04", "2031-02-31", "VARCHAR", "2031-02-31"),
+        ("13.01.2031", "31.02.2031", "VARCHAR", "31.02.2031"),
+        ("2031-03-04", "2031-03-04T10:00:00+02:00", "TIMESTAMP WITH TIME ZONE", "2031-03-04 08:00:00+00"),
+        ("TRUE", " false", "BOOLEAN", "false"),
+    ],
+)
+def test_the_last_cell_of_a_long_file_counts_for_its_type(run, tmp_path, usual, last, sql_type, value):
+    (tmp_path / "t.csv").write_text("id,v\n" + f"1,{usual}\n" * 500 + f"2,{last}\n")
+    query = "select typeof(v), v::varchar from t where id = 2"
+    status, output = run("Csv@2", "t.csv", query, expected=f"values ('{sql_type}', '{value}')")
+    assert status == 0, output
+
+
+def test_a_run_loads_a_file_once_and_leaves_no_copy(cli, suite, tmp_path, monkeypatch):
+    def load_table(*arguments, sound=typed_table.load_table):
+        loaded.append(sound(*arguments))
+        assert list(scratch.rglob("*.*")) == [each for each in scratch.rglob("*") if each.is_file()] == []
+        return loaded[-1]
+
+    loaded, scratch = [], tmp_path / "scratch"
+    scratch.mkdir()
+    monkeypatch.setattr(typed_table, "load_table", load_table)
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    (tmp_path / "prices.csv").write_text(CLEAN, encoding="utf-8")
+    path = suite("""
+        Data sources: [{Name: files, Provider: Csv@2, Connection string: .}]
+        Defaults: {Data source: files}
+        Tests:
+          - {Name: a, Query: from prices, Expectation: set is not empty}
+          - {Name: b, Query: from prices, Second query: from prices, Expectation: sets match}
+    """)
+    assert (cli("run", path)[0], len(loaded)) == (0, 1)

@@ -140,5 +140,34 @@ def pgbouncer(postgres, *, mode="transaction", ignoring="extra_float_digits", at
             yield {**postgres.fields, "port": port}
 
 
+@contextmanager
+def replicated(delay):
+    """A PostgreSQL, and a standby that replays each of its commits so many seconds late. Yields the fields of both."""
+    programs = sorted(Path("/usr/lib/postgresql").glob("*/bin")) or [Path(shutil.which("initdb") or "none").parent]
+    if not (programs[-1] / "pg_basebackup").exists():
+        unavailable("Needs PostgreSQL's own programs, such as initdb.")
+    as_user = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"] if os.getuid() == 0 else []
+    driver = imported("psycopg")
+
+    def run(program, *arguments):
+        subprocess.run([*as_user, programs[-1] / program, *arguments], check=True, capture_output=True, cwd="/")
+
+    def serving(folder, port, *more):
+        settings = [f"port={port}", "listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", *more]
+        command = [*as_user, programs[-1] / "postgres", "-D", folder / "data", *(f"--{each}" for each in settings)]
+        return running(command, folder, lambda: driver.connect(**local(port), user="postgres").close())
+
+    with place() as (first, port), place() as (second, its_port):
+        first.chmod(0o777)
+        second.chmod(0o777)
+        run("initdb", f"--pgdata={first}/data", "--username=postgres", "--auth=trust", "--no-sync", "--encoding=UTF8")
+        with serving(first, port):
+            source = ["--host=127.0.0.1", f"--port={port}", "--username=postgres", "--checkpoint=fast", "--no-sync"]
+            run("pg_basebackup", f"--pgdata={second}/data", "--write-recovery-conf", *source)
+            late = [f"recovery_min_apply_delay={delay * 1000:.0f}", "hot_standby_feedback=on"]
+            with serving(second, its_port, *late):
+                yield [{"conn_type": "postgres", **local(each), "login": "postgres"} for each in (port, its_port)]
+
+
 def local(port):
     return {"host": "127.0.0.1", "port": port}

@@ -15,12 +15,20 @@ from cat_airflow.compare.summary.tally import Tally
 
 
 class Comparison:
-    def __init__(self, cursors: Sequence[Cursor], rules: Rules, tally: Tally, space: Workspace) -> None:
+    def __init__(
+        self,
+        cursors: Sequence[Cursor],
+        rules: Rules,
+        tally: Tally,
+        space: Workspace,
+        *,
+        finds_every_repeat: bool = False,
+    ) -> None:
         self.cursors = cursors
         self.rules = rules
         self.tally = tally
         self.space = space
-        self.watches = [KeyWatch(rules), KeyWatch(rules)]
+        self.watches = [KeyWatch(rules, space if finds_every_repeat else None) for _ in cursors]
         self._sets = [cursor.rows.columns for cursor in cursors]
         #: Rows that have been read, and whose partners may still come.
         self.held = list(map(Chunk.empty, self._sets))

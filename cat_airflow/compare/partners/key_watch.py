@@ -1,9 +1,13 @@
 """Notice NULL and repeated keys, which each earn a warning."""
 
+from itertools import islice
+
 import numpy as np
 
 from cat_airflow.compare.rows.chunk import Chunk, join
+from cat_airflow.compare.rows.parts import Parts
 from cat_airflow.compare.rows.rules import Rules
+from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.reading.arrays import batch_of
 from cat_airflow.reading.values import Row
 
@@ -11,19 +15,25 @@ _REMEMBERED_ROWS, _MOST_SUSPECTS = 2048, 8
 
 
 class KeyWatch:
-    """It remembers recent keys only, so it may miss repeats that lie far apart. No verdict rests on it."""
+    """It remembers recent keys only, and so may miss repeats that lie far apart, unless it has ``space`` for all."""
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, space: Workspace | None = None) -> None:
         self.has_null = False
         #: A key that came twice.
         self.repeat: Row | None = None
         self._rules = rules
         self._recent: list[Chunk] = []
+        self._space = space
+        self._all: Parts | None = None
 
     def follow(self, chunk: Chunk) -> None:
         """Look at the next rows of the set."""
         if self._rules.key and len(chunk):
-            keys = join([*self._recent, self._keys(chunk)])
+            new = self._keys(chunk)
+            if self._space:
+                self._all = self._all or Parts([new.columns] * 2, self._space)
+                self._all.add(0, new)
+            keys = join([*self._recent, new])
             self._look_at(keys)
             self._recent = [keys.cut(max(0, len(keys) - _REMEMBERED_ROWS))]
 
@@ -31,6 +41,11 @@ class KeyWatch:
         """Look at rows that may have been seen before."""
         if self._rules.key and len(chunk):
             self._look_at(self._keys(chunk))
+
+    def finish(self) -> None:
+        """Look at all keys that were remembered, with those of one hash together."""
+        for keys, _ in self._all or ():
+            self._look_at(keys if isinstance(keys, Chunk) else join(list(islice(keys, 2))))
 
     def _keys(self, chunk: Chunk) -> Chunk:
         key = self._rules.key

@@ -1,7 +1,8 @@
 """Collect differences: a sample, the totals, and every one of them for an export."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from cat_airflow.compare.summary.leniency import Leniency
 from cat_airflow.compare.summary.patterns import Pattern, narrow
 from cat_airflow.compare.summary.sampling import lowest_keys
 from cat_airflow.compare.summary.vector_patterns import narrow_all
-from cat_airflow.compare.summary.whereabouts import Whereabouts
+from cat_airflow.compare.summary.whereabouts import Shared, Whereabouts
 from cat_airflow.compare.values.cells import Indices
 from cat_airflow.spec.query_test import QueryTest
 
@@ -26,7 +27,10 @@ _DECODED_AT_ONCE = 512
 class Tally:
     """Differences come either in the order in which they are shown (``add``), or in any order (``take``)."""
 
-    def __init__(self, test: QueryTest, space: Workspace, sink: Sink | None = None, rules: Rules | None = None) -> None:
+    def __init__(
+        self, test: QueryTest, space: Workspace, sink: Sink | None = None, rules: Rules | None = None, keep: float = 0
+    ) -> None:
+        """Up to ``keep`` differences that come in any order stay at hand, for ``kept``. A sink is given them all."""
         self.limit = max(test.privacy.sample_size, 1)
         self.counts_all = test.counts_all
         self.sample: list[Difference] = []
@@ -42,6 +46,7 @@ class Tally:
         self.whereabouts: Whereabouts | None = None
         self._space = space
         self._sink = sink
+        self._most_kept = inf if sink else keep
         self._rules = rules
         self._unsorted = Spool(space)
         self._first_of_kind: dict[int, Difference] = {}
@@ -62,6 +67,9 @@ class Tally:
         if not self.whereabouts:
             return []
         return [at for at in self.always_null[side] if at in self.whereabouts.filled[side]]
+
+    def traits(self) -> list[Shared]:
+        return list(self.whereabouts.traits()) if self.whereabouts and self.certain else []
 
     @property
     def full(self) -> bool:
@@ -88,7 +96,7 @@ class Tally:
         for found in differences:
             self._count(found)
             self._offer([found])
-            if self._sink:
+            if self.keeps_all:
                 self._unsorted.extend([found])
 
     def take(self, found: Found) -> None:
@@ -106,9 +114,18 @@ class Tally:
                 self._keep(found, kind, chunk)
         self.take_each(found.in_groups)
 
+    @property
+    def keeps_all(self) -> bool:
+        return self.found <= self._most_kept
+
+    def kept(self) -> Iterator[Difference]:
+        """Yield the differences that came in any order, sorted."""
+        if self._sort_key:
+            yield from (found for _, found in sort(self._space, self._unsorted, self._sort_key))
+
     def finish(self) -> None:
-        if self._sink and self._sort_key:
-            for _, found in sort(self._space, self._unsorted, self._sort_key):
+        if self._sink:
+            for found in self.kept():
                 self._sink(found)
         if self.counts_all:
             self._show_every_kind()
@@ -151,7 +168,7 @@ class Tally:
     def _keep(self, found: Found, kind: int, chunk: Chunk) -> None:
         if self.whereabouts:
             self.whereabouts.add(kind, chunk.batch)
-        for start in range(0, len(chunk) if self._sink else 0, _DECODED_AT_ONCE):
+        for start in range(0, len(chunk) if self.keeps_all else 0, _DECODED_AT_ONCE):
             self._unsorted.extend(_decode(found, kind, np.arange(start, min(start + _DECODED_AT_ONCE, len(chunk)))))
 
     def _offer(self, candidates: Sequence[Difference]) -> None:

@@ -94,7 +94,7 @@ class Whereabouts:
     def _candidates(self, kind: int) -> Iterator[Shared]:
         part, whole, other = self._kinds[kind], self._wholes[set_of(kind)], self._wholes[1 - set_of(kind)]
         for at, census in part.values.items():
-            if (counts := census.counts()) and (everywhere := whole.values[at].counts()):
+            if (counts := census.counts()) and (everywhere := whole.values[at].counts()) is not None:
                 values = [value for value, _ in counts.most_common()]
                 yield Shared(kind, at, part.rows, sum(everywhere[value] for value in values), whole.rows, values)
         for place, span in part.ranges.items():

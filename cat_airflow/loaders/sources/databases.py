@@ -14,6 +14,7 @@ from cat_airflow.loaders.sources.connection_strings import connection_fields
 from cat_airflow.loaders.sources.data_source import TABLE_FILES, DataSource
 from cat_airflow.loaders.suite import Suite
 from cat_airflow.reading.files.folder import FileSet
+from cat_airflow.reading.files.loaded import LoadedTables
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.spelling import did_you_mean
 
@@ -27,6 +28,7 @@ class DataSources:
         self._suite = suite
         self._render = render
         self._read_lists = read_lists
+        self.loaded = LoadedTables()
         self._lock = threading.RLock()
         self._listed: dict[str, DataSource] | None = None
 
@@ -52,7 +54,7 @@ class DataSources:
         if source.engine in TABLE_FILES:
             from cat_airflow.engines.files import FileHook, TableFileSource
 
-            hook = FileHook(self._file_sets(source))
+            hook = FileHook(self._file_sets(source), self.loaded)
             return Database(source.engine, TableFileSource, lambda: hook)
         try:
             fields = connection_fields(source.engine, source.connection_string or "")

@@ -5,11 +5,17 @@ Each way of reading the column is tried on every cell. If two ways survive and d
 
 import re
 from collections.abc import Callable, Sequence
-from datetime import date, datetime
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from functools import partial
 
-from cat_airflow.reading.files.sheets import Typed
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cat_airflow.reading.files.shapes import as_moments, first_of_each, number_shapes
+from cat_airflow.reading.files.sheets import TYPED
 from cat_airflow.reading.values import text_of
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.file_settings import FileSettings
@@ -24,25 +30,27 @@ _DATE = re.compile(
     r"(?:(?:T|,? )(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,6}))?)? ?([AP]M)?(Z|[+-]\d\d:?\d\d)?)?",
     re.ASCII | re.IGNORECASE,
 )
+#: For each decimal separator, the mark that then stands between thousands.
+_GROUPS = {".": ",", ",": "."}
 _NUMBERS = {
     point: re.compile(
         rf"[-−]?(?:(?:0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{group} '’\xa0\u202f]\d{{3}})+)(?:[{point}]\d+)?|[{point}]\d+)"
         r"(?:(?<=\d)(?:[eE][+-]\d\d?|e\d\d?))?",
         re.ASCII,
     )
-    for point, group in ((".", ","), (",", "."))
+    for point, group in _GROUPS.items()
 }
 
 
 def _number(point: str, text: str) -> Decimal | None:
-    point = "." if isinstance(text, Typed) else point
+    point, text = (".", text[1:]) if text.startswith(TYPED) else (point, text)
     if not _NUMBERS[point].fullmatch(text):
         return None
     return Decimal(re.sub(rf"[^\deE+{point}-]", "", text.replace("−", "-")).replace(point, "."))
 
 
 def _date(order: str, text: str) -> date | None:
-    if not (parts := _DATE.fullmatch(text)):
+    if not (parts := _DATE.fullmatch(text.removeprefix(TYPED))):
         return None
     first, second, third, hour, minute, seconds, fraction, half, zone = parts.groups()
     if len(first) == 4 and first.isdigit():
@@ -65,13 +73,14 @@ def _date(order: str, text: str) -> date | None:
 
 
 def _boolean(text: str) -> bool | None:
-    return {"true": True, "false": False}.get(text.lower())
+    return {"true": True, "false": False}.get(text.removeprefix(TYPED).lower())
 
 
 class ColumnType:
-    """Show it every cell with ``see``. Then ask for ``sql_type``, and ``convert`` each cell."""
+    """Show it all cells with ``see``. Then ask for ``arrow_type``, and ``convert`` them."""
 
-    def __init__(self, label: str, source: FileSettings) -> None:
+    def __init__(self, label: str, source: FileSettings, *, is_workbook: bool) -> None:
+        self._is_workbook = is_workbook
         self._label = label
         points = [source.decimal_separator] if source.decimal_separator else [".", ","]
         orders = [source.date_format] if source.date_format else ["DMY", "MDY"]
@@ -88,9 +97,19 @@ class ColumnType:
         self._whole_digits = self._places = 0
         self._first_doubt: tuple[int, str] | None = None
 
-    def see(self, row: int, cell: str) -> None:
-        if not self._readings or not (text := _trimmed(cell)):
+    def see(self, rows: np.ndarray, cells: pa.Array) -> None:
+        """``rows`` are the cells' numbers in the file. Of cells that must all read alike, it looks at one."""
+        if not self._readings:
             return
+        texts = pc.utf8_trim_whitespace(cells)
+        shapes = number_shapes(texts)
+        if shapes is None:
+            shapes = texts if as_moments(texts) is None else pc.binary_length(texts)
+        for at in first_of_each(shapes):
+            if self._readings and (text := texts[at].as_py()):
+                self._see(int(rows[at]), text)
+
+    def _see(self, row: int, text: str) -> None:
         self._seen = True
         self._has_comma = self._has_comma or "," in text
         fitting = {name: value for name, read in self._readings.items() if (value := read(text)) is not None}
@@ -122,9 +141,9 @@ class ColumnType:
     def _read(self, text: str) -> Decimal | date | bool | None:
         return next(iter(self._readings.values()))(text)
 
-    def sql_type(self) -> str:
+    def arrow_type(self) -> pa.DataType:
         if not self._readings or not self._seen:
-            return "VARCHAR"
+            return pa.string()
         example = self._read(self._example)
         if len(self._readings) > 1 and self._first_doubt:
             row, text = self._first_doubt
@@ -134,18 +153,53 @@ class ColumnType:
                 f"ways, and nothing else in the file settles it. Give the data source a {fix}, or All text: true."
             )
         if isinstance(example, bool):
-            return "BOOLEAN"
+            return pa.bool_()
         if isinstance(example, date):
-            return "TIMESTAMPTZ" if self._has_zone else "TIMESTAMP" if self._has_clock else "DATE"
+            return pa.timestamp("us", "UTC" if self._has_zone else None) if self._has_clock else pa.date32()
         if self._whole_digits + self._places > 38:
-            return "VARCHAR"
-        return "BIGINT" if not self._places and self._whole_digits < 19 else f"DECIMAL(38, {self._places})"
+            return pa.string()
+        return pa.int64() if not self._places and self._whole_digits < 19 else pa.decimal128(38, self._places)
 
-    def convert(self, cell: str) -> str:
-        """Text that DuckDB reads as the value. Empty is NULL."""
-        if not self._readings or not (text := _trimmed(cell)):
-            return cell if not self._readings else ""
-        return text_of(self._read(text))
+    def convert(self, cells: pa.Array) -> pa.Array:
+        """An empty cell is NULL."""
+        kind = self.arrow_type()
+        texts = pc.utf8_trim_whitespace(cells) if self._readings else cells
+        if self._is_workbook and not self._readings:
+            texts = pc.utf8_ltrim(texts, TYPED)
+        texts = pc.if_else(pc.equal(texts, ""), None, texts)
+        if not (self._readings and self._seen):
+            return texts
+        with suppress(pa.ArrowInvalid):
+            if (converted := self._convert_at_once(texts, kind)) is not None:
+                return converted
+        distinct = texts.dictionary_encode()
+        values = [_for_arrow(self._read(text), kind) for text in distinct.dictionary.to_pylist()]
+        return pa.array(values, kind).take(distinct.indices)
+
+    def _convert_at_once(self, texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
+        if pa.types.is_temporal(kind):
+            moments = as_moments(texts)
+            return None if moments is None else moments.cast(kind)
+        if kind in (pa.bool_(), pa.string()) or self._is_workbook or number_shapes(texts) is None:
+            return None
+        point = next(iter(self._readings))
+        for mark, meaning in ((_GROUPS[point], ""), (" ", ""), ("'", ""), (point, ".")):
+            if mark != meaning and mark.encode() in texts.buffers()[2].to_pybytes():
+                texts = pc.replace_substring(texts, mark, meaning)
+        return texts.cast(kind)
+
+
+def _for_arrow(value: Decimal | date | bool | None, kind: pa.DataType) -> object:
+    if value is None:
+        raise CatTestError("A file changed while it was being read.")
+    if kind == pa.string():
+        return text_of(value)
+    if isinstance(value, Decimal):
+        return int(value) if kind == pa.int64() else Decimal(f"{value:f}")
+    if isinstance(value, date) and pa.types.is_timestamp(kind):
+        moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+        return moment.replace(tzinfo=moment.tzinfo or UTC)
+    return value
 
 
 def settle_together(columns: Sequence[ColumnType], *, comma_separated: bool) -> None:
@@ -153,7 +207,3 @@ def settle_together(columns: Sequence[ColumnType], *, comma_separated: bool) -> 
     shown = {column.only_reading for column in columns}
     for column in columns:
         column.settle(shown, comma_separated=comma_separated)
-
-
-def _trimmed(cell: str) -> str:
-    return cell if isinstance(cell, Typed) else cell.strip()

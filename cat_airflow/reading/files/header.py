@@ -2,9 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import islice
 
-from cat_airflow.reading.files.sheets import ROWS_SAMPLED, Sheet
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cat_airflow.reading.files.blocks import Block, Mask
+from cat_airflow.reading.files.csv_file import ROWS_SAMPLED
+from cat_airflow.reading.files.sheets import TYPED, Sheet
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.file_settings import FileSettings
 
@@ -17,9 +24,10 @@ _PERIOD = re.compile(r"\s*(19|20)\d\d(?![\d.,])")
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*|```", re.IGNORECASE)
 
 
-def read_table(sheet: Sheet, settings: FileSettings) -> tuple[list[str], Iterator[Numbered]]:
+def read_table(sheet: Sheet, settings: FileSettings) -> tuple[list[str], Iterator[Block]]:
     """The columns' names, and the rows below them."""
-    start = list(islice((row for row in _from_row(sheet, settings.header_row or 1) if _filled(row[1])), ROWS_SAMPLED))
+    filled = (block.where(block.is_filled()) for block in _from_row(sheet, settings.header_row or 1))
+    start = list(islice((_row(block, at) for block in filled for at in range(len(block))), ROWS_SAMPLED))
     if not start:
         raise CatTestError(f"{sheet.label} is empty. It needs at least a header.")
     if settings.header_row == 0:
@@ -36,33 +44,49 @@ def read_table(sheet: Sheet, settings: FileSettings) -> tuple[list[str], Iterato
     return names, _cut_to(kept, sheet, header_number, rows)
 
 
-def _from_row(sheet: Sheet, first: int) -> Iterator[Numbered]:
-    return islice(enumerate(sheet.rows(), start=1), first - 1, None)
+def _row(block: Block, at: int) -> Numbered:
+    return int(block.numbers[at]), [cell.removeprefix(TYPED) for cell in block.row(at)]
 
 
-def _data_rows(sheet: Sheet, rows: Iterable[Numbered], empty: str | None, *, one_column: bool) -> Iterator[Numbered]:
+def _from_row(sheet: Sheet, first: int) -> Iterator[Block]:
+    return (block.where(block.numbers >= first) for block in sheet.blocks())
+
+
+def _data_rows(sheet: Sheet, blocks: Iterable[Block], empty: str | None, *, one_column: bool) -> Iterator[Block]:
     """An empty row between two others is a spacer or a row of NULLs, and only the setting ``empty`` can tell which.
 
     A blank line is no row, unless the file has one column: many programs write NULL so. There, ``""`` is NULL.
     """
     is_text = sheet.separator() is not None
-    held: list[int] = []
-    for number, row in rows:
-        is_null = is_text and empty != "skip" and (row == [""] if one_column else len(row) > 1 and empty == "keep")
-        if _filled(row) or is_null:
-            if held and not empty:
+    #: The numbers of the empty rows that no other row has followed yet.
+    held = np.zeros(0, np.int64)
+    for block in blocks:
+        is_row = block.is_filled()
+        if is_text and empty != "skip" and not is_row.all():
+            is_quoted = (block.widths == 1) & (pc.binary_length(block.column(0)).to_numpy() == 0)
+            is_row |= is_quoted if one_column else (block.widths > 1) & (empty == "keep")
+        is_empty = ~is_row & (empty != "skip") & ((block.widths > 1) | one_column | (not is_text))
+        is_followed = block.numbers < block.numbers[is_row].max(initial=0)
+        if is_row.any():
+            if (len(held) or (is_empty & is_followed).any()) and not empty:
                 raise CatTestError(
-                    f"{sheet.label}: row {held[0]} is empty, and may be a spacer or a row of NULLs. "
-                    "Give the data source Empty rows: skip, or Empty rows: keep."
+                    f"{sheet.label}: row {[*held[:1], *block.numbers[is_empty][:1]][0]} is empty, and may be a spacer "
+                    "or a row of NULLs. Give the data source Empty rows: skip, or Empty rows: keep."
                 )
-            yield from ((each, []) for each in held)
-            held.clear()
-            yield number, row
-        elif empty != "skip" and (len(row) > 1 or one_column or not is_text):
-            held.append(number)
+            if len(held):
+                yield Block(held, np.zeros_like(held), [])
+            held = held[:0]
+            yield _emptied(block, is_empty).where(is_row | (is_empty & is_followed))
+        held = np.concatenate([held, block.numbers[is_empty & ~is_followed]])
 
 
-def _without_doubts(sheet: Sheet, header_number: int, rows: Iterator[Numbered]) -> Iterator[Numbered]:
+def _emptied(block: Block, rows: Mask) -> Block:
+    if not rows.any():
+        return block
+    return replace(block, columns=[pc.if_else(pa.array(rows), "", cells) for cells in block.columns])
+
+
+def _without_doubts(sheet: Sheet, header_number: int, blocks: Iterable[Block]) -> Iterator[Block]:
     """Units below the header and a total at the end may or may not be meant as data."""
 
     def doubt(number: int, what: str) -> CatTestError:
@@ -71,25 +95,27 @@ def _without_doubts(sheet: Sheet, header_number: int, rows: Iterator[Numbered]) 
             f"giving the data source Header row: {header_number}."
         )
 
-    first_two = list(islice(rows, 2))
-    if len(first_two) == 2 and _holds_units(first_two[0][1], first_two[1][1]):
-        raise doubt(first_two[0][0], "units")
+    first_two: list[Numbered] = []
     number, row = 0, [""]
-    for number, row in chain(first_two, rows):
-        yield number, row
+    for block in blocks:
+        first_two += [_row(block, at) for at in range(min(len(block), 2 - len(first_two)))]
+        if len(first_two) == 2 and _holds_units(first_two[0][1], first_two[1][1]):
+            raise doubt(first_two[0][0], "units")
+        number, row = _row(block, len(block) - 1)
+        yield block
     if _filled(row) and _TOTAL.fullmatch(row[_filled(row)[0]]):
         raise doubt(number, "a total or a footer")
 
 
-def _cut_to(kept: Sequence[int], sheet: Sheet, header_number: int, rows: Iterable[Numbered]) -> Iterator[Numbered]:
-    for number, row in rows:
-        cells = [row[column] if column < len(row) else "" for column in kept]
-        if len(_filled(row)) != len(_filled(cells)):
+def _cut_to(kept: Sequence[int], sheet: Sheet, header_number: int, blocks: Iterable[Block]) -> Iterator[Block]:
+    for block in blocks:
+        strays = block.numbers[block.is_filled(set(range(len(block.columns))) - set(kept))]
+        if len(strays):
             raise CatTestError(
-                f"{sheet.label}, row {number}: a value has no column in the header, which is row {header_number}. "
+                f"{sheet.label}, row {strays[0]}: a value has no column in the header, which is row {header_number}. "
                 "Name the column, or quote a value that holds the separator."
             )
-        yield number, cells
+        yield replace(block, columns=list(map(block.column, kept)))
 
 
 def _filled(row: Sequence[str]) -> list[int]:

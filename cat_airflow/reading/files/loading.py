@@ -1,31 +1,32 @@
-"""The sheets that a query names become typed tables in DuckDB's memory, a schema for each data source."""
+"""The sheets that a query names become typed tables in DuckDB, a schema for each data source."""
 
-import csv
-import tempfile
 from collections.abc import Callable, Sequence
 
 import duckdb
 
-from cat_airflow.reading.files.column_types import ColumnType, settle_together
 from cat_airflow.reading.files.folder import FileSet
-from cat_airflow.reading.files.header import read_table
-from cat_airflow.reading.files.names import mentions, normalized, quoted, tables_read
-from cat_airflow.reading.files.sheets import Sheet, check_size
+from cat_airflow.reading.files.loaded import LoadedTables
+from cat_airflow.reading.files.names import mentions, quoted, tables_read
+from cat_airflow.reading.files.sheets import Sheet
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.file_settings import FileSettings
-
-_DEFAULT_LINE_BYTES = 2 << 20
 
 
 class FileTables:
     """``sources`` start with the test's own, whose tables need no schema. ``pulse`` raises to stop a load."""
 
     def __init__(
-        self, connection: duckdb.DuckDBPyConnection, sources: Sequence[FileSet], sql: str, pulse: Callable[[], None]
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        sources: Sequence[FileSet],
+        loaded: LoadedTables,
+        sql: str,
+        pulse: Callable[[], None],
     ) -> None:
         self._connection = connection
         self._own, *others = sources
         self._others = [source for source in others if mentions(sql, source.name)]
+        self._loaded = loaded
         self._sql = sql
         self._pulse = pulse
         self._offered: list[tuple[str, str]] = []
@@ -78,36 +79,6 @@ class FileTables:
             self._connection.execute(f"create view if not exists {view} as from {table}")
 
     def _load_sheet(self, sheet: Sheet, settings: FileSettings, table: str) -> None:
-        """One pass finds the types. A second writes the values plainly, for DuckDB to read."""
-        check_size(sheet.path)
-        names, types = self._columns(sheet, settings)
-        sql_types = {f"c{at}": column.sql_type() for at, column in enumerate(types)}
-        cells = ", ".join(f"c{at} as {quoted(name)}" for at, name in enumerate(names))
-        with tempfile.NamedTemporaryFile("w", encoding="utf-8", newline="", prefix="cat-airflow-") as clean:
-            writer = csv.writer(clean, quoting=csv.QUOTE_ALL, lineterminator="\n")
-            longest = 0
-            for _, row in read_table(sheet, settings)[1]:
-                self._pulse()
-                longest = max(longest, writer.writerow(map(ColumnType.convert, types, row)))
-            clean.flush()
-            try:
-                self._connection.execute(
-                    f"create table {table} as select {cells} from read_csv(?, columns = ?, max_line_size = ?,"
-                    r""" auto_detect = false, header = false, quote = '"', escape = '"', new_line = '\n')""",
-                    [clean.name, sql_types, max(_DEFAULT_LINE_BYTES, 4 * longest)],
-                )
-            except duckdb.Error as error:  # Its text quotes the row.
-                raise CatTestError(
-                    f"{sheet.label} could not be loaded ({type(error).__name__}). "
-                    "If a cell does not fit its column's type, give the data source All text: true."
-                ) from None
-
-    def _columns(self, sheet: Sheet, settings: FileSettings) -> tuple[list[str], list[ColumnType]]:
-        names, rows = read_table(sheet, settings)
-        types = [ColumnType(f"{sheet.label}, column {name}", settings) for name in names]
-        for number, cells in rows:
-            self._pulse()
-            for column, cell in zip(types, cells, strict=True):
-                column.see(number, cell)
-        settle_together(types, comma_separated=sheet.separator() == ",")
-        return list(map(normalized, names)) if settings.normalize_column_names else names, types
+        loaded, name = self._loaded.table([sheet], settings, self._pulse), f"cat_rows_{len(self._offered)}"
+        self._connection.register(name, loaded.rows)
+        self._connection.execute(f"create view {table} as select {loaded.cells} from {name}")

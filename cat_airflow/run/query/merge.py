@@ -8,7 +8,7 @@ from typing import TypeVar
 from cat_airflow.compare.rows.rules import CHANGED, ONLY_IN_FIRST, ONLY_IN_SECOND
 from cat_airflow.compare.summary.whereabouts import FEW_VALUES
 from cat_airflow.message.sample_size import MOST_CHARACTERS
-from cat_airflow.spec.findings import Findings, Trait
+from cat_airflow.spec.findings import Findings, Settling, Trait
 from cat_airflow.spec.query_test import QueryTest
 from cat_airflow.spec.result import ColumnTotal, Sample, SampleRow, Totals
 
@@ -38,6 +38,7 @@ def merge_ranges(test: QueryTest, parts: Sequence[Findings]) -> Findings:
         totals=_add_up(totals) if totals else None,
         tables=parts[0].tables,
         traits=_shared_traits(parts),
+        settling=_all_settling([part.settling for part in parts if part.settling]),
         warnings={topic: text for part in reversed(parts) for topic, text in part.warnings.items()},
         # A hint speaks of all differences, so it must be true of those in each range.
         hints=_common([part.hints for part in parts if part.differences]),
@@ -97,6 +98,17 @@ def _add_up(totals: Sequence[Totals]) -> Totals:
         ],
         columns=sorted(columns, key=lambda column: (-column.differences, column.position)),
         exact=all(part.exact for part in totals),
+    )
+
+
+def _all_settling(parts: Sequence[Settling]) -> Settling | None:
+    if not parts:
+        return None
+    return Settling(
+        settled=sum(part.settled for part in parts),
+        restless=sum(part.restless for part in parts),
+        examples=next((part.examples for part in parts if part.examples), []),
+        was_skipped=any(part.was_skipped for part in parts),
     )
 
 

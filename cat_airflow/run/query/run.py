@@ -2,22 +2,30 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from math import inf
+from operator import add, sub
 
-from cat_airflow.compare.columns.layout import Unpaired, lay_out
+from cat_airflow.compare.columns.layout import Layout, Unpaired, lay_out
 from cat_airflow.compare.rows.spill import Workspace
-from cat_airflow.compare.sets import AnotherPassError, Caution, compare_sets, list_rows
+from cat_airflow.compare.sets import AnotherPassError, Caution, Outcome, compare_sets, list_rows
+from cat_airflow.compare.summary.tally import Sink
 from cat_airflow.engines.dialect import CannotProveError
 from cat_airflow.message.comparison import bare_aggregate, unpaired_columns
 from cat_airflow.message.shown import shown_findings
 from cat_airflow.message.thresholds import apply_thresholds
+from cat_airflow.reading.columns import Column
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.syntax_tree import is_bare_aggregate
 from cat_airflow.run.judge import judge
+from cat_airflow.run.lag import MOST_SUSPECTS
 from cat_airflow.run.query import strategy
 from cat_airflow.run.query.differences import differences_sink
-from cat_airflow.run.query.pushdown.remainder import Remainder
+from cat_airflow.run.query.holders import with_all_holders
+from cat_airflow.run.query.remainder import Remainder
+from cat_airflow.run.query.repair import Repair
+from cat_airflow.run.query.second_look import SecondLook
 from cat_airflow.run.query.time_zones import in_their_zones
 from cat_airflow.run.session import Session
 from cat_airflow.spec.errors import CatTestError
@@ -35,8 +43,14 @@ def run_query(test: QueryTest, session: Session, part: Remainder | None = None) 
     always_has_one_row = not test.expectation.two_sets and is_bare_aggregate(own[0].statement)
     if always_has_one_row and judge(test, Findings(first_rows=1, differences=1, complete=True)).passed:
         raise CatTestError(f"It could never fail. {bare_aggregate(test)}")
+    if test.allowed_lag and test.key and any(query.statement.may_vary for query in own):
+        raise CatTestError(
+            "Allowed lag reads rows again, and a query with a limit or a sample may then give others. "
+            "Select the rows by a condition."
+        )
     statements = [query.statement for query in own] if test.privacy.masks else []
-    found = _Reading(test, session, replace(part or Remainder(own), statements=statements)).findings()
+    repair = Repair(test, own[1], session) if test.repair_path else None
+    found = _Reading(test, session, replace(part or Remainder(own), statements=statements), repair).findings()
     if always_has_one_row:
         found.hints.append(bare_aggregate(test))
     return found
@@ -45,10 +59,12 @@ def run_query(test: QueryTest, session: Session, part: Remainder | None = None) 
 class _Reading:
     """The passes over a test's sets. Most tests need one."""
 
-    def __init__(self, test: QueryTest, session: Session, whole: Remainder) -> None:
+    def __init__(self, test: QueryTest, session: Session, whole: Remainder, repair: Repair | None) -> None:
         self._test = test
         self._session = session
         self._whole = whole
+        self._repair = repair
+        self._allows_lag = bool(test.allowed_lag and test.key and test.expectation.two_sets)
 
     def findings(self) -> Findings:
         test, session, whole = self._test, self._session, self._whole
@@ -66,7 +82,7 @@ class _Reading:
             except CannotProveError as reason:
                 remainder = strategy.stream(whole, str(reason), session)
                 continue
-            if not (remainder.is_second_reading and self._would_pass(found)):
+            if self._allows_lag or not (remainder.is_second_reading and self._would_pass(found)):
                 return found
             reason_to_stream = "some rows are not identical, and only a single reading can show that they pass"
             remainder = strategy.stream(whole, reason_to_stream, session)
@@ -88,25 +104,71 @@ class _Reading:
         test = self._test
         # One row past the limit tells whether the scan was complete.
         at_most = None if test.expectation.two_sets or test.counts_all else max(test.privacy.sample_size, 1) + 1
-        with self._read(remainder, at_most) as sets, closing(Workspace(self._session.pulse)) as space:
-            layout = lay_out([rows.columns for rows in sets], test, self._whole.statements)
-            if isinstance(layout, Unpaired):
-                return unpaired_columns(test, layout)
-            sets = in_their_zones(sets, remainder.queries, layout)
-            with differences_sink(test.differences_path, layout) as sink:
-                if test.expectation.two_sets:
-                    # What pushdown leaves over comes in no promised order.
-                    how = test.model_copy(update={"sort_data": True}) if remainder.rows else test
-                    outcome = compare_sets(sets, layout, how, space, sink, caution, self._announce)
-                else:
-                    outcome = list_rows(sets[0], layout, test, space, sink)
-                if remainder.is_second_reading:
-                    for rows in sets:
-                        deque(rows.batches, 0)  # Only their ends show that these were the rows that it counted.
-            if remainder.rows:
-                outcome.rows, outcome.orders_differ = remainder.rows, False
-                outcome.tally.whereabouts = None  # It has seen only some of the rows.
-            return shown_findings(test, outcome)
+        with closing(Workspace(self._session.pulse)) as space, ExitStack() as files:
+            with self._read(remainder, at_most) as sets:
+                columns = [rows.columns for rows in sets]
+                layout = lay_out(columns, test, self._whole.statements)
+                if isinstance(layout, Unpaired):
+                    return unpaired_columns(test, layout)
+                sets = in_their_zones(sets, remainder.queries, layout)
+                sink = files.enter_context(differences_sink(test.differences_path, layout))
+                if not test.expectation.two_sets:
+                    return shown_findings(test, list_rows(sets[0], layout, test, space, sink))
+                outcome = self._pair(sets, layout, remainder, space, caution, sink)
+            return self._conclude(outcome, columns, space, sink, saw_all_rows=not remainder.rows)
+
+    @property
+    def _wanted_later(self) -> float:
+        """How many of the differences are needed once the comparison is over."""
+        if self._repair or (self._allows_lag and self._test.differences_path):
+            return inf
+        return MOST_SUSPECTS if self._allows_lag else 0
+
+    def _pair(
+        self,
+        sets: Sequence[RowSet],
+        layout: Layout,
+        remainder: Remainder,
+        space: Workspace,
+        caution: Caution,
+        sink: Sink | None,
+    ) -> Outcome:
+        # What pushdown leaves over comes in no promised order.
+        test = self._test.model_copy(update={"sort_data": True}) if remainder.rows else self._test
+        sink = None if self._allows_lag else sink  # Which differences count is not known yet.
+        outcome = compare_sets(sets, layout, test, space, sink, caution, self._announce, self._wanted_later)
+        if not remainder.rows:
+            strategy.suggest_pushdown(test, remainder, self._session)
+            return outcome
+        for rows in sets:
+            deque(rows.batches, 0)  # Only their ends show that these were the rows that it counted.
+        grown = map(sub, outcome.rows, remainder.sizes) if self._allows_lag and remainder.sizes else (0, 0)
+        return replace(outcome, rows=list(map(add, remainder.rows, grown)), orders_differ=False)
+
+    def _conclude(
+        self,
+        outcome: Outcome,
+        columns: Sequence[Sequence[Column]],
+        space: Workspace,
+        sink: Sink | None,
+        *,
+        saw_all_rows: bool,
+    ) -> Findings:
+        """Wait out the lag, write the files, and word what is left."""
+        sides, settling = self._whole.sides(columns, outcome.layout.positions), None
+        if self._allows_lag:
+            outcome, settling = SecondLook(self._test, sides, outcome, space, self._session).outcome(self._wanted_later)
+            saw_all_rows &= settling.was_skipped
+            if sink:
+                for difference in outcome.tally.kept():
+                    sink(difference)
+        if not saw_all_rows:
+            outcome.traits = with_all_holders(outcome.traits, sides, self._session)
+        if self._repair:
+            self._repair.write(outcome, columns[1])
+        found = shown_findings(self._test, outcome)
+        found.settling = settling
+        return found
 
     def _announce(self, way: str) -> None:
         self._session.log.info("Rows are paired %s.", way)
@@ -117,4 +179,5 @@ class _Reading:
             yield [RowSet(columns, iter(())) for columns in remainder.columns]
             return
         with self._session.read(remainder.queries, at_most) as sets:
-            yield remainder.restore(sets)
+            # Live rows need not be as many as were counted.
+            yield (replace(remainder, sizes=()) if self._allows_lag else remainder).restore(sets)

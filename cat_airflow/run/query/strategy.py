@@ -2,10 +2,12 @@
 
 from cat_airflow.engines.dialect import CannotProveError
 from cat_airflow.message.cells import harmless
-from cat_airflow.run.query.pushdown.plan import push_down
-from cat_airflow.run.query.pushdown.remainder import Remainder
+from cat_airflow.run.query.pushdown.plan import HASHED_ROWS, push_down
+from cat_airflow.run.query.remainder import Remainder
 from cat_airflow.run.session import Session, explain
 from cat_airflow.spec.query_test import QueryTest
+
+_WORTH_SAVING_SECONDS = 2
 
 
 def choose(test: QueryTest, whole: Remainder, session: Session) -> Remainder:
@@ -21,8 +23,23 @@ def choose(test: QueryTest, whole: Remainder, session: Session) -> Remainder:
     except Exception as error:  # If the user's own query is at fault, streaming will say so.
         return stream(whole, f"pushdown failed: {explain(error, private=test.privacy.hides_data)}", session)
     done = "narrowed the search to the rows that it could not prove equal" if remainder.queries else "did all the work"
+    if name == HASHED_ROWS and not remainder.queries:
+        done = "hashed the other columns"
     log(session, name, f"{reason}. The database {done}")
     return remainder
+
+
+def suggest_pushdown(test: QueryTest, streamed: Remainder, session: Session) -> None:
+    """Call it when both sets have just been streamed."""
+    idle, seconds = session.idle_seconds
+    engines = [query.database.engine for query in streamed.queries]
+    would_serve = all(engine.common_forms for engine in engines) and not any(each.time_zone for each in test.sets)
+    if would_serve and not test.pushdown and seconds >= _WORTH_SAVING_SECONDS and idle > seconds / 2:
+        session.log.info(
+            "%s",
+            f"While the rows came in, {idle:.1f} of {seconds:.1f} seconds went by waiting for them. If the network "
+            "is the cause, try Pushdown (pushdown=True), which moves hashes in place of rows.",
+        )
 
 
 def stream(whole: Remainder, reason: str, session: Session) -> Remainder:

@@ -1,6 +1,5 @@
 """Whether one column's type holds less than another's."""
 
-import re
 from math import inf
 
 from cat_airflow.engines.catalog import TableColumn
@@ -36,7 +35,7 @@ def _holds_fewer_numbers(old: TableColumn, old_dialect: Dialect, new: TableColum
 
 
 def _float_digits(column: TableColumn, dialect: Dialect) -> int:
-    return 7 if re.fullmatch(dialect.single_floats, dialect.bare_type(column.type_name)) else 16
+    return 7 if dialect.is_single(column.type_name) else 16
 
 
 def _bounds(column: TableColumn, dialect: Dialect) -> tuple[float, float, float]:

@@ -95,14 +95,10 @@ class _Planner:
         return self._first.shape(pair.first or ""), self._second.shape(pair.second or "")
 
     def _rules(self, pair: Pair) -> TableRules:
-        """Return the rules for a pair, under its own name and with its own file of differences."""
+        """Return the rules for a pair, under its own name and with its own files."""
         rules = self._test.overrides[pair.override] if pair.override else self._test.rules
         assert rules.labels
         name = rules.labels.name if "name" in rules.own else pair.name
-        path = rules.differences_path
-        if path and "differences_path" not in rules.own:
-            stem, _, suffix = path.rpartition(".")
-            path = f"{stem}.{quote(pair.name, safe=' ')}.{suffix}"
         schemas = (self._first.name, self._second.name)
         sources = tuple(
             f"{source} ({schema})" for source, schema in zip(rules.provenance.sources, schemas, strict=True)
@@ -115,10 +111,9 @@ class _Planner:
         own = {
             "name": f"{self._test.name} / {name}",
             "labels": rules.labels.model_copy(update={"name": name, "suite": self._test.name, "test_case": ""}),
-            "differences_path": path,
             "provenance": rules.provenance._replace(sources=sources, loosened_by=left_out, tables=tuple(tables)),
         }
-        return rules.model_copy(update=own)
+        return rules.with_file_names(quote(pair.name, safe=" "), unless=rules.own).model_copy(update=own)
 
     def _tables_left_out(self) -> Iterator[str]:
         if "*" not in self._test.tables:

@@ -17,6 +17,8 @@ _ASKED_ONE_BY_ONE = 3
 class Shape(NamedTuple):
     """One table's columns and keys."""
 
+    #: Its schema and its own name.
+    full_name: tuple[str, str]
     #: What follows FROM to read its rows.
     sql_name: str
     dialect: Dialect
@@ -84,7 +86,9 @@ class Schema:
             selected = ", ".join(map(dialect.quote, columns))
             rows = " union all ".join(f"select {selected} from {source}" for source in dict.fromkeys(sources))
             name = f"({rows}) {dialect.quote(table)}"
-        return Shape(name, dialect, columns, self._keys[table], self.tables[table].is_view, lists_keys)
+        return Shape(
+            (self.name, table), name, dialect, columns, self._keys[table], self.tables[table].is_view, lists_keys
+        )
 
     def _sources(self, schema: str, table: str) -> list[str]:
         """Return what to read for the rows of a table and of those of its heirs that have no test of their own."""

@@ -44,7 +44,11 @@ class TablePair:
         order = key if all(map(self._is_sortable, key)) else []
         sets = (self._set(0, list(self._partners), order), self._set(1, list(self._partners.values()), order))
         masks = tuple(map(self._position, self._masked()))
-        loosened_by = (*rules.loosened_by, *rules.provenance.loosened_by, *self._conditions())
+        loosened_by = (
+            *rules.model_copy(update={"key": key or ()}).loosened_by,
+            *rules.provenance.loosened_by,
+            *self._conditions(),
+        )
         # Columns go by their positions, since any text can be a name.
         own: dict[str, Any] = {
             "expectation": Expectation.SETS_MATCH,
@@ -57,11 +61,19 @@ class TablePair:
             "rename_columns": {},
             "privacy": rules.privacy.model_copy(update={"mask_columns": masks, "inherited_masks": ()}),
             "faults": faults,
-            "warnings": (*losses(*self._shapes, self._partners), *rules.warnings),
+            "warnings": (*losses(*self._shapes, self._partners), *self._idle_options(key), *rules.warnings),
+            "repair_path": rules.repair_path if key else None,
+            "repair_table": self._shapes[1].full_name,
             "provenance": rules.provenance._replace(loosened_by=loosened_by, left_out=self._left_out()),
             "as_written": rules.as_written | {f"{each.side}_query": each.query for each in sets},
         }
         return QueryTest.model_construct(**dict(rules) | own)
+
+    def _idle_options(self, key: list[str]) -> Iterator[str]:
+        if self._rules.allowed_lag and not key:
+            yield "The table has no key, so no lag was allowed. Give it a Key."
+        if self._rules.repair_path and not key:
+            yield "The table has no key, so no statements to repair it were written. Give it a Key."
 
     def _pair_columns(self) -> dict[str, str]:
         first, second = (shape.columns for shape in self._shapes)

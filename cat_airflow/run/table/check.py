@@ -78,6 +78,8 @@ class Check(BaseModel):
     offender: ClassVar[Offender] = Offender.ROW
     #: Whether a ``Where`` can make a difference to it.
     reads_rows: ClassVar[bool] = True
+    #: Whether it looks again at what offends, under ``Allowed lag``.
+    allows_lag: ClassVar[bool] = False
     #: Its fields that hold SQL, where a placeholder is filled in by the rules for SQL.
     sql_fields: ClassVar[tuple[str, ...]] = ()
     #: Its field that names one column. A pattern there makes a test of each column that it matches.

@@ -117,7 +117,7 @@ def _nearest(table: "Table", field: Field, wanted: Any) -> tuple[Any, Any]:
         return int(wanted), int(wanted)
     if field.kind is not TypeKind.FLOAT:
         return wanted, wanted
-    if fullmatch(table.dialect.single_floats, table.dialect.bare_type(field.type_name)):
+    if table.dialect.is_single(field.type_name):
         (single,) = unpack("<f", pack("<f", float(wanted)))
         return from_single(single), single
     return from_float(float(wanted)), float(wanted)

@@ -1,5 +1,6 @@
 import random
 from collections import Counter
+from uuid import UUID
 
 import airflow  # noqa: F401 (imported during a test, it would remove the handler of caplog)
 import pytest
@@ -62,7 +63,7 @@ def test_fast_path_pushdown_and_plain_path_agree(engine, connections, connect, m
         assert len(findings) == 1, "\n".join([str(options), *(result.message for result in results)])
         verdicts[results[0].verdict] += 1
     assert verdicts.keys() == {"Passed", "Failed"}
-    assert (PROVEN in caplog.text) == (connections == "one" or engine.name in ("postgres", "mysql"))
+    assert (PROVEN in caplog.text) == (connections == "one" or engine.name != "sqlite")
 
 
 @pytest.mark.parametrize(
@@ -88,7 +89,7 @@ def test_what_fools_a_careless_fingerprint(engine, first, second):
 
 def test_rows_that_hash_differently_the_second_time(server, caplog):
     cells = "i, now()" if server.name == "postgres" else "i, now(6)"
-    result = compare(server, server.series(5, cells), server, server.series(3, cells), key="i", pushdown=True)
+    result = compare(server, server.series(5, cells), server, server.series(3, cells), sort_data=True, pushdown=True)
     assert result.verdict == "Failed"
     assert "the rows changed between the two readings" in caplog.text
 
@@ -108,11 +109,11 @@ def test_the_database_counts(engine, caplog):
     assert PROVEN in caplog.text
 
 
-def test_what_cannot_be_proven_is_streamed_with_the_reason(postgres, mysql, caplog):
-    assert compare(postgres, "select 1", mysql, "select 1", pushdown=True).verdict == "Passed"
-    assert "Strategy: streaming, because the sets are on different engines." in caplog.text
+def test_what_cannot_be_proven_is_streamed_with_the_reason(postgres, sqlite, caplog):
+    assert compare(postgres, "select 1", sqlite, "select 1", pushdown=True).verdict == "Passed"
+    assert "Strategy: streaming, because SQLite has no known way to hash a row as other engines do." in caplog.text
     assert compare(postgres, "select 1 as v", postgres, "select 1.0", pushdown=True).verdict == "Passed"
-    assert "because column 1 is int4 in one set and numeric in the other" in caplog.text
+    assert "because column 1 is int4 in one set and numeric in the other, so the rows are hashed as text" in caplog.text
 
 
 def in_ranges(partitions, **options):
@@ -131,21 +132,54 @@ def in_ranges(partitions, **options):
 )
 def test_no_row_falls_between_ranges(engine, postgres, key_type, keys):
     if (engine.name, key_type) == ("sqlite", "date"):
-        key_type, keys = "real", ["null", "-1e30", "0.1", "1e15"]
+        key_type, keys = "real", ["null", "-1e30", "0.1", "1", "2", "3", "1e15"]
     tables = [
         each.table(f"id {key_type}, v integer", [f"{key}, {v}" for key in keys])
         for each, v in [(engine, 1), (postgres, 2)]
     ]
     options = {"first_conn_id": engine.name, "second_conn_id": "postgres", "maximum_errors_logged": 3}
     ranges, result = in_ranges(7, query=f"select * from {tables[0]}", second_query=f"table {tables[1]}", **options)
-    assert len(ranges) == 7
+    assert len(ranges) >= 4
     assert (result.totals.changed, result.first_rows, result.second_rows) == (len(keys),) * 3, result.message
     assert len(result.sample.rows) == 6
 
 
-def test_a_text_key_is_not_split(postgres):
-    _, result = in_ranges(2, conn_id="postgres", query="select 'a' as id", second_query="select 'a' as id")
-    assert (result.verdict, "Partitions need a first key column that is a number" in result.message) == ("Error", True)
+SKEWED_KEYS = {
+    "numbers": (["bigint"], ["bigint"], lambda i: [i**4]),
+    "text": (["text"], ["varchar(40)"], lambda i: [f"{'aAäb_ '[i % 6]}{'%' * (i % 2)}{i}"]),
+    "UUIDs": (["uuid"], ["varchar(36)"], lambda i: [str(UUID(int=i * 2**100 + 0xABC)).upper()]),
+    "several columns": (["integer", "text"], ["integer", "varchar(9)"], lambda i: [int(i > 30), f"k{i}"]),
+}
+
+
+@pytest.mark.parametrize("kind", SKEWED_KEYS)
+def test_ranges_of_any_key_are_of_equal_size(engine, postgres, kind):
+    *types, key_of = SKEWED_KEYS[kind]
+    keys = [[repr(cell) for cell in key_of(number)] for number in range(400)] + [["null"] * len(types[0])]
+    names = [f"k{at}" for at in range(len(types[0]))]
+    tables = []
+    for each, own in zip((postgres, engine), types, strict=True):
+        columns = ", ".join(map("{} {}".format, names, own))
+        tables.append(each.table(f"{columns}, v integer", [f"{', '.join(key)}, 1" for key in keys]))
+    sets = {"query": f"table {tables[0]}", "second_query": f"select * from {tables[1]}", "second_conn_id": engine.name}
+    _, found = running.ranges_of(4, expectation="sets match", first_conn_id="postgres", key=names, **sets)
+    assert [(each.error, each.differences) for each in found] == [("", 0)] * 4
+    assert sorted(each.second_rows for each in found) == [100, 100, 100, 101]
+
+
+def test_a_large_table_is_cut_by_a_sample(engine):
+    query = engine.series(50_000, "i * (i / 2) as id")
+    _, found = running.ranges_of(
+        4, expectation="sets match", conn_id=engine.name, query=query, second_query=query, key="id"
+    )
+    assert [11_000 < each.first_rows < 14_000 for each in found] == [True] * 4
+
+
+@pytest.mark.parametrize(("first", "second", "options"), [("'7'", "7", {}), ("'ox'", "'OX'", {"ignore_case": True})])
+def test_a_key_with_no_common_order_is_one_range(postgres, caplog, first, second, options):
+    queries = {"query": f"select {first} as id", "second_query": f"select {second}"}
+    ranges, result = in_ranges(2, conn_id="postgres", **queries, **options)
+    assert (ranges, result.verdict, "runs as one range" in caplog.text) == ([[None, None]], "Passed", True)
 
 
 def test_ranges_give_away_no_masked_value(sqlite):

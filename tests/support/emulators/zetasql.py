@@ -17,6 +17,8 @@ from tests.support.servers import imported
 
 DATASET, LOCATION = "shop", "europe-west3"
 _API_NAMES = {"INT64": "INTEGER", "DOUBLE": "FLOAT", "BOOL": "BOOLEAN", "STRUCT": "RECORD"}
+#: The columns of an INSERT, which are always all of them.
+_LISTED = re.compile(r"^\(`.*?`\) ")
 _STATEMENT = re.compile(r"(create|drop|insert into) (?:(table|view) )?`((?:[^`\\]|\\.)*)` ?(.*)", re.DOTALL)
 _COLUMN = re.compile(r"(?:`([^`]*)`|(\w+)) (\w+)( not null)?")
 
@@ -58,11 +60,11 @@ class Dataset:
         self._listed = {}
 
     def execute(self, statement):
-        verb, what, name, rest = _STATEMENT.fullmatch(statement).groups()
+        verb, what, name, rest = _STATEMENT.fullmatch(statement.replace("INSERT INTO", "insert into")).groups()
         if verb == "drop":
             del self._tables[name], self._listed[name]
         elif verb == "insert into":
-            self._tables[name].content.table_data.row.extend(self.evaluate(rest).content.table_data.row)
+            self._tables[name].content.table_data.row.extend(self.evaluate(_LISTED.sub("", rest)).content.table_data.row)
         elif what == "view":
             self._tables[name], self._listed[name] = self.evaluate(rest.removeprefix("as ")), ("VIEW", [])
         else:

@@ -1,6 +1,5 @@
 """The check that the newest value of a column is recent."""
 
-import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from math import isfinite
@@ -18,12 +17,12 @@ from cat_airflow.run.table.row_check import ColumnCheck
 from cat_airflow.run.table.seen import Plan, Scanned, Seen
 from cat_airflow.run.table.timeline import Latest, Timeline
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.option_types import WrittenSpan, read_span
 
 if TYPE_CHECKING:
     from cat_airflow.run.table.subject import Subject
 
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 #: A value may lie so far ahead and still count, because no two clocks agree.
 _CLOCK_SKEW = timedelta(minutes=5)
 #: No local time is further ahead of UTC.
@@ -31,10 +30,7 @@ _FURTHEST_ZONE = timedelta(hours=14)
 
 
 def _read_age(value: Any) -> timedelta:
-    found = re.fullmatch(r"(\d{1,7}(?:\.\d+)?) ?([smhdw])", str(value).strip(), re.ASCII)
-    if not found:
-        raise ValueError(f"{value!r} is not an age. Write it like 90m, 26h or 2d.")
-    return timedelta(seconds=float(found[1]) * _UNITS[found[2]])
+    return read_span(value, "an age", "90m, 26h or 2d")
 
 
 def _read_moment(value: Any) -> datetime:
@@ -42,9 +38,6 @@ def _read_moment(value: Any) -> datetime:
         return datetime.fromisoformat(str(value).strip())
     except ValueError:
         raise ValueError(f"{value!r} is not a moment. Write it like 2031-03-14 or 2031-03-14 09:30:00.") from None
-
-
-_WrittenAge = Annotated[str, pydantic.Field(pattern=r"^[0-9.]+ ?[smhdw]$")]
 
 
 class _Newest(NamedTuple):
@@ -62,7 +55,7 @@ class Fresh(ColumnCheck):
     options = ("as_of", "time_zone", "per")
     offender = Offender.TABLE
 
-    age: Annotated[timedelta, PlainValidator(_read_age, json_schema_input_type=_WrittenAge)]
+    age: Annotated[timedelta, PlainValidator(_read_age, json_schema_input_type=WrittenSpan)]
     as_of: Annotated[datetime | None, PlainValidator(_read_moment, json_schema_input_type=str)] = pydantic.Field(
         None, description="With Fresh: the moment from which the age is measured. Later values are passed over."
     )

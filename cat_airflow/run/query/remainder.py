@@ -2,7 +2,8 @@
 
 Narrowing runs each query twice: once to find where the sets differ, and once to read the rows there. A query need not
 give the same rows twice. It may take a sample, or its table may change. So the second reading is only trusted to
-explain a failure, and only if it has the size that the first one foretold.
+explain a failure, and only if it has the size that the first one foretold. A test that allows a lag expects change, and
+reads what differs once more anyway.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from cat_airflow.engines.dialect import CannotProveError
 from cat_airflow.reading.columns import Batch, Column
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.statement import Statement
+from cat_airflow.run.query.side import Side
 from cat_airflow.run.session import Query
 
 
@@ -35,6 +37,12 @@ class Remainder:
         if self.sizes:
             sets = list(map(_with_size, sets, self.sizes))
         return sets
+
+    def sides(self, columns: Sequence[Sequence[Column]], positions: Sequence[Sequence[int]]) -> list[Side]:
+        """Give ``queries`` for use inside SQL of ours. A key range's query has the user's columns under other names."""
+        if self.columns:
+            columns = [[replace(each, name=f"c{at}") for at, each in enumerate(side)] for side in columns]
+        return list(map(Side, self.queries, columns, positions))
 
     @property
     def is_second_reading(self) -> bool:

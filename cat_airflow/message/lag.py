@@ -1,0 +1,23 @@
+"""The words for what a test saw while it allowed for a lag."""
+
+from datetime import timedelta
+
+from cat_airflow.message.words import exact_duration, plural
+from cat_airflow.spec.findings import Settling
+
+
+def what_settled(settling: Settling, lag: timedelta, noun: str = "key", *, others_differ: bool) -> str:
+    """Say how many keys were no lasting difference. There may be nothing to say."""
+    allowed = f"The allowed lag is {exact_duration(lag.total_seconds())}."
+    if settling.was_skipped:
+        return f"Too many {noun}s differ for a lag to explain, so they were counted without waiting."
+    if settling.settled:
+        counted = plural(settling.settled, f"other {noun}" if others_differ else noun)
+        return f"{counted} differed at first, and settled. {allowed}"
+    return f"No {noun} settled. {allowed}" if others_differ else ""
+
+
+def what_never_settled(settling: Settling) -> str:
+    examples = f" (for example {'; '.join(settling.examples)})" if settling.examples else ""
+    was = "was" if settling.restless == 1 else "were"
+    return f"{plural(settling.restless, 'key')}{examples} kept changing in the first set, and {was} never seen equal."

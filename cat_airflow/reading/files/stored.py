@@ -1,0 +1,24 @@
+"""Rows in a file with no name, which DuckDB can read as often as it likes. It is gone however the process ends."""
+
+import tempfile
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+
+
+class StoredRows:
+    def __init__(self, schema: pa.Schema, pieces: Iterable[pa.Table | pa.RecordBatch]) -> None:
+        self.schema = schema
+        file = tempfile.TemporaryFile(prefix="cat-airflow-")  # noqa: SIM115 (it lives as long as this object)
+        with pa.ipc.new_file(file, schema) as writer:
+            for piece in pieces:
+                writer.write(piece)
+        file.flush()
+        file.seek(0)
+        self._stored = pa.ipc.open_file(file)
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        """Give a new stream each time."""
+        batches = map(self._stored.get_batch, range(self._stored.num_record_batches))
+        return pa.RecordBatchReader.from_batches(self.schema, batches).__arrow_c_stream__(requested_schema)

@@ -1,0 +1,65 @@
+"""Sheets with the same columns become one typed table. A first pass finds the types, and a second stores the values."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from cat_airflow.reading.files.blocks import Block
+from cat_airflow.reading.files.column_types import ColumnType, settle_together
+from cat_airflow.reading.files.header import read_table
+from cat_airflow.reading.files.names import FILE_NUMBER, normalized, quoted
+from cat_airflow.reading.files.sheets import Sheet
+from cat_airflow.reading.files.stored import StoredRows
+from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.file_settings import FileSettings
+
+
+class TypedTable(NamedTuple):
+    names: list[str]
+    #: Their columns are called c0, c1 and so on. The last is the number of each row's sheet.
+    rows: StoredRows
+
+    @property
+    def cells(self) -> str:
+        """The select list that gives the columns their names."""
+        return ", ".join(f"c{at} as {quoted(name)}" for at, name in enumerate(self.names))
+
+
+def load_table(sheets: Sequence[Sheet], settings: FileSettings, pulse: Callable[[], None]) -> TypedTable:
+    """``pulse`` raises to stop it."""
+    first, separator = sheets[0], sheets[0].separator()
+    names = read_table(first, settings)[0]
+    types = [ColumnType(f"{first.label}, column {name}", settings, is_workbook=separator is None) for name in names]
+
+    def blocks() -> Iterator[tuple[int, Block]]:
+        for number, sheet in enumerate(sheets):
+            for block in _in_the_order_of(names, first, sheet, settings):
+                pulse()
+                yield number, block
+
+    for _, block in blocks():
+        for column_type, cells in zip(types, block.columns, strict=True):
+            column_type.see(block.numbers, cells)
+    settle_together(types, comma_separated=separator == ",")
+    fields = [(f"c{at}", column_type.arrow_type()) for at, column_type in enumerate(types)]
+    schema = pa.schema([*fields, (FILE_NUMBER, pa.int32())])
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for number, block in blocks():
+            values = map(ColumnType.convert, types, block.columns)
+            yield pa.record_batch([*values, np.full(len(block), number, np.int32)], schema=schema)
+
+    rows = StoredRows(schema, batches())
+    return TypedTable(list(map(normalized, names)) if settings.normalize_column_names else names, rows)
+
+
+def _in_the_order_of(names: list[str], first: Sheet, sheet: Sheet, settings: FileSettings) -> Iterator[Block]:
+    own, blocks = read_table(sheet, settings)
+    if own == names:
+        return blocks
+    if sorted(own) != sorted(names) or len(set(own)) < len(own):
+        raise CatTestError(f"{sheet.label} does not have the columns that {first.label} has.")
+    return (replace(block, columns=[block.columns[own.index(name)] for name in names]) for block in blocks)

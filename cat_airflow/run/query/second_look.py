@@ -1,0 +1,141 @@
+"""Read the keys that differ again, until only those are left that a lag does not explain."""
+
+from collections.abc import Container, Hashable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby, islice
+
+from cat_airflow.compare.partners.matching import find_differences
+from cat_airflow.compare.rows.rules import Difference
+from cat_airflow.compare.rows.spill import Spool, Workspace
+from cat_airflow.compare.sets import Outcome, aligned
+from cat_airflow.compare.summary.tally import Tally
+from cat_airflow.compare.summary.whereabouts import Whereabouts
+from cat_airflow.engines.dialect import CannotProveError
+from cat_airflow.message.shown import shown_keys
+from cat_airflow.reading.columns import Column, Kind
+from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.rowset import RowSet
+from cat_airflow.run.lag import Suspect, Vigil, could_be_lag
+from cat_airflow.run.query.key_filter import KEYS_AT_ONCE, key_filter
+from cat_airflow.run.query.side import Side
+from cat_airflow.run.query.time_zones import in_their_zones
+from cat_airflow.run.session import Query, Session
+from cat_airflow.spec.findings import Settling
+from cat_airflow.spec.in_parts import in_parts
+from cat_airflow.spec.options import SIDES
+from cat_airflow.spec.query_test import QueryTest
+
+_EXAMPLES = 3
+
+
+class SecondLook:
+    """The later readings of a test that allows a lag. ``first_look`` has kept its differences."""
+
+    def __init__(
+        self, test: QueryTest, sides: Sequence[Side], first_look: Outcome, space: Workspace, session: Session
+    ) -> None:
+        assert first_look.rules
+        self._test = test
+        self._sides = sides
+        self._first_look = first_look
+        self._rules = first_look.rules
+        self._space = space
+        self._session = session
+        #: Each set's rows, with those of a key that is no longer suspected counted as they were last seen.
+        self._rows = list(first_look.rows)
+        #: The sets that must be read whole to find a key.
+        self._unfiltered = {at for at, side in enumerate(sides) if not self._can_filter(side)}
+
+    def outcome(self, keep: float) -> tuple[Outcome, Settling]:
+        """Return the differences that last, of which the tally keeps so many, and what became of the others."""
+        first_look, test = self._first_look, self._test
+        if not (first_look.tally.keeps_all and could_be_lag(first_look.tally.found, max(first_look.rows))):
+            return first_look, Settling(was_skipped=True)
+        suspects = {}
+        for name, differences in self._by_key(first_look.tally.kept()):
+            suspects[name] = self._suspect(differences)
+            self._count(differences, -1)
+
+        assert test.allowed_lag
+        vigil: Vigil[list[Difference]] = Vigil(suspects, test.allowed_lag, self._session)
+        tally = self._new_tally(keep)
+        for differences in vigil.lasting(self._look):
+            self._count(differences, 1)
+            tally.take_each(differences)
+        tally.finish()
+        restless = [next(iter(suspect.keys)) for suspect in islice(vigil.suspects.values(), _EXAMPLES)]
+        examples = shown_keys(test, first_look.layout, restless)
+        settling = Settling(settled=vigil.settled, restless=len(vigil.suspects), examples=examples)
+        return replace(first_look, tally=tally, rows=self._rows, traits=tally.traits()), settling
+
+    def _new_tally(self, keep: float) -> Tally:
+        tally = Tally(self._test, self._space, None, self._rules, keep)
+        tally.sort_by(lambda difference: self._rules.key_bucket(difference.row))
+        if self._test.privacy.sample_size:
+            columns = [[Column("", column.kind) for column, _ in side.cells] for side in self._sides]
+            tally.whereabouts = Whereabouts(columns, self._rules, self._first_look.layout.masked, self._space)
+        return tally
+
+    def _by_key(self, differences: Iterator[Difference]) -> Iterator[tuple[Hashable, list[Difference]]]:
+        for name, together in groupby(differences, lambda found: self._rules.key_bucket(found.row)):
+            yield name, list(together)
+
+    def _suspect(self, differences: Sequence[Difference]) -> Suspect:
+        rows = [row for found in differences for row in (found.first, found.second) if row is not None]
+        keys = frozenset(tuple(row[at] for at in self._rules.key) for row in rows)
+        return Suspect(keys, hash(repr(sorted(repr(found.first) for found in differences if found.first))))
+
+    def _count(self, differences: Sequence[Difference], times: int) -> None:
+        for side in (0, 1):
+            self._rows[side] += times * sum(found[side] is not None for found in differences)
+
+    def _look(self, suspects: dict[Hashable, Suspect]) -> Iterator[tuple[Hashable, Suspect, list[Difference]]]:
+        """The first set is read last. So if its row is unchanged, it was so all the while that the second was read."""
+        second = self._read(1, suspects)
+        first = self._read(0, suspects)
+        agreed = {self._rules.key_bucket(row) for row in first} & {self._rules.key_bucket(row) for row in second}
+        for name, differences in self._by_key(find_differences([first, second], self._rules, self._space)):
+            agreed.discard(name)
+            yield name, self._suspect(differences), differences
+        self._rows = [rows + len(agreed) for rows in self._rows]
+
+    def _can_filter(self, side: Side) -> bool:
+        """A filter knows nothing of a time zone, or of letter case that is ignored."""
+        with suppress(CannotProveError):
+            side.query.dialect.refuse_nesting(side.query.statement)
+            kinds = {side.cells[at][0].kind for at in self._rules.key}
+            is_bent = self._test.ignore_case or any(each.query.time_zone for each in self._sides)
+            return not is_bent or kinds <= {Kind.NUMBER, Kind.UUID}
+        return False
+
+    def _read(self, at: int, suspects: dict[Hashable, Suspect]) -> Spool:
+        side, rows = self._sides[at], Spool(self._space)
+        fields = [side.fields[column] for column in self._rules.key]
+        batches = []
+        for names in in_parts(list(suspects), KEYS_AT_ONCE) if at not in self._unfiltered else ():
+            keys = {key for name in names for key in suspects[name].keys}
+            batches.append((set(names), key_filter(side.predicates, fields, keys)))
+        if batches and all(condition for _, condition in batches):
+            try:
+                for wanted, condition in batches:
+                    self._collect(at, side.select(f"select * from cat_set where {condition}"), wanted, rows)
+                return rows
+            except SourceError as error:  # Such as text that the column's character set does not have
+                if not error.blames_query:
+                    raise
+        if at not in self._unfiltered:
+            self._session.log.info("%s", f"No filter finds these keys, so the {SIDES[at]} set is read whole.")
+        self._unfiltered.add(at)
+        return self._collect(at, side.query, suspects, Spool(self._space))
+
+    def _collect(self, at: int, query: Query, wanted: Container[Hashable], into: Spool) -> Spool:
+        layout = self._first_look.layout
+        with self._session.read([query]) as (rows,):
+            sets = [RowSet(side.columns, iter(())) for side in self._sides]
+            sets[at] = rows
+            sets = aligned(in_their_zones(sets, [side.query for side in self._sides], layout), layout)
+            for row in sets[at].decoded():
+                if self._rules.key_bucket(row) in wanted:
+                    into.extend([row])
+        return into

@@ -1,0 +1,119 @@
+"""The script that mends a table. Its round trip with every type is part of the conformance suite."""
+
+import subprocess
+
+import pytest
+
+from cat_airflow import run_test
+from tests.support.engines import compare
+
+COLUMNS = "id integer, word varchar(60), n integer"
+AWKWARD = ["'); drop table x; --", "a\\", "line\r\nbreak\n\\.\n", "{{ ds }} ${x} :v %s ?", "~<~10> 🌳", ""]
+
+
+@pytest.fixture
+def mend(tmp_path):
+    def mend(first, source, second, copy, query="select * from {}", **options):
+        """Returns the result, and the statements."""
+        path = tmp_path / "mend.sql"
+        options = {"key": "id", "repair_path": str(path), "repair_table": copy} | options
+        result = compare(first, f"select * from {source}", second, query.format(copy), **options)
+        return result, path.read_text(encoding="utf-8").splitlines()[1:] if path.exists() else None
+
+    return mend
+
+
+def rows_of(engine, table):
+    return engine.execute(f"select * from {table} order by id")
+
+
+def test_values_stay_values_in_the_engine_s_own_client(server, duckdb, mend, tmp_path):
+    source = duckdb.table(
+        COLUMNS, [f"{at}, '{word.replace(chr(39), chr(39) * 2)}', 1" for at, word in enumerate(AWKWARD)]
+    )
+    copy = server.table(COLUMNS, ["0, 'old', 1", "9, null, null"])
+    clients = {
+        "postgres": ["psql", "--host=127.0.0.1", "--username=postgres", "--set=ON_ERROR_STOP=1", server.database],
+        "mysql": ["mariadb", "--host=127.0.0.1", "--user=root", server.database],
+    }
+    for change in ("n = 1", "word = reverse(word), n = 2", "id = id + 100"):
+        duckdb.execute(f"update {source} set {change}")
+        result, statements = mend(duckdb, source, server, copy)
+        assert result.verdict == "Failed"
+        assert not any(mark in "".join(statements) for mark in ("{{", "${"))
+        for _ in range(2):
+            subprocess.run(
+                clients[server.name], input=(tmp_path / "mend.sql").read_bytes(), check=True, capture_output=True
+            )
+            assert rows_of(server, copy) == rows_of(duckdb, source)
+
+
+def test_a_row_that_has_changed_since_is_left_alone(engine, sqlite, mend):
+    source = sqlite.table(COLUMNS, ["1, 'new', 1", "3, 'new', 1"])
+    copy = engine.table(COLUMNS, ["1, 'old', 1", "2, 'old', 1"])
+    result, statements = mend(sqlite, source, engine, copy)
+    assert "None was run." in result.message
+    assert rows_of(engine, copy) == [(1, "old", 1), (2, "old", 1)]
+    engine.execute(f"update {copy} set word = 'OLD'", f"insert into {copy} values (3, 'newer', 1)", *statements)
+    assert rows_of(engine, copy) == [(1, "OLD", 1), (2, "OLD", 1), (3, "newer", 1)]
+
+
+def test_it_is_one_transaction(engine, sqlite, mend):
+    source = sqlite.table(COLUMNS, ["1, 'new', 1", "2, 'new', null"])
+    copy = engine.table(f"{COLUMNS} not null", ["1, 'old', 1"])
+    with pytest.raises(Exception, match=r"(?i)null"):
+        engine.execute(*mend(sqlite, source, engine, copy)[1])
+    assert rows_of(engine, copy) == [(1, "old", 1)]
+
+
+@pytest.mark.parametrize("pushdown", [False, True])
+def test_a_repeated_key_is_refused_however_far_apart(duckdb, postgres, mend, pushdown):
+    source, copy = duckdb.table("id integer", []), postgres.table("id integer", [])
+    duckdb.execute(f"insert into {source} {duckdb.series(50_000)}")
+    postgres.execute(f"insert into {copy} {postgres.series(50_000)}", f"insert into {copy} values (1)")
+    result, statements = mend(duckdb, source, postgres, copy, pushdown=pushdown)
+    assert (result.verdict, statements) == ("Error", None)
+    assert "the second set has a repeated key, such as 1" in result.message
+
+
+def test_columns_are_the_table_s_own(postgres, sqlite, mend):
+    source = sqlite.table("id, at, list", ["'1', '2031-03-04 01:00:00', null"])
+    copy = postgres.table(
+        "nr integer, local timestamp, list integer[], more integer", ["1, '2000-01-01', '{1,null}', 7"]
+    )
+    _, statements = mend(
+        sqlite, source, postgres, copy, "select nr as id, local, list from {}", second_time_zone="Japan"
+    )
+    postgres.execute(*statements)
+    assert postgres.execute(f"select nr, local::text, list, more from {copy}") == [(1, "2031-03-04 10:00:00", None, 7)]
+    result, _ = mend(sqlite, source, postgres, copy, "select nr + 1 as nr, local, list from {}")
+    assert "'nr' is none" in result.message
+
+
+@pytest.mark.parametrize(
+    ("options", "says"),
+    [
+        ({"mask_columns": "id"}, "repair_path: holds whole rows"),
+        ({"maximum_errors_logged": 0}, "repair_path: holds whole rows"),
+        ({"key": None}, "repair_path: needs a test of two sets, with a key"),
+        ({"repair_table": None}, "repair_table: is missing"),
+        ({"repair_path": "x.csv"}, "must end in .sql"),
+    ],
+)
+def test_what_is_refused(options, says):
+    sets = {"expectation": "sets match", "conn_id": "none", "query": "select 1", "second_query": "select 1"}
+    with pytest.raises(ValueError, match=says):
+        run_test(**sets | {"key": "id", "repair_path": "x.sql", "repair_table": "t"} | options)
+
+
+def test_reconcile_has_flags_for_all_of_it(cli, postgres, mysql, tmp_path, monkeypatch):
+    source = postgres.table(COLUMNS, ["1, 'new', 1", "2, 'new', 1"])
+    mysql.execute(f"create table {source} ({COLUMNS})", f"insert into {source} values (1, 'old', 1), (3, 'old', 1)")
+    monkeypatch.chdir(tmp_path)
+    command = ["reconcile", "postgres", "mysql", "--tables", source, "--pushdown", "--allowed-lag", "0.01s"]
+    status, output = cli(*command, "--repair-path", "mend.sql")
+    assert (status, "has no key, so no statements" in output, list(tmp_path.iterdir())) == (1, True, [])
+    status, output = cli(*command, "--repair-path", "mend.sql", "--key", "id")
+    assert (status, "1 changed" in output) == (1, True)
+    mysql.execute(*(tmp_path / f"mend.{source}.sql").read_text().splitlines()[1:])
+    assert cli(*command)[0] == 0
