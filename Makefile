@@ -28,7 +28,7 @@ lint: .venv/installed
 quick: lint
 	.venv/bin/pytest -m "not airflow and not slow and not pinned and not warehouses" $(ARGS)
 
-test: lint
+test: lint .venv-dbt/installed
 	.venv/bin/pytest -m "not pinned and not warehouses" $(ARGS)
 
 test-warehouses: .venv-warehouses/installed
@@ -115,6 +115,9 @@ pinned_extras = postgres,sqlite,excel,smtp,slack,openlineage$(MYSQL),duckdb
 		$(pinned_airflow) --editable '.[$(pinned_extras)]' aiosmtpd pytest
 	.venv-tools/bin/uv pip install --quiet --python $(@D) --no-deps apache-airflow-providers-duckdb
 	@touch $@
+
+.venv-dbt/installed: constraints/dbt.txt
+	$(call environment,constraints/dbt.txt,dbt-core dbt-postgres)
 
 .venv-peers/installed: benchmarks/peers.txt
 	$(call environment,benchmarks/peers.txt,--requirement benchmarks/peers.txt)

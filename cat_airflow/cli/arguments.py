@@ -10,6 +10,8 @@ from cat_airflow.loaders.paths import refuse_windows_path
 from cat_airflow.publish.sinks.file import FORMATS, FileSink
 from cat_airflow.spec.version import __version__
 
+_SUITES = "a *.cat.yaml or *.odcs.yaml file, a folder of those, or dbt's manifest.json"
+
 
 def parser() -> argparse.ArgumentParser:
     program = argparse.ArgumentParser(prog="cat-airflow", description="Run and check YAML suites of data tests.")
@@ -23,7 +25,7 @@ def parser() -> argparse.ArgumentParser:
     validate = commands.add_parser("validate", help="check suites without connecting")
     query = commands.add_parser("exec", help="print a query's rows, to check a connection")
     for command, count in ((run, "+"), (validate, "+"), (query, "*")):
-        command.add_argument("paths", metavar="PATH", nargs=count, type=Path, help="a *.cat.yaml file, or a folder")
+        command.add_argument("paths", metavar="PATH", nargs=count, type=Path, help=_SUITES)
         _add_assignments(command, "--connection", "NAME=CONN_ID", "use this Airflow connection for a data source")
     for command in (run, query):
         _add_assignments(command, "--var", "NAME=VALUE", "for Jinja")
@@ -33,6 +35,8 @@ def parser() -> argparse.ArgumentParser:
     )
     query.add_argument("-c", "--command", dest="query", required=True, help="SQL, or a path in a YAML source")
     query.add_argument("--limit", metavar="ROWS", type=_count, default=100, help="print no more rows; 100 by default")
+    convert = commands.add_parser("convert", help="print the tests of a dbt manifest or a data contract as a suite")
+    convert.add_argument("path", metavar="PATH", type=Path, help="manifest.json, or an *.odcs.yaml file")
     _add_reconcile(commands)
     _add_init(commands)
     _add_coverage(commands)
@@ -71,7 +75,7 @@ def _add_init(commands: Any) -> None:
 def _add_coverage(commands: Any) -> None:
     coverage = commands.add_parser("coverage", help="list the tables that no test of some suites reads")
     coverage.add_argument("conn_id", metavar="CONN_ID", help="an Airflow connection")
-    coverage.add_argument("paths", metavar="PATH", nargs="+", type=Path, help="a *.cat.yaml file, or a folder")
+    coverage.add_argument("paths", metavar="PATH", nargs="+", type=Path, help=_SUITES)
     coverage.add_argument("--schema", metavar="NAME", help="by default, the connection's own")
     _add_assignments(coverage, "--connection", "NAME=CONN_ID", "use this Airflow connection for a data source")
     _add_assignments(coverage, "--var", "NAME=VALUE", "for Jinja")

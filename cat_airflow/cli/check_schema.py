@@ -37,6 +37,7 @@ TABLE = {
     "table": {"description": "Its name, such as orders or sales.orders, or a pattern such as sales.*.", **_VALUE},
     "except_": {"description": "With a pattern: tables to leave out.", "type": ["string", "array"]},
     "rejects_path": {"description": "A Parquet file for each row that breaks a check.", "type": "string"},
+    "not_checked": {"description": "Rules that no check covers. Summaries and reports list them.", "type": "array"},
     "where": _WHERE,
     "checks": {"description": "Each is a test.", "type": "array", "items": {"$ref": "#/definitions/check"}},
 }

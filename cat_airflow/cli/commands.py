@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         commands = {"validate": _validate, "run": _run, "reconcile": _reconcile, "exec": _exec, "init": _init}
-        commands |= {"coverage": _coverage, "history": _prune}
+        commands |= {"coverage": _coverage, "history": _prune, "convert": _convert}
         return PASSED if commands[args.command](args) else FAILED
     except SuiteError as error:
         print(error, file=sys.stderr)
@@ -59,6 +59,18 @@ def _run(args: argparse.Namespace) -> bool:
         from cat_airflow.cli.local_run import run_and_print
 
         return run_and_print(sinks, selection, dict(args.var), args.output)
+
+
+def _convert(args: argparse.Namespace) -> bool:
+    from cat_airflow.cli.convert import as_yaml
+
+    suites = list(_load(argparse.Namespace(paths=[args.path], connection=[]), Selection()))
+    if len(suites) != 1 or not suites[0].translation:
+        raise SuiteError(
+            [Problem(args.path, 0, "Give one file: dbt's manifest.json, or a contract named *.odcs.yaml.")]
+        )
+    print(as_yaml(suites[0].translation), end="")
+    return True
 
 
 def _reconcile(args: argparse.Namespace) -> bool:

@@ -164,6 +164,7 @@ class SqlServerPredicates(Predicates):
     # LEN leaves out trailing spaces, and only such a collation counts a pair of surrogates as one.
     characters = "(len((cast({0} as nvarchar(max)) + N'.') collate Latin1_General_100_CI_AS_SC) - 1)"
     booleans = ("0", "1")
+    remainder = "({0} % {1})"
     joins_by_index = True
 
 

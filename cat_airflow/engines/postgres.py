@@ -108,6 +108,8 @@ _TYPE_PARTS = """
     left join pg_catalog.pg_type item on item.oid = t.typelem and item.typarray = t.oid and item.typdelim = ','
     where t.oid = any(%s::oid[])
 """
+#: As a query and as the catalog call them.
+_PLAIN_TEXT = ("text", "varchar", "bpchar", "character varying", "character")
 _CHUNK_BYTES = 1 << 20
 _POLL_MILLISECONDS = 20
 
@@ -339,7 +341,7 @@ class PostgresPredicates(Predicates):
 
     def text(self, field: Field) -> str:
         """A cast need not give what a type prints: that of an ``inet`` adds its mask."""
-        if self.dialect.bare_type(field.type_name) in ("text", "varchar", "bpchar"):
+        if self.dialect.bare_type(field.type_name) in _PLAIN_TEXT:
             return super().text(field)
         return f"(case when {field.sql} is not null then concat({field.sql}) end)"
 
@@ -370,7 +372,7 @@ class PostgresChanges(Changes):
     def value(self, value: Value, field: Field) -> str:
         """Text of no type yet suits any column, an enum too. What a function makes of it needs a cast."""
         written = super().value(value, field)
-        is_plain = self.dialect.bare_type(field.type_name) in ("text", "character varying", "character")
+        is_plain = self.dialect.bare_type(field.type_name) in _PLAIN_TEXT
         if field.kind is TypeKind.TEXT and not is_plain and written.startswith("replace("):
             return self.typed.format(written, field.type_name)
         return written

@@ -50,6 +50,7 @@ class Predicates:
     count_distinct: ClassVar[str] = "count(distinct {0})"
     as_float: ClassVar[str] = "({0} * 1e0)"
     logarithm: ClassVar[str] = "ln({0})"
+    remainder: ClassVar[str] = "mod({0}, {1})"
     #: How many code points a text has.
     characters: ClassVar[str] = "length({0})"
     #: Text of any type and collation, in a form that can share a column of a UNION with any other.
@@ -88,8 +89,10 @@ class Predicates:
     #: Whether '' is another way to write NULL.
     empty_text_is_null: ClassVar[bool] = False
 
-    def __init__(self, dialect: Dialect) -> None:
+    def __init__(self, dialect: Dialect, *, is_exact: bool = True) -> None:
         self.dialect = dialect
+        #: If not, values are compared and grouped by the engine's own =, which follows a collation.
+        self.is_exact = is_exact
 
     def text(self, field: Field) -> str:
         is_padded = re.fullmatch(self.padded_types, self.dialect.bare_type(field.type_name))
@@ -100,6 +103,8 @@ class Predicates:
 
     def comparable(self, field: Field) -> str:
         """The column in the form that meets a ``literal``, or another column of its kind."""
+        if not self.is_exact:
+            return field.sql
         if field.kind in (TypeKind.JSON, TypeKind.OTHER):
             raise InexactError(f"compare values of type {field.type_name}")
         if field.kind is not TypeKind.TEXT:
@@ -111,7 +116,7 @@ class Predicates:
     def grouping(self, field: Field) -> list[str]:
         """What to group by, so that only equal values fall together. The first suffices; the last is to show."""
         exact = self.comparable(field)
-        if field.kind is not TypeKind.TEXT:
+        if field.kind is not TypeKind.TEXT or not self.is_exact:
             return [exact]
         return list(dict.fromkeys([self.text_group.format(field.sql) or exact, self.text(field)]))
 

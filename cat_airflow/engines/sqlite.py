@@ -119,6 +119,7 @@ class SqlitePredicates(Predicates):
     exact_text, exact_literal = "cast({0} as text) collate binary", "{0}"
     matches, whole_pattern = "cast({0} as text) regexp {1}", "^({0})$"
     booleans = ("0", "1")
+    remainder = "({0} % {1})"
     as_float = "(case when typeof({0}) in ('integer', 'real') then {0} * 1e0 end)"
     correlates = False
     # In UTC, with nine digits after the second. SQLite's own functions would round those to three.
@@ -128,6 +129,8 @@ class SqlitePredicates(Predicates):
     )
 
     def comparable(self, field: Field) -> str:
+        if not self.is_exact:
+            return field.sql
         if field.kind in INSTANTS:
             return self._INSTANT.format(field.sql)
         if field.kind is TypeKind.TIME:

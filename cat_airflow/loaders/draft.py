@@ -56,6 +56,11 @@ class Draft:
         return self.is_listed
 
     @property
+    def may_write(self) -> bool:
+        """Whether it or one of its parts could name a file to write."""
+        return True
+
+    @property
     def data_sources(self) -> Collection[str]:
         return [str(value) for name, value in self.properties.values.items() if name.endswith("conn_id")]
 

@@ -110,7 +110,7 @@ def _of_a_test(*names: str) -> dict[str, list[str]]:
 
 
 TABLE = Keys(
-    _spelled("table", "where", "checks", *HANDED_DOWN, "row_level_security", "rejects_path")
+    _spelled("table", "where", "checks", *HANDED_DOWN, "row_level_security", "rejects_path", "not_checked")
     | {"except_": ["Except"]}
     | _of_a_test("conn_id", "hook_params", "file", "suite", "order", "timeout")
 )

@@ -27,7 +27,10 @@ class Settings:
 
 
 class Loader:
-    """Turns one file into a suite. A subclass is a kind of file, and reports each mistake with ``complain``."""
+    """Turns one file into a suite. A subclass with ``patterns`` is a kind of file.
+
+    It reports each mistake with ``complain``.
+    """
 
     #: The names of its files, with ``*`` for any text.
     patterns: ClassVar[tuple[str, ...]]
@@ -35,7 +38,8 @@ class Loader:
     is_searched_for: ClassVar[bool] = True
 
     def __init_subclass__(cls) -> None:
-        LOADERS.append(cls)
+        if hasattr(cls, "patterns"):
+            LOADERS.append(cls)
 
     def __init__(self, path: Path, settings: Settings) -> None:
         self.settings = settings

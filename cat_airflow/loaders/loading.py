@@ -26,7 +26,7 @@ def load(paths: Iterable[Path], settings: Settings, problems: list[Problem] | No
     for path in paths:
         files = _files_in(path) if path.is_dir() else [path]
         if not files:
-            found.append(Problem(path, 0, "The folder holds no *.cat.yaml file."))
+            found.append(Problem(path, 0, "The folder holds no *.cat.yaml or *.odcs.yaml file."))
         for file in files:
             loader = _loader_for(file)(file, settings)
             try:
@@ -87,7 +87,7 @@ def shared_paths(drafts: Iterable[Draft], *, by_task: bool = False) -> Iterator[
     """Yield each test whose own file is another's too. ``by_task``: Jinja may tell their tasks apart."""
     writers: dict[tuple[str, bool], Draft] = {}
     for whole in drafts:
-        for draft, option in [(whole, "rejects_path"), *product(whole.parts, OWN_FILES)]:
+        for draft, option in [(whole, "rejects_path"), *product(whole.parts, OWN_FILES)] if whole.may_write else ():
             properties = draft.properties
             typed = properties.values.get(option)
             if not isinstance(typed, str) or (by_task and differs_by_task(typed)):

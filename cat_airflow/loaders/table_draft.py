@@ -27,7 +27,7 @@ from cat_airflow.spec.options import ColumnNames, InvalidOptionsError, Mistake, 
 from cat_airflow.spec.policy import Policy
 from cat_airflow.spec.privacy import Privacy
 from cat_airflow.spec.query_test import Comparison
-from cat_airflow.spec.result import Labels
+from cat_airflow.spec.result import NOT_CHECKED, Labels
 from cat_airflow.spec.spelling import matches
 from cat_airflow.spec.tables import TableName, read_table_name
 from cat_airflow.spec.time_zones import TimeZone
@@ -42,6 +42,7 @@ class CheckOptions(Sets, Comparison, Policy, Privacy):
     first_where: Text | None = Field(None, description="A condition in SQL. Only the rows that meet it are checked.")
     except_: ColumnNames = Field((), description="Names or patterns of tables to leave out.")
     rejects_path: Text | None = Field(None, description="A Parquet file for each row that breaks a check.")
+    not_checked: list[Text] = Field([], description="Rules that no check covers. Summaries and reports list them.")
     time_zone: TimeZone = None
     holidays: Holidays = Calendar()
     row_level_security: RowLevelSecurityOption = None
@@ -116,6 +117,9 @@ class CheckDraft(Draft):
             check = self._with_column(self.written.read(partial(self._filled, source=source, around=around)))
         except ValueError as error:
             raise InvalidOptionsError([Mistake(self.written.kind, str(error))]) from None
+        if check.obstacle:
+            raise CatTestError(check.obstacle)
+        unchecked = tuple(NOT_CHECKED + rule for rule in options.not_checked)
         values["rejects_path"] = options.rejects_path or ""
         sources = (source.conn_id, *(other.conn_id for other in check.other_tables if other.conn_id))
         return CheckTest(
@@ -126,7 +130,7 @@ class CheckDraft(Draft):
             source=source,
             policy_is_intended=options.row_level_security is not None,
             inherited=frozenset(self.properties.merged.inherited),
-            provenance=Provenance(check.key.lower(), sources, left_out=options.ignore_columns),
+            provenance=Provenance(check.key.lower(), sources, unchecked, options.ignore_columns),
             warnings=tuple(contradictions.idle_threshold(options)),
         )
 

@@ -21,7 +21,7 @@ from cat_airflow.spec.spelling import did_you_mean
 #: Only a check with offending rows can use these.
 _SHARES = ("allowed_differences", "warn_above")
 #: What a table takes from defaults. A name and a file are one test's own.
-_INHERITED = {*keys.TABLE.spellings, "inherited_masks"} - {"name", "file", "except_", "rejects_path"}
+_INHERITED = {*keys.TABLE.spellings, "inherited_masks"} - {"name", "file", "except_", "rejects_path", "not_checked"}
 
 
 class TableError(ValueError):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cat_airflow.message.alerts import headline, overview
-from cat_airflow.spec.result import VIEWS_LEFT_OUT, Result, Verdict
+from cat_airflow.spec.result import NOT_CHECKED, VIEWS_LEFT_OUT, Result, Verdict
 
 #: So many tests that did not pass are shown with their rows, and so many in all.
 _MOST_IN_FULL, _MOST_NAMED = 5, 30
@@ -31,9 +31,9 @@ def sum_up(name: str, results: Sequence[Result]) -> Result:
 
 
 def left_out(results: Sequence[Result]) -> list[str]:
-    """Return a sentence for each reconciliation that left views out."""
+    """Return a sentence for each reconciliation that left views out, and each rule that nothing checks."""
     entries = dict.fromkeys(entry for result in results for entry in result.loosened_by)
-    return [f"{entry}." for entry in entries if entry.startswith(VIEWS_LEFT_OUT)]
+    return [f"{entry.rstrip('.')}." for entry in entries if entry.startswith((VIEWS_LEFT_OUT, NOT_CHECKED))]
 
 
 def _weight(result: Result) -> tuple[bool, bool]:

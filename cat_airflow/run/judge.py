@@ -50,7 +50,7 @@ def judge(test: BaseTest, found: Findings) -> Result:
 
 def _word(test: BaseTest, found: Findings, faults: Sequence[str]) -> Wording:
     """A fault fails a test whatever its rows show."""
-    if found.lacks_past and not faults:
+    if found.only_warns and not faults:
         return Wording(found.summary, found.details, passes=False, only_warns=True)
     if faults and not (isinstance(test, QueryTest) and found.first_rows is not None):
         return Wording(" ".join(faults), found.details, passes=False)

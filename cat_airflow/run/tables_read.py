@@ -28,6 +28,6 @@ def tables_read(test: BaseTest, session: Session) -> Iterator[tuple[str, TableNa
     elif isinstance(test, QueryTest):
         for source in test.sets:
             if not source.file and source.data is None and len(source.query) <= _LONGEST_QUERY:
-                with suppress(SourceError, CatTestError):  # It is the test's own Error.
+                with suppress(SourceError, CatTestError, StoppedError):  # It is the test's own Error.
                     for name in tables_in(Statement(source.query, session.syntax(source))):
                         yield source.conn_id, name

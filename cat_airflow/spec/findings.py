@@ -82,8 +82,8 @@ class Findings(BaseModel):
     error: str = ""
     #: Sentences on what is wrong whatever the rows are, such as a column that one side lacks.
     faults: list[str] = Field(default_factory=list)
-    #: Whether there was too little past to judge by.
-    lacks_past: bool = False
+    #: Whether a check neither passes nor fails, as when there was too little past to judge by.
+    only_warns: bool = False
     first_rows: int | None = None
     second_rows: int | None = None
     differences: int = 0

@@ -27,8 +27,11 @@ _REFUSED = (
 )
 
 
-def portable(pattern: str) -> str:
-    """Without anchors, and for an engine whose dot matches a line break too. Raises ``ValueError``."""
+def portable(pattern: str, *, searches: bool = False) -> str:
+    """Without anchors, and for an engine whose dot matches a line break too. Raises ``ValueError``.
+
+    With ``searches``, the result matches all of any text in which the pattern is found.
+    """
     if re.search(r"\[:\w+:\]", pattern):
         raise ValueError("engines differ on classes such as [:alpha:]. List the characters, as in [A-Za-z].")
     try:
@@ -37,7 +40,7 @@ def portable(pattern: str) -> str:
         raise ValueError(f"is not a regular expression: {getattr(error, 'msg', 'it is too large')}.") from None
     if parsed.state.flags != re.ASCII | re.DOTALL:
         raise ValueError(_REFUSED)
-    return _sequence(parsed, at_start=True, at_end=True)
+    return _sequence(parsed, at_start=True, at_end=True, before=".*" * searches, after=".*" * searches)
 
 
 def with_short_repeats(pattern: str, longest: int) -> str:
@@ -72,20 +75,27 @@ def _repeated(piece: str, least: str, most: str | None, longest: int) -> str:
     return "".join(runs)
 
 
-def _sequence(nodes: Iterable[Any], *, at_start: bool = False, at_end: bool = False) -> str:
-    """An anchor at an end of the whole pattern says nothing new, and is left out."""
+def _sequence(
+    nodes: Iterable[Any], *, at_start: bool = False, at_end: bool = False, before: str = "", after: str = ""
+) -> str:
+    """An anchor at an end of the whole pattern is left out. An end without one gets ``before`` or ``after``."""
     items = [(str(operator), argument) for operator, argument in nodes]
     if at_start and items and str(items[0][1]) in ("AT_BEGINNING", "AT_BEGINNING_STRING"):
-        del items[0]
+        items, before = items[1:], ""
     if at_end and items and str(items[-1][1]) in ("AT_END", "AT_END_STRING"):
-        del items[-1]
-    return "".join(
-        _node(*item, at_start=at_start and at == 0, at_end=at_end and at == len(items) - 1)
-        for at, item in enumerate(items)
-    )
+        items, after = items[:-1], ""
+    pieces = []
+    for at, (operator, argument) in enumerate(items):
+        is_first, is_last = at == 0, at == len(items) - 1
+        edges = {"at_start": at_start and is_first, "at_end": at_end and is_last}
+        pads = {"before": before * is_first, "after": after * is_last}
+        piece = _node(operator, argument, **edges, **pads)
+        # A group hands them on, since each of its branches may have an anchor.
+        pieces.append(piece if operator in ("BRANCH", "SUBPATTERN") else f"{pads['before']}{piece}{pads['after']}")
+    return "".join(pieces) if pieces else before or after
 
 
-def _node(operator: str, argument: Any, **edges: bool) -> str:
+def _node(operator: str, argument: Any, **edges: Any) -> str:
     match operator:
         case "ANY":
             return "."

@@ -9,8 +9,8 @@ from cat_airflow.spec.migrations import FORMAT, migrate_result
 
 Verdict = Literal["Passed", "Failed", "Error"]
 ERROR_OPENING = "Error when executing the test: "
-#: It opens the entry of ``loosened_by`` that a summary of several results repeats.
-VIEWS_LEFT_OUT = "Left out: "
+#: These open the entries of ``loosened_by`` that a summary of several results repeats.
+VIEWS_LEFT_OUT, NOT_CHECKED = "Left out: ", "Not checked: "
 
 
 class _Model(BaseModel):

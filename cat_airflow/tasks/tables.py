@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 from typing import Any, ClassVar
 
+from cat_airflow.loaders.draft import Draft
 from cat_airflow.loaders.layers import Layer
 from cat_airflow.loaders.table_draft import TableDraft
 from cat_airflow.loaders.table_reader import TableError, read_table
@@ -34,7 +35,7 @@ class CatTableOperator(OptionArguments):
         *_PLACE,
         *("except_", "hook_params", "key", "ignore_columns", "mask_columns"),
         *("maximum_errors_logged", "maximum_sample_column_length", "time_zone", "holidays", "row_level_security"),
-        *("allowed_differences", "warn_above", "severity", "accepted_until", "accepted_up_to"),
+        *("allowed_differences", "warn_above", "severity", "accepted_until", "accepted_up_to", "allowed_lag"),
     )
 
     def __init__(
@@ -61,10 +62,12 @@ class CatTableOperator(OptionArguments):
         except_: str | Sequence[str] | None = None,
         rejects_path: "str | XComArg | None" = None,
         row_level_security: str | None = None,
+        allowed_lag: str | timedelta | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.checks = checks
+        self.allowed_lag = allowed_lag
         self.conn_id = conn_id
         self.table = table
         self.file = file
@@ -123,7 +126,7 @@ class SuiteTable(TestTask):
 
     custom_operator_name = "CatTableOperator"
 
-    def __init__(self, *, origin: Origin, draft: TableDraft, **kwargs: Any) -> None:
+    def __init__(self, *, origin: Origin, draft: Draft, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.origin = origin
         self.draft = draft

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from cat_airflow.loaders.draft import Draft
 from cat_airflow.loaders.loader import Settings
 from cat_airflow.loaders.option_names import DEFAULT_OPTIONS, OPTIONS, SENSOR_ARGUMENTS
+from cat_airflow.loaders.query_draft import QueryDraft
 from cat_airflow.loaders.reconciliation_draft import ReconciliationDraft
 from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.suite import Suite
@@ -86,7 +87,7 @@ class TaskFactory:
             own_group = _group_for(entry, group, arguments["task_display_name"])
             return Span(*add_partition_tasks(own_group, Job(draft, origin), arguments | width))
         arguments |= {"task_id": entry.task_id, "dag": group.dag, "task_group": group, "origin": origin}
-        task = SuiteTable(draft=draft, **arguments) if isinstance(draft, TableDraft) else self._test(draft, arguments)
+        task = self._test(draft, arguments) if isinstance(draft, QueryDraft) else SuiteTable(draft=draft, **arguments)
         return Span(task, task)
 
     def _test(self, draft: Draft, arguments: dict[str, Any]) -> BaseOperator:

@@ -43,6 +43,7 @@ FAMILIES = {
     "json": ("jsonb", [('{"b": 1, "a": [true]}', '{"b": 1, "a": [1]}'), ("null", None)]),
     "binary": ("bytea", [(b"\xff\0", b"\xff"), (b"\xff\t\n\\", b"\xfe\t\n\\")]),
 }
+FLOATS = ("double", "single")
 AWKWARD = "o'clock %s ? \\ \"`] --"
 NAMES = [
     *engines.NAMES,
@@ -162,7 +163,7 @@ def test_common_forms_against_postgres(target, reference, caplog):
     for typed, wanted, equal, other in zip(hashed, expected, same, changed, strict=True):
         assert not any(map(eq, wanted, other)), typed
         # Engines spell the large and the infinite in their own ways.
-        assert wanted == equal or (typed[0], wanted[::2]) == ("double", equal[::2]) or typed[0] == "not finite", typed
+        assert wanted == equal or typed[0] == "not finite" or (typed[0] in FLOATS and wanted[::2] == equal[::2]), typed
 
     first, second = (
         on.series(3000, f"i, case when i = {at} then 'OX' else 'ox' end as v")

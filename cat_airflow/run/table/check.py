@@ -119,6 +119,11 @@ class Check(BaseModel):
     def other_tables(self) -> Sequence[OtherTable]:
         return ()
 
+    @property
+    def obstacle(self) -> str:
+        """Why it is an Error whatever the table holds, if it is."""
+        return ""
+
     def plan(self, subject: "Subject") -> Plan:
         """Say what the table's scan is to compute, and how that becomes findings."""
         raise NotImplementedError

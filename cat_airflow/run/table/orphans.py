@@ -26,7 +26,7 @@ from cat_airflow.run.query.key_filter import KEYS_AT_ONCE, key_filter
 from cat_airflow.run.session import explain
 from cat_airflow.run.table.check import listed
 from cat_airflow.run.table.row_check import rows_found
-from cat_airflow.run.table.rows import Rows
+from cat_airflow.run.table.rows import Rows, bracketed
 from cat_airflow.run.table.seen import Scanned, Seen
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.findings import Settling
@@ -51,7 +51,9 @@ class OrphanSearch:
     def __init__(self, check: "References", subject: "Subject", parent: "Table") -> None:
         self._subject = subject
         self._child = subject.table
-        self._parent = parent
+        is_exact = subject.table.predicates.is_exact
+        self._parent = parent if is_exact else parent.by_its_collation()
+        self._parents = Rows(self._parent, (bracketed(check.to_where),) if check.to_where else ())
         self._is_elsewhere = bool(check.conn_id)
         #: The rows without a partner, once the database has shown that it can find them.
         self._joined: Rows | None = None
@@ -63,7 +65,8 @@ class OrphanSearch:
     def _why_not_joined(self) -> str:
         if self._is_elsewhere:
             return "the tables lie in two databases"
-        return "" if all(map(_are_alike, self._columns, self._to)) else "the columns' types differ"
+        are_alike = all(map(_are_alike, self._columns, self._to))
+        return "" if are_alike or not self._child.predicates.is_exact else "the columns' types differ"
 
     def offence(self) -> str:
         is_late = "Allowed lag tells only later which rows offend" * bool(self._subject.test.allowed_lag)
@@ -104,7 +107,7 @@ class OrphanSearch:
     def _has_no_partner(self) -> str:
         predicates = self._child.predicates
         if not predicates.correlates:
-            parents = Rows(self._parent).filled(self._to).select([self._members(self._to)])
+            parents = self._parents.filled(self._to).select([self._members(self._to)])
             return f"({self._members(self._columns)}) not in ({parents})"
         terms = []
         for column, to in zip(self._columns, self._to, strict=True):
@@ -112,7 +115,8 @@ class OrphanSearch:
             if predicates.joins_by_index:
                 terms.append(f"{theirs.sql} = {ours.sql}")
             terms.append(f"{predicates.comparable(theirs)} = {predicates.comparable(ours)}")
-        return f"not exists (select 1 from {self._parent.sql} cat_parent where {' and '.join(dict.fromkeys(terms))})"
+        parents = f"({self._parents.listing})" if self._parents.conditions else self._parent.sql
+        return f"not exists (select 1 from {parents} cat_parent where {' and '.join(dict.fromkeys(terms))})"
 
     def _members(self, fields: Sequence[Field]) -> str:
         predicates = self._child.predicates
@@ -120,7 +124,7 @@ class OrphanSearch:
 
     def _through_the_comparator(self) -> Seen:
         subject, counts = self._subject, _Counts()
-        with self._streamed(subject.rows, Rows(self._parent), counts) as found:
+        with self._streamed(subject.rows, self._parents, counts) as found:
             shown = subject.sampler.of_values(found, self._columns, by_value=True)
             deque(found, 0)
         remark = f"{is_or_are(counts.values, 'value')} missing there." if counts.are_of_values else ""
@@ -148,7 +152,7 @@ class OrphanSearch:
         if self._joined:
             values = self._child.session.answers([self._child.query(self._joined.grouped(self._columns))], _MOST)[0]
         else:
-            with self._streamed(subject.rows, Rows(self._parent), _Counts()) as found:
+            with self._streamed(subject.rows, self._parents, _Counts()) as found:
                 values = list(islice(found, _MOST))
         if not could_be_lag(len(values), seen.rows or 0):
             too_many = what_settled(Settling(was_skipped=True), lag, "value", others_differ=True)
@@ -171,7 +175,7 @@ class OrphanSearch:
         batches = [
             set(some) for some in in_parts((key for each in suspects.values() for key in each.keys), KEYS_AT_ONCE)
         ]
-        tables = [(self._subject.rows, self._columns), (Rows(self._parent), self._to)]
+        tables = [(self._subject.rows, self._columns), (self._parents, self._to)]
         filters = [[key_filter(each.table.predicates, fields, keys) for each, fields in tables] for keys in batches]
         if not all(map(all, filters)):  # Each batch would read a whole table.
             batches, filters = [set().union(*batches)], [["1 = 1"] * 2]

@@ -37,10 +37,12 @@ class Seen:
     sql: str = ""
     #: What a list of groups shows of it, by the column's name.
     cells: Mapping[str, Value] = field(default_factory=dict)
-    #: For a check of the table as a whole: how many groups or values are at fault, if it counts any.
+    #: How many groups or values are at fault, if it counts any.
     extent: int = 0
     #: Whether there was too little past to judge by.
     lacks_past: bool = False
+    #: Whether it is worth a warning, though nothing offends yet.
+    only_warns: bool = False
 
 
 class Scanned(NamedTuple):

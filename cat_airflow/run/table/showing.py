@@ -20,7 +20,7 @@ def shown_check(test: CheckTest, seen: Seen) -> Findings:
         found.differences = seen.offending
     elif seen.offending:
         found.faults, found.differences = [found.summary], seen.extent
-    found.lacks_past = seen.lacks_past
+    found.only_warns = seen.lacks_past or seen.only_warns
     if seen.rows is not None:
         found.measurements["rows"] = seen.rows
     found.measurements.update(seen.measurements)

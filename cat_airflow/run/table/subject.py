@@ -81,7 +81,8 @@ class Subject:
     def hides(self, name: str) -> bool:
         """Tell whether the values of a column with this name, here or in another table, are withheld."""
         privacy, masked = self.test.privacy, [self.table.columns[at].name for at in self.layout.masked]
-        return not privacy.sample_size or name in masked or matches(name, privacy.masks)
+        names = [name, *(field.name for field in self.table.fields_in(name) if name.startswith("("))]
+        return not privacy.sample_size or any(each in masked or matches(each, privacy.masks) for each in names)
 
     def equality(self, name: str, value: str | None) -> str:
         """Word that a column has a value, unless that is withheld."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from functools import cached_property
 
 from cat_airflow.engines.catalog import Catalog, KeyKind, TableColumn
@@ -52,6 +53,12 @@ class Table:
             label += f", on connection {conn_id!r}"
         return Table(self.session, database, name, label, policy_is_intended=self._policy_is_intended)
 
+    def by_its_collation(self) -> "Table":
+        """Return the same table, with its values compared as the engine's own = compares them."""
+        table = copy(self)
+        table.predicates = type(self.predicates)(self.dialect, is_exact=False)
+        return table
+
     @property
     def sql(self) -> str:
         return self.dialect.quote(*self.name)
@@ -99,6 +106,13 @@ class Table:
     def fields_in(self, sql: str) -> list[Field]:
         """Return the columns whose names stand in a user's SQL."""
         return [each for each in self.fields if re.search(rf"(?<!\w){re.escape(each.name)}(?!\w)", sql, re.IGNORECASE)]
+
+    def field_or_expression(self, name: str) -> Field:
+        """Return a column or, for SQL in brackets that names none, what that computes."""
+        if not re.fullmatch(r"\(.*\)", name, re.DOTALL) or spelled(name, [column.name for column in self.columns]):
+            return self.field(name)
+        ((column,),) = self.session.describe([self.query(f"select {name} as cat_value from {self.source}")])
+        return Field(name, name, self.dialect.type_kind(column.type_name), column.type_name)
 
     def field(self, name: str) -> Field:
         names = [column.name for column in self.columns]

@@ -37,7 +37,7 @@ class Timeline:
     def __init__(self, table: "Table", name: str, zone: tzinfo) -> None:
         self._table = table
         self._zone = zone
-        declared = table.field(name)
+        declared = table.field_or_expression(name)
         self._holds_dates = declared.kind is TypeKind.DATE
         self.field = literals.as_its_values(table, declared, [date.min.isoformat()])
         if self.field.kind not in INSTANTS:

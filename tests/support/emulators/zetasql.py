@@ -64,7 +64,9 @@ class Dataset:
         if verb == "drop":
             del self._tables[name], self._listed[name]
         elif verb == "insert into":
-            self._tables[name].content.table_data.row.extend(self.evaluate(_LISTED.sub("", rest)).content.table_data.row)
+            self._tables[name].content.table_data.row.extend(
+                self.evaluate(_LISTED.sub("", rest)).content.table_data.row
+            )
         elif what == "view":
             self._tables[name], self._listed[name] = self.evaluate(rest.removeprefix("as ")), ("VIEW", [])
         else:

@@ -11,7 +11,7 @@ from pydantic import PlainValidator
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import NUMBERS, Field, InexactError
 from cat_airflow.run.table import literals
-from cat_airflow.run.table.field_types import Scalar
+from cat_airflow.run.table.field_types import Scalar, Truth
 from cat_airflow.run.table.forms import ByColumn
 from cat_airflow.run.table.row_check import ColumnCheck, Offence, RowCheck
 from cat_airflow.spec.errors import CatTestError
@@ -41,8 +41,10 @@ class Between(RowCheck, ColumnCheck):
 
     key = "Between"
     form = ByColumn("ends")
+    options = ("strict",)
 
     ends: Annotated[_Ends, PlainValidator(_read_ends, json_schema_input_type=_TwoValues)]
+    strict: Truth = pydantic.Field(False, description="With Between: the ends themselves are outside.")
 
     @property
     def claim(self) -> str:
@@ -59,13 +61,14 @@ class Between(RowCheck, ColumnCheck):
         # Where the column cannot hold an end, its nearest value may lie outside of the range.
         terms, expected = [], []
         if low is not None:
-            sign = "<=" if values[0].nearest < values[0].wanted else "<"
-            terms.append(f"{cell} {sign} {values[0].sql}")
-            expected.append(f"at least {low}")
+            is_outside = values[0].nearest < values[0].wanted or (self.strict and values[0].nearest == values[0].wanted)
+            terms.append(f"{cell} {'<=' if is_outside else '<'} {values[0].sql}")
+            expected.append(f"{'above' if self.strict else 'at least'} {low}")
         if high is not None:
-            sign = ">=" if values[-1].nearest > values[-1].wanted else ">"
-            terms.append(f"{cell} {sign} {values[-1].sql}")
-            expected.append(f"at most {high}")
+            end = values[-1]
+            is_outside = end.nearest > end.wanted or (self.strict and end.nearest == end.wanted)
+            terms.append(f"{cell} {'>=' if is_outside else '>'} {end.sql}")
+            expected.append(f"{'below' if self.strict else 'at most'} {high}")
         condition = literals.or_unordered(table, field, " or ".join(terms))
         return Offence(condition, [declared], f"{field.name} out of range", f"Expected: {' and '.join(expected)}")
 

@@ -21,18 +21,23 @@ if TYPE_CHECKING:
     from cat_airflow.run.table.subject import Subject
 
 
-_KINDS = [str(kind) for kind in TypeKind] + ["number"]
+_KINDS = [str(kind) for kind in TypeKind] + ["number", "any"]
 _UNCHANGED, _TOPIC = "unchanged", "columns"
 
 
 def _read_kind(value: Any) -> str:
-    kind = str(value).lower()
-    if kind not in _KINDS:
-        raise ValueError(f"{value!r} is not a kind of column.{did_you_mean(kind, _KINDS)} Valid: {', '.join(_KINDS)}.")
-    return kind
+    kinds = str(value).lower().split(" or ")
+    for kind in kinds:
+        if kind not in _KINDS:
+            raise ValueError(
+                f"{kind!r} is not a kind of column.{did_you_mean(kind, _KINDS)} Valid: {', '.join(_KINDS)}."
+            )
+    return " or ".join(kinds)
 
 
-_WrittenKind = Annotated[str, pydantic.Field(json_schema_extra={"enum": [*_KINDS]})]
+_WrittenKind = Annotated[
+    str, pydantic.Field(pattern=f"^({'|'.join(_KINDS)})( or ({'|'.join(_KINDS)}))*$", examples=_KINDS)
+]
 _Kind = Annotated[str, PlainValidator(_read_kind, json_schema_input_type=_WrittenKind)]
 
 
@@ -76,7 +81,9 @@ class Columns(Check):
                 faults.append(f"{name} is missing.{did_you_mean(name, others)}")
                 continue
             kind = subject.table.dialect.type_kind(types[column])
-            if kinds[name] not in (kind, "number" if kind in NUMBERS else kind):
+            # An enum is of the kind other, and is read as text.
+            fitting = {"any", kind, "number" if kind in NUMBERS else subject.table.field(column).kind}
+            if fitting.isdisjoint(kinds[name].split(" or ")):
                 faults.append(f"{name} is {kind} ({types[column] or 'no type'}), not {kinds[name]}.")
         if self.exact:
             faults += [f"{name} is not listed." for name in others]

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from math import isfinite
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
 import pydantic
 from pydantic import PlainValidator
 
-from cat_airflow.message.words import rough_duration
+from cat_airflow.message.words import plural, rough_duration
 from cat_airflow.reading.values import Value, text_of
 from cat_airflow.run.table.check import Offender
+from cat_airflow.run.table.field_types import Truth
 from cat_airflow.run.table.forms import ByColumn
 from cat_airflow.run.table.groups import Per, per_group, per_words
 from cat_airflow.run.table.row_check import ColumnCheck
@@ -52,7 +53,7 @@ class Fresh(ColumnCheck):
 
     key = "Fresh"
     form = ByColumn("age")
-    options = ("as_of", "time_zone", "per")
+    options = ("as_of", "time_zone", "per", "warn_after", "future_counts")
     offender = Offender.TABLE
 
     age: Annotated[timedelta, PlainValidator(_read_age, json_schema_input_type=WrittenSpan)]
@@ -60,6 +61,16 @@ class Fresh(ColumnCheck):
         None, description="With Fresh: the moment from which the age is measured. Later values are passed over."
     )
     per: Per = ()
+    warn_after: Annotated[timedelta | None, PlainValidator(_read_age, json_schema_input_type=WrittenSpan)] = (
+        pydantic.Field(None, description="With Fresh: a lesser age, past which the check is a warning.")
+    )
+    future_counts: Truth = pydantic.Field(False, description="With Fresh: a value in the future makes it fresh.")
+
+    @pydantic.model_validator(mode="after")
+    def _refuse_what_does_not_mix(self) -> Self:
+        if (self.warn_after and self.per) or (self.future_counts and self.as_of):
+            raise ValueError("Warn after does not go with Per, nor Future counts with As of.")
+        return self
 
     @property
     def claim(self) -> str:
@@ -93,6 +104,9 @@ class Fresh(ColumnCheck):
             now, values = datetime.now(UTC), iter(scanned.values)
             timeline.refuse_unreadable(next(values))
             newest, further = _read_newest(timeline, values), _read_newest(timeline, values)
+            if self.future_counts and newest.later:
+                ahead = f"{plural(newest.later, 'value')} of {self.column} lay in the future when the check began"
+                return Seen(f"{ahead}, and that counts as fresh.", 0, scanned.rows)
             if further.latest and further.latest.age_at(now + _CLOCK_SKEW) >= 0:
                 newest = further
             elif further.latest and further.latest.is_local_time and not self.time_zone:
@@ -113,16 +127,21 @@ class Fresh(ColumnCheck):
 
         age = max(latest.age_at(at), 0)
         is_stale, limit = age > most, rough_duration(most)
+        is_aging = bool(self.warn_after and not is_stale and age > self.warn_after.total_seconds())
+        if self.warn_after and is_aging:
+            passed_over = f" More than {rough_duration(self.warn_after.total_seconds())} is a warning.{passed_over}"
         start = f"The newest {self.column} is"
         if self.as_of:
             start = f"As of {text_of(self.as_of)}, the newest {self.column} is"
         details = [timeline.zone_remark] if is_stale and timeline.zone_remark else []
         if subject.hides(timeline.field.name) or not isfinite(age):  # The age of a hidden value would give it away.
             summary = f"{start} {'more' if is_stale else 'no more'} than {limit} old.{passed_over}"
-            return Seen(summary, int(is_stale), rows, {}, details)
+            return Seen(summary, int(is_stale), rows, {}, details, only_warns=is_aging)
         summary = f"{start} {rough_duration(age)} old: {latest.text}. Up to {limit} allowed.{passed_over}"
         cells = {"newest": latest.text, "age": rough_duration(age)}
-        return Seen(summary, int(is_stale), rows, {"age_seconds": round(age, 3)}, details, cells=cells)
+        return Seen(
+            summary, int(is_stale), rows, {"age_seconds": round(age, 3)}, details, cells=cells, only_warns=is_aging
+        )
 
     def _passed_over(self, count: int) -> str:
         if not count:

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Self
 
 import pydantic
 
+from cat_airflow.reading.values import Value
 from cat_airflow.run.table.check import Check, Offender, OtherTable
+from cat_airflow.run.table.conditions import Condition, ConditionSetting
 from cat_airflow.run.table.field_types import Name
 from cat_airflow.run.table.forms import Settings
 from cat_airflow.run.table.groups import Per, per_group, per_words
@@ -21,7 +23,8 @@ from cat_airflow.run.table.measure.settings import (
     WithinSetting,
 )
 from cat_airflow.run.table.measure.usual import plan_usual
-from cat_airflow.run.table.seen import Plan, Scanned, Seen
+from cat_airflow.run.table.seen import Plan, Seen
+from cat_airflow.spec.errors import CatTestError
 
 if TYPE_CHECKING:
     from cat_airflow.run.table.subject import Subject
@@ -34,9 +37,12 @@ class Measure(Check):
     form = Settings()
     options = ("per",)
     offender = Offender.TABLE
-    sql_fields = ("of", "equals")
+    sql_fields = ("of", "equals", "query")
 
-    of: Name = pydantic.Field(description="An aggregate in SQL, such as sum(total).")
+    of: Name = pydantic.Field("", description="An aggregate in SQL, such as sum(total).")
+    query: Name = pydantic.Field("", description="In place of Of: a query of one value. {table} is the table's name.")
+    column: Name = pydantic.Field("", description="With Query: the column that {column} stands for.")
+    condition: ConditionSetting | None = pydantic.Field(None, alias="Is", description="Such as '> 0 and < 100'.")
     between: BetweenSetting = pydantic.Field(None, description="Two ends, which are inside. null is an open end.")
     equals: EqualsSetting = pydantic.Field(None, description="A number, or {Data source, Table, Of, Where, Per}.")
     usual: UsualSetting = pydantic.Field(None, description="{By, Day} to go by the table, or true for the history.")
@@ -45,10 +51,16 @@ class Measure(Check):
 
     @pydantic.model_validator(mode="after")
     def _require_one_rule(self) -> Self:
-        if [self.between, self.equals, self.usual].count(None) != 2:
-            raise ValueError("needs exactly one of Between, Equals and Usual.")
-        if self.between and self.within:
-            raise ValueError("Within belongs to Equals and Usual, not to Between.")
+        if bool(self.of) == bool(self.query):
+            raise ValueError("needs Of, or else Query.")
+        if [self.between, self.condition, self.equals, self.usual].count(None) != 3:
+            raise ValueError("needs exactly one of Between, Is, Equals and Usual.")
+        if (self.between or self.condition) and self.within:
+            raise ValueError("Within belongs to Equals and Usual, not to Between or Is.")
+        if isinstance(self.condition, Condition) and self.condition.is_share:
+            raise ValueError("Is takes plain numbers here, and no share.")
+        if self.query and (self.per or self.usual or isinstance(self.equals, Counterpart)):
+            raise ValueError("Query does not go with Per, with Usual or with another table's value.")
         if isinstance(self.equals, Counterpart) and not self.equals.model_fields_set:
             raise ValueError("Equals needs a Table, a Data source, an Of or a Where.")
         if self.per and isinstance(self.usual, Usual) and not self.usual.by:
@@ -66,7 +78,7 @@ class Measure(Check):
 
     @property
     def open_claim(self) -> str:
-        return self._claim_about(" ".join(self.of.split()))
+        return self._claim_about(" ".join(self.of.split()) or "the query's value")
 
     def _claim_about(self, name: str) -> str:
         rule = "in range" if self.between else "usual" if self.equals is None else "as expected"
@@ -77,13 +89,29 @@ class Measure(Check):
             return plan_equality(subject, self.of, self.per, self.equals, self.within)
         if self.usual is not None:
             return plan_usual(subject, self.of, self.per, self.usual, self.within)
+        if self.query:
+            return Plan(lambda _: self._of_the_query(subject), None)
         gauge = Gauge.of(subject, subject.table, self.of)
+        plan = Plan(lambda scanned: self._judged(gauge, scanned.values[0], scanned.rows), [gauge.sql])
+        return per_group(subject, self.per, plan)
 
-        def conclude(scanned: Scanned) -> Seen:
-            value = gauge.read(scanned.values[0])
-            if isinstance(self.equals, Decimal):
-                return gauge.equal(value, scanned.rows, self.equals, self.within)
-            assert self.between
-            return gauge.between(value, scanned.rows, self.between)
+    def _of_the_query(self, subject: "Subject") -> Seen:
+        table = subject.table
+        sql = self.query.replace("{table}", table.sql)
+        if self.column:
+            sql = sql.replace("{column}", table.field(self.column).sql)
+        (rows,) = table.session.answers([table.query(sql)], 2)
+        if len(rows) != 1 or len(rows[0]) != 1:
+            what = "no row" if not rows else "several rows" if len(rows) > 1 else "several columns"
+            raise CatTestError(f"The query must return one value, and it returned {what}.")
+        return self._judged(Gauge.of_query(subject, sql), rows[0][0], None)
 
-        return per_group(subject, self.per, Plan(conclude, [gauge.sql]))
+    def _judged(self, gauge: Gauge, value: Value, rows: int | None) -> Seen:
+        number = gauge.read(value)
+        if self.condition:
+            holds = number is not None and self.condition.holds(number)
+            return gauge.seen(number, rows, holds=holds, rule=f"Expected: {self.condition}.")
+        if isinstance(self.equals, Decimal):
+            return gauge.equal(number, rows, self.equals, self.within)
+        assert self.between
+        return gauge.between(number, rows, self.between)

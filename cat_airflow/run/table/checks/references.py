@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 import pydantic
 
 from cat_airflow.run.table.check import Check, OtherTable, listed
+from cat_airflow.run.table.collation import Collation, CollationOption
 from cat_airflow.run.table.field_types import Name, Names
 from cat_airflow.run.table.forms import Settings
 from cat_airflow.run.table.seen import Plan
@@ -25,6 +26,8 @@ class References(Check):
 
     key = "References"
     form = Settings()
+    options = ("collation",)
+    sql_fields = ("to_where",)
     allows_lag = True
 
     columns: Names = pydantic.Field(description="The columns of this table.")
@@ -33,6 +36,8 @@ class References(Check):
     )
     to: Names = pydantic.Field((), description="The columns of the other table. By default, the same names.")
     conn_id: Name = pydantic.Field("", alias="Data source", description="If the other table lies in another database.")
+    to_where: Name = pydantic.Field("", description="A condition in SQL. Only such rows of the other table count.")
+    collation: CollationOption = Collation.EXACT
 
     @pydantic.model_validator(mode="after")
     def _require_pairs(self) -> Self:
@@ -56,5 +61,5 @@ class References(Check):
         from cat_airflow.run.table.orphans import OrphanSearch
 
         parent = subject.table.other(read_table_name(self.table), self.conn_id)
-        search = OrphanSearch(self, subject, parent)
+        search = OrphanSearch(self, self.collation.applied_to(subject), parent)
         return Plan(search.conclude, None, search.offence)

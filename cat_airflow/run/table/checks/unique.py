@@ -1,6 +1,7 @@
 """The check that a column, or a combination of columns, never repeats."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import pydantic
@@ -8,6 +9,7 @@ from pydantic import PlainValidator
 
 from cat_airflow.message.words import is_or_are
 from cat_airflow.run.table.check import Check, listed
+from cat_airflow.run.table.collation import Collation, CollationOption
 from cat_airflow.run.table.field_types import Names
 from cat_airflow.run.table.forms import OneValue
 from cat_airflow.run.table.row_check import rows_found
@@ -30,12 +32,13 @@ class Unique(Check):
 
     key = "Unique"
     form = OneValue("columns")
-    options = ("nulls",)
+    options = ("nulls", "collation")
 
     columns: Names
     nulls: Annotated[Nulls, PlainValidator(Nulls.read, json_schema_input_type=str)] = pydantic.Field(
         Nulls.DISTINCT, description="With Unique: equal makes NULL repeat like any value."
     )
+    collation: CollationOption = Collation.EXACT
 
     @property
     def about(self) -> Sequence[str]:
@@ -46,6 +49,7 @@ class Unique(Check):
         return f"{listed(self.columns)} is unique"
 
     def plan(self, subject: "Subject") -> Plan:
+        subject = self.collation.applied_to(subject)
         table = subject.table
         fields = list(map(table.field, self.columns))
         required = fields if self.nulls is Nulls.DISTINCT else []
@@ -64,7 +68,7 @@ class Unique(Check):
             values, count, rows = (int(number or 0) for number in table.ask(totals)[0])
             shown = subject.sampler.of_query(listing, fields, values, by_value=True)
             what, remark = f"a repeated {listed(self.columns)}", f"{is_or_are(values, 'value')} repeated."
-            return rows_found(subject, count, rows, what, shown, sql=listing, remark=remark)
+            return replace(rows_found(subject, count, rows, what, shown, sql=listing, remark=remark), extent=values)
 
         def offence() -> str:
             alike = ", ".join(table.predicates.grouping(field)[0] for field in fields)

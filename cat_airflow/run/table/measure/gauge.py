@@ -34,12 +34,12 @@ class Gauge:
     def of(cls, subject: "Subject", table: "Table", sql: str) -> "Gauge":
         if table.is_aggregate(sql) is False:
             raise CatTestError("Of must be an aggregate, such as sum(total). For a condition on each row, use Holds.")
-        privacy = subject.test.privacy
-        names = [*(field.name for field in table.fields_in(sql)), *re.findall(r"\w+", sql)]  # Also of a subquery
-        has_unnamed_columns = re.search(r"(?i)columns\s*\(|#\d|\.\s*\*", sql)
-        may_be_masked = privacy.hides_data and has_unnamed_columns is not None
-        is_hidden = not privacy.sample_size or may_be_masked or any(map(subject.hides, names))
-        return cls(bracketed(sql), "The measure" if privacy.hides_data else " ".join(sql.split()), is_hidden)
+        name = "The measure" if subject.test.privacy.hides_data else " ".join(sql.split())
+        return cls(bracketed(sql), name, _is_hidden(subject, table, sql))
+
+    @classmethod
+    def of_query(cls, subject: "Subject", sql: str) -> "Gauge":
+        return cls(sql, "The query's value", _is_hidden(subject, subject.table, sql))
 
     def read(self, value: Value) -> Number:
         if value is None or value is NAN:
@@ -48,7 +48,9 @@ class Gauge:
             raise CatTestError(f"{self.name} must be a number. For the age of a date, use Fresh.")
         return Decimal(value) if Decimal(value).is_finite() else None
 
-    def seen(self, value: Number, rows: int, *, holds: bool, rule: str, others: Mapping[str, Number] = {}) -> Seen:
+    def seen(
+        self, value: Number, rows: int | None, *, holds: bool, rule: str, others: Mapping[str, Number] = {}
+    ) -> Seen:
         """``rule`` is a sentence on what was expected, and ``others`` are the numbers in it."""
         if value is None:
             summary = f"{self.name} is NULL, or is no finite number."
@@ -59,7 +61,7 @@ class Gauge:
         measurements = {name: float(number) for name, number in cells.items() if number is not None}
         return Seen(f"{self.name} is {text_of(value)}. {rule}", int(not holds), rows, measurements, cells=cells)
 
-    def between(self, value: Number, rows: int, ends: Ends) -> Seen:
+    def between(self, value: Number, rows: int | None, ends: Ends) -> Seen:
         low, high = ends
         holds = value is not None and (low is None or value >= low) and (high is None or value <= high)
         words = [
@@ -67,7 +69,7 @@ class Gauge:
         ]
         return self.seen(value, rows, holds=holds, rule=f"Expected: {' and '.join(words)}.")
 
-    def equal(self, value: Number, rows: int, expected: Number, margin: Margin | None, source: str = "") -> Seen:
+    def equal(self, value: Number, rows: int | None, expected: Number, margin: Margin | None, source: str = "") -> Seen:
         """``source`` says where the expected value is from."""
         holds = False
         rule = f"Expected: {text_of(expected)}{source}{f', within {margin}' if margin else ''}."
@@ -75,3 +77,11 @@ class Gauge:
             holds = value == expected or bool(margin and abs(value - expected) <= margin.around(expected))
             rule += "" if holds else f" The difference is {text_of(value - expected)}."
         return self.seen(value, rows, holds=holds, rule=rule, others={"expected": expected})
+
+
+def _is_hidden(subject: "Subject", table: "Table", sql: str) -> bool:
+    privacy = subject.test.privacy
+    names = [*(field.name for field in table.fields_in(sql)), *re.findall(r"\w+", sql)]  # Also of a subquery
+    has_unnamed_columns = re.search(r"(?i)columns\s*\(|#\d|\.\s*\*", sql)
+    may_be_masked = privacy.hides_data and has_unnamed_columns is not None
+    return not privacy.sample_size or may_be_masked or any(map(subject.hides, names))

@@ -1,0 +1,1 @@
+"""What a dbt project's manifest says, and how its tests become ours."""

@@ -1,0 +1,107 @@
+"""An entry of a contract's ``quality`` as a check."""
+
+import re
+from decimal import Decimal, InvalidOperation
+from itertools import product
+from typing import Any
+
+from cat_airflow.loaders.odcs.validation import OPERATORS
+from cat_airflow.loaders.odcs.variables import UnrunnableError, sql_with_variables, with_variables
+from cat_airflow.loaders.translation import Entry
+from cat_airflow.run.table.forms import as_typed
+from cat_airflow.spec.regex import portable
+
+#: An object, a property or a rule, as the contract has it.
+Element = dict[str, Any]
+
+#: The standard's own two names in a query, and those that its examples and other tools use.
+_TABLE, _COLUMN = r"\$?\{(?:object|table|model)}", r"\$?\{(?:property|column|field)}"
+_NONE_ALLOWED = ("= 0", "<= 0", "< 1", "= 0%", "<= 0%")
+
+
+def physical_name(element: Element) -> str:
+    return str(with_variables(element.get("physicalName") or element["name"]))
+
+
+def is_runnable(rule: Element) -> bool:
+    return rule.get("type") == "sql" or ("metric" in rule and rule.get("type", "library") == "library")
+
+
+def check_of(rule: Element, table: Element, column: str | None, schema: str) -> Entry:
+    """Translate a rule of the library or in SQL. ``column`` is set for a rule of a property."""
+    if rule.get("type") == "sql":
+        return {"Measure": _query(rule, column, schema) | {"Is": _condition(rule, "")}}
+    unit = str(rule.get("unit", "rows")).lower()
+    if unit not in ("rows", "percent", "%"):
+        raise UnrunnableError(f"The unit {unit!r} is not known. Known are rows and percent.")
+    condition = _condition(rule, "%" * (unit != "rows"))
+    if rule["metric"] == "rowCount":
+        if unit != "rows":
+            raise UnrunnableError("rowCount is a number of rows, and cannot be in percent.")
+        return {"Measure": {"Of": "count(*)", "Is": condition}}
+    check = _counted(rule["metric"], with_variables(rule.get("arguments") or {}), table, column)
+    return check if condition in _NONE_ALLOWED else {"Count": {"Breaking": check, "Is": condition}}
+
+
+def searching(pattern: str) -> str:
+    """A contract's pattern need only be found in a value, and ours must match all of it."""
+    try:
+        return portable(re.sub(r"\(\?<(\w+)>", "(", pattern), searches=True)
+    except ValueError as error:
+        raise UnrunnableError(f"The pattern cannot be used: {error}") from None
+
+
+def _counted(metric: str, arguments: Element, table: Element, column: str | None) -> Entry:
+    """Return the check whose offenders the metric counts."""
+    if metric == "duplicateValues" and not column:
+        names = {each["name"]: physical_name(each) for each in table.get("properties", ())}
+        if not (listed := arguments.get("properties")):
+            raise UnrunnableError("duplicateValues of an object needs the argument properties.")
+        return {"Unique": [names.get(name, name) for name in listed]}
+    if not column:
+        raise UnrunnableError(f"{metric} is a metric of a property, and stands on an object.")
+    if metric == "duplicateValues":
+        return {"Unique": [column]}
+    if metric == "nullValues":
+        return {"Not null": [column]}
+    if metric == "missingValues":
+        return {"Forbidden values": {column: as_typed(arguments.get("missingValues", [None, ""]))}}
+    values, pattern = as_typed(arguments.get("validValues")), arguments.get("pattern", "")
+    if not (values or pattern):
+        raise UnrunnableError("invalidValues needs the argument validValues or pattern.")
+    if not values:
+        return {"Pattern": {column: searching(pattern)}}
+    whole = re.compile(searching(pattern), re.DOTALL)  # A valid value meets both.
+    return {"Accepted values": {column: [value for value in values if value is not None and whole.fullmatch(value)]}}
+
+
+def _query(rule: Element, column: str | None, schema: str) -> Entry:
+    """The engine's own quotes come around each name when the check runs."""
+    sql = rule["query"]
+    for marks, ours in ((_TABLE, "{table}"), (_COLUMN, "{column}")):
+        sql = re.sub(rf"""(?:\$?\{{(?:schema|dataset)}}\.)?(["`]?){marks}\1""", ours, sql)
+    if "{column}" in sql and not column:
+        raise UnrunnableError("The query names {property}, and the rule stands on an object.")
+    if schema:
+        sql = re.sub(r"\$?\{(schema|dataset)}", lambda _: schema, sql)
+    return {"Query": sql_with_variables(sql)} | ({"Column": column} if "{column}" in sql else {})
+
+
+def _condition(rule: Element, unit: str) -> str:
+    """Join all of a rule's operators."""
+    choices = []
+    for name, form in OPERATORS.items():
+        if name in rule:
+            limits = rule[name] if isinstance(rule[name], list) else [rule[name]]
+            choices.append(form.format(*(f"{_number(name, limit):f}{unit}" for limit in limits)).split(" or "))
+    return " or ".join(" and ".join(terms) for terms in product(*choices))
+
+
+def _number(operator: str, limit: Any) -> Decimal:
+    try:
+        number = Decimal(with_variables(limit))
+    except (InvalidOperation, TypeError):
+        number = Decimal("NaN")
+    if not number.is_finite():
+        raise UnrunnableError(f"{operator} needs a number, true or false.")
+    return number

@@ -1,0 +1,51 @@
+"""A condition on one number, such as ``> 0 and < 100``."""
+
+import operator
+import re
+from decimal import Decimal
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import PlainValidator
+
+_SIGNS = {
+    "=": (operator.eq, "exactly"),
+    "!=": (operator.ne, "not"),
+    "<": (operator.lt, "below"),
+    "<=": (operator.le, "at most"),
+    ">": (operator.gt, "above"),
+    ">=": (operator.ge, "at least"),
+}
+_TERM = re.compile(r"\s*([<>!]=|[<>=])\s*(-?\d+(?:\.\d+)?(?:e[-+]?\d{1,3})?)\s*(%?)\s*", re.ASCII | re.IGNORECASE)
+
+
+class Condition(NamedTuple):
+    #: It holds if all terms of one of these do. A term is a sign and a number.
+    choices: tuple[tuple[tuple[str, Decimal], ...], ...]
+    #: Whether its numbers are percent.
+    is_share: bool
+
+    def holds(self, number: Decimal) -> bool:
+        return any(all(_SIGNS[sign][0](number, limit) for sign, limit in terms) for terms in self.choices)
+
+    def __str__(self) -> str:
+        unit = "%" * self.is_share
+        worded = [" and ".join(f"{_SIGNS[sign][1]} {limit:f}{unit}" for sign, limit in terms) for terms in self.choices]
+        return " or ".join(worded)
+
+
+def read_condition(value: Any) -> Condition:
+    choices, units = [], set()
+    for choice in str(value).split(" or "):
+        terms = []
+        for written in choice.split(" and "):
+            if not (term := _TERM.fullmatch(written)):
+                raise ValueError(f"{value!r} is not a condition. Write it like '< 100', '!= 0' or '> 0 and < 5'.")
+            terms.append((term[1], Decimal(term[2])))
+            units.add(term[3])
+        choices.append(tuple(terms))
+    if len(units) > 1:
+        raise ValueError("either all of its numbers are shares, or none is.")
+    return Condition(tuple(choices), "%" in units)
+
+
+ConditionSetting = Annotated[Condition, PlainValidator(read_condition, json_schema_input_type=str)]

@@ -1,0 +1,2 @@
+{{ config(alias='Clients') }}
+select * from {{ source('raw', 'customers') }}

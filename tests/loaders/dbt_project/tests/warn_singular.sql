@@ -1,0 +1,2 @@
+{{ config(severity='warn') }}
+select id from {{ ref('orders') }} where total < 0

@@ -1,0 +1,255 @@
+"""Data contracts as suites."""
+
+import json
+import re
+from itertools import product
+
+import pytest
+import yaml
+
+from cat_airflow import run_suite
+from cat_airflow.spec.regex import portable
+
+COLUMNS = "id integer, code varchar(9), price decimal(9, 2), weight double precision, day date"
+ROWS = [
+    "1, 'ab1', 0.5, 0.07, '2031-01-01'",
+    "2, 'ab1', 1.25, 0.075, '2031-01-02'",
+    "3, '', 10, null, null",
+    "4, null, 10, null, null",
+]
+
+
+@pytest.fixture
+def contract(tmp_path):
+    def contract(*objects, version="v3.2.0", **more):
+        head = {"apiVersion": version, "kind": "DataContract", "id": "shop", "version": "1.0.0", "status": "active"}
+        (tmp_path / "shop.odcs.yaml").write_text(
+            yaml.safe_dump({**head, "schema": list(objects), **more}, sort_keys=False)
+        )
+        return tmp_path / "shop.odcs.yaml"
+
+    return contract
+
+
+@pytest.fixture
+def table(engine):
+    return engine.table(COLUMNS, ROWS)
+
+
+def run(path, engine, **options):
+    return run_suite(path, connections={"contract": engine.name}, **options)
+
+
+def typed(name, logical_type, **options):
+    return {"name": name, "logicalType": logical_type, "logicalTypeOptions": options}
+
+
+CONSTRAINTS = [
+    ({"name": "code", "required": True}, 1),
+    ({"name": "code", "unique": True}, 2),
+    ({"name": "code", "enum": [{"value": "ab1"}]}, 1),
+    ({"name": "id", "relationships": [{"to": "t.price"}]}, 4),
+    (typed("code", "string", minLength=1, maxLength=2), 3),
+    (typed("code", "string", pattern=r"b\d"), 1),
+    (typed("code", "string", pattern=r"^b|^$"), 2),
+    (typed("price", "number", minimum=0.5, maximum=10), 0),
+    (typed("price", "number", exclusiveMinimum=0.5, exclusiveMaximum=10), 3),
+    (typed("price", "number", multipleOf=0.5), 1),
+    (typed("weight", "number", multipleOf=0.01), 1),
+    (typed("id", "integer", multipleOf=2), 2),
+    (typed("id", "integer", format="u8"), 0),
+    (typed("day", "date", exclusiveMaximum="2031-01-02"), 1),
+]
+
+
+def test_each_constraint_of_a_property(engine, table, contract):
+    objects = []
+    for at, (column, _) in enumerate(CONSTRAINTS):
+        objects.append({"name": f"o{at}", "physicalName": table, "properties": [column]})
+    objects.append({"name": "t", "physicalName": table, "properties": [{"name": "price"}]})
+    results = run(contract(*objects), engine)
+    assert [each.message for each in results if each.verdict == "Error"] == []
+    assert [each.differences for each in results if each.expectation != "columns"] == [
+        count for _, count in CONSTRAINTS
+    ]
+    assert all(each.passed for each in results if each.expectation == "columns")
+
+
+def operators(value):
+    """Each operator with limits on both sides of what a metric comes to, and whether it then holds."""
+    for step in (-1, 0, 1):
+        limit = value + step
+        yield from [({"mustBe": limit}, not step), ({"mustNotBe": limit}, bool(step))]
+        yield from [({"mustBeGreaterThan": limit}, step < 0), ({"mustBeGreaterOrEqualTo": limit}, step <= 0)]
+        yield from [({"mustBeLessThan": limit}, step > 0), ({"mustBeLessOrEqualTo": limit}, step >= 0)]
+        yield from [({"mustBeBetween": [limit, 999]}, step < 0), ({"mustNotBeBetween": [-9, limit]}, step <= 0)]
+    yield {"mustBeGreaterThan": value - 1, "mustBeLessThan": value}, False
+
+
+METRICS = [
+    ({"metric": "nullValues"}, 1),
+    ({"metric": "missingValues"}, 2),
+    ({"metric": "missingValues", "arguments": {"missingValues": ["ab1", "N/A"]}}, 2),
+    ({"metric": "invalidValues", "arguments": {"validValues": ["", "x"]}}, 2),
+    ({"metric": "invalidValues", "arguments": {"pattern": "b"}}, 1),
+    ({"metric": "invalidValues", "arguments": {"pattern": "b", "validValues": ["", "b"]}}, 3),
+    ({"metric": "duplicateValues"}, 1),
+]
+
+
+@pytest.mark.parametrize("unit", ["rows", "percent"])
+def test_every_metric_with_every_operator(sqlite, contract, unit):
+    cases = []
+    for rule, count in METRICS[:: 1 if unit == "rows" else 3]:
+        cases += [
+            (rule | {"unit": unit} | limit, holds)
+            for limit, holds in operators(count * (25 if unit == "percent" else 1))
+        ]
+    column = {"name": "code", "quality": [rule for rule, _ in cases]}
+    results = run(contract({"name": sqlite.table(COLUMNS, ROWS), "properties": [column]}), sqlite)[1:]
+    assert [
+        (rule, result.message)
+        for (rule, holds), result in zip(cases, results, strict=True)
+        if result.verdict != ("Passed" if holds else "Failed")
+    ] == []
+
+
+def test_rules_of_an_object_and_in_sql(engine, table, contract):
+    rules = [
+        {"metric": "rowCount", "mustBeBetween": [3, 5]},
+        {"metric": "rowCount", "mustBeBetween": [4, 5]},
+        {"metric": "duplicateValues", "arguments": {"properties": ["id", "label"]}, "mustBe": 0},
+        {"type": "sql", "query": "select count(*) > 3 from ${table} where '{{ x }}' <> '%HOME%';", "mustBe": True},
+        {"type": "sql", "query": "select id from {object}", "mustBe": 1},
+    ]
+    in_sql = {"type": "sql", "query": "select count({property}) from {object}", "mustBe": 4, "severity": "warning"}
+    column = {"name": "label", "physicalName": "code", "logicalType": "integer", "quality": [in_sql]}
+    results = run(contract({"name": table, "properties": [column], "quality": rules}), engine)
+    assert [each.status for each in results] == ["Failed", "Warned", "Passed", "Failed", "Passed", "Passed", "Error"]
+    assert results[1].summary == "The query's value is 3. Expected: exactly 4."
+
+
+def test_keys_latency_servers_and_labels(postgres, contract):
+    postgres.execute(
+        "create schema sales",
+        "create table sales.heads as select 1 as a, 2 as b, now() - interval '3 hours' as at",
+        "create table sales.lines as select 1 as x, 3 as y from generate_series(1, 2)",
+    )
+    heads = {
+        "name": "head",
+        "id": "h",
+        "physicalName": "heads",
+        "properties": [{"name": "a", "id": "ha"}, {"name": "b"}, {"name": "at"}],
+    }
+    lines = {"name": "lines", "tags": ["money"], "properties": [{"name": name, "primaryKey": True} for name in "xy"]}
+    lines["relationships"] = [{"from": ["lines.x", "lines.y"], "to": ["schema/h/properties/ha", "head.b"]}]
+    servers = [
+        {"server": name, "type": "postgres", "host": "${UNSET}", "port": 1, "database": "none", "schema": schema}
+        for name, schema in (("dev", "other"), ("prod", "sales"))
+    ]
+    levels = [{"property": "latency", "value": value, "unit": "h", "element": "head.at"} for value in (2, 4)]
+    path = contract(
+        heads, lines, servers=servers, slaProperties=levels, team={"members": [{"username": "ops", "role": "Owner"}]}
+    )
+    results = run_suite(path, connections={"prod": "postgres"})
+    assert [each.name for each in results if not each.passed] == [
+        "head: at is fresh",
+        "lines: (x, y) is unique",
+        "lines: (x, y) references sales.heads",
+    ]
+    assert {each.labels.owner for each in results} == {"ops"}
+    assert len(run_suite(path, connections={"prod": "postgres"}, include_tags="money")) == 5
+
+
+def test_a_sensitive_column_is_shown_nowhere(sqlite, contract):
+    table = sqlite.table("id, card", ["null, 'MARKER'", "2, 'MARKER'"])
+    rules = [{"type": "sql", "query": "select length(max(card)) * 4711 from {object}", "mustBe": 0}]
+    card = {"name": "card", "classification": "Top Secret", "unique": True, "quality": rules}
+    results = run(
+        contract({"name": table, "properties": [{"name": "id", "required": True, "classification": "public"}, card]}),
+        sqlite,
+    )
+    assert [each.verdict for each in results] == ["Passed", "Failed", "Failed", "Failed"]
+    assert not re.search("MARKER|28266", json.dumps([each.to_json() for each in results]))
+
+
+def test_variables(sqlite, contract, monkeypatch):
+    rule = {
+        "type": "sql",
+        "query": "select count(*) from {object} where code = '${CODE}' or id = ${ID:-3}",
+        "mustBe": 1,
+    }
+    path = contract({"name": sqlite.table(COLUMNS, ROWS), "quality": [rule]})
+    assert "Set the environment variable CODE." in run(path, sqlite)[0].message
+    monkeypatch.setenv("CODE", "x' or 'a' = 'a")
+    assert run(path, sqlite)[0].passed
+
+
+def test_what_is_not_checked_is_listed_and_converted(sqlite, contract, cli, tmp_path):
+    rules = [
+        {"type": "text", "description": "Somebody has read it."},
+        {"type": "custom", "engine": "soda", "implementation": "x"},
+    ]
+    column = typed("code", "string", format="email") | {"quality": rules, "required": True}
+    path = contract(
+        {"name": sqlite.table(COLUMNS, ROWS), "properties": [column]},
+        slaProperties=[{"property": "retention", "value": 3}],
+    )
+    (tmp_path / "same.cat.yaml").write_text(cli("convert", path)[1])
+    for each in (path, tmp_path / "same.cat.yaml"):
+        status, output = cli("run", each, "--connection", "contract=sqlite", "--output", tmp_path / "report.html")
+        assert (status, "1 of 4 rows (25%) has no code." in output) == (1, True)
+        for text in (
+            "code: Somebody has read it (prose)",
+            "code: a rule (soda)",
+            "code: format",
+            "service levels retention",
+        ):
+            assert text in output
+            assert text in (tmp_path / "report.html").read_text()
+
+
+def test_version_3_0(sqlite, contract):
+    rules = [
+        {"type": "library", "rule": "duplicateCount", "mustBeLessThan": 1},
+        {"type": "library", "rule": "countCheck"},
+    ]
+    columns = [typed("price", "number", minimum=0.5, exclusiveMinimum=True), {"name": "code", "quality": rules}]
+    results = run(contract({"name": sqlite.table(COLUMNS, ROWS), "properties": columns}, version="v3.0.2"), sqlite)
+    assert [each.differences for each in results] == [0, 1, 2]
+    assert "countCheck (prose)" in results[0].loosened_by[0]
+
+
+@pytest.mark.parametrize(
+    ("column", "version", "says"),
+    [
+        (
+            {"name": "a", "requird": True},
+            "v3.1.0",
+            ":10: 'requird' is not a key that the standard has here. Did you mean 'required'?",
+        ),
+        ({"name": "a", "logicalType": "text"}, "v3.1.0", ":10: logicalType: 'text' is not one of"),
+        ({"name": "a", "quality": [{"metric": "nullValues"}]}, "v3.1.0", ":11: a rule needs an operator"),
+        ({"name": "a"}, "v2.2.2", ":1: apiVersion v2.2.2 is not known."),
+    ],
+)
+def test_a_mistake_names_its_line(contract, cli, column, version, says):
+    status, output = cli("validate", contract({"name": "t", "properties": [column]}, version=version))
+    assert (status, len(output.splitlines()), f"shop.odcs.yaml{says}" in output) == (2, 1, True), output
+
+
+@pytest.mark.parametrize(
+    "pattern", ["", "a", "^a", "a$", "^a|b$", "^a|^b", "(^a|b)a", "^(a|b)+$", "a*", "^$", "(a|ab$)", "(^|b)a"]
+)
+def test_a_pattern_that_searches(pattern):
+    texts = ["".join(letters) for length in range(4) for letters in product("abc", repeat=length)]
+    whole = portable(pattern, searches=True)
+    assert [text for text in texts if re.fullmatch(whole, text)] == [text for text in texts if re.search(pattern, text)]
+
+
+def test_a_mistake_deep_inside_is_found(contract, cli):
+    column = {"name": "leaf", "unique": "maybe"}
+    for _ in range(7):
+        column = {"name": "list", "logicalType": "array", "items": {"logicalType": "object", "properties": [column]}}
+    status, output = cli("validate", contract({"name": "t", "properties": [column]}))
+    assert (status, output.partition(":")[2]) == (2, "45: unique: 'maybe' is not of type 'boolean'.\n")
