@@ -65,8 +65,11 @@ test-pinned: $(addprefix test-pinned-,$(PINNED))
 test-pinned-%: .venv-pinned-%/installed
 	.venv-pinned-$*/bin/pytest -p no:cacheprovider tests/pinned $(ARGS)
 
-bench: .venv/installed .venv-peers/installed
+bench: .venv/installed .venv-peers/installed .venv-dbt/installed
 	.venv/bin/python -m benchmarks.run $(ARGS)
+	.venv/bin/python -m benchmarks.far
+	.venv/bin/python -m benchmarks.csv_source
+	.venv/bin/python -m benchmarks.dbt
 	.venv/bin/python -m benchmarks.checks
 	.venv/bin/python -m benchmarks.watch_speed
 	.venv/bin/python -m benchmarks.reconcile

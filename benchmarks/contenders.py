@@ -12,9 +12,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from benchmarks.tables import CLICKHOUSE, FOLDER, MARIADB, NAMES, postgres
+from benchmarks.tables import CLICKHOUSE, FOLDER, MARIADB, NAMES, SIX_NAMES, postgres
 
 Work = Callable[[], int | None]
+PORTS = {"postgres": 5432, "mysql": 3306}
 
 
 class Table(NamedTuple):
@@ -22,6 +23,8 @@ class Table(NamedTuple):
     database: str
     name: str
     order: str = "id"
+    #: If its server is reached through a proxy.
+    port: int = 0
 
     @property
     def query(self) -> str:
@@ -33,8 +36,8 @@ class Table(NamedTuple):
 
     @property
     def uri(self) -> str:
-        servers = {"postgres": "postgresql://postgres@127.0.0.1:5432", "mysql": "mysql://root@127.0.0.1:3306"}
-        return f"{servers[self.engine]}/{self.database}"
+        logins = {"postgres": "postgresql://postgres", "mysql": "mysql://root"}
+        return f"{logins[self.engine]}@127.0.0.1:{self.port or PORTS[self.engine]}/{self.database}"
 
     def connection(self) -> str:
         """Defines an Airflow connection, and returns its id."""
@@ -77,12 +80,19 @@ def ours(tables: list[Table], options: dict[str, Any]) -> Work:
     use_system_allocator()  # As a task and the command line do
     from cat_airflow import run_test
 
-    first, second = (table.connection() for table in tables)
-    sets = {"expectation": "sets match", "first_conn_id": first, "second_conn_id": second}
-    run_test(**sets, first_query="select 1", second_query="select 1")  # Hooks and drivers are imported on first use.
+    sets: dict[str, Any] = {"expectation": "sets match"}
+    for side, table in zip(("first", "second"), tables, strict=True):
+        if table.engine == "file":
+            sets |= {f"{side}_file": str(FOLDER / table.name)}
+        else:
+            sets |= {f"{side}_conn_id": table.connection(), f"{side}_query": table.query}
+    # Hooks and drivers are imported on first use.
+    connections = [name for key, name in sets.items() if key.endswith("conn_id")]
+    for conn_id in connections:
+        run_test(expectation="sets match", conn_id=conn_id, query="select 1", second_query="select 1")
 
     def work() -> int:
-        result = run_test(**sets, first_query=tables[0].query, second_query=tables[1].query, **options)
+        result = run_test(**sets, **options)
         if result.verdict == "Error":
             raise RuntimeError(result.message)
         return result.differences
@@ -124,7 +134,8 @@ def reladiff(tables: list[Table], options: dict[str, Any]) -> Work:
 
     def work() -> int:
         segments = [connect(table) for table in tables]
-        found = diff_tables(*segments, extra_columns=NAMES[1:], validate_unique_key=False, **settings)
+        names = SIX_NAMES if tables[0].name == "six" else NAMES
+        found = diff_tables(*segments, extra_columns=names[1:], validate_unique_key=False, **settings)
         return len({row[0] for _, row in islice(found, None if options.get("log_number_of_errors") else 2 * limit)})
 
     return work

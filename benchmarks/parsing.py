@@ -1,5 +1,6 @@
 """What cat-airflow adds to parsing a DAG. Prints one measurement, in seconds."""
 
+import json
 import sys
 import tempfile
 import time
@@ -8,6 +9,8 @@ from pathlib import Path
 import yaml
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG
+
+from tests.support.manifests import manifest
 
 _TEST = """
   - Suite: Suite {suite}
@@ -33,6 +36,12 @@ def task_group(suite: Path) -> None:
     CatTaskGroup(group_id="tests", path=suite)
 
 
+def dbt_manifest(suite: Path) -> None:
+    from cat_airflow import CatTaskGroup
+
+    assert len(CatTaskGroup(group_id="tests", path=suite.with_name("manifest.json")).children) == TESTS
+
+
 def empty_operators(suite: Path) -> None:
     for number, _ in enumerate(yaml.load(suite.read_bytes(), yaml.CSafeLoader)["Tests"]):
         EmptyOperator(task_id=f"test_{number}")
@@ -42,6 +51,7 @@ def main(name: str) -> None:
     with tempfile.TemporaryDirectory() as folder, DAG("parsing"):
         suite = Path(folder, "large.cat.yaml")
         suite.write_text("Tests:" + "".join(_TEST.format(suite=at % 10, number=at) for at in range(TESTS)))
+        suite.with_name("manifest.json").write_text(json.dumps(manifest(models=TESTS)))  # Of ten tests each
         EmptyOperator(task_id="first")  # Airflow's own imports are not ours to count.
         started = time.perf_counter()
         globals()[name](suite)

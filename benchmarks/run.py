@@ -20,7 +20,7 @@ ROOT = Path(__file__).parent.parent
 PEERS_PYTHON = ROOT / ".venv-peers/bin/python"
 CONTENDERS = ("floor", "ours", "reladiff", "datacompy", "except_all")
 PEERS = CONTENDERS[2:]
-PARSING = ("one_task", "task_group", "empty_operators")
+PARSING = ("one_task", "task_group", "dbt_manifest", "empty_operators")
 #: A peer that takes longer is stopped, and not run again.
 PATIENCE = 40
 
@@ -59,7 +59,12 @@ def cases(rows: int) -> list[Case]:
         Case("1% differ, with totals", target("percent_changed"), totals, rows // 100),
         Case("The same, at limit 0", target("percent_changed"), totals | {"maximum_errors_logged": 0}, rows // 100),
         Case("First row differs", target("first_changed"), key, 1),
+        Case("PostgreSQL to a Parquet file", Table("file", "", "orders.parquet"), key),
+        Case("PostgreSQL to a CSV file", Table("file", "", "orders.csv"), key),
     ]
+    for title, name in (("unique keys", "unique_keys"), ("one key", "one_key")):
+        first, second = (Table("postgres", SOURCE, each, order="") for each in (name, f"{name}_reversed"))
+        listed.append(Case(f"A tenth as many, 10 differ, {title}", second, totals, 10, first=first))
     for size, name in (("Twice", "twofold"), ("Twenty times", "large")):
         table = Table("postgres", SOURCE, name)
         listed.append(Case(f"{size} the rows", table, key, first=table))

@@ -11,6 +11,7 @@ PSQL = ["psql", "--host=127.0.0.1", "--username=postgres", "--quiet", "--no-psql
 MARIADB = ["mariadb", "--host=127.0.0.1", "--user=root", "--batch", "--quick", "--skip-column-names"]
 
 NAMES = ("id", "customer", "quantity", "price", "weight", "status", "note", "day", "created", "paid")
+SIX_NAMES = ("id", "customer", "price", "status", "note", "created")
 _COLUMNS = """(
     id bigint primary key, customer integer, quantity integer, price decimal(12, 2), weight double precision,
     status varchar(12), note varchar(80), day date, created {timestamp}(6), paid boolean
@@ -49,12 +50,14 @@ def _create(database: str, table: str, rows: int, *, order: str = "id", scale: i
 def _copy_to_duckdb(database: str) -> None:
     import duckdb
 
-    dump = FOLDER / "orders.csv"
+    dump = FOLDER / "dump.csv"
     _run(postgres(SOURCE, f"\\copy orders to '{dump}' csv"))
     columns = _COLUMNS.format(timestamp="timestamp").replace(" primary key", "").replace("(6)", "")
     with duckdb.connect(FOLDER / f"{database}.duckdb") as connection:
         connection.execute(f"create table orders {columns}; copy orders from '{dump}'")
         connection.execute("create table shuffled as from orders order by md5(id::text)")
+        for name in ("orders.parquet", "orders.csv"):  # With a header, and true for t
+            connection.execute(f"copy (from orders order by id) to '{FOLDER / name}'")
     dump.unlink()
 
 
@@ -89,6 +92,13 @@ def build(rows: int, large: int) -> None:
     _create(TARGET, "fifty_changed", rows, quantity=f"quantity + (id % {rows // 50} = 0)::int")
     _create(TARGET, "first_changed", rows, quantity="quantity + (id = 1)::int")
     _create(TARGET, "percent_changed", rows, quantity="quantity + (id % 100 = 0)::int")
+    six = f"create unlogged table six as select {', '.join(SIX_NAMES)} from orders order by id"
+    _run(postgres(SOURCE, six, "alter table six add primary key (id)", "vacuum (freeze, analyze) six"))
+    for table, key in (("unique_keys", "id"), ("one_key", "1::bigint")):
+        some = f"select {key} as id, {', '.join(NAMES[1:])} from orders where id <= {rows // 10}"
+        _run(postgres(SOURCE, f"create table {table} as {some}"))
+        _run(postgres(SOURCE, f"create table {table}_reversed as {some} order by orders.id desc"))
+        _run(postgres(SOURCE, f"update {table}_reversed set quantity = -1 where created < '2020-01-01 00:00:11'"))
     for database in (SOURCE, TARGET):
         _copy_to_duckdb(database)
     _copy_to_clickhouse()
@@ -99,12 +109,15 @@ def build(rows: int, large: int) -> None:
     with subprocess.Popen(postgres(SOURCE, f"copy ({dump}) to stdout"), stdout=subprocess.PIPE) as source:
         command = [*MARIADB, "--local-infile", f"--execute={create}; {load}"]
         subprocess.run(command, stdin=source.stdout, stdout=subprocess.DEVNULL, check=True)
+    six = f"create table six (primary key (id)) select {', '.join(SIX_NAMES)} from orders"
+    damage = f"update six set price = price + 1 where id % {rows // 10} = {rows // 30}; analyze table six"
+    _run([*MARIADB, f"--execute={six}; {damage}", TARGET])
 
 
 def drop() -> None:
     quiet = "set client_min_messages = warning"
     _run(postgres("postgres", quiet, *(f"drop database if exists {name} (force)" for name in (SOURCE, TARGET))))
     _run([*MARIADB, f"--execute=drop database if exists {TARGET}"])
-    for file in FOLDER.glob("*.duckdb"):
+    for file in [*FOLDER.glob("*.duckdb"), *FOLDER.glob("orders.*")]:
         file.unlink()
     shutil.rmtree(CLICKHOUSE, ignore_errors=True)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -32,7 +33,7 @@ Place = Sequence[str | int]
 class Flaw(NamedTuple):
     place: Place
     text: str
-    #: True for a key that is none of the standard's and nothing like one, which version 3.0 allows.
+    #: True for a key that is none of the standard's and no slip away from one, which version 3.0 allows.
     is_allowed: bool = False
 
 
@@ -90,8 +91,9 @@ def _explained(error: Any) -> Iterator[Flaw]:
     if error.validator in ("additionalProperties", "unevaluatedProperties"):
         for key in error.instance:
             if repr(key) in text:
-                advice = did_you_mean(key, _keys() - {key})
-                yield Flaw([*place, key], f"{key!r} is not a key that the standard has here.{advice}", not advice)
+                others = _keys() - {key}
+                complaint = f"{key!r} is not a key that the standard has here.{did_you_mean(key, others)}"
+                yield Flaw([*place, key], complaint, not get_close_matches(key, others, cutoff=0.9))
         return
     if isinstance(error.instance, dict | list) and error.validator != "required":  # Its text would quote all of it.
         text = text.replace(repr(error.instance), "it")
