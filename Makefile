@@ -6,11 +6,12 @@ MYSQL := $(shell pkg-config --exists libmariadb 2>/dev/null || pkg-config --exis
 define environment
 @echo "Installing into $(@D). The first time takes a few minutes."
 @$(PYTHON) -m venv $(@D)
-@$(@D)/bin/pip install --quiet --disable-pip-version-check --constraint $(1) $(2)
+@$(@D)/bin/pip install --quiet --disable-pip-version-check --constraint constraints/installer.txt uv
+@$(@D)/bin/uv pip install --quiet --python $(@D) --constraint $(1) $(2)
 @touch $@
 endef
 
-.PHONY: demo ui lint quick test test-airflow2 install-pinned test-pinned test-warehouses conformance servers bench schema constraints
+.PHONY: demo ui lint quick test test-airflow2 test-pinned test-warehouses conformance servers bench schema constraints
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python -m demo.run
@@ -25,11 +26,15 @@ lint: .venv/installed
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
+# A file's tests share servers and an Airflow, so a file stays with one worker.
+WORKERS ?= 2
+PYTEST := .venv/bin/pytest --numprocesses $(WORKERS) --dist loadfile
+
 quick: lint
-	.venv/bin/pytest -m "not airflow and not slow and not pinned and not warehouses" $(ARGS)
+	$(PYTEST) -m "not airflow and not slow and not pinned and not warehouses" $(ARGS)
 
 test: lint .venv-dbt/installed
-	.venv/bin/pytest -m "not pinned and not warehouses" $(ARGS)
+	$(PYTEST) -m "not pinned and not warehouses" $(ARGS)
 
 test-warehouses: .venv-warehouses/installed
 	.venv-warehouses/bin/pytest -m warehouses tests/engines/test_warehouses.py tests/engines/test_conformance.py \
@@ -59,7 +64,6 @@ test-airflow2: .venv-airflow2/installed
 
 # A short DAG on each version of Airflow that constraints/pinned/ has a file for. `make test-pinned-3.0.6` runs one.
 PINNED := $(basename $(notdir $(wildcard constraints/pinned/*.txt)))
-install-pinned: $(PINNED:%=.venv-pinned-%/installed)
 test-pinned: $(addprefix test-pinned-,$(PINNED))
 
 test-pinned-%: .venv-pinned-%/installed
@@ -80,9 +84,9 @@ schema: .venv/installed
 
 # After upgrading something in an environment, pin what it now holds.
 constraints:
-	.venv/bin/pip freeze --exclude-editable > constraints/airflow3.txt
-	.venv-airflow2/bin/pip freeze --exclude-editable > constraints/airflow2.txt
-	.venv-warehouses/bin/pip freeze --exclude-editable > constraints/warehouses.txt
+	.venv/bin/pip freeze --exclude-editable --exclude uv > constraints/airflow3.txt
+	.venv-airflow2/bin/pip freeze --exclude-editable --exclude uv > constraints/airflow2.txt
+	.venv-warehouses/bin/pip freeze --exclude-editable --exclude uv > constraints/warehouses.txt
 
 .venv-demo/installed: pyproject.toml constraints/airflow3.txt
 	$(call environment,constraints/airflow3.txt,--editable '.[sqlite$(,)duckdb$(,)smtp]' aiosmtpd)
@@ -97,7 +101,7 @@ WAREHOUSES := $(addprefix apache-airflow-providers-,amazon databricks google mic
 # Spark needs Java 17 or later.
 EMULATORS := 'fakesnow[server]' pyspark zetasql
 .venv-warehouses/installed: pyproject.toml constraints/warehouses.txt
-	$(call environment,constraints/warehouses.txt,--no-compile --editable '.[postgres$(,)duckdb]' $(WAREHOUSES) $(EMULATORS) s3fs pytest)
+	$(call environment,constraints/warehouses.txt,--editable '.[postgres$(,)duckdb]' $(WAREHOUSES) $(EMULATORS) s3fs pytest)
 
 # Airflow's pins are for Python 3.12.
 .venv-tools/installed:

@@ -95,9 +95,8 @@ def main() -> None:
                 tables.drop()
     print(f"| | Moved | {' | '.join(places)} |\n|---|---|---|---|")
     for way in ways:
-        print(
-            f"| {way} | {moved[way] / 1e6:.2f} MB | {' | '.join(f'{median(seconds[way, each]):.1f} s' for each in places)} |"
-        )
+        times = " | ".join(f"{median(seconds[way, each]):.1f} s" for each in places)
+        print(f"| {way} | {moved[way] / 1e6:.2f} MB | {times} |")
 
 
 if __name__ == "__main__":
