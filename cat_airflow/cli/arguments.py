@@ -37,6 +37,7 @@ def parser() -> argparse.ArgumentParser:
     query.add_argument("--limit", metavar="ROWS", type=_count, default=100, help="print no more rows; 100 by default")
     convert = commands.add_parser("convert", help="print the tests of a dbt manifest or a data contract as a suite")
     convert.add_argument("path", metavar="PATH", type=Path, help="manifest.json, or an *.odcs.yaml file")
+    _add_assignments(convert, "--connection", "NAME=CONN_ID", "of a contract's servers, take the one of this name")
     _add_reconcile(commands)
     _add_init(commands)
     _add_coverage(commands)

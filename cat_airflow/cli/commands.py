@@ -34,7 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         commands = {"validate": _validate, "run": _run, "reconcile": _reconcile, "exec": _exec, "init": _init}
         commands |= {"coverage": _coverage, "history": _prune, "convert": _convert}
-        return PASSED if commands[args.command](args) else FAILED
+        with _quiet_airflow():
+            return PASSED if commands[args.command](args) else FAILED
     except SuiteError as error:
         print(error, file=sys.stderr)
         return INVALID
@@ -55,20 +56,22 @@ def _run(args: argparse.Namespace) -> bool:
     sinks = _load(args, selection)
     if args.no_outputs:
         sinks = {suite: [] for suite in sinks}
-    with _quiet_airflow():
-        from cat_airflow.cli.local_run import run_and_print
+    from cat_airflow.cli.local_run import run_and_print
 
-        return run_and_print(sinks, selection, dict(args.var), args.output)
+    return run_and_print(sinks, selection, dict(args.var), args.output)
 
 
 def _convert(args: argparse.Namespace) -> bool:
-    from cat_airflow.cli.convert import as_yaml
+    from cat_airflow.cli.convert import as_yaml, holds_a_secret
 
-    suites = list(_load(argparse.Namespace(paths=[args.path], connection=[]), Selection()))
+    suites = list(_load(argparse.Namespace(paths=[args.path], connection=args.connection), Selection()))
     if len(suites) != 1 or not suites[0].translation:
         raise SuiteError(
             [Problem(args.path, 0, "Give one file: dbt's manifest.json, or a contract named *.odcs.yaml.")]
         )
+    if holds_a_secret(suites[0].translation):
+        advice = "Set it to a stand-in for this command, and write %NAME% in its place in the suite."
+        raise SuiteError([Problem(args.path, 0, f"A variable with a secret's name would be printed. {advice}")])
     print(as_yaml(suites[0].translation), end="")
     return True
 
@@ -83,10 +86,9 @@ def _reconcile(args: argparse.Namespace) -> bool:
         suite.drafts.append(ReconciliationDraft.of(Layer(own), [], suite.path))
     except InvalidOptionsError as error:
         raise SuiteError([Problem(Path("reconcile"), 0, RECONCILE.describe(error.mistakes))]) from None
-    with _quiet_airflow():
-        from cat_airflow.cli.local_run import run_and_print
+    from cat_airflow.cli.local_run import run_and_print
 
-        return run_and_print({suite: []}, Selection(), {}, args.output)
+    return run_and_print({suite: []}, Selection(), {}, args.output)
 
 
 def _exec(args: argparse.Namespace) -> bool:
@@ -94,17 +96,16 @@ def _exec(args: argparse.Namespace) -> bool:
     settings = Settings(dict(args.connection), checks_jinja=True)
     suites = load(args.paths or sorted(Path().glob("*.cat.y*ml")), settings) or [Loader(Path("exec"), settings).suite]
     defining = [suite for suite in suites if args.data_source.casefold() in suite.sources]
-    with _quiet_airflow():
-        from cat_airflow.cli.exec_query import print_rows
-        from cat_airflow.cli.templates import open_at_the_desk
+    from cat_airflow.cli.exec_query import print_rows
+    from cat_airflow.cli.templates import open_at_the_desk
 
-        suite = open_at_the_desk((defining or suites)[0], dict(args.var))
-        return print_rows(suite, args.data_source, args.query, args.limit)
+    suite = open_at_the_desk((defining or suites)[0], dict(args.var))
+    return print_rows(suite, args.data_source, args.query, args.limit)
 
 
 def _init(args: argparse.Namespace) -> bool:
     file = sys.stdout
-    with _quiet_airflow(), redirect_stdout(sys.stderr):  # What Airflow logs must not get into the suite.
+    with redirect_stdout(sys.stderr):  # What Airflow logs must not get into the suite.
         from cat_airflow.cli.init_suite import print_suite
 
         return print_suite(args.conn_id, args.tables, args.schema, file, profile=args.profile)
@@ -112,19 +113,17 @@ def _init(args: argparse.Namespace) -> bool:
 
 def _coverage(args: argparse.Namespace) -> bool:
     suites = _load(args, Selection())
-    with _quiet_airflow():
-        from cat_airflow.cli.coverage import print_unread
-        from cat_airflow.cli.templates import open_at_the_desk
+    from cat_airflow.cli.coverage import print_unread
+    from cat_airflow.cli.templates import open_at_the_desk
 
-        variables = {"ds": str(date.today()), **dict(args.var)}
-        return print_unread(args.conn_id, args.schema, [open_at_the_desk(suite, variables) for suite in suites])
+    variables = {"ds": str(date.today()), **dict(args.var)}
+    return print_unread(args.conn_id, args.schema, [open_at_the_desk(suite, variables) for suite in suites])
 
 
 def _prune(args: argparse.Namespace) -> bool:
-    with _quiet_airflow():
-        from cat_airflow.cli.history import prune
+    from cat_airflow.cli.history import prune
 
-        return prune(args.older_than, args.test)
+    return prune(args.older_than, args.test)
 
 
 def _load(args: argparse.Namespace, selection: Selection) -> dict[Suite, list[Sink]]:

@@ -4,6 +4,8 @@ from typing import Any
 
 import yaml
 
+from cat_airflow.engines.secrets import redact
+from cat_airflow.loaders.placeholders import each_text
 from cat_airflow.loaders.translation import Entry
 
 
@@ -19,6 +21,10 @@ def _text(dumper: _Dumper, text: str) -> yaml.Node:
 
 
 _Dumper.add_representer(str, _text)
+
+
+def holds_a_secret(suite: Entry) -> bool:
+    return bool(each_text(suite, redact) != suite)
 
 
 def as_yaml(suite: Entry) -> str:

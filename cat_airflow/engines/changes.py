@@ -28,6 +28,8 @@ class Changes:
     commit: ClassVar[Sequence[str]] = ("COMMIT",)
     update_sql: ClassVar[str] = "UPDATE {table} SET {settings} WHERE {condition}"
     delete_sql: ClassVar[str] = "DELETE FROM {table} WHERE {condition}"
+    #: What lets an INSERT give a value to a column that numbers its rows by itself.
+    overriding: ClassVar[str] = ""
     #: What follows the cells of a SELECT of one row that has a WHERE.
     one_row: ClassVar[str] = ""
     #: A value of the column's type ``{1}``, from the literal of its text ``{0}``.
@@ -50,7 +52,7 @@ class Changes:
         names = ", ".join(field.sql for field, _ in row)
         values = ", ".join(self.value(value, field) for field, value in row)
         is_absent = f"(SELECT count(*) FROM {table} WHERE {self._holds_all(key)}) = 0"
-        return f"INSERT INTO {table} ({names}) SELECT {values}{self.one_row} WHERE {is_absent}"
+        return f"INSERT INTO {table} ({names}){self.overriding} SELECT {values}{self.one_row} WHERE {is_absent}"
 
     def update(self, table: str, new: Assigned, seen: Assigned) -> str:
         settings = ", ".join(f"{field.sql} = {self.value(value, field)}" for field, value in new)

@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog, Hidden, Restriction
-from cat_airflow.engines.changes import Changes
+from cat_airflow.engines.changes import Assigned, Changes
 from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import CannotProveError, Cells, Dialect, TypeKind, aliases
 from cat_airflow.engines.engine import APPLICATION, CONNECT_SECONDS, Can, Engine
@@ -341,6 +341,12 @@ class MySqlChanges(Changes):
     one_row = " FROM DUAL"
     typed, utc = "{0}", ""
     character = "char({0} using utf8mb4)"
+
+    def update(self, table: str, new: Assigned, seen: Assigned) -> str:
+        """A timestamp that is given no value may take the time of the update."""
+        changed = [field for field, _ in new]
+        kept = [(field, value) for field, value in seen if field.kind is TypeKind.TIMESTAMP and field not in changed]
+        return super().update(table, [*new, *kept], seen)
 
     def number(self, value: int | Decimal, field: Field) -> str:
         if field.kind is TypeKind.FLOAT and self.dialect.is_single(field.type_name):

@@ -364,13 +364,20 @@ class PostgresForms(CommonForms):
         return f'{PostgresPredicates(self.dialect).text(field)}::text collate "C"'
 
 
+#: A cast to these types would cut what is too long, where an assignment raises.
+_WITHOUT_LENGTH = {r"^character( varying)?\(\d+\)(?=\[)": "text", r"^bit( varying)?\(\d+\)": "varbit"}
+
+
 class PostgresChanges(Changes):
     begin = ("BEGIN", "SET LOCAL client_encoding = 'UTF8'")
+    overriding = " OVERRIDING SYSTEM VALUE"
     array = "array[{0}]"
     json_text = "{0}::text"
 
     def value(self, value: Value, field: Field) -> str:
         """Text of no type yet suits any column, an enum too. What a function makes of it needs a cast."""
+        for limited, free in _WITHOUT_LENGTH.items():
+            field = replace(field, type_name=re.sub(limited, free, field.type_name))
         written = super().value(value, field)
         is_plain = self.dialect.bare_type(field.type_name) in _PLAIN_TEXT
         if field.kind is TypeKind.TEXT and not is_plain and written.startswith("replace("):

@@ -22,6 +22,7 @@ MOST_CHARACTERS = 50 << 20
 MOST_DEPTH = 50
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_FLAGS = {"true": True, "false": False}
 _NULLS = ("", "~", "null", "Null", "NULL")
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d{1,3})?", re.ASCII)
 
@@ -183,7 +184,7 @@ def as_text(node: Any) -> Any:
     return _convert(node, lambda text: None if not text.quoted and text in _NULLS else str(text))
 
 
-def as_values(node: Any, fraction: Callable[[str], Any] = Decimal) -> Any:
+def as_values(node: Any, fraction: Callable[[str], Any] = Decimal, flags: Mapping[str, bool] = _FLAGS) -> Any:
     """Return a node as data: what is unquoted and written exactly like a number, ``true`` or ``false`` is one."""
 
     def value(text: Text) -> Any:
@@ -191,7 +192,7 @@ def as_values(node: Any, fraction: Callable[[str], Any] = Decimal) -> Any:
             return str(text)
         if number := _NUMBER.fullmatch(text):
             return fraction(text) if number[2] or number[3] or len(text) > 100 else int(text)
-        return None if text in _NULLS else {"true": True, "false": False}.get(text, str(text))
+        return None if text in _NULLS else flags.get(text, str(text))
 
     return _convert(node, value)
 

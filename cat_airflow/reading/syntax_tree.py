@@ -1,7 +1,7 @@
 """What sqlglot's parser can tell about a query."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from cat_airflow.reading.statement import Statement
 from cat_airflow.reading.tokens import load_sqlglot
@@ -85,37 +85,59 @@ def _inner_query(select: Any, named: dict[str, Any]) -> Any:
     return None
 
 
-def selected_columns(statement: Statement) -> dict[str, str | None]:
-    """Return the column behind each name that a query selects, or ``None`` for one that it computes.
+class PlainSelect(NamedTuple):
+    """A query that reads the rows of one table."""
 
-    The names are in lower case. ``*`` is among them if the query may select more columns under their own names.
-    """
+    table: tuple[str, ...]
+    #: The column behind each selected name, or ``None`` for one that is computed. The names are in lower case.
+    #: ``*`` is among them if it selects more columns under their own names.
+    columns: dict[str, str | None]
+    #: Whether it gives every row of the table, once.
+    is_whole: bool
+
+
+def as_plain_select(statement: Statement) -> PlainSelect | None:
+    """Return ``None`` for a query with a join, or one that reads another query."""
     from sqlglot import exp
 
-    query = parse(statement)
-    if query is None:
-        return {"*": None}
-    origins: dict[str, str | None] = {}
+    query = parse(_as_select(statement))
+    if not isinstance(query, exp.Select) or any(map(query.args.get, ("joins", "laterals"))):
+        return None
+    table = next((clause.this for clause in query.iter_expressions() if isinstance(clause, exp.From)), None)
+    if not isinstance(table, exp.Table) or _name_of(table) not in tables_in(statement) or table.alias_column_names:
+        return None
+    columns: dict[str, str | None] = {}
     for selected in query.selects:
         inner = selected.unalias()
-        is_a_column = isinstance(inner, exp.Column) and not inner.is_star
-        origins[selected.alias_or_name.casefold()] = inner.name if is_a_column else None
-    return origins
+        if any(star.args.get("replace") or star.args.get("rename") for star in inner.find_all(exp.Star)):
+            return None
+        is_its_own = isinstance(inner, exp.Column) and inner.table.casefold() in ("", table.alias_or_name.casefold())
+        columns[selected.alias_or_name.casefold()] = inner.name if is_its_own and not inner.is_star else None
+    clauses = {name for name, clause in query.args.items() if clause and name != "expressions"}
+    return PlainSelect(_name_of(table), columns, clauses <= {"from", "from_", "order"})
+
+
+def _as_select(statement: Statement) -> Statement:
+    if statement.verb != "table":
+        return statement
+    return Statement(re.sub(r"(?i)\btable\b", "select * from", statement.sql, count=1), statement.syntax)
+
+
+def _name_of(table: Any) -> tuple[str, ...]:
+    return tuple(filter(None, (table.catalog, table.db, table.name)))
 
 
 def tables_in(statement: Statement) -> list[tuple[str, ...]]:
     """Return the parts of the name of each table that a query reads. A common table expression is none."""
     from sqlglot import exp
 
-    if statement.verb == "table":
-        statement = Statement(re.sub(r"(?i)\btable\b", "select * from", statement.sql, count=1), statement.syntax)
-    query = parse(statement)
+    query = parse(_as_select(statement))
     if query is None:
         return []
     own = {(common.alias.lower(),) for common in query.find_all(exp.CTE)}
     names = []
     for table in query.find_all(exp.Table):
-        name = tuple(filter(None, (table.catalog, table.db, table.name)))
+        name = _name_of(table)
         if table.name and tuple(map(str.lower, name)) not in own:
             names.append(name)
     return list(dict.fromkeys(names))

@@ -143,6 +143,16 @@ def test_a_built_in_test_that_the_project_redefines_runs_as_its_sql(written):
     assert [name for name, status in found.items() if status != "pass"] == ["unique_m0_id"]
 
 
+def test_a_relation_that_is_no_table_runs_as_dbt_s_sql(written):
+    def as_a_file(content):
+        content["sources"] = None
+        for node in content["nodes"].values():
+            node["relation_name"] = node.get("relation_name") and "'/data/m0.parquet'"
+            node["compiled_code"] = "select 1 where 1 = 0"
+
+    assert set(statuses(written(as_a_file), connections={"dbt": "sqlite"}).values()) == {"pass"}
+
+
 def test_what_only_dbt_can_run_is_listed(written, cli):
     def add(content):
         content["unit_tests"] = {"unit_test.shop.m0.adds": {}}
@@ -152,7 +162,7 @@ def test_what_only_dbt_can_run_is_listed(written, cli):
     status, output = cli("run", written(add), "--connection", "dbt=sqlite")
     assert status == 0
     assert "Not checked: 1 unit test, which only dbt can run." in output
-    assert "Not checked: the freshness of raw.t, which has no loaded_at_field." in output
+    assert "Not checked: the freshness of raw.t, which is no table with a loaded_at_field." in output
 
 
 @pytest.mark.parametrize(

@@ -253,3 +253,61 @@ def test_a_mistake_deep_inside_is_found(contract, cli):
         column = {"name": "list", "logicalType": "array", "items": {"logicalType": "object", "properties": [column]}}
     status, output = cli("validate", contract({"name": "t", "properties": [column]}))
     assert (status, output.partition(":")[2]) == (2, "45: unique: 'maybe' is not of type 'boolean'.\n")
+
+
+@pytest.mark.parametrize(
+    ("on_column", "on_object", "is_masked"),
+    [
+        ({"classification": "3"}, {}, True),
+        ({"tags": ["PII.Name"]}, {}, True),
+        ({"customProperties": [{"property": "pii", "value": "yes"}]}, {}, True),
+        ({"classification": "restricted", "physicalName": "its_old_name"}, {}, True),
+        ({}, {"tags": ["pii:true"]}, True),
+        ({"tags": ["non-pii"], "customProperties": [{"property": "pii", "value": False}]}, {}, False),
+    ],
+)
+def test_ways_to_call_a_column_sensitive(sqlite, contract, on_column, on_object, is_masked):
+    table = sqlite.table("id integer, card text", ["null, 'CARD-222'"])
+    columns = [{"name": "id", "required": True}, {"name": "card", **on_column}]
+    results = run(contract({"name": table, "properties": columns, **on_object}), sqlite)
+    assert results[-1].verdict == "Failed"
+    assert ("CARD-222" not in results[-1].message) == is_masked
+
+
+@pytest.mark.parametrize(
+    ("rule", "says"),
+    [
+        ({"metric": "missingValues", "arguments": {"missingValue": ["x"]}}, "no argument 'missingValue'"),
+        ({"metric": "invalidValues", "arguments": {"validValues": [[1]]}}, "must be a list of single values"),
+        ({"metric": "duplicateValues", "arguments": {"properties": 5}}, "must be a list of single values"),
+        ({"metric": "nullValues", "mustBe": []}, "mustBe needs one number"),
+        ({"metric": "nullValues", "mustBeBetween": 5}, "mustBeBetween needs two numbers"),
+    ],
+)
+def test_a_misshapen_rule_is_an_error(sqlite, contract, rule, says):
+    column = {"name": "id", "quality": [{"mustBe": 0} | rule]}
+    result = run(contract({"name": sqlite.table("id integer", ["1"]), "properties": [column]}), sqlite)[-1]
+    assert result.verdict == "Error"
+    assert says in result.message
+
+
+def test_two_objects_of_one_name_and_a_measure(sqlite, contract, cli):
+    one, other = sqlite.table("a integer", ["1"]), sqlite.table("b integer", ["1"])
+    measure = {"name": "sum", "semanticType": "measure", "required": True}
+    path = contract(
+        {"name": "c", "physicalName": one, "properties": [{"name": "a", "required": True}, measure]},
+        {"name": "c", "physicalName": other, "properties": [{"name": "b"}]},
+    )
+    path.write_text(path.read_text().replace("true", "True"))
+    status, output = cli("run", path, "--connection", "contract=sqlite")
+    assert (status, "c.sum: a measure" in output) == (0, True)
+
+
+def test_convert_takes_a_server_and_prints_no_secret(contract, cli, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", "hunter's secret")
+    servers = [{"server": name, "schema": f"of_{name}"} for name in ("dev", "prod")]
+    path = contract({"name": "t", "properties": [{"name": "a"}]}, servers=servers)
+    assert "of_prod.t" in cli("convert", path, "--connection", "prod=any")[1]
+    rule = {"type": "sql", "query": "select count(*) from t where a = '${API_TOKEN}'", "mustBe": 0}
+    status, output = cli("convert", contract({"name": "t", "quality": [rule]}))
+    assert (status, "hunter" in output, "a secret's name" in output) == (2, False, True)

@@ -10,7 +10,7 @@ from decimal import Decimal
 from inspect import Signature, signature
 from typing import Any, TypeVar
 
-from cat_airflow.loaders.dbt.manifest import Manifest, Node, table_of
+from cat_airflow.loaders.dbt.manifest import Manifest, Node, is_a_table, table_of
 from cat_airflow.loaders.dbt.thresholds import Thresholds
 from cat_airflow.loaders.translation import Entry
 
@@ -46,7 +46,7 @@ class Tested:
 
     def other(self, written: Any) -> Node | None:
         node = self.manifest.referenced(self.test, written)
-        return node if node and node.get("relation_name") else None
+        return node if is_a_table(node) else None
 
 
 def known_as(package: str, name: str = "") -> Callable[[Known], Known]:

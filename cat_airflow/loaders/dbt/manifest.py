@@ -16,13 +16,15 @@ Node = dict[str, Any]
 _VERSIONS = range(7, 13)
 _REFERENCE = re.compile(r"\b(ref|source)\s*\((.*?)\)")
 _NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|\[([^]]+)]|([^."`[]+)')
+_PART = r'(?:"(?:[^"]|"")+"|`[^`]+`|\[[^]]+]|[\w$-]+)'
+_TABLE_NAME = re.compile(rf"{_PART}(?:\.{_PART})*")
 
 
 class Manifest:
     def __init__(self, path: Path) -> None:
         """Raises ``SuiteError`` for a file that is no manifest of a version that we know."""
         content = _read(path)
-        self.nodes: dict[str, Node] = {**content["nodes"], **content.get("sources", {})}
+        self.nodes: dict[str, Node] = {**content["nodes"], **(content.get("sources") or {})}
         self.unit_tests: int = len(content.get("unit_tests") or ())
         self._groups = {group["name"]: group for group in (content.get("groups") or {}).values()}
         #: The macros that something but dbt, an adapter and the two packages defines, less an adapter's prefix.
@@ -34,7 +36,7 @@ class Manifest:
 
     def enabled(self, resource_type: str) -> Iterator[Node]:
         for node in self.nodes.values():
-            if node["resource_type"] == resource_type and (node.get("config") or {}).get("enabled") is not False:
+            if node.get("resource_type") == resource_type and (node.get("config") or {}).get("enabled") is not False:
                 yield node
 
     def parents(self, test: Node) -> list[Node]:
@@ -75,6 +77,11 @@ def title(node: Node) -> str:
     """Return what a project calls a model or a source."""
     name = ".".join(filter(None, [node.get("source_name"), node["name"]]))
     return f"{name}.v{node['version']}" if node.get("version") else name
+
+
+def is_a_table(node: Node | None) -> bool:
+    """An ephemeral model has no relation, and that of an external source may be a file or a function."""
+    return bool(node and _TABLE_NAME.fullmatch(node.get("relation_name") or ""))
 
 
 def table_of(node: Node) -> str:

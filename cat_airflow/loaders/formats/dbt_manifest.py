@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from cat_airflow.loaders.dbt.generic_tests import KNOWN, Tested, fresh
-from cat_airflow.loaders.dbt.manifest import Manifest, Node, table_of, title
+from cat_airflow.loaders.dbt.manifest import Manifest, Node, is_a_table, table_of, title
 from cat_airflow.loaders.dbt.thresholds import Thresholds
 from cat_airflow.loaders.translation import Entry, TranslatingLoader, as_data, filled, list_unchecked
 from cat_airflow.message.words import plural
@@ -59,7 +59,7 @@ class ManifestLoader(TranslatingLoader):
 
     def _read_test(self, test: Node) -> None:
         model, thresholds = self._manifest.subject(test), Thresholds.of(test)
-        has_table = bool(model and model.get("relation_name"))
+        has_table = is_a_table(model)
         written = self._translated(Tested(self._manifest, test, model, thresholds)) if model and has_table else None
         entry = self._labels(test["name"], test, model) | as_data(written or _compiled(test, thresholds))
         if "No rows" in entry and not has_table:
@@ -99,8 +99,9 @@ class ManifestLoader(TranslatingLoader):
         warn_after, error_after = (_minutes(rules.get(name)) for name in ("warn_after", "error_after"))
         if warn_after is None and error_after is None:
             return
-        if not source.get("loaded_at_field") or source.get("loaded_at_query"):
-            self._unchecked[title(source)].append(f"the freshness of {title(source)}, which has no loaded_at_field")
+        if not (is_a_table(source) and source.get("loaded_at_field")) or source.get("loaded_at_query"):
+            what = f"the freshness of {title(source)}, which is no table with a loaded_at_field"
+            self._unchecked[title(source)].append(what)
             return
         check = fresh(source["loaded_at_field"], _age(warn_after if error_after is None else error_after))
         if error_after is None:

@@ -26,6 +26,7 @@ _UNITS = {
 }
 _MILD = ("info", "warn", "warning")
 _LONGEST_RULE = 120
+_FLAGS = {spell(str(flag)): flag for flag in (True, False) for spell in (str.lower, str.title, str.upper)}
 
 
 class ContractLoader(TranslatingLoader):
@@ -35,13 +36,14 @@ class ContractLoader(TranslatingLoader):
 
     def read(self) -> None:
         self._document = read_document(self.file, self.problems)
-        self._contract = as_values(self._document)
+        self._contract = as_values(self._document, flags=_FLAGS)
         for place, text, is_allowed in flaws_of(self._contract):
             (self.warn if is_allowed else self.complain)(self._node(place), text)
         if self.problems:
             return
         self._objects: list[Element] = self._contract.get("schema", [])
-        self._checks: dict[str, list[Entry]] = defaultdict(list)
+        #: By the identity of their object, since two objects may have one name.
+        self._checks: dict[int, list[Entry]] = defaultdict(list)
         self._unchecked: dict[str, list[str]] = defaultdict(list)
         self._server = self._choose_server()
         for table in self._objects:
@@ -51,7 +53,7 @@ class ContractLoader(TranslatingLoader):
         self.begin(
             filled({"Data source": str(self._server["server"]), "Owner": self._owner(), "Mask columns": self._masks()})
         )
-        tables = {at: self._entry(table) for at, table in enumerate(self._objects) if self._checks[table["name"]]}
+        tables = {at: self._entry(table) for at, table in enumerate(self._objects) if self._checks[id(table)]}
         for rule in list_unchecked(list(tables.values()), self._unchecked):
             self.warn(None, f"Not checked: {rule}.")
         for at, entry in tables.items():
@@ -88,7 +90,7 @@ class ContractLoader(TranslatingLoader):
         return table_name([self._schema, *parts] if self._schema and len(parts) == 1 else parts)
 
     def _entry(self, table: Element) -> Entry:
-        entry, checks = {"Name": table["name"]}, self._checks[table["name"]]
+        entry, checks = {"Name": table["name"]}, self._checks[id(table)]
         try:
             entry["Table"] = self._table_name(table)
         except UnrunnableError as error:
@@ -96,7 +98,12 @@ class ContractLoader(TranslatingLoader):
         return filled(entry | {"Tags": self._tags(table), "Checks": checks})
 
     def _read_object(self, table: Element) -> None:
-        columns = [each for each in table.get("properties", ()) if each.get("semanticType") != "measure"]
+        columns = []
+        for each in table.get("properties", ()):
+            if each.get("semanticType") == "measure":
+                self._unchecked[table["name"]].append(f"{table['name']}.{each['name']}: a measure, which is no column")
+            else:
+                columns.append(each)
         version = self._contract["apiVersion"]
         if columns:
             self._add_check(
@@ -112,7 +119,7 @@ class ContractLoader(TranslatingLoader):
             try:
                 self._read_property(table, column, physical_name(column))
             except UnrunnableError as error:
-                self._checks[table["name"]].append({"To do": str(error)})
+                self._checks[id(table)].append({"To do": str(error)})
         self._read_rules([table], None)
         for relationship in table.get("relationships", ()):
             self._read_relationship([table], relationship, self._resolve(relationship["from"], table))
@@ -194,7 +201,7 @@ class ContractLoader(TranslatingLoader):
         except UnrunnableError as error:
             check = {"To do": as_data(f"{'.'.join(each['name'] for each in around[:2] if 'name' in each)}: {error}")}
         tags = self._tags(*around) if any(element.get("tags") for element in around[1:]) else None
-        self._checks[around[0]["name"]].append(check | filled({**(labels or {}), "Tags": tags}))
+        self._checks[id(around[0])].append(check | filled({**(labels or {}), "Tags": tags}))
 
     def _tags(self, *elements: Element) -> list[str]:
         return list(dict.fromkeys(tag for element in (self._contract, *elements) for tag in element.get("tags", ())))
@@ -213,9 +220,11 @@ class ContractLoader(TranslatingLoader):
 
     def _sensitive_columns(self) -> Iterator[str]:
         for table in self._objects:
-            for column in filter(properties.is_sensitive, table.get("properties", ())):
-                # A variable that has no value here may have one where the test runs.
-                yield re.sub(r"\$\{.*?}", "*", column.get("physicalName") or column["name"])
+            for column in table.get("properties", ()):
+                if properties.is_marked(table) or properties.is_sensitive(column):
+                    # A variable that has no value here may have one where the test runs.
+                    for name in (column["name"], column.get("physicalName") or column["name"]):
+                        yield re.sub(r"\$\{.*?}", "*", name.strip('"`[]'))
 
 
 def _listed(references: str | list[str]) -> list[str]:
@@ -235,5 +244,8 @@ def _latency(level: Element, column: Element) -> Entry:
     age = Decimal(found[1]) * seconds
     zone = (column.get("logicalTypeOptions") or {}).get("defaultTimezone")
     return filled(
-        {"Fresh": {physical_name(column): f"{age:f}s" if age % 3600 else f"{age // 3600}h"}, "Time zone": zone}
+        {
+            "Fresh": {physical_name(column): f"{age:f}s" if age % 3600 else f"{age // 3600}h"},
+            "Time zone": with_variables(zone),
+        }
     )

@@ -1,5 +1,6 @@
 """What a contract says of one column, apart from its rules of quality."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -25,14 +26,19 @@ def kind_of(column: Element, version: str) -> str:
 
 def is_sensitive(column: Element) -> bool:
     """A classification can be any word, so only those that are known to be harmless leave a column in view."""
-    classification = "".join(filter(str.isalpha, column.get("classification", "").lower()))
-    marks = [
-        *column.get("tags", ()),
-        *(each["property"] for each in column.get("customProperties", ()) if str(each["value"]).lower() == "true"),
-    ]
+    classification = "".join(filter(str.isalnum, column.get("classification", "").lower()))
     inner = [*column.get("properties", ()), *([column["items"]] if "items" in column else ())]
-    is_marked = any(mark.lower() in ("pii", "sensitive") for mark in marks)
-    return classification not in _NOT_SENSITIVE or is_marked or any(map(is_sensitive, inner))
+    return classification not in _NOT_SENSITIVE or is_marked(column) or any(map(is_sensitive, inner))
+
+
+def is_marked(element: Element) -> bool:
+    """Tell whether a tag or a custom property calls it sensitive, as pii:true and PII.Name do, and non-pii does not."""
+    custom = [f"{each['property']} {each['value']}" for each in element.get("customProperties", ())]
+    for mark in [*element.get("tags", ()), *custom]:
+        words = set(re.findall(r"[a-z0-9]+", mark.lower()))
+        if words & {"pii", "sensitive"} and not words & {"false", "no", "non", "none", "not"}:
+            return True
+    return False
 
 
 def constraints(column: Element, name: str) -> Iterator[Callable[[], Entry]]:
@@ -41,7 +47,7 @@ def constraints(column: Element, name: str) -> Iterator[Callable[[], Entry]]:
     zone = {"Time zone": options["defaultTimezone"]} if "defaultTimezone" in options else {}
 
     def check(key: str, value: object, **more: object) -> Callable[[], Entry]:
-        return lambda: {key: {name: with_variables(as_typed(value))}, **more}
+        return lambda: {key: {name: with_variables(as_typed(value))}, **with_variables(more)}
 
     if column.get("required") or column.get("primaryKey"):
         yield partial(dict, {"Not null": [name]})

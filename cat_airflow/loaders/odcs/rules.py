@@ -10,6 +10,7 @@ from cat_airflow.loaders.odcs.variables import UnrunnableError, sql_with_variabl
 from cat_airflow.loaders.translation import Entry
 from cat_airflow.run.table.forms import as_typed
 from cat_airflow.spec.regex import portable
+from cat_airflow.spec.spelling import did_you_mean
 
 #: An object, a property or a rule, as the contract has it.
 Element = dict[str, Any]
@@ -17,6 +18,11 @@ Element = dict[str, Any]
 #: The standard's own two names in a query, and those that its examples and other tools use.
 _TABLE, _COLUMN = r"\$?\{(?:object|table|model)}", r"\$?\{(?:property|column|field)}"
 _NONE_ALLOWED = ("= 0", "<= 0", "< 1", "= 0%", "<= 0%")
+_ARGUMENTS = {
+    "missingValues": ("missingValues",),
+    "invalidValues": ("validValues", "pattern"),
+    "duplicateValues": ("properties",),
+}
 
 
 def physical_name(element: Element) -> str:
@@ -39,7 +45,7 @@ def check_of(rule: Element, table: Element, column: str | None, schema: str) -> 
         if unit != "rows":
             raise UnrunnableError("rowCount is a number of rows, and cannot be in percent.")
         return {"Measure": {"Of": "count(*)", "Is": condition}}
-    check = _counted(rule["metric"], with_variables(rule.get("arguments") or {}), table, column)
+    check = _counted(rule["metric"], _arguments(rule), table, column)
     return check if condition in _NONE_ALLOWED else {"Count": {"Breaking": check, "Is": condition}}
 
 
@@ -49,6 +55,17 @@ def searching(pattern: str) -> str:
         return portable(re.sub(r"\(\?<(\w+)>", "(", pattern), searches=True)
     except ValueError as error:
         raise UnrunnableError(f"The pattern cannot be used: {error}") from None
+
+
+def _arguments(rule: Element) -> Element:
+    known, arguments = _ARGUMENTS.get(rule["metric"], ()), with_variables(rule.get("arguments") or {})
+    for name, value in arguments.items():
+        if name not in known:
+            raise UnrunnableError(f"{rule['metric']} has no argument {name!r}.{did_you_mean(name, known)}")
+        items = value if isinstance(value, list) else [value]
+        if isinstance(value, list) == (name == "pattern") or any(isinstance(item, list | dict) for item in items):
+            raise UnrunnableError(f"{name} must be {'text' if name == 'pattern' else 'a list of single values'}.")
+    return dict(arguments)
 
 
 def _counted(metric: str, arguments: Element, table: Element, column: str | None) -> Entry:
@@ -66,7 +83,7 @@ def _counted(metric: str, arguments: Element, table: Element, column: str | None
         return {"Not null": [column]}
     if metric == "missingValues":
         return {"Forbidden values": {column: as_typed(arguments.get("missingValues", [None, ""]))}}
-    values, pattern = as_typed(arguments.get("validValues")), arguments.get("pattern", "")
+    values, pattern = as_typed(arguments.get("validValues")), as_typed(arguments.get("pattern")) or ""
     if not (values or pattern):
         raise UnrunnableError("invalidValues needs the argument validValues or pattern.")
     if not values:
@@ -93,6 +110,8 @@ def _condition(rule: Element, unit: str) -> str:
     for name, form in OPERATORS.items():
         if name in rule:
             limits = rule[name] if isinstance(rule[name], list) else [rule[name]]
+            if len(limits) != form.count("{"):
+                raise UnrunnableError(f"{name} needs {'two numbers' if 'Between' in name else 'one number'}.")
             choices.append(form.format(*(f"{_number(name, limit):f}{unit}" for limit in limits)).split(" or "))
     return " or ".join(" and ".join(terms) for terms in product(*choices))
 

@@ -41,7 +41,9 @@ def _filled(text: str, escaped: Callable[[str, str], str]) -> str:
         value = os.environ.get(name) or (os.environ.get(name) if default is None else default)
         if value is None:
             raise UnrunnableError(f"${{{name}}} has no value. Set the environment variable {name}.")
-        register_secret(value, name)
-        return escaped(text[: variable.start()], value)
+        written = escaped(text[: variable.start()], value)
+        for spelling in (value, written):
+            register_secret(spelling, name)
+        return written
 
     return _VARIABLE.sub(value_of, text)

@@ -16,7 +16,7 @@ from cat_airflow.engines.predicates import INSTANTS, NUMBERS, Field
 from cat_airflow.message.shown import shown_keys
 from cat_airflow.message.words import plural
 from cat_airflow.reading.columns import Column
-from cat_airflow.reading.syntax_tree import selected_columns
+from cat_airflow.reading.syntax_tree import as_plain_select
 from cat_airflow.reading.values import Row, Temporal, Value
 from cat_airflow.run.session import Query, Session
 from cat_airflow.run.storage import whole_file
@@ -40,7 +40,14 @@ class Repair:
     """The mending of a test's second table. Making one raises if there is no such table."""
 
     def __init__(self, test: QueryTest, query: Query, session: Session) -> None:
-        label = f"the table to repair, {'.'.join(test.repair_table)}"
+        name, select = ".".join(test.repair_table), as_plain_select(query.statement)
+        if not select or ".".join(select.table).casefold() != name.casefold():
+            raise CatTestError(
+                f"Repair path needs a second query that reads from {name} alone, under that name and with no join. "
+                "Otherwise the statements could change rows that were never compared."
+            )
+        label = f"the table to repair, {name}"
+        self._select = select
         self._test = test
         self._query = query
         self._table = Table(session, query.database, test.repair_table, label, policy_is_intended=True)
@@ -51,6 +58,8 @@ class Repair:
         assert self._test.repair_path
         fields = self._fields([columns[at] for at in outcome.layout.positions[1]])
         self._refuse_repeats(outcome)
+        if outcome.tally.found and not self._select.is_whole:
+            self._refuse_repeats_outside([fields[at] for at in outcome.layout.key])
         with whole_file(self._test.repair_path) as script, ExitStack() as stack:
             parts = {kind: stack.enter_context(tempfile.TemporaryFile(prefix="cat-airflow-")) for kind in _IN_TURN}
             for found in outcome.tally.kept():
@@ -63,7 +72,7 @@ class Repair:
 
     def _fields(self, columns: Sequence[Column]) -> list[Field]:
         """Return the table's column behind each of the query's, with the type that it was declared with."""
-        origins, table = selected_columns(self._query.statement), self._table
+        origins, table = self._select.columns, self._table
         fields = []
         for column in columns:
             origin = origins.get(column.name.casefold(), column.name if "*" in origins else None)
@@ -85,6 +94,16 @@ class Repair:
                     f"The sets have {plural(outcome.tally.found, 'difference')}, but Repair path is refused: the "
                     f"{side} set has a repeated key{example}, so a statement could not tell its row from another."
                 )
+
+    def _refuse_repeats_outside(self, key: Sequence[Field]) -> None:
+        """A statement finds its row by the key, and knows nothing of the query's condition."""
+        table, names = self._table, ", ".join(field.sql for field in key)
+        repeats = f"select 1 as cat_one from {table.sql} group by {names} having {table.dialect.count_all} > 1"
+        if table.ask(table.dialect.limited(repeats, 1)):
+            raise CatTestError(
+                "The sets differ, but Repair path is refused: the key repeats among rows of the table that the second "
+                "query leaves out, so a statement could change those too. Add the columns of its condition to the key."
+            )
 
     def _statement(self, found: Difference, fields: Sequence[Field], key: Sequence[int]) -> str:
         changes, table = self._changes, self._table.sql

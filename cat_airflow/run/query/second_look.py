@@ -50,7 +50,8 @@ class SecondLook:
     def outcome(self, keep: float) -> tuple[Outcome, Settling]:
         """Return the differences that last, of which the tally keeps so many, and what became of the others."""
         first_look, test = self._first_look, self._test
-        if not (first_look.tally.keeps_all and could_be_lag(first_look.tally.found, max(first_look.rows))):
+        rows = max(first_look.rows) * (test.partitions or 1)  # All that lags may lie in the newest range.
+        if not (first_look.tally.keeps_all and could_be_lag(first_look.tally.found, rows)):
             return first_look, Settling(was_skipped=True)
         suspects = {}
         for name, differences in self._by_key(first_look.tally.kept()):

@@ -52,6 +52,8 @@ class OrphanSearch:
         self._subject = subject
         self._child = subject.table
         is_exact = subject.table.predicates.is_exact
+        if subject.test.allowed_lag and not is_exact:
+            raise CatTestError("Allowed lag follows each value exactly, so it does not go with Collation: engine.")
         self._parent = parent if is_exact else parent.by_its_collation()
         self._parents = Rows(self._parent, (bracketed(check.to_where),) if check.to_where else ())
         self._is_elsewhere = bool(check.conn_id)
@@ -80,7 +82,6 @@ class OrphanSearch:
         return self._after_the_lag(seen, lag) if lag and seen.offending else seen
 
     def _first_look(self) -> Seen:
-
         try:
             if not (reason := self._why_not_joined):
                 return self._in_the_database()
@@ -133,7 +134,6 @@ class OrphanSearch:
     @contextmanager
     def _streamed(self, children: Rows, parents: Rows, counts: "_Counts") -> Iterator[Iterator[Row]]:
         """Give each value of these children that none of these parents has, with its number of rows."""
-
         session = self._child.session
         try:
             values = children.grouped(self._columns)
@@ -170,22 +170,37 @@ class OrphanSearch:
         return replace(seen, summary=f"{seen.summary} {settled}".strip())
 
     def _look_again(self, suspects: dict[Hashable, Suspect]) -> Iterator[tuple[Hashable, Suspect, Row]]:
-
-        rows: Counter[Row] = Counter()
-        batches = [
-            set(some) for some in in_parts((key for each in suspects.values() for key in each.keys), KEYS_AT_ONCE)
-        ]
-        tables = [(self._subject.rows, self._columns), (self._parents, self._to)]
-        filters = [[key_filter(each.table.predicates, fields, keys) for each, fields in tables] for keys in batches]
-        if not all(map(all, filters)):  # Each batch would read a whole table.
-            batches, filters = [set().union(*batches)], [["1 = 1"] * 2]
-        for keys, (of_children, of_parents) in zip(batches, filters, strict=True):
-            with self._streamed(tables[0][0].where(of_children), tables[1][0].where(of_parents), _Counts()) as found:
-                for row in found:
-                    if row[:-1] in keys:
-                        rows[row[:-1]] += int(row[-1])
+        keys = [key for each in suspects.values() for key in each.keys]
+        rows = self._still_missing_by_filter(keys)
+        if rows is None:
+            rows = self._still_missing(set(keys), self._subject.rows, self._parents)
         for value, count in rows.items():
             yield value, suspects[value], (*value, count)
+
+    def _still_missing_by_filter(self, keys: Sequence[Row]) -> Counter[Row] | None:
+        """Return ``None`` if no filter finds these values in both tables."""
+        rows: Counter[Row] = Counter()
+        for some in in_parts(keys, KEYS_AT_ONCE):
+            of_children = key_filter(self._child.predicates, self._columns, some)
+            of_parents = key_filter(self._parent.predicates, self._to, some)
+            if not (of_children and of_parents):
+                return None
+            children, parents = self._subject.rows.where(of_children), self._parents.where(of_parents)
+            try:
+                rows += self._still_missing(set(some), children, parents)
+            except SourceError as error:  # Such as text that the column's character set does not have
+                if not error.blames_query:
+                    raise
+                return None
+        return rows
+
+    def _still_missing(self, keys: set[Row], children: Rows, parents: Rows) -> Counter[Row]:
+        rows: Counter[Row] = Counter()
+        with self._streamed(children, parents, _Counts()) as found:
+            for row in found:
+                if row[:-1] in keys:
+                    rows[row[:-1]] += int(row[-1])
+        return rows
 
 
 class _Counts:
@@ -197,7 +212,6 @@ class _Counts:
         self.are_of_values = True
 
     def of_all(self, children: RowSet) -> Iterator[Batch]:
-
         for batch in children.batches:
             self.rows += sum(map(int, to_values(batch.columns[-1], children.columns[-1])))
             yield batch

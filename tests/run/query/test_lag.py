@@ -170,6 +170,16 @@ def test_references(engine, sqlite, meanwhile, elsewhere):
     assert run().passed
 
 
+def test_references_whose_values_no_filter_takes(mysql, meanwhile):
+    parent = mysql.table("id varchar(9) character set latin1", ["'a'"])
+    child = mysql.table("id varchar(9) character set utf8mb4", ["'a'", "'Łódź'"])
+    check = {"references": {"columns": "id", "table": parent}, "allowed_lag": "1m"}
+    meanwhile()
+    exact, loose = checks.check([check, check | {"collation": "engine"}], conn_id="mysql", table=child)
+    assert (exact.verdict, exact.differences, loose.verdict) == ("Failed", 1, "Error")
+    assert "does not go with Collation: engine" in loose.message
+
+
 def test_what_cannot_lag_is_refused(sqlite):
     sets = {"conn_id": "sqlite", "query": "select 1 as id", "second_query": "select 1", "expectation": "sets match"}
     with pytest.raises(ValueError, match="allowed_lag: needs a test of two sets, with a key"):

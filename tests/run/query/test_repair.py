@@ -117,3 +117,49 @@ def test_reconcile_has_flags_for_all_of_it(cli, postgres, mysql, tmp_path, monke
     assert (status, "1 changed" in output) == (1, True)
     mysql.execute(*(tmp_path / f"mend.{source}.sql").read_text().splitlines()[1:])
     assert cli(*command)[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("query", "says"),
+    [
+        ("select id, v from {0} where tenant = 1", "the key repeats among rows of the table that the second query"),
+        ("select id, v from (select id + 1 as id, v from {0} where tenant = 1) x", "alone, under that name"),
+        ("select a.id, b.v from {0} a join {0} b on a.id = b.id and a.tenant < b.tenant", "alone, under that name"),
+        ("select oid::integer as id, 1 as v from pg_catalog.pg_am", "alone, under that name"),
+    ],
+)
+def test_rows_that_were_not_compared_are_never_touched(postgres, sqlite, mend, query, says):
+    source = sqlite.table("id integer, v integer", ["2, 5"])
+    copy = postgres.table("tenant integer, id integer, v integer", ["1, 1, 0", "2, 1, 0"])
+    result, statements = mend(sqlite, source, postgres, copy, query)
+    assert (result.verdict, statements) == ("Error", None)
+    assert says in result.message
+
+
+def test_a_part_of_a_table_whose_key_is_unique(engine, sqlite, mend):
+    source, copy = sqlite.table(COLUMNS, ["2, 'new', 1"]), engine.table(COLUMNS, ["1, 'old', 1", "2, 'old', 1"])
+    engine.execute(*mend(sqlite, source, engine, copy, "select c.* from {} c where c.id > 1")[1])
+    assert rows_of(engine, copy) == [(1, "old", 1), (2, "new", 1)]
+
+
+def test_columns_that_fill_themselves(server, duckdb, mend):
+    source = duckdb.table("id integer, at_ timestamp, v integer", ["1, '2020-01-01', 1", "2, '2020-01-01', 2"])
+    own = {
+        "postgres": "id integer generated always as identity, at_ timestamp default '2020-01-01', v integer",
+        "mysql": "id serial, at_ timestamp default '2020-01-01' on update current_timestamp, v integer",
+    }
+    copy = server.table(own[server.name], ["default, default, 0"])
+    server.execute(*mend(duckdb, source, server, copy)[1])
+    assert rows_of(server, copy) == rows_of(duckdb, source)
+
+
+@pytest.mark.parametrize(
+    ("wide", "narrow", "value"), [("text[]", "varchar(3)[]", "'{abcdef}'"), ("bit(5)", "bit(3)", "'10101'")]
+)
+def test_a_value_that_is_too_long_is_not_cut(postgres, mend, wide, narrow, value):
+    source, copy = (
+        postgres.table(f"id integer, v {wide}", [f"1, {value}"]),
+        postgres.table(f"id integer, v {narrow}", []),
+    )
+    with pytest.raises(Exception, match=r"too long|does not match"):
+        postgres.execute(*mend(postgres, source, postgres, copy)[1])

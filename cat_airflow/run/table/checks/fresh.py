@@ -68,7 +68,7 @@ class Fresh(ColumnCheck):
 
     @pydantic.model_validator(mode="after")
     def _refuse_what_does_not_mix(self) -> Self:
-        if (self.warn_after and self.per) or (self.future_counts and self.as_of):
+        if (self.warn_after is not None and self.per) or (self.future_counts and self.as_of):
             raise ValueError("Warn after does not go with Per, nor Future counts with As of.")
         return self
 
@@ -127,8 +127,8 @@ class Fresh(ColumnCheck):
 
         age = max(latest.age_at(at), 0)
         is_stale, limit = age > most, rough_duration(most)
-        is_aging = bool(self.warn_after and not is_stale and age > self.warn_after.total_seconds())
-        if self.warn_after and is_aging:
+        is_aging = self.warn_after is not None and self.warn_after.total_seconds() < age <= most
+        if self.warn_after is not None and is_aging:
             passed_over = f" More than {rough_duration(self.warn_after.total_seconds())} is a warning.{passed_over}"
         start = f"The newest {self.column} is"
         if self.as_of:

@@ -81,7 +81,7 @@ class Measure(Check):
         return self._claim_about(" ".join(self.of.split()) or "the query's value")
 
     def _claim_about(self, name: str) -> str:
-        rule = "in range" if self.between else "usual" if self.equals is None else "as expected"
+        rule = "in range" if self.between else "as expected" if self.usual is None else "usual"
         return f"{name}{per_words(self.per)} is {rule}"
 
     def plan(self, subject: "Subject") -> Plan:
