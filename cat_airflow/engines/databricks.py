@@ -12,7 +12,7 @@ from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
-from cat_airflow.engines.predicates import Predicates
+from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
 from cat_airflow.reading.source import Convert, Source, unpadded
@@ -107,6 +107,10 @@ class DatabricksForms(CommonForms):
     text = "cast(cast({0} as binary) as string)"
     hexadecimal = "lower(hex({0}))"
     digest = "cast(conv(substr(sha2({0}, 256), 1, 15), 16, 10) as bigint)"
+
+    def plain_text(self, field: Field) -> str:
+        text = super().plain_text(field)
+        return f"rtrim({text})" if self.dialect.bare_type(field.type_name) == "char" else text
 
 
 class DatabricksChanges(Changes):

@@ -24,6 +24,7 @@ from cat_airflow.reading.source import NO_RESULT, Source, unpadded
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Bits, Json, Members, Value
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.in_parts import in_parts
 from cat_airflow.spec.spelling import squash
 
 
@@ -349,6 +350,9 @@ class PostgresPredicates(Predicates):
         return f"{field.sql}::numeric" if field.type_name == "money" else super().comparable(field)
 
 
+_MOST_ARGUMENTS = 100
+
+
 class PostgresForms(CommonForms):
     printed = double = single = "{0}::text"
     trimmed = "{0}"  # It prints a time without such zeros.
@@ -362,6 +366,11 @@ class PostgresForms(CommonForms):
     def plain_text(self, field: Field) -> str:
         """Two columns' collations may not mix."""
         return f'{PostgresPredicates(self.dialect).text(field)}::text collate "C"'
+
+    def join(self, texts: Sequence[str]) -> str:
+        """It is quicker than ||, and passes over NULL. No form here is NULL for a value."""
+        parts = [f"concat({', '.join(some)})" for some in in_parts(texts, _MOST_ARGUMENTS)]
+        return super().join(parts)
 
 
 #: A cast to these types would cut what is too long, where an assignment raises.

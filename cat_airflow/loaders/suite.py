@@ -71,6 +71,8 @@ class Suite:
     #: The entries under Output, as they are written. The sinks read them.
     outputs: list[Any] = field(default_factory=list)
     threads: int | None = None
+    #: How many tests one process runs at once, in a format that has no way to say so. It holds back no tasks.
+    usual_threads: int | None = None
     #: For a file of another tool: the same tests, as a suite file would hold them.
     translation: dict[str, Any] | None = None
     warnings: list[Problem] = field(default_factory=list)

@@ -24,6 +24,7 @@ from cat_airflow.spec.result import Labels
 #: A test, a table or a check, under the keys that the docs use.
 Entry = dict[str, Any]
 
+_THREADS = 4
 _TEMPLATE_MARK = re.compile(r"\{(?=[{%#])|%(?=[A-Z][A-Z0-9_]+%)")
 
 
@@ -86,6 +87,7 @@ class TranslatingLoader(Loader):
 
     def begin(self, defaults: Entry) -> None:
         self.suite.translation = {"Defaults": defaults}
+        self.suite.usual_threads = _THREADS
         self.suite.defaults.append(Layer(keys.DEFAULTS.read(defaults)[0], is_default=True))
 
     def add_table(self, entry: Entry, node: Any = None, *, at_once: bool = True) -> None:

@@ -40,7 +40,7 @@ class SuiteRun:
     def run(self) -> list[Result]:
         """Run the suites one after another. Raises ``SuiteError`` if the filter leaves nothing."""
         for suite in map(self._open_suite, self._sinks):
-            threads = self._threads or suite.suite.threads
+            threads = self._threads or suite.suite.threads or suite.suite.usual_threads
             prepare = partial(self._prepare, suite.suite) if self._prepare else unchanged
             new_session = partial(self._session, suite)
             executor = Executor(

@@ -16,6 +16,7 @@
 #   nested:   pairs of equal values with parts, on the engine and on DuckDB, and a value that differs from both
 #   odd_name: the end of a table's name, with the most awkward characters that the engine takes
 #   view:     the kind that the catalog gives a view, or null if it lists none
+#   digest:   for an emulator that lacks a function of the engine's hash of a row: the same hash in its own words
 #   cannot:   for an emulator, whose entry adds to its engine's: the tests that it cannot show, each with the reason
 defaults:
   odd_name: " it's"
@@ -140,6 +141,7 @@ fakesnow:
   odd_name: " odd"
   view: null
   many: 30000
+  digest: cast('0x' || substr(sha2({0}, 256), 1, 15) as bigint)
   cannot:
     test_flat_memory: it sends a result in one piece
     test_a_timeout_cancels_the_query: it cancels nothing

@@ -59,9 +59,11 @@ def opened(request):
 
 
 @pytest.fixture
-def target(opened, caplog, request):
+def target(opened, caplog, request, monkeypatch):
     if reason := opened.facts["cannot"].get(request.node.originalname):
         pytest.skip(f"{opened.name} cannot show it: {reason}.")
+    if digest := opened.facts.get("digest"):
+        monkeypatch.setattr(opened.engine.common_forms, "digest", digest)
     caplog.set_level("INFO", "cat_airflow")
     yield opened
     opened.clean_up()

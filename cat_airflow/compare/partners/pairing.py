@@ -34,9 +34,10 @@ class Pairs:
 
     def __init__(self, chunks: Sequence[Chunk], rules: Rules) -> None:
         self.chunks = chunks
-        if np.array_equal(chunks[0].hashes, chunks[1].hashes):
-            self.indices: Sequence[Indices] = [np.arange(len(chunks[0]))] * 2
-            self.paired = chunks
+        both = min(map(len, chunks))
+        if np.array_equal(chunks[0].hashes[:both], chunks[1].hashes[:both]):
+            self.indices: Sequence[Indices] = [np.arange(both)] * 2
+            self.paired = [chunk.cut(0, both) for chunk in chunks]
         else:
             self.indices = _by_hash_and_occurrence(chunks[0].hashes, chunks[1].hashes)
             self.paired = [chunk.take(indices) for chunk, indices in zip(chunks, self.indices, strict=True)]

@@ -22,6 +22,8 @@ Indices: TypeAlias = NDArray[np.int64]
 NO_FORM = (pa.ArrowInvalid, pa.ArrowNotImplementedError)
 #: One less than Arrow's decimals hold, so that two can be subtracted.
 _DIGITS = 37
+#: A double keeps so many digits, also through one multiplication.
+_DOUBLE_DIGITS = 15
 _PLAIN_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$"
 _PLAIN_MOMENT = r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,6})?(\+00(:00)?)?)?$"
 
@@ -133,7 +135,18 @@ def decimals(*sides: Cells, at_least: int = 0) -> list[pa.Array]:
     scale = max(at_least, *(places for _, places in sizes))
     if max(whole for whole, _ in sizes) + scale > _DIGITS:
         raise pa.ArrowInvalid("too many digits")
-    return [array.cast(pa.decimal128(_DIGITS, scale)) for array in arrays]
+    converted = []
+    for array, (whole, _) in zip(arrays, sizes, strict=True):
+        is_short = array.type == pa.string() and whole + scale <= _DOUBLE_DIGITS and not array.null_count
+        converted.append(_by_doubles(array, scale) if is_short else array.cast(pa.decimal128(_DIGITS, scale)))
+    return converted
+
+
+def _by_doubles(texts: pa.Array, scale: int) -> pa.Array:
+    """Arrow reads a double several times as fast as a decimal, and for so few digits that is exact."""
+    units = np.rint(as_numpy(texts.cast(pa.float64())) * 10.0**scale).astype(np.int64)
+    words = np.column_stack([units, units >> 63])  # The low and the high half of 128 bits
+    return pa.Array.from_buffers(pa.decimal128(_DIGITS, scale), len(units), [None, pa.py_buffer(words)])
 
 
 def decimal_scalar(number: Decimal, like: pa.Array) -> pa.Scalar:

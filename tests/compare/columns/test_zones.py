@@ -58,8 +58,8 @@ def test_mysql_s_timestamp_is_an_instant_already(mysql):
     assert compare(mysql, query, mysql, query, first_time_zone="Asia/Tokyo").passed
 
 
-def test_ranges_of_local_time_are_refused(postgres):
+def test_local_time_is_not_cut_into_ranges(postgres):
     query = on_the_clock(postgres, "UTC")
     options = {"conn_id": "postgres", "query": query, "second_query": query, "first_time_zone": "Asia/Tokyo"}
-    _, result = in_ranges(2, **options, expectation="sets match", key="seen")
-    assert (result.verdict, "time zone" in result.message) == ("Error", True)
+    ranges, result = in_ranges(2, **options, expectation="sets match", key="seen")
+    assert (ranges, result.verdict) == ([[None, None]], "Failed")

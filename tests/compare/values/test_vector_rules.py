@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from cat_airflow.compare.summary.patterns import narrow
 from cat_airflow.compare.summary.vector_patterns import narrow_all
-from cat_airflow.compare.values.cells import Cells
+from cat_airflow.compare.values.cells import Cells, decimals
 from cat_airflow.compare.values.equality import Tolerance, ValueRule
 from cat_airflow.compare.values.hashing import _hash_of, hash_cells
 from cat_airflow.compare.values.vector_equality import differing_cells
@@ -169,3 +169,11 @@ def test_lines_keep_every_character():
         ['"', "\\N", "\t\n\\", " "],
     ]
     assert LineParser(1)(b"\n\\N\n\n").column(0).to_pylist() == ["", None, ""]
+
+
+@seeded
+@given(st.lists(st.integers(-(10**15), 10**15), min_size=1, max_size=20), st.integers(0, 14), st.integers(0, 3))
+def test_printed_decimals_are_read_exactly(units, places, more):
+    numbers = [Decimal(each).scaleb(-places) for each in units]
+    printed = Cells(pa.array([f"{each:f}" for each in numbers]), Column("", parse=parse.decimal))
+    assert decimals(printed, at_least=places + more)[0].to_pylist() == numbers
