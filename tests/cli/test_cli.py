@@ -161,6 +161,7 @@ def test_an_interrupt_cancels_the_query(suite, postgres, how):
     eventually(lambda: not postgres.sessions(), 5)
 
 
+@pytest.mark.slow
 def test_it_needs_no_airflow_home_or_database(suite, sqlite, tmp_path):
     home = tmp_path / "home"
     home.mkdir()

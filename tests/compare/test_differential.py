@@ -192,10 +192,7 @@ def try_one(seed, engines, folder, monkeypatch):
                 assert rows == left[side] if side in NEEDS_PARTNER[expectation] else rows <= left[side], case
 
 
-PAIRS = [
-    pair if pair == ("sqlite", "duckdb") else pytest.param(pair, marks=pytest.mark.slow)
-    for pair in product(ENGINES, repeat=2)
-]
+PAIRS = [pytest.param(pair, marks=pytest.mark.slow) for pair in product(ENGINES, repeat=2)]
 
 
 @pytest.mark.parametrize("names", PAIRS, ids="-".join)

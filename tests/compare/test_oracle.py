@@ -9,7 +9,7 @@ import pytest
 from cat_airflow.compare.rows import spill
 from tests.support.lists import check, marked
 
-SEEDS = range(12)
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))]
 CASES_PER_SEED = 150
 BUDGETS = [pytest.param(spill.BUDGET, id="in memory"), pytest.param(3000, id="spilled", marks=pytest.mark.slow)]
 NEEDS_PARTNER = {"sets match": (1, 2), "contains": (2,), "second contains first": (1,)}

@@ -16,7 +16,7 @@ from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.engine import Can
 from cat_airflow.run.query.side import Side
 from cat_airflow.run.session import Query, Session
-from tests.support import checks, engines, eventually, targets
+from tests.support import checks, eventually, targets
 from tests.support.engines import compare
 from tests.support.proxy import cutting_proxy
 from tests.support.running import in_ranges, run_in
@@ -46,7 +46,8 @@ FAMILIES = {
 FLOATS = ("double", "single")
 AWKWARD = "o'clock %s ? \\ \"`] --"
 NAMES = [
-    *engines.NAMES,
+    "postgres",
+    *(pytest.param(name, marks=pytest.mark.slow) for name in ("mysql", "sqlite", "duckdb")),
     *(pytest.param(name, marks=pytest.mark.slow) for name in ("mysql84", "mysql9", "pgbouncer", "clickhouse", "trino")),
     *(pytest.param(name, marks=pytest.mark.warehouses) for name in ("redshift_driver", *targets.EMULATORS)),
 ]

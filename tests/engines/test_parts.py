@@ -39,6 +39,7 @@ def line_item(postgres):
 
 
 @pytest.mark.parametrize(("one", "value", "other", "equal", "unequal"), CASES, ids=[case[1] for case in CASES])
+@pytest.mark.slow
 def test_part_by_part(request, one, value, other, equal, unequal):
     one, other = map(request.getfixturevalue, (one, other))
     for options in ({}, {"sort_data": True}, {"sort_data": True, "pushdown": True}):

@@ -29,6 +29,7 @@ def conn_id(request, mysql, connect):
     ("then", "says"),
     [("signal sqlstate '45000' set message_text = 'load broke'", "load broke"), ("select 2", "more than one result")],
 )
+@pytest.mark.slow
 def test_what_follows_a_procedure_s_first_result(mysql, conn_id, expectation, first, then, says):
     result = run_test(
         expectation=expectation, conn_id=conn_id, query=procedure(mysql, f"() begin {first}; {then}; end")

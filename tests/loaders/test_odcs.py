@@ -62,6 +62,7 @@ CONSTRAINTS = [
 ]
 
 
+@pytest.mark.slow
 def test_each_constraint_of_a_property(engine, table, contract):
     objects = []
     for at, (column, _) in enumerate(CONSTRAINTS):

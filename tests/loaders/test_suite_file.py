@@ -154,6 +154,7 @@ def test_the_shipped_schema_is_current():
     assert len(schema()["definitions"]["test"]["properties"]) > len(OPTIONS)
 
 
+@pytest.mark.slow
 def test_the_schema_takes_our_suites_and_refuses_a_typo():
     files = [*ROOT.glob("dags/**/*.cat.yaml"), *ROOT.glob("tests/**/*.cat.yaml")]
     assert files

@@ -267,6 +267,7 @@ def test_a_table_that_is_too_wide_becomes_blocks():
 
 
 @pytest.mark.parametrize(("columns", "length"), [(2, 40_000), (600, 30)])
+@pytest.mark.slow
 def test_a_result_keeps_to_its_bound_however_long_or_wide_the_rows(columns, length):
     first, second = ([(at, *[f"{at}{letter * length}"] * columns) for at in range(50)] for letter in "ab")
     names = " ".join(f"c{at}" for at in range(columns + 1))

@@ -67,6 +67,7 @@ def test_a_second_try_stores_nothing_twice(suite, target):
     assert stored(target) == [("[].[].[].[a]", "Error", 0)]
 
 
+@pytest.mark.slow
 def test_a_locked_table_does_not_hold_the_run_past_its_timeout(cli, suite, target):
     path = suite(SUITE.replace("Suite: Night", "Timeout: 2") % (target.name, "Table: results"))
     lock = {"postgres": "begin; lock results", "mysql": "lock tables results write", "sqlite": "begin exclusive"}

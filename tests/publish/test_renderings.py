@@ -17,6 +17,7 @@ def large(name="big"):
 
 @pytest.mark.parametrize("failures", [1, 3, 8, 300])
 @pytest.mark.parametrize("word", ["plain", "&<`数😀" * 300])
+@pytest.mark.slow
 def test_slack_s_size_limits(failures, word):
     about = {"labels": Labels(description=word, owner=word), "origins": [word, word], "dag_id": word, "run_id": word}
     results = [large(word).model_copy(update=about)] * failures

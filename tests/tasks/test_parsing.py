@@ -12,6 +12,7 @@ from cat_airflow import CatPartitionedTest, CatTaskGroup, CatTestOperator, CatTe
 from cat_airflow.tasks.compat import Asset
 from cat_airflow.tasks.triggers import CatTestTrigger
 from tests.support import ROOT
+from tests.support.manifests import manifest
 
 GOOD = {"task_id": "copied", "expectation": "sets match", "conn_id": "a", "query": "x", "second_query": "y"}
 
@@ -152,3 +153,12 @@ def test_only_the_verdict_of_partitions_has_the_outlets(dag):
 def test_braces_as_data_are_told_about_raw(query):
     with pytest.raises(RuntimeError, match=r"between \{% raw %\} and"):
         CatTestOperator(**GOOD).render_template(query, {})
+
+
+def test_a_manifest_has_a_task_for_each_model_and_a_contract_for_each_object(tmp_path):
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest(models=2)))
+    objects = [{"name": name, "properties": [{"name": "id", "required": True}]} for name in ("orders", "lines")]
+    head = {"apiVersion": "v3.2.0", "kind": "DataContract", "id": "shop", "version": "1.0.0"}
+    (tmp_path / "shop.odcs.yaml").write_text(json.dumps(head | {"schema": objects}))
+    assert list(CatTaskGroup("dbt", path=tmp_path / "manifest.json").children) == ["dbt.m0", "dbt.m1"]
+    assert list(CatTaskGroup("odcs", path=tmp_path / "shop.odcs.yaml").children) == ["odcs.orders", "odcs.lines"]

@@ -57,6 +57,7 @@ def write_twelve_days():
         history.record([entry(day, name=f"t{at}") for at in range(9)])
 
 
+@pytest.mark.slow
 def test_many_workers_make_the_tables_and_write_at_once(database):
     script = f"import runpy; runpy.run_path({__file__!r})['write_twelve_days']()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

@@ -81,6 +81,7 @@ def test_parts_of_rows_of_one_key_are_not_mixed(postgres, duckdb):
 
 
 @pytest.mark.parametrize("rows", [3_000, 60_000])
+@pytest.mark.slow
 def test_totals_say_where_the_rows_differ_as_streaming_does(postgres, other, rows):
     cells = "i, case when i % 100 = 0 then 'EU' when i % 100 = 1 then 'eu' else 'US' end as region"
     first, second = postgres.series(rows, cells), f"{other.series(rows - 40, cells)} where i % 200 <> 0 or i > 2000"

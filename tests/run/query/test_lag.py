@@ -107,6 +107,7 @@ UUID = "0a1b2c3d-0000-4000-8000-00000000beef"
         ("timestamptz", "timestamp", "'2031-03-04 01:00+00'", "'2031-03-04 10:00:00'", {"second_time_zone": "Japan"}),
     ],
 )
+@pytest.mark.slow
 def test_a_key_of_any_type_is_found_again(engine, postgres, meanwhile, first_type, second_type, first, second, options):
     """If it were found on neither side, it would seem to have been deleted from both."""
     second_type = second_type.replace("timestamp", "datetime") if engine.name == "mysql" else second_type
@@ -121,6 +122,7 @@ def test_a_key_of_any_type_is_found_again(engine, postgres, meanwhile, first_typ
         assert (result.verdict, result.totals.changed) == (verdict, 1 - value), result.message
 
 
+@pytest.mark.slow
 def test_only_the_keys_that_differ_are_read_again(postgres, meanwhile):
     tables = [postgres.table("a integer, b text, v integer, primary key (a, b)", []) for _ in range(2)]
     for table, cell in zip(tables, ("0", "(i % 40 = 0)::int"), strict=True):

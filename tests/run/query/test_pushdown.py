@@ -130,6 +130,7 @@ def in_ranges(partitions, **options):
         ("date", ["null", "'2031-01-01'", "'2031-01-02'", "'2031-01-09'", "'2031-02-01'"]),
     ],
 )
+@pytest.mark.slow
 def test_no_row_falls_between_ranges(engine, postgres, key_type, keys):
     if (engine.name, key_type) == ("sqlite", "date"):
         key_type, keys = "real", ["null", "-1e30", "0.1", "1", "2", "3", "1e15"]
@@ -153,6 +154,7 @@ SKEWED_KEYS = {
 
 
 @pytest.mark.parametrize("kind", SKEWED_KEYS)
+@pytest.mark.slow
 def test_ranges_of_any_key_are_of_equal_size(engine, postgres, kind):
     *types, key_of = SKEWED_KEYS[kind]
     keys = [[repr(cell) for cell in key_of(number)] for number in range(400)] + [["null"] * len(types[0])]
@@ -167,6 +169,7 @@ def test_ranges_of_any_key_are_of_equal_size(engine, postgres, kind):
     assert sorted(each.second_rows for each in found) == [100, 100, 100, 101]
 
 
+@pytest.mark.slow
 def test_a_large_table_is_cut_by_a_sample(engine):
     query = engine.series(50_000, "i * (i / 2) as id")
     _, found = running.ranges_of(

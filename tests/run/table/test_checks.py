@@ -300,6 +300,7 @@ def test_a_released_suite_keeps_its_own_tables(suite, data, query):
 
 
 @pytest.mark.parametrize("flags", [[], ["--profile"]])
+@pytest.mark.slow
 def test_init_prints_a_suite_that_passes(engine, cli, suite, flags):
     parent = engine.table("id integer primary key, code varchar(9) not null unique", ["1, 'a'", "2, 'b'"])
     recent = f"{datetime.now(UTC) - timedelta(hours=1):%Y-%m-%d %H:%M:%S}"
@@ -330,6 +331,7 @@ PIECES = [*"ab.|*+?()^$-", "[^a]", r"[\Wb]", r"\d", r"\S", "{2}", "{,2}", r"\.",
 
 @settings(max_examples=400, deadline=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=6).map("".join))
+@pytest.mark.slow
 def test_a_rewritten_pattern_means_the_same(pattern):
     try:
         rewritten = portable(pattern)

@@ -84,6 +84,7 @@ def test_what_is_withheld_stays_so(tmp_path, privacy, incident):
 
 @pytest.mark.parametrize("days", [24, 56])
 @pytest.mark.parametrize("incident", [half, IN_CENTS, RENAMED])
+@pytest.mark.slow
 def test_an_incident_is_not_usual_after_a_week(tmp_path, incident, days):
     by_day = orders(days + 7)
     for day in list(by_day)[-8:]:
@@ -93,6 +94,7 @@ def test_an_incident_is_not_usual_after_a_week(tmp_path, incident, days):
 
 @pytest.mark.parametrize("incident", [half, IN_CENTS, RENAMED])
 @pytest.mark.parametrize("days", [1, 7, 14])
+@pytest.mark.slow
 def test_good_data_passes_after_an_incident(tmp_path, incident, days):
     by_day = struck(incident, days + 1) | {TUESDAY: orders()[TUESDAY]}
     assert watch(tmp_path, by_day).passed
@@ -127,6 +129,7 @@ def test_a_country_has_its_holidays(tmp_path):
         watch(tmp_path, by_day, holidays="Atlantis")
 
 
+@pytest.mark.slow
 def test_with_a_history_closed_days_are_not_read_again(tmp_path):
     past, by_day = Notes(), struck(IN_CENTS)
     assert watch(tmp_path, by_day, TUESDAY - timedelta(1), past=past).passed
@@ -151,6 +154,7 @@ def _poisson(chance, mean):
     return sum(chance.random() < 0.1 for _ in range(10 * mean)) if mean < 100 else round(chance.gauss(mean, mean**0.5))
 
 
+@pytest.mark.slow
 def test_the_demo_s_columns_without_a_type_are_watched(tmp_path, connect):
     connect("nightly", **nightly.create(tmp_path))
     yesterday = datetime.now(UTC).date() - timedelta(1)
