@@ -2,6 +2,9 @@ PYTHON ?= python3
 # Airflow's MySQL provider compiles its driver. Without the headers, the tests that need MariaDB skip.
 MYSQL := $(shell pkg-config --exists libmariadb 2>/dev/null || pkg-config --exists mysqlclient 2>/dev/null && echo ,mysql)
 
+# uv compiles nothing ahead. Unless Python may keep what it compiles, each of Airflow's processes takes twice as long.
+unexport PYTHONDONTWRITEBYTECODE
+
 # $(call environment,CONSTRAINTS,WHAT): a virtual environment in the target's folder
 define environment
 @echo "Installing into $(@D). The first time takes a few minutes."
