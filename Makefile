@@ -29,15 +29,18 @@ lint: .venv/installed
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-# A file's tests share servers and an Airflow, so a file stays with one worker.
+# A file's tests share servers, so a file stays with one worker.
 WORKERS ?= 2
 PYTEST := .venv/bin/pytest --numprocesses $(WORKERS) --dist loadfile
 
 quick: lint
 	$(PYTEST) -m "not airflow and not slow and not pinned and not warehouses" $(ARGS)
 
+# The tests that need an Airflow share one, which keeps the cores busy by itself. ARGS may select none in one of the runs.
+NONE_IS_FINE = $(if $(ARGS),|| test $$? = 5)
 test: lint .venv-dbt/installed
-	$(PYTEST) -m "not pinned and not warehouses" $(ARGS)
+	$(PYTEST) -m "not airflow and not pinned and not warehouses" $(ARGS) $(NONE_IS_FINE)
+	.venv/bin/pytest -m "airflow and not pinned" $(ARGS) $(NONE_IS_FINE)
 
 test-warehouses: .venv-warehouses/installed
 	.venv-warehouses/bin/pytest -m warehouses tests/engines/test_warehouses.py tests/engines/test_conformance.py \

@@ -160,5 +160,6 @@ def test_a_manifest_has_a_task_for_each_model_and_a_contract_for_each_object(tmp
     objects = [{"name": name, "properties": [{"name": "id", "required": True}]} for name in ("orders", "lines")]
     head = {"apiVersion": "v3.2.0", "kind": "DataContract", "id": "shop", "version": "1.0.0"}
     (tmp_path / "shop.odcs.yaml").write_text(json.dumps(head | {"schema": objects}))
-    assert list(CatTaskGroup("dbt", path=tmp_path / "manifest.json").children) == ["dbt.m0", "dbt.m1"]
-    assert list(CatTaskGroup("odcs", path=tmp_path / "shop.odcs.yaml").children) == ["odcs.orders", "odcs.lines"]
+    for file, names in (("manifest.json", ["m0", "m1"]), ("shop.odcs.yaml", ["orders", "lines"])):
+        group = CatTaskGroup(names[0], path=tmp_path / file)
+        assert [task.task_display_name for task in group.children.values()] == names
