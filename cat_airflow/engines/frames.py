@@ -71,7 +71,7 @@ def _as_arrow(data: Any) -> Any:
     if hasattr(data, "__len__"):
         return exactly(pa.table(stream))
     # The rows come only once, and a test may read a set twice.
-    return StoredRows(exact_schema(stream.schema), (exactly(pa.table(batch)) for batch in stream))
+    return StoredRows(exact_schema(stream.schema), (exactly(pa.table(batch)) for batch in stream)).for_duckdb()
 
 
 def _attach_files(select: Select, partitions: Sequence[Partition], connection: duckdb.DuckDBPyConnection) -> None:
@@ -108,5 +108,5 @@ def _select_json(files: JsonLinesFiles) -> Select:
 
 
 def _select_stored(rows: StoredRows, cells: str, connection: duckdb.DuckDBPyConnection) -> str:
-    connection.register("cat_stored", rows)
+    connection.register("cat_stored", rows.for_duckdb())
     return f"select {cells}, {FILE_NUMBER} from cat_stored"

@@ -8,8 +8,10 @@ import tempfile
 from datetime import date
 
 import openpyxl
+import pyarrow as pa
 import pytest
 
+from cat_airflow import run_test
 from cat_airflow.reading.files import csv_file, sheets, typed_table
 from cat_airflow.spec.file_settings import FileSettings
 
@@ -240,3 +242,10 @@ def test_a_run_loads_a_file_once_and_leaves_no_copy(cli, suite, tmp_path, monkey
           - {Name: b, Query: from prices, Second query: from prices, Expectation: sets match}
     """)
     assert (cli("run", path)[0], len(loaded)) == (0, 1)
+
+
+def test_a_query_may_read_a_file_or_a_stream_twice(tmp_path):
+    (tmp_path / "n.csv").write_text("n\n1\n2\n3\n")
+    for rows in ({"file": str(tmp_path / "n.csv")}, {"data": pa.table({"n": [1, 2, 3]}).to_reader()}):
+        result = run_test(expectation="set row count", expected_row_count=9, query="from data a, data b", **rows)
+        assert result.passed, result.message

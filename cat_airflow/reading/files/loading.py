@@ -80,5 +80,5 @@ class FileTables:
 
     def _load_sheet(self, sheet: Sheet, settings: FileSettings, table: str) -> None:
         loaded, name = self._loaded.table([sheet], settings, self._pulse), f"cat_rows_{len(self._offered)}"
-        self._connection.register(name, loaded.rows)
+        self._connection.register(name, loaded.rows.for_duckdb())
         self._connection.execute(f"create view {table} as select {loaded.cells} from {name}")

@@ -1,10 +1,15 @@
 """Rows in a file with no name, which DuckDB can read as often as it likes. It is gone however the process ends."""
 
+import mmap
 import tempfile
 from collections.abc import Iterable
 from typing import Any
 
+import duckdb
 import pyarrow as pa
+
+#: An earlier version asks an object for its stream once, and fails on a query that reads it twice.
+_ASKS_FOR_EACH_SCAN = tuple(map(int, duckdb.__version__.split(".")[:2])) >= (1, 5)
 
 
 class StoredRows:
@@ -16,7 +21,15 @@ class StoredRows:
                 writer.write(piece)
         file.flush()
         file.seek(0)
+        self._file = file
         self._stored = pa.ipc.open_file(file)
+
+    def for_duckdb(self) -> Any:
+        """Return what to register. An earlier version gets a table whose rows stay in the file."""
+        if _ASKS_FOR_EACH_SCAN:
+            return self
+        mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
+        return pa.ipc.open_file(pa.py_buffer(mapped)).read_all()
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
         """Give a new stream each time."""
