@@ -192,9 +192,7 @@ class BigQueryChanges(Changes):
     begin, commit = ("BEGIN TRANSACTION",), ("COMMIT TRANSACTION",)
     one_row = " FROM UNNEST([1])"
     json, json_text = "parse_json({0})", "to_json_string({0})"
-
-    def null(self, field: Field) -> str:
-        return self.typed.format("NULL", field.type_name)
+    null = "cast(NULL as {0})"
 
 
 class BigQueryCatalog(Catalog):

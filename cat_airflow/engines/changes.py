@@ -34,6 +34,8 @@ class Changes:
     one_row: ClassVar[str] = ""
     #: A value of the column's type ``{1}``, from the literal of its text ``{0}``.
     typed: ClassVar[str] = "cast({0} as {1})"
+    #: NULL for a column of the type ``{0}``.
+    null: ClassVar[str] = "NULL"
     #: What follows a time in UTC, in the text of a timestamp with a zone.
     utc: ClassVar[str] = "+00:00"
     #: The character of a code point, and an array of some items. Empty: the engine has no arrays.
@@ -88,7 +90,7 @@ class Changes:
     def value(self, value: Value, field: Field) -> str:
         """Return SQL for a value of any engine, as it is to be stored in this column."""
         if value is None:
-            return self.null(field)
+            return self.null.format(field.type_name)
         if isinstance(value, bytes):
             return self.dialect.literal(value)
         if field.kind is TypeKind.TEXT:  # With no cast, which would cut a text that is too long.
@@ -100,9 +102,6 @@ class Changes:
         if type(value) in NUMBERS and Decimal(value).is_finite() and (number := self.number(value, field)):
             return number
         return self.typed.format(self.text(self.spelled(value, field)), field.type_name)
-
-    def null(self, field: Field) -> str:
-        return "NULL"
 
     def number(self, value: int | Decimal, field: Field) -> str:
         """Return the literal of a finite number, or nothing if the column takes it as text."""

@@ -167,9 +167,7 @@ class TrinoChanges(Changes):
     array = "array[{0}]"
     json = "json_parse({0})"
     utc = " UTC"
-
-    def null(self, field: Field) -> str:
-        return self.typed.format("NULL", field.type_name)
+    null = "cast(NULL as {0})"
 
 
 class TrinoCatalog(Catalog):

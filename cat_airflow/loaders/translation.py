@@ -90,6 +90,19 @@ class TranslatingLoader(Loader):
         self.suite.usual_threads = _THREADS
         self.suite.defaults.append(Layer(keys.DEFAULTS.read(defaults)[0], is_default=True))
 
+    def list_unchecked(self, tables: Sequence[Entry], rules: Mapping[str, Collection[str]]) -> None:
+        """Give each table its rules that nothing checks, by its name. Those of no such table go to the first.
+
+        Without a table, they are warnings.
+        """
+        by_name = {table["Name"]: table for table in tables}
+        for name, own in rules.items():
+            for rule in own:
+                if tables:
+                    by_name.get(name, tables[0]).setdefault("Not checked", []).append(rule)
+                else:
+                    self.warn(None, f"Not checked: {rule}.")
+
     def add_table(self, entry: Entry, node: Any = None, *, at_once: bool = True) -> None:
         """``node`` knows the line. Without ``at_once``, a mistake shows only when the table's checks run."""
         own = Layer(keys.TABLE.read(entry)[0]).without("checks")
@@ -115,15 +128,3 @@ class TranslatingLoader(Loader):
         assert self.suite.translation
         self.suite.translation.setdefault(section, []).append(entry)
         self.suite.drafts.append(draft)
-
-
-def list_unchecked(tables: Sequence[Entry], rules: Mapping[str, Collection[str]]) -> list[str]:
-    """Give each table its rules that nothing checks, by its name. Those of no such table go to the first.
-
-    Returns the rules that found no place.
-    """
-    by_name = {table["Name"]: table for table in tables}
-    for name, own in rules.items():
-        if tables and own:
-            by_name.get(name, tables[0]).setdefault("Not checked", []).extend(own)
-    return [] if tables else [rule for own in rules.values() for rule in own]

@@ -104,7 +104,7 @@ def as_plain_select(statement: Statement) -> PlainSelect | None:
     if not isinstance(query, exp.Select) or any(map(query.args.get, ("joins", "laterals"))):
         return None
     table = next((clause.this for clause in query.iter_expressions() if isinstance(clause, exp.From)), None)
-    if not isinstance(table, exp.Table) or _name_of(table) not in tables_in(statement) or table.alias_column_names:
+    if not isinstance(table, exp.Table) or _name_of(table) not in _tables_of(query) or table.alias_column_names:
         return None
     columns: dict[str, str | None] = {}
     for selected in query.selects:
@@ -129,11 +129,13 @@ def _name_of(table: Any) -> tuple[str, ...]:
 
 def tables_in(statement: Statement) -> list[tuple[str, ...]]:
     """Return the parts of the name of each table that a query reads. A common table expression is none."""
+    query = parse(_as_select(statement))
+    return [] if query is None else _tables_of(query)
+
+
+def _tables_of(query: Any) -> list[tuple[str, ...]]:
     from sqlglot import exp
 
-    query = parse(_as_select(statement))
-    if query is None:
-        return []
     own = {(common.alias.lower(),) for common in query.find_all(exp.CTE)}
     names = []
     for table in query.find_all(exp.Table):

@@ -45,10 +45,10 @@ FAMILIES = {
 }
 FLOATS = ("double", "single")
 AWKWARD = "o'clock %s ? \\ \"`] --"
+SLOW = ("mysql", "sqlite", "duckdb", "mysql84", "mysql9", "pgbouncer", "clickhouse", "trino")
 NAMES = [
     "postgres",
-    *(pytest.param(name, marks=pytest.mark.slow) for name in ("mysql", "sqlite", "duckdb")),
-    *(pytest.param(name, marks=pytest.mark.slow) for name in ("mysql84", "mysql9", "pgbouncer", "clickhouse", "trino")),
+    *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW),
     *(pytest.param(name, marks=pytest.mark.warehouses) for name in ("redshift_driver", *targets.EMULATORS)),
 ]
 

@@ -15,9 +15,8 @@ Node = dict[str, Any]
 #: dbt 1.3 wrote the first. Since 1.8 it writes the last.
 _VERSIONS = range(7, 13)
 _REFERENCE = re.compile(r"\b(ref|source)\s*\((.*?)\)")
-_NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|\[([^]]+)]|([^."`[]+)')
-_PART = r'(?:"(?:[^"]|"")+"|`[^`]+`|\[[^]]+]|[\w$-]+)'
-_TABLE_NAME = re.compile(rf"{_PART}(?:\.{_PART})*")
+_NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|\[([^]]+)]|([\w$-]+)')
+_TABLE_NAME = re.compile(rf"(?:{_NAME_PART.pattern})(?:\.(?:{_NAME_PART.pattern}))*")
 
 
 class Manifest:

@@ -9,7 +9,7 @@ from typing import Any
 from cat_airflow.loaders.dbt.generic_tests import KNOWN, Tested, fresh
 from cat_airflow.loaders.dbt.manifest import Manifest, Node, is_a_table, table_of, title
 from cat_airflow.loaders.dbt.thresholds import Thresholds
-from cat_airflow.loaders.translation import Entry, TranslatingLoader, as_data, filled, list_unchecked
+from cat_airflow.loaders.translation import Entry, TranslatingLoader, as_data, filled
 from cat_airflow.message.words import plural
 
 _UNCOMPILED = "The manifest has no compiled SQL for this test. Run dbt compile, and use the manifest that it writes."
@@ -44,8 +44,7 @@ class ManifestLoader(TranslatingLoader):
             self._unchecked[""].append(f"{plural(count, 'unit test')}, which only dbt can run")
 
         tables = list(self._tables.values())
-        for rule in list_unchecked(tables, self._unchecked):
-            self.warn(None, f"Not checked: {rule}.")
+        self.list_unchecked(tables, self._unchecked)
         for table in tables:
             self.add_table(table, at_once=self.settings.checks_jinja)
 

@@ -12,7 +12,7 @@ from cat_airflow.loaders.odcs import properties
 from cat_airflow.loaders.odcs.rules import Element, check_of, is_runnable, physical_name
 from cat_airflow.loaders.odcs.validation import Place, flaws_of
 from cat_airflow.loaders.odcs.variables import UnrunnableError, with_variables
-from cat_airflow.loaders.translation import Entry, TranslatingLoader, as_data, filled, list_unchecked, table_name
+from cat_airflow.loaders.translation import Entry, TranslatingLoader, as_data, filled, table_name
 
 _LATENCY = ("latency", "ly", "freshness")
 #: In seconds, by a pattern for the unit's names.
@@ -54,8 +54,7 @@ class ContractLoader(TranslatingLoader):
             filled({"Data source": str(self._server["server"]), "Owner": self._owner(), "Mask columns": self._masks()})
         )
         tables = {at: self._entry(table) for at, table in enumerate(self._objects) if self._checks[id(table)]}
-        for rule in list_unchecked(list(tables.values()), self._unchecked):
-            self.warn(None, f"Not checked: {rule}.")
+        self.list_unchecked(list(tables.values()), self._unchecked)
         for at, entry in tables.items():
             self.add_table(entry, self._node(["schema", at]))
 

@@ -182,9 +182,9 @@ class ColumnType:
             return None if moments is None else moments.cast(kind)
         if kind in (pa.bool_(), pa.string()) or self._is_workbook or number_shapes(texts) is None:
             return None
-        point = next(iter(self._readings))
+        point, written = next(iter(self._readings)), texts.buffers()[2].to_pybytes()
         for mark, meaning in ((_GROUPS[point], ""), (" ", ""), ("'", ""), (point, ".")):
-            if mark != meaning and mark.encode() in texts.buffers()[2].to_pybytes():
+            if mark != meaning and mark.encode() in written:
                 texts = pc.replace_substring(texts, mark, meaning)
         return texts.cast(kind)
 

@@ -31,9 +31,10 @@ def number_shapes(texts: pa.Array) -> pa.Array | None:
     firsts = np.minimum(firsts + (written[firsts] == ord("-")), len(written) - 1)
     shaped[firsts[written[firsts] == ord("0")]] = ord("0")
     shapes = pa.Array.from_buffers(pa.string(), len(texts), [validity, offsets, pa.py_buffer(shaped)], -1, texts.offset)
+    distinct = shapes.unique()
     # Whether such a cell is a date depends on its digits.
-    may_be_dates = pc.match_substring_regex(shapes.unique(), "^[01]+[-., ]+1+[-., ]+1+$")
-    is_grouped = pc.match_substring_regex(shapes.unique(), "^1{1,3}[., ]111[., ]111$")
+    may_be_dates = pc.match_substring_regex(distinct, "^[01]+[-., ]+1+[-., ]+1+$")
+    is_grouped = pc.match_substring_regex(distinct, "^1{1,3}[., ]111[., ]111$")
     return None if pc.any(pc.and_not(may_be_dates, is_grouped)).as_py() else shapes
 
 

@@ -1,7 +1,8 @@
 """SQL around a user's query, whose column names may be repeated, empty or in need of quotes."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from cat_airflow.engines.dialect import Cells, Subquery, TypeKind
 from cat_airflow.engines.predicates import Field, Predicates
@@ -9,7 +10,8 @@ from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.run.session import Query
 
 
-class Side(NamedTuple):
+@dataclass(frozen=True)
+class Side:
     """One set's query, for use inside SQL of ours. There its columns are called c0, c1 and so on."""
 
     query: Query
@@ -21,7 +23,7 @@ class Side(NamedTuple):
     def cells(self) -> Cells:
         return [(self.columns[at], f"c{at}") for at in self.compared]
 
-    @property
+    @cached_property
     def fields(self) -> list[Field]:
         """The compared columns, for the SQL of predicates."""
         return [self.field(*cell) for cell in self.cells]
