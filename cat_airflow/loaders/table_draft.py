@@ -104,7 +104,8 @@ class CheckDraft(Draft):
         return self.profile.labels.model_copy(update={"suite": self.profile.suite or self.table_name})
 
     def broken(self, error: BaseException) -> SettledTest:
-        return super().broken(error).model_copy(update={"identity": self.identity})
+        provenance = Provenance(loosened_by=_unchecked(self.properties.values.get("not_checked", ())))
+        return super().broken(error).model_copy(update={"identity": self.identity, "provenance": provenance})
 
     def build(self, around: Surroundings) -> CheckTest:
         rendered = self.properties.rendered(around.render)
@@ -119,7 +120,6 @@ class CheckDraft(Draft):
             raise InvalidOptionsError([Mistake(self.written.kind, str(error))]) from None
         if check.obstacle:
             raise CatTestError(check.obstacle)
-        unchecked = tuple(NOT_CHECKED + rule for rule in options.not_checked)
         values["rejects_path"] = options.rejects_path or ""
         sources = (source.conn_id, *(other.conn_id for other in check.other_tables if other.conn_id))
         return CheckTest(
@@ -130,7 +130,7 @@ class CheckDraft(Draft):
             source=source,
             policy_is_intended=options.row_level_security is not None,
             inherited=frozenset(self.properties.merged.inherited),
-            provenance=Provenance(check.key.lower(), sources, unchecked, options.ignore_columns),
+            provenance=Provenance(check.key.lower(), sources, _unchecked(options.not_checked), options.ignore_columns),
             warnings=tuple(contradictions.idle_threshold(options)),
         )
 
@@ -207,6 +207,10 @@ class TableDraft(Draft):
         return TableTest(
             name=self.title, labels=self.labels, timeout=self.profile.timeout, checks=checks, due=around.due
         )
+
+
+def _unchecked(rules: Sequence[str]) -> tuple[str, ...]:
+    return tuple(f"{NOT_CHECKED}{rule}" for rule in rules)
 
 
 def _is_a_pattern(table: Any) -> bool:

@@ -89,13 +89,18 @@ class AirflowState:
         rows = self._session.execute(select(ranked).where(ranked.c.place <= each).order_by(ranked.c.place))
         return [Run(*row[:-1]) for row in rows]
 
-    def instances(self, runs: Sequence[Run]) -> list[Instance]:
+    def runs_since(self, dag_ids: Collection[str], first: datetime) -> list[Run]:
+        """Return the runs that tested this date or a later one."""
+        rows = self._session.execute(_runs().where(DagRun.dag_id.in_(dag_ids), first <= _TESTED_AT))
+        return [Run(*row) for row in rows]
+
+    def instances(self, runs: Sequence[Run], *, only_failed: bool = False) -> list[Instance]:
         title = func.coalesce(_TASK.c.rendered_map_index, _TASK.c.task_display_name, _TASK.c.task_id)
         columns = _TASK.c.task_id, _INDEX, _TASK.c.try_number, _TASK.c.state, _TASK.c.operator, _TASK.c.queued_dttm
         of_the_run = and_(_TASK.c.dag_id == DagRun.dag_id, _TASK.c.run_id == DagRun.run_id, _IS_LATEST_TRY)
-        query = (
-            select(DagRun.id, *columns, title).join(_TASK, of_the_run).where(_TASK.c.state.is_distinct_from("removed"))
-        )
+        state = _TASK.c.state
+        is_wanted = state.in_(("failed", "upstream_failed")) if only_failed else state.is_distinct_from("removed")
+        query = select(DagRun.id, *columns, title).join(_TASK, of_the_run).where(is_wanted)
         found = []
         for by_id in _some_by_id(runs):
             rows = self._session.execute(query.where(DagRun.id.in_(by_id)))

@@ -15,10 +15,11 @@ from fastapi.staticfiles import StaticFiles
 from cat_airflow.page import access
 from cat_airflow.page.airflow_state import AirflowState
 from cat_airflow.page.listing import Filters
-from cat_airflow.page.overviews import by_table, month_of
+from cat_airflow.page.month import Month
 from cat_airflow.page.rendering import PRIVATE, html, refusal_page, test_url
 from cat_airflow.page.source import Sources
 from cat_airflow.page.standing import Test
+from cat_airflow.page.tables import by_table
 from cat_airflow.page.visit import Visit
 from cat_airflow.publish.history.connection import NEEDS_HISTORY
 from cat_airflow.publish.history.records import Acceptance, scope_of
@@ -63,7 +64,7 @@ def tables(visit: Visiting) -> Response:
 @app.get("/month")
 def month(visit: Visiting) -> Response:
     listing = visit.listing(visit.latest(visit.dags))
-    return html(visit, "month.html", listing=listing, month=month_of(listing.chosen, visit.source.history))
+    return html(visit, "month.html", listing=listing, month=Month(listing.chosen, visit.source.history, visit.airflow))
 
 
 @app.get("/run")

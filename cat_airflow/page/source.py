@@ -1,15 +1,14 @@
 """The history that the page reads. Without the connection it is a private one, which the importer alone fills."""
 
-import atexit
 import logging
-import shutil
-import tempfile
+import sqlite3
 import threading
-from functools import cache
+from functools import cache, partial
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import create_engine, event
+from sqlalchemy import create_engine
+from sqlalchemy.pool import QueuePool
 
 from cat_airflow.page.importer import Importer
 from cat_airflow.publish.history.connection import open_history
@@ -58,12 +57,7 @@ class Sources:
 
 @cache
 def _private() -> Importer:
-    folder = tempfile.mkdtemp(prefix="cat-airflow-page-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    engine = create_engine(f"sqlite:///{folder}/history.db", connect_args={"timeout": 20})
-
-    def favour_speed(connection: Any, _: Any) -> None:
-        connection.executescript("pragma journal_mode = wal; pragma synchronous = off")
-
-    event.listen(engine, "connect", favour_speed)
+    """SQLite keeps a database without a name in a file that is gone however the process ends. It has one connection."""
+    connect = partial(sqlite3.connect, "", check_same_thread=False)
+    engine = create_engine("sqlite://", creator=connect, poolclass=QueuePool, pool_size=1, max_overflow=0)
     return Importer(History(engine))

@@ -1,7 +1,8 @@
 """What every kind of test has."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from datetime import date
+from typing import Any, NamedTuple, Self
 
 from pydantic import Field
 
@@ -53,6 +54,13 @@ class BaseTest(Options):
     def parts(self) -> Sequence["BaseTest"]:
         """The tests that get a result each when this one runs."""
         return (self,)
+
+    def accepted(self, last_day: date, up_to: int, faults: Sequence[str]) -> Self:
+        """Return this test with a failure that somebody has accepted, unless its own policy covers as much."""
+        if self.policy.covers(last_day, up_to):
+            return self
+        policy = self.policy.model_copy(update={"accepted_until": last_day, "accepted_up_to": up_to})
+        return self.model_copy(update={"policy": policy, "accepted_faults": tuple(faults)})
 
     def settled(self, error: str = "", faults: Sequence[str] = ()) -> "SettledTest":
         """Return this test with no rows to read. ``error`` must be fit to show."""

@@ -61,10 +61,19 @@ class CatTestSensor(BaseCatOperator, BaseSensorOperator):
             max_wait=self.max_wait.total_seconds() if self.max_wait else None,
             silent_fail=self.silent_fail,
             not_before=time() + HANDOVER_SECONDS,
+            acceptance=self._acceptance(context),
         )
         # The trigger keeps the timeout, since it knows the last failure. Airflow's own is a backstop.
         backstop = timedelta(seconds=self.timeout + 2 * OVERTIME_SECONDS)
         self.defer(trigger=trigger, method_name="resume", timeout=backstop)
+
+    def _acceptance(self, context: "Context") -> dict[str, Any] | None:
+        """Look up the test's acceptance here, since a triggerer need not reach the history."""
+        memory = self.memory(context)
+        found = memory.acceptances.get(memory.place.test_id(self.test_name + self.instance(context)))
+        if found is None:
+            return None
+        return {"last_day": found.last_day.isoformat(), "up_to": found.up_to, "faults": found.faults.splitlines()}
 
     def resume(self, context: "Context", event: dict[str, Any]) -> None:
         result = Result.from_json(migrate_event(event, self.severity)["result"])

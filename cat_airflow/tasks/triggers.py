@@ -6,6 +6,7 @@ import threading
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
+from datetime import date
 from time import monotonic, time
 from typing import Any
 
@@ -39,6 +40,8 @@ class CatTestTrigger(BaseTrigger):
     silent_fail: bool
     #: The earliest time to resume the task, in seconds since the epoch.
     not_before: float = 0.0
+    #: The ``last_day``, ``up_to`` and ``faults`` of a failure that was accepted on the page.
+    acceptance: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         super().__init__()
@@ -78,7 +81,10 @@ class CatTestTrigger(BaseTrigger):
             log: Any = self.log
             session = OpenSuite(suite_of(self.origin), lambda text: paths.get(text, text), log, stopped).session
             session.deadline = limit
-            (result,) = run_and_judge(Unit(compile_rendered(self.options, self.origin, session)), session)
+            test = compile_rendered(self.options, self.origin, session)
+            if given := self.acceptance:
+                test = test.accepted(date.fromisoformat(given["last_day"]), given["up_to"], given["faults"])
+            (result,) = run_and_judge(Unit(test), session)
             return result
 
         thread = ThreadPoolExecutor(1, "cat-airflow")

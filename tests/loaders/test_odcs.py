@@ -210,6 +210,12 @@ def test_what_is_not_checked_is_listed_and_converted(sqlite, contract, cli, tmp_
             assert text in (tmp_path / "report.html").read_text()
 
 
+def test_what_is_not_checked_is_listed_though_no_check_can_run(cli, suite, sqlite):
+    table = "{Table: t, Data source: sqlite, Where: a = %NOT_SET%, Not checked: [a rule], Checks: [Not null: a]}"
+    status, output = cli("run", suite(f"Tables: [{table}]"))
+    assert (status, "NOT_SET" in output, "Not checked: a rule." in output) == (1, True, True), output
+
+
 def test_version_3_0(sqlite, contract):
     rules = [
         {"type": "library", "rule": "duplicateCount", "mustBeLessThan": 1},

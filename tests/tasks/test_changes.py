@@ -1,13 +1,17 @@
 """What a notifier sends with a history, for tasks that are run by hand. No Airflow needs to run."""
 
-from datetime import UTC, datetime, timedelta
+import asyncio
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
 from airflow import DAG
 
-from cat_airflow import CatNotifier, CatTableOperator, CatTestOperator
-from cat_airflow.tasks import compat
+from cat_airflow import CatNotifier, CatTableOperator, CatTestOperator, CatTestSensor
+from cat_airflow.publish.history.connection import require_history
+from cat_airflow.publish.history.records import Acceptance
+from cat_airflow.tasks import compat, triggers
 from demo.stack import free_port
 from tests.support import receivers
 
@@ -19,15 +23,20 @@ def history(connect, tmp_path, sqlite):
     connect("cat_history", conn_type="sqlite", host=str(tmp_path / "history.db"))
 
 
-def night(number, operator=CatTestOperator, index=-1, **arguments):
-    """Runs a task, and then its callback as Airflow would."""
+def task_of_night(number, operator, index=-1, **arguments):
+    """A task and its context."""
     with DAG("changes", start_date=START, schedule=None) as dag:
         task = operator(task_id="t", conn_id="sqlite", **arguments)
     ti = SimpleNamespace(dag_id="changes", run_id=f"night {number}", task_id="t", map_index=index, try_number=1)
     ti.xcom_push = lambda **_: None
     run = SimpleNamespace(run_type="manual", dag_id=ti.dag_id, run_id=ti.run_id)
     context = {"ti": ti, "task": task, "dag_run": run, "logical_date": START + timedelta(number)}
-    context["dag"] = dag
+    return task, context | {"dag": dag}
+
+
+def night(number, operator=CatTestOperator, index=-1, **arguments):
+    """Runs a task, and then its callback as Airflow would."""
+    task, context = task_of_night(number, operator, index, **arguments)
     try:
         task.execute(context)
     except Exception as error:
@@ -134,3 +143,22 @@ def test_a_warning_is_told_though_its_task_fails(heard, sqlite):
     checks = [{"not_null": "a"}, {"not_null": "b", "severity": "warn"}]
     night(0, CatTableOperator, table=table, checks=checks, on_failure_callback=id, on_warning_callback=notifier())
     assert subjects == [f"Warning: {table}: b is not null"]
+
+
+def test_a_deferred_sensor_heeds_an_acceptance(history, monkeypatch):
+    monkeypatch.setattr(triggers, "HANDOVER_SECONDS", 0)
+
+    def wait(number, count):
+        task, context = task_of_night(number, CatTestSensor, **rows(count), deferrable=True, timeout=0)
+        monkeypatch.setattr(task, "defer", lambda trigger, **_: stored.append(trigger))
+        task.execute(context)
+        event = asyncio.run(anext(triggers.CatTestTrigger(**stored.pop().serialize()[1]).run()))
+        with suppress(compat.AirflowSensorTimeout):
+            task.resume(context, event.payload)
+        return task.result.status
+
+    stored = []
+    assert wait(0, 2) == "Failed"
+    (test,) = require_history().tests(["changes"])
+    require_history().accept(test.id, Acceptance("a" * 32, test.id, date(2999, 1, 1), 2, "ann", "Known.", START))
+    assert [wait(1, 2), wait(2, 3)] == ["Accepted", "Failed"]

@@ -181,6 +181,15 @@ def test_an_error_of_a_whole_table_is_that_of_each_check(airflow, analyst):
     assert {found for _, _, found in verdicts(analyst, q="several", dag="page")} == {"Passed"}
 
 
+def test_a_month_counts_the_tests_that_left_no_result(airflow, analyst):
+    today = datetime.now(UTC).date()
+    dates = "logical_date = {0}, data_interval_start = {0}, data_interval_end = {0}"
+    moved = dates.format(f"'{today}Z'"), dates.format("'2025-01-03Z'")
+    with updated(airflow, "dag_run", f"run_id = '{LAST_RUN}'", *moved):
+        # The tries keep their dates, which leaves the killed test, the two behind it, and the one that failed.
+        assert f"{today}: 0 of 4 passed" in analyst.get("month", params={"dag": "page"}).raise_for_status().text
+
+
 def test_filters(analyst):
     assert verdicts(analyst, tag="nightly", verdict="failed") == [("worsening", "worsening", "Failed")]
     assert verdicts(analyst, dag="page", q="FINANCE exact") == [("worsening", "worsening", "Failed")]

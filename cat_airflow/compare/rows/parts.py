@@ -11,7 +11,8 @@ from cat_airflow.compare.rows.chunk import Chunk, join
 from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.reading.columns import Batch, Column
 
-BITS = 8
+#: More parts would save the largest sets a second pass, and cost all others more than that.
+BITS = 6
 #: Small parts are handed over together, up to this share of the room.
 _TOGETHER = 16
 #: Rows that are sorted into parts at once: few enough for the processor's cache, and still many for each part.

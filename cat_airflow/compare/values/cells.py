@@ -166,7 +166,8 @@ def _digits(array: pa.Array) -> tuple[int, int]:
     if pa.types.is_decimal(array.type):
         if array.type.precision < 20:
             return array.type.precision - array.type.scale, array.type.scale
-        array = array.cast(pa.string())  # A wide type seldom holds wide numbers.
+        ends = pc.min_max(array).as_py().values()  # A wide type seldom holds wide numbers.
+        return max([1, *(end.adjusted() + 1 for end in ends if end)]), array.type.scale
     if pc.max(pc.binary_length(pc.ascii_trim(array, "-.0123456789"))).as_py():
         raise pa.ArrowInvalid("an exponent, NaN or infinity")
     lengths, points = (as_numpy(each.fill_null(0)) for each in (pc.binary_length(array), pc.find_substring(array, ".")))

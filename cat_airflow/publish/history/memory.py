@@ -56,12 +56,9 @@ class Memory:
         test = test.model_copy(update={"test_id": self.new_id((test.identity or test.name) + within)})
         if isinstance(test, CheckTest):
             test = test.model_copy(update={"past": _Notes(self, test.test_id)})
-        acceptance = self._acceptances.get(test.test_id)
-        if acceptance is None or test.policy.covers(acceptance.last_day, acceptance.up_to):
-            return test
-        accepted = {"accepted_until": acceptance.last_day, "accepted_up_to": acceptance.up_to}
-        faults = tuple(acceptance.faults.splitlines())
-        return test.model_copy(update={"policy": test.policy.model_copy(update=accepted), "accepted_faults": faults})
+        if acceptance := self.acceptances.get(test.test_id):
+            return test.accepted(acceptance.last_day, acceptance.up_to, acceptance.faults.splitlines())
+        return test
 
     def new_id(self, identity: str) -> str:
         self._namesakes[identity] += 1
@@ -71,7 +68,8 @@ class Memory:
         self.ask(lambda history: history.record([Entry(self.place, result) for result in results]))
 
     @cached_property
-    def _acceptances(self) -> dict[str, Acceptance]:
+    def acceptances(self) -> dict[str, Acceptance]:
+        """Those that are in force in this DAG, by their test's id."""
         return self.ask(lambda history: history.acceptances([self.place.dag_id])) or {}
 
 

@@ -92,6 +92,8 @@ class ColumnType:
         }
         if source.all_text:
             self._readings = {}
+        #: Whether Arrow can read every cell so far by itself.
+        self._is_plain = True
         self._has_comma = False
         self._seen = self._has_clock = self._has_zone = False
         self._whole_digits = self._places = 0
@@ -103,8 +105,10 @@ class ColumnType:
             return
         texts = pc.utf8_trim_whitespace(cells)
         shapes = number_shapes(texts)
+        if shapes is None and as_moments(texts) is not None:
+            shapes = pc.binary_length(texts)
         if shapes is None:
-            shapes = texts if as_moments(texts) is None else pc.binary_length(texts)
+            shapes, self._is_plain = texts, False
         for at in first_of_each(shapes):
             if self._readings and (text := texts[at].as_py()):
                 self._see(int(rows[at]), text)
@@ -178,9 +182,11 @@ class ColumnType:
 
     def _convert_at_once(self, texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
         if pa.types.is_temporal(kind):
-            moments = as_moments(texts)
+            moments = texts if self._is_plain else as_moments(texts)
             return None if moments is None else moments.cast(kind)
-        if kind in (pa.bool_(), pa.string()) or self._is_workbook or number_shapes(texts) is None:
+        if kind in (pa.bool_(), pa.string()) or self._is_workbook:
+            return None
+        if not self._is_plain and number_shapes(texts) is None:
             return None
         point, written = next(iter(self._readings)), texts.buffers()[2].to_pybytes()
         for mark, meaning in ((_GROUPS[point], ""), (" ", ""), ("'", ""), (point, ".")):
@@ -190,8 +196,6 @@ class ColumnType:
 
 
 def _for_arrow(value: Decimal | date | bool | None, kind: pa.DataType) -> object:
-    if value is None:
-        raise CatTestError("A file changed while it was being read.")
     if kind == pa.string():
         return text_of(value)
     if isinstance(value, Decimal):

@@ -2,7 +2,7 @@
 
 import mmap
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import duckdb
@@ -31,7 +31,9 @@ class StoredRows:
         mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
         return pa.ipc.open_file(pa.py_buffer(mapped)).read_all()
 
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        return map(self._stored.get_batch, range(self._stored.num_record_batches))
+
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
         """Give a new stream each time."""
-        batches = map(self._stored.get_batch, range(self._stored.num_record_batches))
-        return pa.RecordBatchReader.from_batches(self.schema, batches).__arrow_c_stream__(requested_schema)
+        return pa.RecordBatchReader.from_batches(self.schema, iter(self)).__arrow_c_stream__(requested_schema)

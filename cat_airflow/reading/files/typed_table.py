@@ -1,4 +1,4 @@
-"""Sheets with the same columns become one typed table. A first pass finds the types, and a second stores the values."""
+"""Sheets with the same columns become one typed table. Their cells wait as text until all types are known."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -34,26 +34,31 @@ def load_table(sheets: Sequence[Sheet], settings: FileSettings, pulse: Callable[
     names = read_table(first, settings)[0]
     types = [ColumnType(f"{first.label}, column {name}", settings, is_workbook=separator is None) for name in names]
 
-    def blocks() -> Iterator[tuple[int, Block]]:
+    def texts() -> Iterator[pa.RecordBatch]:
         for number, sheet in enumerate(sheets):
             for block in _in_the_order_of(names, first, sheet, settings):
                 pulse()
-                yield number, block
+                for column_type, cells in zip(types, block.columns, strict=True):
+                    column_type.see(block.numbers, cells)
+                yield pa.record_batch([*block.columns, np.full(len(block), number, np.int32)], schema=of_texts)
 
-    for _, block in blocks():
-        for column_type, cells in zip(types, block.columns, strict=True):
-            column_type.see(block.numbers, cells)
+    of_texts = _schema([pa.string()] * len(names))
+    waiting = StoredRows(of_texts, texts())
     settle_together(types, comma_separated=separator == ",")
-    fields = [(f"c{at}", column_type.arrow_type()) for at, column_type in enumerate(types)]
-    schema = pa.schema([*fields, (FILE_NUMBER, pa.int32())])
+    schema = _schema([column_type.arrow_type() for column_type in types])
 
-    def batches() -> Iterator[pa.RecordBatch]:
-        for number, block in blocks():
-            values = map(ColumnType.convert, types, block.columns)
-            yield pa.record_batch([*values, np.full(len(block), number, np.int32)], schema=schema)
+    def values() -> Iterator[pa.RecordBatch]:
+        for batch in waiting:
+            pulse()
+            *columns, numbers = batch.columns
+            yield pa.record_batch([*map(ColumnType.convert, types, columns), numbers], schema=schema)
 
-    rows = StoredRows(schema, batches())
+    rows = StoredRows(schema, values())
     return TypedTable(list(map(normalized, names)) if settings.normalize_column_names else names, rows)
+
+
+def _schema(types: Sequence[pa.DataType]) -> pa.Schema:
+    return pa.schema([*((f"c{at}", each) for at, each in enumerate(types)), (FILE_NUMBER, pa.int32())])
 
 
 def _in_the_order_of(names: list[str], first: Sheet, sheet: Sheet, settings: FileSettings) -> Iterator[Block]:

@@ -177,3 +177,8 @@ def test_printed_decimals_are_read_exactly(units, places, more):
     numbers = [Decimal(each).scaleb(-places) for each in units]
     printed = Cells(pa.array([f"{each:f}" for each in numbers]), Column("", parse=parse.decimal))
     assert decimals(printed, at_least=places + more)[0].to_pylist() == numbers
+
+
+def test_a_wide_decimal_type_keeps_its_form_for_zero_and_tiny_numbers():
+    numbers = [Decimal(0), Decimal("1e-17"), Decimal("-12345.5"), None]
+    assert decimals(Cells(pa.array(numbers, pa.decimal128(38, 17)), PLAIN))[0].to_pylist() == numbers

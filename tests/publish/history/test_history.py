@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from datetime import UTC, date, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
@@ -162,12 +163,21 @@ def test_one_test_can_be_forgotten(database, cli):
 
 
 def test_a_month_at_a_glance(database):
-    from cat_airflow.page.overviews import month_of
+    from cat_airflow.page.airflow_state import Instance, Run
+    from cat_airflow.page.month import Month
     from cat_airflow.page.standing import Test
 
+    def failed_task(ago, task_id="task"):
+        run = Run(ago, "dag", f"run {-ago}", NOW - timedelta(ago), NOW, "failed")
+        return Instance(run, task_id, -1, 1, "failed", None, None, task_id)
+
     history = require_history()
-    history.record([entry(-ago, "Passed", name="steady") for ago in range(5)])
+    history.record([entry(-ago, "Passed", name="steady") for ago in (0, 1, 2, 3, 4, 40)])
     history.record([entry(-ago, ("Failed", "Passed")[ago % 2], name="flaps") for ago in range(4)])
-    month = month_of([Test(known, known.latest) for known in history.tests(["dag"])], history)
-    assert [(day.tests, day.passed) for day in month.days[-6:]] == [(0, 0), (1, 1), (2, 2), (2, 1), (2, 2), (2, 1)]
-    assert [(test.known.name, changes) for test, changes in month.flapping] == [("flaps", 3)]
+    tasks = [failed_task(0), failed_task(1), failed_task(5), failed_task(6, "no test")]
+    airflow = SimpleNamespace(runs_since=lambda *_: [], instances=lambda *_, **__: tasks)
+    month = Month([Test(known, known.latest) for known in history.tests(["dag"])], history, airflow)
+    counts = [(day.tests, day.passed) for day in month.days()]
+    assert counts == [(0, 0)] * 24 + [(2, 0), (1, 1), (2, 2), (2, 1), (2, 2), (2, 1)]
+    assert [(test.known.name, changes) for test, changes in month.flapping()] == [("flaps", 3)]
+    assert [(test.known.name, since) for test, since in month.longest_failures()] == [("flaps", NOW)]
