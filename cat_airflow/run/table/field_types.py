@@ -1,8 +1,10 @@
 """The types of field that several checks have. Each reads the text that was typed, and has a JSON Schema."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import date
-from decimal import Decimal
-from typing import Annotated, Any
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, PlainValidator
 
@@ -11,6 +13,7 @@ from cat_airflow.spec.option_types import read_amount, read_day
 
 #: What a file may hold where one value is meant. The loader hands it on as text.
 Scalar = str | float | bool | None
+End = TypeVar("End")
 
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
@@ -31,6 +34,18 @@ def _read_share(value: Any) -> Decimal:
     if not str(value).endswith("%"):
         raise ValueError(f"{value!r} is not a share. Write it like 30%.")
     return read_amount(value[:-1])
+
+
+def read_two_ends(value: Any, read: Callable[[str], End]) -> tuple[End | None, End | None]:
+    """Read the ends of a range, of which one may be open. Ends that are numbers must be in order."""
+    is_pair = isinstance(value, list) and len(value) == 2 and all(isinstance(end, str | None) for end in value)
+    if not is_pair or value == [None, None]:
+        raise ValueError("must be two ends, such as [0, 100]. One of them may be null.")
+    low, high = (None if end is None else read(end) for end in value)
+    with suppress(InvalidOperation):
+        if Decimal(str(low)) > Decimal(str(high)):
+            raise ValueError("the range starts above its end.")
+    return low, high
 
 
 Name = Annotated[str, PlainValidator(_read_name, json_schema_input_type=Scalar)]

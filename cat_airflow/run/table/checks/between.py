@@ -1,8 +1,6 @@
 """The check that a column stays within a range."""
 
-import re
 from collections.abc import Sequence
-from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, Any
 
 import pydantic
@@ -11,7 +9,7 @@ from pydantic import PlainValidator
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import NUMBERS, Field, InexactError
 from cat_airflow.run.table import literals
-from cat_airflow.run.table.field_types import Scalar, Truth
+from cat_airflow.run.table.field_types import Scalar, Truth, read_two_ends
 from cat_airflow.run.table.forms import ByColumn
 from cat_airflow.run.table.row_check import ColumnCheck, Offence, RowCheck
 from cat_airflow.spec.errors import CatTestError
@@ -24,13 +22,7 @@ _Ends = tuple[str | None, str | None]
 
 
 def _read_ends(value: Any) -> _Ends:
-    is_pair = isinstance(value, list) and len(value) == 2 and all(isinstance(end, str | None) for end in value)
-    if not is_pair or value == [None, None]:
-        raise ValueError("must be two ends, such as [0, 100]. One of them may be null.")
-    are_numbers = all(re.fullmatch(r"-?\d+(\.\d+)?", end or "") for end in value)
-    if are_numbers and Decimal(value[0]) > Decimal(value[1]):
-        raise ValueError("the range starts above its end.")
-    return value[0], value[1]
+    return read_two_ends(value, str)
 
 
 _TwoValues = Annotated[list[Scalar], pydantic.Field(min_length=2, max_length=2)]

@@ -7,7 +7,7 @@ import pydantic
 from pydantic import PlainValidator
 
 from cat_airflow.run.table.check import Check
-from cat_airflow.run.table.field_types import Day, Name, Names, Scalar
+from cat_airflow.run.table.field_types import Day, Name, Names, Scalar, read_two_ends
 from cat_airflow.run.table.forms import Settings
 from cat_airflow.spec.option_types import read_amount
 
@@ -58,12 +58,7 @@ def _read_number(value: Any) -> Decimal:
 
 
 def _read_ends(value: Any) -> Ends:
-    if not (isinstance(value, list) and len(value) == 2) or value == [None, None]:
-        raise ValueError("must be two ends, such as [0, 100]. One of them may be null.")
-    low, high = (None if end is None else _read_number(end) for end in value)
-    if low is not None and high is not None and low > high:
-        raise ValueError("the range starts above its end.")
-    return low, high
+    return read_two_ends(value, _read_number)
 
 
 def _read_margin(value: Any) -> Margin:
