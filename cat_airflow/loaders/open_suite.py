@@ -3,7 +3,7 @@
 import json
 import logging
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -12,6 +12,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from cat_airflow.compare.columns.lineage import Lineage
 from cat_airflow.loaders import keys
 from cat_airflow.loaders.draft import Draft
 from cat_airflow.loaders.layers import Layer
@@ -27,10 +28,11 @@ from cat_airflow.loaders.suite import ListDraft, Listing, NamedQuery, Suite
 from cat_airflow.loaders.table_draft import TableDraft
 from cat_airflow.loaders.table_patterns import tables_of
 from cat_airflow.reading.values import Row, text_of
-from cat_airflow.run.session import Session, StoppedError
+from cat_airflow.run.session import Query, Session, StoppedError
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import InvalidOptionsError, Mistake, SetSpec, explain_problem
+from cat_airflow.spec.spelling import matches
 
 MOST_LISTED = 10_000
 #: A cell holds these as JSON.
@@ -111,13 +113,26 @@ class OpenSuite:
         query = self.suite.queries.get(name.casefold()) or self._listed_queries.get(name.casefold())
         if not query:
             raise CatTestError(f"Metadata: no query is named {name!r}.")
-        drafts = []
-        for row in self._rows(Listing(query.data_source, read_query(query.query, self.suite.path))):
-            texts = {column: "" if value is None else text_of(value) for column, value in row.items()}
-            drafts.append(self.draft_of(draft.properties.layers[-1].values, texts))
-        if not drafts:
+        listing = Listing(query.data_source, read_query(query.query, self.suite.path))
+        rows = self._rows(listing)
+        if not rows:
             raise CatTestError(f"The query {name!r} returned no rows, so there was nothing to test.")
+        own = dict(draft.properties.layers[-1].values)
+        if made_of_masked := self._made_of_masked(listing, list(rows[0]), draft.properties.masks):
+            own["inherited_masks"] = made_of_masked
+        drafts = []
+        for row in rows:
+            texts = {column: "" if value is None else text_of(value) for column, value in row.items()}
+            drafts.append(self.draft_of(own, texts))
         return drafts
+
+    def _made_of_masked(self, listing: Listing, columns: list[str], masks: Sequence[str]) -> list[str]:
+        """Return those of a listing's columns that its query makes of a masked one."""
+        if not masks:
+            return []
+        lineage = Lineage(self._query(listing).statement)
+        hidden = [name for name in lineage.names if matches(name, masks)]
+        return [columns[at] for at in sorted(lineage.made_of(hidden, columns))] if hidden else []
 
     @cached_property
     def _listed_queries(self) -> dict[str, NamedQuery]:
@@ -157,6 +172,10 @@ class OpenSuite:
 
     def first_rows(self, listing: Listing, most: int, role: str = "listing") -> tuple[list[str], list[Row]]:
         """Return the names of a query's columns, and its rows. ``role`` is what an error calls the query."""
+        with self.session.read([self._query(listing, role)], most) as (rows,):
+            return [column.name for column in rows.columns], list(rows.decoded())
+
+    def _query(self, listing: Listing, role: str = "listing") -> Query:
         source, placeholders = listing.source, Placeholders(names_in(listing.query))
         placeholders.hide_secrets()
         if isinstance(source, str):
@@ -164,8 +183,7 @@ class OpenSuite:
         else:
             query = self.session.query(SetSpec(role, source.name, "", None, None), lambda *_: self.sources.open(source))
         sql = SqlText(self.render(listing.query), placeholders, lambda: query.database.source.syntax).filled()
-        with self.session.read([query._replace(sql=sql)], most) as (rows,):
-            return [column.name for column in rows.columns], list(rows.decoded())
+        return query._replace(sql=sql)
 
     def _read_listed_sources(self) -> dict[str, DataSource]:
         with self.session.limited_to(self.suite.timeout):

@@ -6,6 +6,9 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from cat_airflow.spec.errors import CatTestError
+
+_IN_CAPITALS = re.compile(r"[A-Z][A-Z0-9_]*")
 #: The closing % is not consumed, so that the name in `like '%x%NAME%'` is still found.
 PLACEHOLDER = re.compile(r"%(?=([^%\s'\"]+(?: [^%\s'\"]+)*)%)")
 
@@ -56,6 +59,21 @@ class Placeholders:
         if name not in self.names:
             return None
         return self.row.get(name.casefold(), os.environ.get(name))
+
+    def matters(self, name: str) -> bool:
+        """Tell whether a name has a value, or is written as a variable's and so should have one."""
+        return self.value(name) is not None or (name in self.names and bool(_IN_CAPITALS.fullmatch(name)))
+
+    def required(self, name: str) -> str:
+        value = self.value(name)
+        if value is None:
+            raise CatTestError(f"%{name}% has no value. Set the environment variable {name}.")
+        return value
+
+    def fill_literal(self, text: str) -> Any:
+        """Fill in text that becomes a literal of SQL. If it is one placeholder and no more, that needs a value."""
+        name = text[1:-1]
+        return self.required(name) if text == f"%{name}%" and self.matters(name) else self.fill(text)
 
     def fill(self, value: Any) -> Any:
         """Fill in text that is not SQL. A placeholder without a value stays as it was typed."""

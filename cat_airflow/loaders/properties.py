@@ -161,10 +161,12 @@ class Properties:
 
     def _masked_columns(self) -> dict[str, str]:
         """Return the metadata's columns that a mask names. Labels get no value of theirs."""
-        if not self._columns or Privacy.mistakes_in(self.merged.values):
-            return {}
-        masks = Privacy(**self.merged.values).masks
-        return {name: MASK for name in self._columns if matches(name, masks)}
+        return {name: MASK for name in self._columns if matches(name, self.masks)}
+
+    @property
+    def masks(self) -> Sequence[str]:
+        """Those of all its layers. There are none for as long as they cannot be read."""
+        return () if Privacy.mistakes_in(self.merged.values) else Privacy(**self.merged.values).masks
 
 
 def is_late(value: Any) -> bool:

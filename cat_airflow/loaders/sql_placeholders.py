@@ -11,7 +11,6 @@ from cat_airflow.reading.tokens import Syntax, Token, read_quoted, tokenize
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import Parameters
 
-_IN_CAPITALS = re.compile(r"[A-Z][A-Z0-9_]*")
 _OPENING_QUOTE = re.compile(r"""[\w&]*?('''(?=.*'''$)|\"\"\"(?=.*\"\"\"$)|['"`\[]|\$\w*\$)""", re.DOTALL)
 _LIKE = frozenset(
     {"like", "ilike", "~~", "~~*", "similar", "likec", "like2", "like4", "notlike", "notilike", "patindex"}
@@ -36,34 +35,18 @@ class SqlText:
 
     def filled_parameters(self, parameters: Parameters | None) -> Any:
         """Fill in the values that are bound into it. Each counts as a literal at the place where it is bound."""
-        if not any(map(self._matters, names_in(parameters))):
+        if not any(map(self._placeholders.matters, names_in(parameters))):
             return parameters
         patterns = set(self._parameters_in_patterns())
         named = parameters if isinstance(parameters, dict) else dict(enumerate(parameters or ()))
         filled = {}
         for name, value in named.items():
-            fill = self._placeholders.fill_columns if str(name).lower() in patterns else self._filled_literal
+            fill = self._placeholders.fill_columns if str(name).lower() in patterns else self._placeholders.fill_literal
             filled[name] = each_text(value, fill)
         return filled if isinstance(parameters, dict) else list(filled.values())
 
-    def _matters(self, name: str) -> bool:
-        has_value = self._placeholders.value(name) is not None
-        return has_value or (name in self._placeholders.names and bool(_IN_CAPITALS.fullmatch(name)))
-
-    def _filled_literal(self, text: str) -> Any:
-        name = text[1:-1]
-        if text == f"%{name}%" and self._matters(name):
-            return self._required(name)
-        return self._placeholders.fill(text)
-
-    def _required(self, name: str) -> str:
-        value = self._placeholders.value(name)
-        if value is None:
-            raise CatTestError(f"%{name}% has no value. Set the environment variable {name}.")
-        return value
-
     def _replacement(self, name: str, start: int, end: int) -> str | None:
-        if not self._matters(name):
+        if not self._placeholders.matters(name):
             return None
         token = self._token_at(start)
         if token is None:  # In a comment
@@ -71,12 +54,12 @@ class SqlText:
         written = self._text[token.start : token.end]
         opening = _OPENING_QUOTE.match(written)
         if not opening:
-            return self._required(name)
+            return self._placeholders.required(name)
         closing = "]" if opening[1] == "[" else opening[1]
         if token in self._pattern_tokens:
             value = self._placeholders.column(name)
         elif written == f"{opening[0]}%{name}%{closing}":
-            value = self._required(name)
+            value = self._placeholders.required(name)
         else:
             value = self._placeholders.value(name)
         if value is None or end > token.end:
@@ -131,14 +114,18 @@ class SqlText:
 
 
 def _pattern_after(tokens: Sequence[Token], like: int) -> Iterator[Token]:
-    """Yield the tokens of the expression that follows a LIKE. A subquery in it is no part of the pattern."""
-    depth, goes_on = tokens[like].depth, True
+    """Yield the tokens of the expression that follows a LIKE, less the conditions of a CASE or a subquery in it."""
+    depth, goes_on, open_cases, is_a_result = tokens[like].depth, True, 0, True
     for at in range(like + 1, len(tokens)):
         token = tokens[at]
-        if token.depth < depth or token.text == "select":
+        if token.depth < depth or token.text in ("from", "where"):
             return
-        if token.depth == depth:
+        if token.depth == depth and not open_cases:
             if not (goes_on or token.text in _JOINERS | _BRACKETS):
                 return
             goes_on = token.text in _JOINERS
-        yield token
+        open_cases += {"case": 1, "end": -1}.get(token.text, 0)
+        if token.text in ("case", "when", "then", "else", "end"):
+            is_a_result = token.text not in ("case", "when")
+        if is_a_result:
+            yield token

@@ -113,6 +113,8 @@ class CheckDraft(Draft):
         if mistakes := mistakes_of_a_check(values):
             raise InvalidOptionsError(mistakes)
         options = CheckOptions(**values)
+        if self.table:  # The masks of a pattern are for those of its tables that have such columns.
+            values |= {"inherited_masks": options.masks, "mask_columns": ()}
         source = options.side("first")
         try:
             check = self._with_column(self.written.read(partial(self._filled, source=source, around=around)))
@@ -141,7 +143,7 @@ class CheckDraft(Draft):
             rendered = around.render(text) if has_jinja(text) else text
             if name in KINDS[self.written.kind].sql_fields:
                 return self.sql(str(rendered), source, around).filled()
-            return self.properties.placeholders.fill(rendered)
+            return each_text(rendered, self.properties.placeholders.fill_literal)
 
         return each_text(value, fill)
 

@@ -46,8 +46,8 @@ def unpaired_columns(test: QueryTest, columns: Unpaired) -> Findings:
 
 def bare_aggregate(test: QueryTest) -> str:
     return (
-        f"An aggregate such as count(*) returns one row even when it counts none, and '{test.expectation}' looks at "
-        "the rows, not at the number in them. Select the rows themselves, or add a HAVING."
+        "An aggregate such as count(*) returns one row even when it counts none, and so does a SELECT with no FROM. "
+        f"'{test.expectation}' looks at the rows, not at what is in them. Select the rows themselves, or add a HAVING."
     )
 
 

@@ -8,7 +8,7 @@ from cat_airflow.reading.tokens import load_sqlglot
 
 _BOUND_VALUE = re.compile(r"%(\(\w+\))?s\b")
 #: Each of these clauses can take a row away, or add one.
-_CHANGES_THE_COUNT = ("group", "having", "qualify", "limit", "offset", "settings")
+_CHANGES_THE_COUNT = ("group", "having", "qualify", "offset", "settings")
 
 
 def parse(statement: Statement) -> Any:
@@ -22,27 +22,42 @@ def parse(statement: Statement) -> Any:
         return None
 
 
-def is_bare_aggregate(statement: Statement) -> bool:
-    """Tell whether a query is an aggregate without groups, which returns one row whatever the data."""
+def always_has_rows(statement: Statement) -> bool:
+    """Tell whether a query reads data, and yet returns a row whatever that is, as an aggregate without groups does."""
+    query = parse(statement) if statement.has("(") else None
+    return query is not None and _always_has_rows(query, {})
+
+
+def _always_has_rows(query: Any, named: dict[str, Any]) -> bool:
+    """``named`` holds the common table expressions that the query may read."""
     from sqlglot import exp
 
-    query = parse(statement) if statement.has("(") else None
-    named = {}
-    while query is not None:
-        query = query.unnest()
-        if not isinstance(query, exp.Select) or any(map(query.args.get, _CHANGES_THE_COUNT)):
-            return False
-        selected = _selected_nodes(query)
-        if any(isinstance(node, exp.UDTF | exp.GenerateSeries) for node in selected):
-            return False
-        if any(map(_is_aggregate, selected)):
-            return True
-        if any(map(query.args.get, ("where", "joins", "laterals"))):
-            return False
-        for common in query.ctes:
-            named[common.alias.lower()] = common.this
-        query = _inner_query(query, named)
-    return False
+    query = query.unnest()
+    if any(map(query.args.get, _CHANGES_THE_COUNT)) or _may_keep_no_row(query.args.get("limit")):
+        return False
+    for common in getattr(query, "ctes", ()):
+        named[common.alias.lower()] = common.this
+    if type(query) is exp.Union:
+        return any(_always_has_rows(branch, dict(named)) for branch in (query.this, query.expression))
+    if not isinstance(query, exp.Select):
+        return False
+    selected = _selected_nodes(query)
+    if any(isinstance(node, exp.UDTF | exp.GenerateSeries) for node in selected):
+        return False
+    if any(map(_is_aggregate, selected)):
+        return True
+    if any(map(query.args.get, ("where", "joins", "laterals"))):
+        return False
+    if not any(isinstance(clause, exp.From) for clause in query.iter_expressions()):  # As in select exists(…)
+        may_return_rows = any(isinstance(node, exp.Anonymous) for node in selected)
+        return not may_return_rows and any(isinstance(node, exp.Query) for node in selected)
+    inner = _inner_query(query, named)
+    return inner is not None and _always_has_rows(inner, named)
+
+
+def _may_keep_no_row(limit: Any) -> bool:
+    count = limit and (limit.args.get("expression") or limit.args.get("count"))
+    return bool(limit) and not (count and count.is_int and int(count.name) > 0)
 
 
 def selects_aggregate(statement: Statement) -> bool | None:
@@ -94,6 +109,10 @@ class PlainSelect(NamedTuple):
     columns: dict[str, str | None]
     #: Whether it gives every row of the table, once.
     is_whole: bool
+
+    def origin(self, name: str) -> str | None:
+        """Return the table's column behind one of the query's, unless that is computed."""
+        return self.columns.get(name.casefold(), name if "*" in self.columns else None)
 
 
 def as_plain_select(statement: Statement) -> PlainSelect | None:

@@ -56,6 +56,16 @@ def _target(path: str) -> Any:
     return target
 
 
+def remove(path: str) -> None:
+    """Remove an earlier run's file, which would pass for this run's if that wrote none."""
+    file: Any = storage_path(path) if "://" in path else Path(path)
+    try:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            file.unlink()
+    except OSError as error:
+        raise _not_written(path, error) from None
+
+
 def remove_numbered(start: str, end: str) -> None:
     """Remove the files whose paths are ``start``, four digits and ``end``."""
     example: Any = storage_path(start) if "://" in start else Path(start)

@@ -196,7 +196,7 @@ def test_coverage_lists_the_tables_that_no_test_reads(cli, suite, connect, tmp_p
         Defaults: {Data source: here}
         Queries: [{Name: names, Data source: here, Query: "select 'listed' as t"}]
         Tables: [{Table: checked, Checks: [{References: {Columns: id, Table: parent}}]}]
-        Reconcile: [{Name: copy, Tables: copied}]
+        Reconcile: [{Name: copy, Tables: copied, Second data source: other}]
         Tests:
           - {Name: a, Expectation: set is empty, Query: "with named_like_a_cte as (select 1) select * from main.joined"}
           - {Name: b, Expectation: set is empty, Metadata: names, Query: "select * from %T%"}

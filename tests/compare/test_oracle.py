@@ -91,6 +91,7 @@ def test_without_a_key(seed):
         assert (marked(result), result.differences, result.complete) == window_oracle(first, second, limit)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", BUDGETS)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_in_any_order(seed, budget, monkeypatch):
@@ -155,6 +156,7 @@ def largest_matching(first, second, same):
     return sum(place(at, set()) for at in range(len(first)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", BUDGETS)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_when_equality_does_not_chain(seed, budget, monkeypatch):

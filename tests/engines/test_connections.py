@@ -86,6 +86,7 @@ def test_postgres_does_not_compile_a_scan(postgres):
     assert ask(Session(), from_airflow("postgres"), "show jit") == [("off",)]
 
 
+@pytest.mark.slow
 def test_connecting_to_a_silent_server_ends(server, connect, monkeypatch):
     for module in (mysql_module, postgres_module):
         monkeypatch.setattr(module, "CONNECT_SECONDS", 2)

@@ -83,6 +83,7 @@ def other_driver(request, connect, monkeypatch):
     return connect("other", **{**fields, "conn_type": "odbc"}), engine
 
 
+@pytest.mark.slow
 def test_values_through_another_driver(other_driver, duckdb):
     conn_id, engine = other_driver
     moment = "datetime(6)" if engine.name == "mysql" else "timestamp(6)" if engine.name == "postgres" else "text"

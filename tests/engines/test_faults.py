@@ -107,6 +107,7 @@ def slow(engine):
     return engine.sleep(600) if engine.name == "postgres" else engine.series(ENDLESS * 500, "sum(i % 7)")
 
 
+@pytest.mark.slow
 def test_a_stop_before_the_first_row(engine):
     session = Session()
     threading.Timer(1, session.stop).start()

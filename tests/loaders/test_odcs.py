@@ -98,6 +98,7 @@ METRICS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", ["rows", "percent"])
 def test_every_metric_with_every_operator(sqlite, contract, unit):
     cases = []
@@ -318,3 +319,13 @@ def test_convert_takes_a_server_and_prints_no_secret(contract, cli, monkeypatch)
     rule = {"type": "sql", "query": "select count(*) from t where a = '${API_TOKEN}'", "mustBe": 0}
     status, output = cli("convert", contract({"name": "t", "quality": [rule]}))
     assert (status, "hunter" in output, "a secret's name" in output) == (2, False, True)
+
+
+def test_a_slip_in_a_rule_does_not_switch_it_off(sqlite, contract):
+    name = sqlite.table(COLUMNS, ROWS)
+    columns = [{"name": "id", "relationships": [{"to": f"{name}.idd"}]}, {"name": "day"}]
+    table = {"name": name, "properties": columns, "quality": [{"query": "select 5", "mustBe": 0}]}
+    latency = {"property": "latency", "value": 1, "unit": "d", "element": f"{name}.dayy"}
+    results = run(contract(table, version="v3.0.2", slaProperties=[latency]), sqlite)
+    assert [each.verdict for each in results] == ["Passed", "Error", "Failed", "Error"]
+    assert f"{name}.idd is no property. Did you mean 'id'?" in results[1].message

@@ -30,6 +30,7 @@ def sql(text, dialect="postgres", row=None, parameters=None):
         "x like '%WHO%' or x not ilike '%UNSET%' or x ~~* E'%WHO%'",
         "x like any (array['%WHO%', '%UNSET%']) and x similar to '%WHO%'",
         "x like lower('%WHO%') || '%UNSET%' escape '!'",
+        "x like any (select unnest(array['%WHO%'])) and x like case when a then '%WHO%' else '%UNSET%' end",
         "patindex('%WHO%', x) > 0",
         "x = 1 -- %WHO% and %UNSET%\n/* %WHO% */",
         "to_char(x, '%Y%m%d') = 'a%UNSET%' and x %unset% 2",
@@ -45,6 +46,7 @@ def test_what_stays_as_typed(text):
         ("x like 'a%' and y = '%WHO%'", "x like 'a%' and y = 'it''s'"),
         ("iif(x like 'a', '%WHO%', 1)", "iif(x like 'a', 'it''s', 1)"),
         ("x like (select p from t where r = '%WHO%')", "x like (select p from t where r = 'it''s')"),
+        ("x like case r when '%WHO%' then p end or '%WHO%'", "x like case r when 'it''s' then p end or 'it''s'"),
         ("x like '%%COLUMN%%'", "x like '%a''b%'"),
         ("select %TABLE%.a, $$%WHO%$$", "select t.a, $$it's$$"),
         ("select '%VALUE%'", "select '%WHO%'"),
@@ -151,3 +153,21 @@ def test_a_timeout_reaches_a_metadata_query(postgres, suite):
     """)
     )
     assert result.message.endswith("The test ran past its timeout.")
+
+
+def test_a_check_s_value_that_is_one_placeholder_needs_a_value(suite, sqlite):
+    table, checks = sqlite.table("a text", ["'x'"]), "[Forbidden values: {a: ['%UNSET%']}]"
+    (result,) = run_suite(suite(f"Tables: [{{Table: {table}, Data source: sqlite, Checks: {checks}}}]"))
+    assert (result.verdict, "%UNSET% has no value" in result.message) == ("Error", True)
+
+
+def test_a_mask_follows_a_column_through_the_query_of_the_metadata(suite, sqlite):
+    table = sqlite.table("ssn text, city text", ["'marker', 'Oslo'"])
+    (result,) = run_suite(
+        suite(f"""
+            Defaults: {{Mask columns: ssn, Data source: sqlite}}
+            Queries: [{{Name: q, Data source: sqlite, Query: 'select upper(ssn) as social, city from {table}'}}]
+            Tests: [{{Name: '%SOCIAL% of %CITY%', Metadata: q, Query: select 1, Expectation: set is not empty}}]
+        """)
+    )
+    assert (result.name, result.verdict) == ("*** of Oslo", "Passed")

@@ -249,3 +249,9 @@ def test_a_query_may_read_a_file_or_a_stream_twice(tmp_path):
     for rows in ({"file": str(tmp_path / "n.csv")}, {"data": pa.table({"n": [1, 2, 3]}).to_reader()}):
         result = run_test(expectation="set row count", expected_row_count=9, query="from data a, data b", **rows)
         assert result.passed, result.message
+
+
+def test_a_file_that_ends_within_a_row_is_not_taken_for_whole(tmp_path):
+    (tmp_path / "cut.csv").write_text("id,amount,note\n1,100,a\n2,250,b\n3,1")
+    result = run_test(expectation="set is not empty", file=str(tmp_path / "cut.csv"))
+    assert "row 4 looks like a footer, or the end of a file that was cut off" in result.message

@@ -71,6 +71,10 @@ def test_an_option_without_effect_is_named():
         "-- any\nSELECT COUNT(*) n where 0",
         "select 1 + coalesce(max(name), 0), 2 from sqlite_master where 0",
         "with n as (select sum(1) n where 0) select * from (select n from n)",
+        "select count(*) from sqlite_master where 0 limit 1",
+        "select case when exists(select 1 where 0) then 1 else 0 end",
+        "select (select 1 where 0)",
+        "select 1 where 0 union all select count(*) where 0",
     ],
 )
 def test_a_bare_aggregate_that_could_never_fail_is_refused(sqlite, query):
@@ -87,7 +91,8 @@ def test_a_bare_aggregate_that_could_never_fail_is_refused(sqlite, query):
         "select count(*) having count(*) > 0",
         "select count(*) over ()",
         "select max(1, 2)",
-        "select (select count(*))",
+        "select (select count(*)) from (select 1)",
+        "select count(*) limit (select 1)",
         "select * from (select count(*) n) where n > 0",
         "select count(*) from (select 1 a) group by a",
     ],

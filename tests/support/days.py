@@ -41,6 +41,9 @@ class Notes(Past):
     def __init__(self):
         self.kept = {}
 
+    def require(self):
+        pass
+
     def recall(self, topics):
         return {topic: json.loads(self.kept[topic]) for topic in topics if topic in self.kept}
 

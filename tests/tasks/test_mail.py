@@ -12,6 +12,7 @@ from cat_airflow.tasks.mail import send_mail
 from tests.support.receivers import mail_server, webhook
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["starttls", "ssl"])
 def test_tls_is_verified_and_the_login_is_used(how, tmp_path, connect, monkeypatch):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
@@ -52,6 +53,7 @@ def test_a_refused_recipient_is_logged_and_the_others_get_their_mail(connect, mo
     assert "a@example.com" not in line
 
 
+@pytest.mark.slow
 def test_a_post_that_comes_too_fast_is_sent_again(connect):
     with webhook(busy_for=2) as (fields, received):
         notifier = CatNotifier(slack_webhook_conn_id=connect("busy", **fields))

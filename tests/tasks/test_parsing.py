@@ -59,6 +59,7 @@ def test_a_trigger_backs_off_up_to_max_wait():
     assert trigger.pause(9999) == 100
 
 
+@pytest.mark.slow
 @pytest.mark.airflow3
 def test_parsing_imports_no_driver():
     script = (

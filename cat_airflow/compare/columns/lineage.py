@@ -12,6 +12,8 @@ from cat_airflow.reading.syntax_tree import parse
 
 #: It stands for a name that the query's text does not tell.
 _ANY_NAME = "*"
+#: The nodes that stand for columns without naming them, such as DuckDB's ``#3`` and ``columns('s.*')``.
+_NAMELESS = ("Star", "PositionalColumn", "Columns")
 
 
 class Lineage:
@@ -72,8 +74,14 @@ class Lineage:
                 yield from _renamed(names, other)
         for alias in self._find("TableAlias"):
             yield from self._named_by(alias)
+        for source in self._sources():
+            yield from ((_ANY_NAME, value) for value in _unnamed_values(source))
         for pivot in self._find("Pivot"):
             yield _ANY_NAME, pivot
+
+    def _sources(self) -> list[Any]:
+        """Return all that a SELECT may read its rows from."""
+        return [*self._find("CTE"), *(clause.this for clause in self._find("From", "Join"))]
 
     @staticmethod
     def _named_by(alias: Any) -> Iterator[tuple[str, Any]]:
@@ -88,6 +96,22 @@ class Lineage:
             yield from ((name.lower(), _whole_row()) for name in names)
         else:  # A function that returns rows, such as unnest(…)
             yield from ((name.lower(), source) for name in (*names, alias.name))
+
+
+def _unnamed_values(source: Any) -> Iterator[Any]:
+    """Yield the values of a source whose names the engine makes up, such as ``max`` for ``max(ssn)``."""
+    from sqlglot import exp
+
+    listed = len(source.alias_column_names)
+    if isinstance(source.this, exp.Query):
+        first, *others = _branches(source.this)
+        for at, value in enumerate(first.selects):
+            if at >= listed and not (isinstance(value, exp.Alias | exp.Column) or value.is_star):
+                yield value
+                for other in others:
+                    yield from other.selects[at : at + 1]
+    elif not listed and not isinstance(source.this, exp.Identifier | exp.Table):  # A function that returns rows
+        yield source
 
 
 def _branches(query: Any) -> list[Any]:
@@ -148,7 +172,7 @@ def _shows(value: Any, tainted: set[str], tables: set[str]) -> bool:
     for node in value.walk(prune=is_harmless):
         if is_harmless(node):
             continue
-        if isinstance(node, exp.Star):
+        if type(node).__name__ in _NAMELESS:
             return True
         if isinstance(node, exp.Column):
             parts = [part.name.lower() for part in node.parts]

@@ -1,7 +1,9 @@
 """Which columns the masks hide. Queries, tables and reconciliations all ask here."""
 
+import re
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
+from operator import ne
 
 from cat_airflow.compare.columns.lineage import Lineage
 from cat_airflow.compare.columns.withholding import carries
@@ -52,9 +54,21 @@ def require_matches(privacy: Privacy, names: Collection[str], width: int) -> Non
     for mask in privacy.masks:
         if is_position(mask, width) or any(matches(name, [mask]) for name in names):
             continue
-        is_slip = get_close_matches(mask.casefold(), [name.casefold() for name in names], n=1, cutoff=0.8)
-        if is_slip or mask in privacy.mask_columns:
+        if mask in privacy.mask_columns or _is_a_slip(mask.casefold(), [name.casefold() for name in names]):
             raise UnmatchedMaskError(mask)
+
+
+def _is_a_slip(mask: str, names: Sequence[str]) -> bool:
+    """Tell whether a mask that matches nothing was likely meant for one of these names."""
+    pieces = re.split(r"\s*[.;]\s*", mask)  # As in people.ssn, or ssn; dob
+    if get_close_matches(mask, names, n=1, cutoff=0.8) or not set(pieces).isdisjoint(names):
+        return True
+    for name in names:  # In a short name, one wrong letter is a large share.
+        if len(name) == len(mask) > 2 and name[0] == mask[0]:
+            has_one_wrong_inside = name[-1] == mask[-1] and sum(map(ne, name, mask)) == 1
+            if has_one_wrong_inside or sorted(name) == sorted(mask):
+                return True
+    return False
 
 
 def is_position(name: str, width: int) -> bool:

@@ -13,6 +13,7 @@ from cat_airflow.loaders.odcs.rules import Element, check_of, is_runnable, physi
 from cat_airflow.loaders.odcs.validation import Place, flaws_of
 from cat_airflow.loaders.odcs.variables import UnrunnableError, with_variables
 from cat_airflow.loaders.translation import Entry, TranslatingLoader, as_data, filled, table_name
+from cat_airflow.spec.spelling import did_you_mean
 
 _LATENCY = ("latency", "ly", "freshness")
 #: In seconds, by a pattern for the unit's names.
@@ -175,6 +176,9 @@ class ContractLoader(TranslatingLoader):
             matches = [
                 (each, column) for each in tables for column in each.get("properties", ()) if name in _names(column)
             ]
+            if owner and tables and not matches:  # It can be no other contract's, and no nested one.
+                advice = did_you_mean(name, [column["name"] for column in tables[0].get("properties", ())])
+                self._checks[id(tables[0])].append({"To do": as_data(f"{reference} is no property.{advice}")})
             if len(matches) != 1:
                 return []
             found += matches

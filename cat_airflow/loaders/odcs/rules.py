@@ -30,12 +30,16 @@ def physical_name(element: Element) -> str:
 
 
 def is_runnable(rule: Element) -> bool:
-    return rule.get("type") == "sql" or ("metric" in rule and rule.get("type", "library") == "library")
+    return _is_sql(rule) or ("metric" in rule and rule.get("type", "library") == "library")
+
+
+def _is_sql(rule: Element) -> bool:
+    return rule.get("type") == "sql" or ("query" in rule and rule.keys().isdisjoint(("type", "metric")))
 
 
 def check_of(rule: Element, table: Element, column: str | None, schema: str) -> Entry:
     """Translate a rule of the library or in SQL. ``column`` is set for a rule of a property."""
-    if rule.get("type") == "sql":
+    if _is_sql(rule):
         return {"Measure": _query(rule, column, schema) | {"Is": _condition(rule, "")}}
     unit = str(rule.get("unit", "rows")).lower()
     if unit not in ("rows", "percent", "%"):
@@ -113,6 +117,8 @@ def _condition(rule: Element, unit: str) -> str:
             if len(limits) != form.count("{"):
                 raise UnrunnableError(f"{name} needs {'two numbers' if 'Between' in name else 'one number'}.")
             choices.append(form.format(*(f"{_number(name, limit):f}{unit}" for limit in limits)).split(" or "))
+    if not choices:
+        raise UnrunnableError("The rule needs an operator, such as mustBe.")
     return " or ".join(" and ".join(terms) for terms in product(*choices))
 
 

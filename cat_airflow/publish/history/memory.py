@@ -31,7 +31,7 @@ class Memory:
         self._log = log
         self._namesakes = Counter[str]()
         self._history: History | None = None
-        self._is_opened = False
+        self._is_opened = self._is_down = False
 
     def ask(self, request: Callable[[History], Answer]) -> Answer | None:
         """Return the history's answer, or ``None`` if there is no history or it is down."""
@@ -42,9 +42,14 @@ class Memory:
             history = self._history
             return None if history is None else _in_time(lambda: request(history))
         except Exception as error:
-            self._history = None
+            self._history, self._is_down = None, True
             self._log.warning("%s", f"The history is down, and this run goes on without it. {error_text(error)}")
             return None
+
+    @property
+    def is_set_up(self) -> bool:
+        """Whether there is a history, even one that is down."""
+        return bool(self.ask(bool)) or self._is_down
 
     def prepare(self, test: BaseTest, within: str = "") -> BaseTest:
         """Give a test its id, and the acceptance that somebody has given its failure.
@@ -78,6 +83,10 @@ class _Notes(Past):
 
     def __init__(self, memory: Memory, test_id: str) -> None:
         self._memory, self._test_id = memory, test_id
+
+    def require(self) -> None:
+        if not self._memory.is_set_up:
+            super().require()
 
     def recall(self, topics: Collection[str]) -> dict[str, Any] | None:
         return self._memory.ask(lambda history: history.notes(self._test_id, topics))

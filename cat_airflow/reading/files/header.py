@@ -1,6 +1,7 @@
 """Find the table among a sheet's rows. A title above it, and the empty rows and columns around it, are left out."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -96,15 +97,19 @@ def _without_doubts(sheet: Sheet, header_number: int, blocks: Iterable[Block]) -
         )
 
     first_two: list[Numbered] = []
-    number, row = 0, [""]
+    number, row, widths = 0, [""], Counter[int]()
     for block in blocks:
         first_two += [_row(block, at) for at in range(min(len(block), 2 - len(first_two)))]
         if len(first_two) == 2 and _holds_units(first_two[0][1], first_two[1][1]):
             raise doubt(first_two[0][0], "units")
         number, row = _row(block, len(block) - 1)
+        widths.update(dict(zip(*np.unique(block.widths, return_counts=True), strict=True)))
         yield block
     if _filled(row) and _TOTAL.fullmatch(row[_filled(row)[0]]):
         raise doubt(number, "a total or a footer")
+    is_the_only_short_row = widths[len(row)] == 1 and min(widths) == len(row) and widths[max(widths)] > 1
+    if is_the_only_short_row and sheet.separator() is not None:
+        raise doubt(number, "a footer, or the end of a file that was cut off")
 
 
 def _cut_to(kept: Sequence[int], sheet: Sheet, header_number: int, blocks: Iterable[Block]) -> Iterator[Block]:

@@ -39,6 +39,10 @@ class Scale:
                 return None
         return math.floor(Decimal(value))
 
+    def after(self, point: Point) -> Point | None:
+        """Return the next point, if values lie between the two. They all count as the lower one."""
+        return None if all(field.kind is TypeKind.INTEGER for field in self.fields) else int(point) + 1
+
     def term(self, side: int) -> str:
         """Return the SQL that is compared with a ``literal``."""
         return self.fields[side].sql
@@ -53,8 +57,14 @@ class _Instants(Scale):
         if scale != "instant" or not 2 * DAY <= seconds < date.max.toordinal() * DAY:
             return None
         moment = datetime.min + timedelta(seconds=int(seconds) - DAY)
-        has_dates = any(field.kind is TypeKind.DATE for field in self.fields)
-        return str(moment.date() if has_dates else moment).removesuffix(" 00:00:00")
+        return str(moment.date() if self._has_dates else moment).removesuffix(" 00:00:00")
+
+    def after(self, point: Point) -> Point | None:
+        return str(datetime.fromisoformat(str(point)) + timedelta(seconds=DAY if self._has_dates else 1))
+
+    @property
+    def _has_dates(self) -> bool:
+        return any(field.kind is TypeKind.DATE for field in self.fields)
 
     def literal(self, side: int, point: Point) -> str:
         field, moment = self.fields[side], datetime.fromisoformat(str(point))
@@ -67,6 +77,9 @@ class _Texts(Scale):
 
     def point(self, value: Value) -> Point | None:
         return value[:_LONGEST_POINT].partition("\0")[0] or None if isinstance(value, str) else None
+
+    def after(self, point: Point) -> Point | None:
+        return None
 
     def term(self, side: int) -> str:
         return self.sides[side].predicates.comparable(self.fields[side])
@@ -137,7 +150,8 @@ def at_least(scales: Sequence[Scale], side: int, boundary: Sequence[Point]) -> s
     term, literal = scale.term(side), scale.literal(side, point)
     condition = f"{term} >= {literal}"
     if rest:
-        condition = f"{term} > {literal} or ({term} = {literal} and {at_least(scales[1:], side, rest)})"
+        is_at, is_above = _at_and_above(scale, side, point)
+        condition = f"{is_above} or ({is_at} and {at_least(scales[1:], side, rest)})"
     if scale.fields[side].kind is TypeKind.FLOAT:
         condition += f" or {term} <> {term}"
     return f"({condition})"
@@ -149,5 +163,14 @@ def below(scales: Sequence[Scale], side: int, boundary: Sequence[Point]) -> str:
     term, literal = scale.term(side), scale.literal(side, point)
     condition = f"{term} is null or {term} < {literal}"
     if rest:
-        condition += f" or ({term} = {literal} and {below(scales[1:], side, rest)})"
+        condition += f" or ({_at_and_above(scale, side, point)[0]} and {below(scales[1:], side, rest)})"
     return f"({condition})"
+
+
+def _at_and_above(scale: Scale, side: int, point: Point) -> tuple[str, str]:
+    """Return SQL for the values that count as a point, and for those above them."""
+    term, literal, following = scale.term(side), scale.literal(side, point), scale.after(point)
+    if following is None:
+        return f"{term} = {literal}", f"{term} > {literal}"
+    end = scale.literal(side, following)
+    return f"{term} >= {literal} and {term} < {end}", f"{term} >= {end}"

@@ -64,6 +64,8 @@ def _boundaries(test: QueryTest, session: Session) -> list[Boundary]:
 
     keys = _sample(sides, layout.key[: len(scales)], max(_FEWEST_KEYS, _KEYS_FOR_A_RANGE * test.partitions), session)
     points = sorted(_points(scales, key) for key in keys)
+    if len(set(points)) == 1 and len(set(keys)) > 1:
+        raise CannotProveError("the keys' first column is empty, or their values lie too close together to be cut")
     cuts = {points[len(points) * part // test.partitions] for part in range(1, test.partitions) if points}
     return [cut[0] if len(cut) == 1 else list(cut) for cut in sorted(cuts) if cut > points[0]]
 
@@ -167,7 +169,9 @@ def _in_range(
     conditions = [at_least(scales, at, low)] if low else []
     conditions += [below(scales, at, high)] if high else []
     if low and high:  # It says nothing new, but in a form that an index can serve.
-        conditions.append(f"{first.term(at)} between {first.literal(at, low[0])} and {first.literal(at, high[0])}")
+        following = first.after(high[0])
+        end = first.literal(at, high[0] if following is None else following)
+        conditions.append(f"{first.term(at)} between {first.literal(at, low[0])} and {end}")
     order = ", ".join(side.cells[column][1] for column in key)
     # Under a name of its own, since pushdown may put this query inside another.
     return side.select(f"select * from cat_range where {' and '.join(conditions)} order by {order}", name="cat_range")

@@ -18,8 +18,9 @@ from cat_airflow.message.words import plural
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.syntax_tree import as_plain_select
 from cat_airflow.reading.values import Row, Temporal, Value
+from cat_airflow.run.query.filtered_partners import refuse_filtered_partners
 from cat_airflow.run.session import Query, Session
-from cat_airflow.run.storage import whole_file
+from cat_airflow.run.storage import remove, whole_file
 from cat_airflow.run.table.table import Table
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import SIDES
@@ -39,7 +40,15 @@ _MODELS: dict[TypeKind, Value] = {
 class Repair:
     """The mending of a test's second table. Making one raises if there is no such table."""
 
-    def __init__(self, test: QueryTest, query: Query, session: Session) -> None:
+    def __init__(self, test: QueryTest, queries: Sequence[Query], session: Session) -> None:
+        assert test.repair_path
+        remove(test.repair_path)
+        if any(each.statement.may_vary for each in queries):
+            raise CatTestError(
+                "Repair path does not go with a limit or a sample: the rows that those leave out would seem to be "
+                "missing. Select the rows by a condition."
+            )
+        query = queries[1]
         name, select = ".".join(test.repair_table), as_plain_select(query.statement)
         if not select or ".".join(select.table).casefold() != name.casefold():
             raise CatTestError(
@@ -49,17 +58,19 @@ class Repair:
         label = f"the table to repair, {name}"
         self._select = select
         self._test = test
-        self._query = query
+        self._queries = queries
         self._table = Table(session, query.database, test.repair_table, label, policy_is_intended=True)
         self._changes = query.database.engine.changes(self._table.predicates)
 
-    def write(self, outcome: Outcome, columns: Sequence[Column]) -> None:
-        """``columns`` are those of the second query. The tally has kept every difference."""
+    def write(self, outcome: Outcome, columns: Sequence[Sequence[Column]]) -> None:
+        """``columns`` are those of each query. The tally has kept every difference."""
         assert self._test.repair_path
-        fields = self._fields([columns[at] for at in outcome.layout.positions[1]])
+        fields = self._fields([columns[1][at] for at in outcome.layout.positions[1]])
         self._refuse_repeats(outcome)
         if outcome.tally.found and not self._select.is_whole:
             self._refuse_repeats_outside([fields[at] for at in outcome.layout.key])
+            for side, query in enumerate(self._queries):
+                refuse_filtered_partners(outcome, side, query, columns[side], self._table.session)
         with whole_file(self._test.repair_path) as script, ExitStack() as stack:
             parts = {kind: stack.enter_context(tempfile.TemporaryFile(prefix="cat-airflow-")) for kind in _IN_TURN}
             for found in outcome.tally.kept():
@@ -72,10 +83,9 @@ class Repair:
 
     def _fields(self, columns: Sequence[Column]) -> list[Field]:
         """Return the table's column behind each of the query's, with the type that it was declared with."""
-        origins, table = self._select.columns, self._table
-        fields = []
+        table, fields = self._table, []
         for column in columns:
-            origin = origins.get(column.name.casefold(), column.name if "*" in origins else None)
+            origin = self._select.origin(column.name)
             if origin is None:
                 raise CatTestError(
                     f"Repair path needs a second query that selects the table's own columns, and {column.name!r} is "
@@ -130,7 +140,7 @@ class Repair:
 
     def _as_stored(self, value: Value, field: Field) -> Value:
         """Turn an instant into the time on the second set's clock, if it has one."""
-        zone = self._query.time_zone
+        zone = self._queries[1].time_zone
         if not zone or self._table.dialect.has_zone(field.type_name):
             return value
         if isinstance(value, Temporal) and value.scale == "instant" and value.seconds.is_finite():

@@ -17,7 +17,7 @@ from cat_airflow.message.shown import shown_findings
 from cat_airflow.message.thresholds import apply_thresholds
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.rowset import RowSet
-from cat_airflow.reading.syntax_tree import is_bare_aggregate
+from cat_airflow.reading.syntax_tree import always_has_rows
 from cat_airflow.run.judge import judge
 from cat_airflow.run.lag import MOST_SUSPECTS
 from cat_airflow.run.query import strategy
@@ -40,7 +40,7 @@ def run_query(test: QueryTest, session: Session, part: Remainder | None = None) 
         text = "MaximumErrorsLogged is %d. Using the most allowed, 50."
         session.log.warning(text, test.privacy.maximum_errors_logged)
     own = [session.query(each) for each in test.sets]
-    always_has_one_row = not test.expectation.two_sets and is_bare_aggregate(own[0].statement)
+    always_has_one_row = not test.expectation.two_sets and always_has_rows(own[0].statement)
     if always_has_one_row and judge(test, Findings(first_rows=1, differences=1, complete=True)).passed:
         raise CatTestError(f"It could never fail. {bare_aggregate(test)}")
     if test.allowed_lag and test.key and any(query.statement.may_vary for query in own):
@@ -49,7 +49,7 @@ def run_query(test: QueryTest, session: Session, part: Remainder | None = None) 
             "Select the rows by a condition."
         )
     statements = [query.statement for query in own] if test.privacy.masks else []
-    repair = Repair(test, own[1], session) if test.repair_path else None
+    repair = Repair(test, own, session) if test.repair_path else None
     found = _Reading(test, session, replace(part or Remainder(own), statements=statements), repair).findings()
     if always_has_one_row:
         found.hints.append(bare_aggregate(test))
@@ -165,7 +165,7 @@ class _Reading:
         if not saw_all_rows:
             outcome.traits = with_all_holders(outcome.traits, sides, self._session)
         if self._repair:
-            self._repair.write(outcome, columns[1])
+            self._repair.write(outcome, columns)
         found = shown_findings(self._test, outcome)
         found.settling = settling
         return found

@@ -131,6 +131,9 @@ class _Planner:
             wanted = rules.second_table or pair.first or pair.second
             fault = f"The table is only on the {has} side. The schema {lacks.name!r} of the other has no {wanted!r}."
             return rules.settled(faults=[fault])
+        places = [(side.source.conn_id, side.source.hook_params, side.where) for side in rules.sides]
+        if places[0] == places[1] and (self._first.name, pair.first) == (self._second.name, pair.second):
+            return rules.settled("It could never fail. Both sides are one table: name another connection or schema.")
         restrictions = [*self._first.restrictions[pair.first], *self._second.restrictions[pair.second]]
         try:
             refuse_hidden_data(restrictions, policy_is_intended=rules.policy_is_intended)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -37,8 +37,8 @@ def per_words(per: Sequence[str]) -> str:
     return f" per {listed(per)}" if per else ""
 
 
-def key_of(fields: Sequence[Field], values: Row) -> Key:
-    return tuple(map(_as_text, fields, values))
+def key_of(fields: Sequence[Field], values: Row, zone: tzinfo) -> Key:
+    return tuple(_as_text(field, value, zone) for field, value in zip(fields, values, strict=False))
 
 
 def put(groups: dict[Place, Item], place: Place, item: Item) -> None:
@@ -48,14 +48,16 @@ def put(groups: dict[Place, Item], place: Place, item: Item) -> None:
     groups[place] = item
 
 
-def _as_text(field: Field, value: Value) -> str | None:
+def _as_text(field: Field, value: Value, zone: tzinfo) -> str | None:
     if value is None:
         return None
     if type(value) in NUMBERS:
         return text_of(EXACT.normalize(EXACT.add(Decimal(value), 0)))
     value = as_moment(value) if field.kind in INSTANTS else value
     if isinstance(value, datetime):
-        return str(value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value).removesuffix(" 00:00:00")
+        local = value.astimezone(zone) if value.tzinfo else value
+        # Only its offset tells a time that the clock shows for the second time.
+        return str(local if local.fold else local.replace(tzinfo=None)).removesuffix(" 00:00:00")
     return text_of(value)
 
 
@@ -69,7 +71,7 @@ def per_group(subject: "Subject", per: Sequence[str], plan: Plan) -> Plan:
         groups: dict[Key, Seen] = {}
         for row in subject.table.ask_for_groups(subject.rows.grouped(fields, *plan.aggregates or ())):
             rows, *values = row[len(fields) :]
-            put(groups, key_of(fields, row), plan.conclude(Scanned(int(rows), tuple(values))))
+            put(groups, key_of(fields, row, subject.zone), plan.conclude(Scanned(int(rows), tuple(values))))
         for key in _lost(subject, fields, list(groups)):
             groups[key] = Seen("It has no rows, and usually has some.", 1, 0)
         return of_groups(subject, fields, groups)

@@ -61,6 +61,8 @@ class OrphanSearch:
         self._joined: Rows | None = None
         self._columns = list(map(self._child.field, check.columns))
         self._to = list(map(parent.field, check.to or check.columns))
+        if subject.is_own(parent, check.conn_id) and self._to == self._columns and not check.to_where:
+            raise CatTestError("It could never fail, since each row is its own partner. Name the other columns in To.")
         self._what = f"a value of {listed(check.columns)} that is not in {'.'.join(check.other_tables[0].name)}"
 
     @property

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from time import monotonic
 
 from cat_airflow.run.session import Session, StoppedError, error_text
+from cat_airflow.run.storage import remove
 from cat_airflow.run.table.rows import Rows
 from cat_airflow.run.table.scan import scan
 from cat_airflow.run.table.seen import Plan, Scanned, Seen
@@ -43,6 +44,8 @@ def run_together(tests: Sequence[CheckTest], session: Session, due: datetime | N
     run = _TableRun(tests, due or datetime.now(UTC))
     if tests:
         with run.step(*range(len(tests))), session.keeping_connections():
+            if tests[0].rejects_path:
+                remove(tests[0].rejects_path)
             run.plan(open_table(tests[0], session))
             run.scan()
             run.write_rejects()
@@ -117,7 +120,7 @@ class _TableRun:
                         self.checks[at].error = outcome
 
     def write_rejects(self) -> None:
-        """Without their file, the checks that count rows are Errors: a later task would take an older one for it."""
+        """If their file cannot be written, the checks that count rows are Errors."""
         if not (path := self.checks[0].test.rejects_path) or not self._subjects:
             return
         from cat_airflow.run.table.rejects import Rule, write_rejects

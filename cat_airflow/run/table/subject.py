@@ -35,6 +35,12 @@ class Subject:
     def rows(self) -> Rows:
         return Rows(self.table, (bracketed(self.where),) if self.where else ())
 
+    def is_own(self, table: Table, conn_id: str) -> bool:
+        """Tell whether a table that a check names, on this connection or on none, is the checked one."""
+        source = self.test.source
+        is_here = not conn_id or (conn_id == source.conn_id and not source.hook_params)
+        return is_here and table.name == self.table.name
+
     @property
     def no_rows(self) -> str:
         """The sentence for when there are none."""

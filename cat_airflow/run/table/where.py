@@ -1,6 +1,6 @@
 """Take a ``Where`` apart at its ANDs. The parts keep the text that was written."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from cat_airflow.reading.tokens import load_sqlglot
@@ -10,27 +10,21 @@ _OPENING, _CLOSING = {"L_PAREN", "L_BRACKET", "CASE"}, {"R_PAREN", "R_BRACKET", 
 _ALTERNATIVES = {"OR", "XOR"}
 
 
-class Remainder(NamedTuple):
-    """What is left of a ``Where``."""
+class Part(NamedTuple):
+    """A condition that must hold for the whole ``Where`` to hold."""
 
-    conditions: list[str]
-    #: Whether a part was left out.
-    is_cut: bool
+    text: str
+    #: The names of the table's columns that stand in it, in lower case.
+    columns: frozenset[str]
 
 
-def without_column(where: str, column: str, dialect: str) -> Remainder:
-    """Leave out the parts of a condition that name a column. ``dialect`` is sqlglot's name for the engine."""
-    if not where:
-        return Remainder([], False)
-    parts = list(_parts(load_sqlglot(dialect).tokenize(where, dialect), dialect))
-    kept = []
-    for tokens in parts:
+def parts_of(where: str, columns: Collection[str], dialect: str) -> list[Part]:
+    """Take a condition on a table with these columns apart. ``dialect`` is sqlglot's name for the engine."""
+    known, parts = {name.casefold() for name in columns}, []
+    for tokens in _parts(load_sqlglot(dialect).tokenize(where, dialect), dialect) if where else ():
         text = where[tokens[0].start : tokens[-1].end + 1]
-        if not _names(text, tokens, column, dialect):
-            kept.append(text)
-    if len(kept) == len(parts):
-        return Remainder([where], False)
-    return Remainder(kept, True)
+        parts.append(Part(text, frozenset(known & _names(text, tokens, dialect))))
+    return parts
 
 
 def _parts(tokens: Sequence[Any], dialect: str) -> Iterator[Sequence[Any]]:
@@ -72,16 +66,12 @@ def _outermost(tokens: Sequence[Any]) -> list[int]:
     return positions
 
 
-def _names(text: str, tokens: Sequence[Any], column: str, dialect: str) -> bool:
-    """Tell the column from a word like it, such as the unit of ``interval '1' day`` or a column of a subquery."""
-    if column.casefold() not in (token.text.casefold() for token in tokens):
-        return False
+def _names(text: str, tokens: Sequence[Any], dialect: str) -> set[str]:
+    """Tell a column from a word like it, such as the unit of ``interval '1' day`` or a column of a subquery."""
     sqlglot = load_sqlglot(dialect)
     try:
         tree = sqlglot.parse_one(text, dialect=dialect)
     except sqlglot.ParseError:
-        return True
-    for found in tree.find_all(sqlglot.exp.Column):
-        if found.name.casefold() == column.casefold() and not found.find_ancestor(sqlglot.exp.Select):
-            return True
-    return False
+        return {token.text.casefold() for token in tokens}
+    columns = tree.find_all(sqlglot.exp.Column)
+    return {column.name.casefold() for column in columns if not column.find_ancestor(sqlglot.exp.Select)}

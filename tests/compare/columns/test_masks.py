@@ -3,6 +3,8 @@
 import pytest
 
 from cat_airflow import run_test
+from cat_airflow.compare.columns.masks import UnmatchedMaskError, require_matches
+from cat_airflow.spec.privacy import Privacy
 
 
 @pytest.fixture(scope="module")
@@ -61,3 +63,36 @@ def test_a_query_that_cannot_be_followed_shows_nothing(people, monkeypatch):
 def test_a_mask_that_matches_nothing_is_an_error(people):
     result = run_test(expectation="set is empty", conn_id="postgres", query=f"table {people}", mask_columns="snn")
     assert "mask_columns 'snn' matches no column. Did you mean 'ssn'?" in result.message
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "with t as (select id, max(ssn) from people group by 1) select * from t",
+        "select * from (select id, upper(ssn) from people) t",
+        "select t.lower from (select id, lower(city) from people union select id, ssn from people) t",
+        "select p.id, v.* from people p cross join lateral (select lower(p.ssn)) v",
+        "select * from people, unnest(array[ssn])",
+        "select e.* from people p, jsonb_each_text(to_jsonb(p)) e where ssn <> ''",
+    ],
+)
+def test_a_name_that_the_engine_makes_up_inside_the_query_could_be_any(people, query):
+    assert set(shown(people, query)) == {"***"}
+
+
+def test_other_values_without_a_name_hide_nothing(people):
+    query = "select * from (select ssn, count(*), max(city) from people group by 1) t, generate_series(1, 1)"
+    assert shown(people, query) == ["***", "1", "Oslo", "1"]
+
+
+@pytest.mark.parametrize("cell", ["#2", "columns('ss.*')"])
+def test_a_column_that_is_not_named_stays_masked(duckdb, cell):
+    people = duckdb.table("id int, ssn text", ["1, 'marker'"])
+    assert shown(people, f"select {cell} as x, ssn from people", conn_id="duckdb") == ["***", "***"]
+
+
+@pytest.mark.parametrize("mask", ["snn", "sns", "people.ssn", "ssn; dob", "cty"])
+def test_a_slip_in_an_inherited_mask_is_an_error(mask):
+    with pytest.raises(UnmatchedMaskError):
+        require_matches(Privacy(inherited_masks=[mask]), ["ssn", "city", "job"], 3)
+    require_matches(Privacy(inherited_masks=["dob"]), ["ssn", "city", "job"], 3)

@@ -5,6 +5,7 @@ from decimal import Decimal
 from functools import reduce
 
 import pyarrow as pa
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -114,6 +115,7 @@ def column_pairs(draw):
 TOLERANCES = st.none() | st.builds(Tolerance, st.sampled_from([Decimal("0.01"), Decimal(1)]), st.booleans())
 
 
+@pytest.mark.slow
 @seeded
 @given(column_pairs(), st.booleans(), TOLERANCES)
 def test_cells_differ_as_the_scalar_rules_say(pair, ignore_case, tolerance):
@@ -123,6 +125,7 @@ def test_cells_differ_as_the_scalar_rules_say(pair, ignore_case, tolerance):
         assert differing_cells(one, other, rule).tolist() == expected
 
 
+@pytest.mark.slow
 @seeded
 @given(column_pairs(), st.booleans(), st.booleans())
 def test_a_hash_does_not_depend_on_the_form(pair, ignore_case, mixed):
@@ -132,6 +135,7 @@ def test_a_hash_does_not_depend_on_the_form(pair, ignore_case, mixed):
             assert value is None or found == _hash_of(rule.bucket(value))
 
 
+@pytest.mark.slow
 @seeded
 @given(column_pairs())
 def test_patterns_are_those_that_the_scalar_rules_find(pair):
@@ -155,6 +159,7 @@ ANY_VALUE = st.one_of(
 )
 
 
+@pytest.mark.slow
 @seeded
 @given(st.lists(st.lists(ANY_VALUE, min_size=1, max_size=2), min_size=1, max_size=3))
 def test_values_come_back_from_arrays_as_they_were(pieces):
@@ -171,6 +176,7 @@ def test_lines_keep_every_character():
     assert LineParser(1)(b"\n\\N\n\n").column(0).to_pylist() == ["", None, ""]
 
 
+@pytest.mark.slow
 @seeded
 @given(st.lists(st.integers(-(10**15), 10**15), min_size=1, max_size=20), st.integers(0, 14), st.integers(0, 3))
 def test_printed_decimals_are_read_exactly(units, places, more):

@@ -91,6 +91,7 @@ def test_prune_keeps_each_test_s_newest_try(database, cli):
     assert len(database.execute("select 1 from cat_results")) == 3
 
 
+@pytest.mark.slow
 def test_an_acceptance_covers_what_was_there_and_ends_with_a_pass(database, suite, cli):
     def run(count):
         return cli("run", suite(f"Tests: [{{Name: t, {ROWS % count}}}]"))
@@ -122,6 +123,7 @@ def test_a_check_keeps_its_past_when_another_is_put_before_it(database, sqlite, 
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trouble", ["refused", "locked"])
 def test_a_history_that_is_down_changes_no_verdict(trouble, postgres, sqlite, connect, suite, cli, monkeypatch):
     connect("cat_history", **postgres.fields | ({"port": free_port()} if trouble == "refused" else {}))
@@ -134,9 +136,22 @@ def test_a_history_that_is_down_changes_no_verdict(trouble, postgres, sqlite, co
     assert (status, output.count("The history is down")) == (0, 1), output
 
 
-def test_what_needs_the_history_names_its_connection(cli):
+def test_what_needs_the_history_names_its_connection(cli, suite, sqlite):
+    table = sqlite.table("a int", [])
+    path = suite(f"Tables: [{{Table: {table}, Data source: sqlite, Checks: [Columns: unchanged]}}]")
+    status, output = cli("run", path)
+    assert (status, "a connection named cat_history" in output) == (1, True)
     status, output = cli("history", "prune", "--older-than", "9")
     assert (status, "cat_history" in output) == (1, True)
+
+
+def test_a_check_that_needs_the_history_only_warns_while_that_is_down(cli, suite, sqlite, connect):
+    connect("cat_history", conn_type="postgres", host="127.0.0.1", port=free_port())
+    table = sqlite.table("a int", [])
+    status, output = cli(
+        "run", suite(f"Tables: [{{Table: {table}, Data source: sqlite, Checks: [Columns: unchanged]}}]")
+    )
+    assert (status, "so there is nothing to compare with" in output) == (0, True)
 
 
 def test_a_check_s_notes_last_from_run_to_run_and_those_of_old_days_are_pruned(database, sqlite, suite, cli):

@@ -91,6 +91,7 @@ def test_totals_say_where_the_rows_differ_as_streaming_does(postgres, other, row
     assert "All 10 rows that are only in the first set have region = 'EU', as do 1% of all its rows." in pushed.message
 
 
+@pytest.mark.slow
 def test_few_bytes_move(postgres, mysql, connect):
     moved = []
 

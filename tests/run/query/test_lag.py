@@ -151,6 +151,7 @@ def test_ranges_add_up_what_settled(sqlite, postgres, meanwhile):
     assert (marked(result), "2 other keys differed at first" in result.message) == ([(1, "!", "7", "0")], True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("elsewhere", [False, True])
 def test_references(engine, sqlite, meanwhile, elsewhere):
     home = sqlite if elsewhere else engine

@@ -20,6 +20,7 @@ def test_a_partitioned_test_says_what_the_whole_one_does(duckdb):
     assert "have region = 'eu', and no other row of it does." in merged.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("lost", "sentence"),
     [
@@ -32,9 +33,18 @@ def test_it_claims_nothing_of_ranges_that_did_not_count_a_trait(duckdb, lost, se
     assert sentence in in_ranges(4, **options(lost))[1].message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("parts", [[0, 1], [1, 2], [0, 2], [0, 1, 1, 2], [0, 0, 2], []])
 def test_ranges_that_do_not_cover_every_key_once_give_no_pass(duckdb, parts):
     test, found = ranges_of(3, **options("false"))
     assert merge_and_judge(test, found).passed
     result = merge_and_judge(test, [found[at] for at in parts])
     assert (result.verdict, "do not cover every key once" in result.message) == ("Error", True)
+
+
+@pytest.mark.parametrize("first", ["1.5", "timestamp '2031-03-14 01:02:03.25'", "date '2031-03-14'"])
+def test_a_key_is_cut_by_its_second_column_where_the_first_has_one_value(server, duckdb, first):
+    sets = {"first_conn_id": server.name, "second_conn_id": "duckdb"}
+    sets |= {"first_query": server.series(400, f"{first} as a, i"), "second_query": duckdb.series(400, f"{first}, i")}
+    _, found = ranges_of(4, expectation="sets match", key=[1, 2], **sets)
+    assert [(each.first_rows, each.differences) for each in found] == [(100, 0)] * 4

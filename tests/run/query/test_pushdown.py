@@ -193,6 +193,7 @@ def test_ranges_give_away_no_masked_value(sqlite):
     assert "the first key column cannot be masked" in result.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("expectation", ["contains", "sets match"])
 def test_a_pass_is_not_pieced_together_from_two_readings(postgres, expectation):
     """Each run of the second query has one wrong row, and seldom the same one."""

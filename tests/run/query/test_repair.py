@@ -27,6 +27,7 @@ def rows_of(engine, table):
     return engine.execute(f"select * from {table} order by id")
 
 
+@pytest.mark.slow
 def test_values_stay_values_in_the_engine_s_own_client(server, duckdb, mend, tmp_path):
     source = duckdb.table(
         COLUMNS, [f"{at}, '{word.replace(chr(39), chr(39) * 2)}', 1" for at, word in enumerate(AWKWARD)]
@@ -163,3 +164,21 @@ def test_a_value_that_is_too_long_is_not_cut(postgres, mend, wide, narrow, value
     )
     with pytest.raises(Exception, match=r"too long|does not match"):
         postgres.execute(*mend(postgres, source, postgres, copy)[1])
+
+
+@pytest.mark.parametrize(
+    ("words", "rest", "says"),
+    [
+        (("done", "open"), "where word = 'open'", "a row that the first set lacks is in its table"),
+        (("open", "new"), "where word = 'open'", "a row that the second set lacks is in its table"),
+        (("open", "open"), "order by id limit 1", "does not go with a limit"),
+    ],
+)
+def test_a_row_that_a_query_leaves_out_is_not_missing(postgres, duckdb, tmp_path, words, rest, says):
+    source, copy = (
+        each.table(COLUMNS, [f"2, '{word}', 1"]) for each, word in zip((duckdb, postgres), words, strict=True)
+    )
+    (path := tmp_path / "mend.sql").write_text("An earlier run's script")
+    sets = duckdb, f"select * from {source} {rest}", postgres, f"select * from {copy} {rest}"
+    result = compare(*sets, key="id", repair_path=str(path), repair_table=copy)
+    assert (result.verdict, says in result.message, path.exists()) == ("Error", True, False)

@@ -348,3 +348,9 @@ def test_rows_that_a_policy_hides(schemas, postgres, connect, entry, verdict):
     )
     (result,) = schemas(tables, **{"First data source": "reader"} | entry).values()
     assert (result["verdict"], "row-level security" in result["message"]) == (verdict, not entry)
+
+
+def test_a_database_is_not_reconciled_with_itself(sides, cli):
+    sides(["create table t (id integer primary key)"], [])
+    status, output = cli("reconcile", "old", "old")
+    assert (status, "It could never fail. Both sides are one table" in output) == (1, True)

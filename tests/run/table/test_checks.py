@@ -37,7 +37,7 @@ Tables:
       - {Between: {total: [0, 10000], day: [2020-01-01, null]}, Tags: money}
       - {Pattern: {email: '[^@]+@[^@]+'}, Severity: warn}
       - {Holds: total > id, Name: Nothing is free}
-      - References: {Columns: id, Table: TABLE}
+      - References: {Columns: id, Table: TABLE, To where: id > 0}
       - Fresh: {day: 26h}
       - Volume: {By: day, Day: '{{ ds }}', Days: 1, Within: 30%}
       - Columns: {id: integer, day: date, total: decimal, Exact: false}
@@ -184,7 +184,7 @@ def test_names_and_values_stay_text(engine):
     engine.execute(f"insert into {quote(table)} values ('a'), ('a'), (''') or 1=1 --')")
     name = '"' + table.replace('"', '""') + '"'
     listed = [{"accepted_values": {column: [value]}}, {"unique": [column]}, {"pattern": {column: re.escape(value)}}]
-    listed += [{"references": {"columns": [column], "table": name}}, {"columns": {column: "text"}}]
+    listed += [{"references": {"columns": [column], "table": name, "to_where": "1 = 1"}}, {"columns": {column: "text"}}]
     results = check(listed, conn_id=engine.name, table=name)
     engine.execute(f"drop table {quote(table)}")
     assert [(result.verdict, result.differences) for result in results] == [("Failed", 2)] * 3 + [("Passed", 0)] * 2
@@ -222,6 +222,7 @@ def test_a_file_and_its_differences(suite, tmp_path, sqlite):
     assert (columns.verdict, references.differences, references.origins[1]) == ("Passed", 1, "sqlite")
 
 
+@pytest.mark.slow
 def test_references_across_databases_spill_and_share_parents(postgres, duckdb, monkeypatch):
     monkeypatch.setattr(spill, "BUDGET", 50_000)
     child, parent = f"children_{random.getrandbits(32)}", f"parents_{random.getrandbits(32)}"

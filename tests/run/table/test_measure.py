@@ -124,7 +124,7 @@ def test_usual_by_the_history(duckdb):
     def on(day, **options):
         return one(duckdb, table, {"measure": {"of": "sum(n)", "usual": True}}, due=morning_after(day), **options)
 
-    assert on(TUESDAY).status == "Warned" and "cat_history" in on(TUESDAY).message
+    assert on(TUESDAY).status == "Error" and "cat_history" in on(TUESDAY).message
     assert [on(TUESDAY + timedelta(days), past=past).status for days in (0, 7, 14, 21)] == ["Warned"] * 3 + ["Passed"]
     duckdb.execute(f"insert into {table} values (50)")
     assert on(TUESDAY + timedelta(22), past=past).status == "Failed"
@@ -174,3 +174,16 @@ def test_an_acceptance_covers_no_more_groups_than_it_says(duckdb):
     table, accepted = sales(duckdb), {"accepted_until": "2999-01-01", "accepted_up_to": 2}
     found = [one(duckdb, table, {"row_count": count, "per": "partner"}, **accepted).status for count in (2, 9)]
     assert found == ["Accepted", "Failed"]
+
+
+def test_a_query_of_the_table_does_not_pass_over_the_where(duckdb):
+    written = {"measure": {"query": "select count(*) from {table}", "between": [1, None]}}
+    assert "Where does not reach into Query" in one(duckdb, sales(duckdb), written, where="false").message
+
+
+def test_a_comparison_of_the_table_with_itself_is_refused(duckdb):
+    table = sales(duckdb)
+    checks = [{"measure": {"of": "sum(total)", "equals": other}} for other in ({"table": table}, {"conn_id": "duckdb"})]
+    checks.append({"references": {"columns": "partner", "table": table}})
+    assert all("could never fail" in each.message for each in check(checks, conn_id="duckdb", table=table))
+    assert one(duckdb, table, checks[0], where="partner = 'DE'").verdict == "Failed"

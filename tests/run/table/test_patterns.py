@@ -55,6 +55,7 @@ def test_a_template_is_imported_from_beside_the_suite(tmp_path):
     assert suite(tmp_path, {"Table": "patterned.plain", "Checks": [{"Holds": holds}]})[0][1] == "Passed"
 
 
+@pytest.mark.slow
 def test_each_rejected_row_is_there_once_in_its_own_types(engine, tmp_path):
     rows = ["1, 1.50, '2025-03-01'", "2, null, '2025-03-01'", "2, -1, null", "3, 2, '2025-03-02'", "9, 2, null"]
     table, path = engine.table("id integer, total decimal(9, 2), day date", rows), tmp_path / "rejects.parquet"
@@ -90,3 +91,17 @@ def test_a_value_that_parquet_cannot_hold_is_kept_as_text(postgres, tmp_path):
 def test_what_is_refused(options, mistake):
     with pytest.raises(ValueError, match=mistake):
         check([{"not_null": "a"}], **{"conn_id": "any", "table": "t", **options})
+
+
+@pytest.mark.usefixtures("schema")
+def test_the_mask_of_a_pattern_is_for_the_tables_that_have_its_column(tmp_path):
+    entry = {"Table": "patterned.*r*", "Mask columns": "user_id", "Checks": [{"Holds": "false"}]}
+    assert [verdict for _, verdict in suite(tmp_path, entry | {"Table": "patterned.*"})] == ["Failed"] * 4
+    suite(tmp_path, entry)
+    assert run_suite(tmp_path / "a.cat.yaml")[0].sample.rows[0].cells == ["1", "NULL", "***"]
+
+
+def test_an_earlier_run_s_rejects_do_not_outlive_a_run_that_broke(sqlite, tmp_path):
+    (path := tmp_path / "rejects.parquet").touch()
+    (result,) = check([{"not_null": "a"}], conn_id="sqlite", table="no_such_table", rejects_path=str(path))
+    assert (result.verdict, path.exists()) == ("Error", False)

@@ -92,6 +92,7 @@ def test_a_table_s_checks_and_init_log_in_once(server, monkeypatch, cli):
     assert (cli("init", server.name, *tables, "--profile")[0], len(logins)) == (0, 2)
 
 
+@pytest.mark.slow
 def test_a_scan_that_the_server_times_out_is_not_run_again(postgres, connect, asked):
     table = postgres.table("id integer", ["1"])
     hasty = connect("hasty", **postgres.fields, extra={"options": "-c statement_timeout=1500"})

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from cat_airflow import run_suite
-from cat_airflow.run.table.where import without_column
+from cat_airflow.run.table.where import parts_of
 from tests.support.checks import check
 
 LOCAL_TYPES = {"postgres": "timestamp", "mysql": "datetime", "sqlite": "text", "duckdb": "timestamp"}
@@ -185,8 +185,54 @@ def test_volume_keeps_to_the_where_but_for_its_days(engine):
     ],
 )
 def test_a_where_is_cut_only_where_each_part_must_hold(where, kept):
-    conditions, is_cut = without_column(where, "day", "postgres")
-    assert ([part.strip("()") for part in conditions], is_cut) == ([part.strip("()") for part in kept], True)
+    parts = [part.text for part in parts_of(where, ["day", "a", "b"], "postgres") if "day" not in part.columns]
+    assert [part.strip("()") for part in parts] == [part.strip("()") for part in kept]
+
+
+BY_DAY = {"by": "day", "day": SATURDAY}
+BY_DAYS = [{"volume": BY_DAY}, {"watch": BY_DAY}, {"measure": {"of": "count(*)", "usual": BY_DAY}}]
+
+
+def by_days(engine, table, **options):
+    return check(BY_DAYS, conn_id=engine.name, table=table, severity="error", **options)
+
+
+@pytest.mark.slow
+def test_a_where_that_cannot_be_held_to_the_earlier_days_is_an_error(duckdb):
+    table = daily(duckdb, lambda day: 9)
+    duckdb.execute(f"alter table {table} add loaded date", f"update {table} set loaded = day")
+    for where, says in [
+        (f"partner = 'x' and day = '{SATURDAY}' or partner = 'y'", "names day together with other columns"),
+        (f"loaded = '{SATURDAY}'", "which hides the earlier days"),
+    ]:
+        found = [(each.verdict, says in each.message) for each in by_days(duckdb, table, where=where)]
+        assert found == [("Error", True)] * 3
+    for where in (f"day = '{SATURDAY}' or loaded = '{SATURDAY}'", "loaded is not null"):
+        assert all(each.passed for each in by_days(duckdb, table, where=where))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("holidays", [[], [SATURDAY]], ids=["a plain day", "a holiday"])
+@pytest.mark.parametrize("stray", [None, 5], ids=["no load", "a stray load"])
+def test_a_table_that_is_no_longer_loaded_keeps_failing(duckdb, holidays, stray):
+    table = daily(duckdb, lambda day: 9 if (SATURDAY - day).days in (stray, *range(22, 36)) else 0)
+    assert [each.status for each in by_days(duckdb, table, holidays=holidays)] == ["Failed"] * 3
+
+
+def test_a_table_that_is_loaded_once_a_week_is_not_dead(duckdb):
+    assert all(each.passed for each in by_days(duckdb, daily(duckdb, lambda day: 9 if day.weekday() == 0 else 0)))
+
+
+def test_a_group_that_is_gone_keeps_failing(duckdb):
+    table = daily(duckdb, lambda day: 40, lambda day, at: "gone" if at % 2 and (SATURDAY - day).days > 21 else "a")
+    result = one(duckdb, table, {"measure": {"of": "max(1)", "usual": BY_DAY, "per": "partner"}})
+    assert "For partner = 'gone': 2025-03-01 has no rows." in result.summary
+
+
+def test_groups_of_instants_begin_in_the_time_zone(duckdb):
+    instants, days = duckdb.table("d timestamptz", ["'2025-03-01 00:00+09'"]), duckdb.table("d date", ["'2025-03-01'"])
+    equal = {"measure": {"of": "count(*)", "per": "d", "equals": {"table": days}}}
+    assert [one(duckdb, instants, equal, time_zone=zone).verdict for zone in ("Japan", "UTC")] == ["Passed", "Failed"]
 
 
 def test_volume_names_no_day_of_a_masked_column(sqlite):

@@ -47,6 +47,7 @@ def test_an_ordinary_day_passes_with_its_band(tmp_path):
     assert 450 < numbers["usual_low"] < numbers["rows"] < numbers["usual_high"] < 800
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("incident", "cause", "shows_rows"),
     [
@@ -55,6 +56,7 @@ def test_an_ordinary_day_passes_with_its_band(tmp_path):
         (lambda rows: rows * 2, "id repeats in", True),
         (without_us, "All that are missing have partner = 'US'.", False),
         (changed(city=lambda row: None if row["id"] % 5 < 2 else row["city"]), "city is NULL in", True),
+        (changed(city=lambda row: row["city"] and "?"), "city has 1 different value, and usually 2", False),
         (IN_CENTS, "amount is 100 times its usual level", True),
         (changed(amount=lambda row: row["amount"] * 0.7), "amount is 0.7", True),
         (changed(amount=lambda row: 0.0), "amount is 0 in", True),
@@ -65,7 +67,7 @@ def test_an_ordinary_day_passes_with_its_band(tmp_path):
 def test_an_incident_is_a_warning_that_names_one_cause(tmp_path, incident, cause, shows_rows):
     result = watch(tmp_path, struck(incident))
     assert result.status == "Warned" and cause in result.summary, result.message
-    assert "Also" not in result.message and "on Tuesdays before" in result.message
+    assert "Also" not in result.message and ("on Tuesdays before" in result.message or "different" in cause)
     assert (result.sample is not None) == shows_rows
 
 
@@ -73,6 +75,7 @@ def test_a_severity_that_is_set_counts(tmp_path):
     assert watch(tmp_path, struck(half), severity="error").status == "Failed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("privacy", [{"mask_columns": ["partner", "amount"]}, {"maximum_errors_logged": 0}])
 @pytest.mark.parametrize("incident", [without_us, RENAMED, IN_CENTS])
 def test_what_is_withheld_stays_so(tmp_path, privacy, incident):
@@ -100,6 +103,7 @@ def test_good_data_passes_after_an_incident(tmp_path, incident, days):
     assert watch(tmp_path, by_day).passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", [half, IN_CENTS, RENAMED])
 def test_a_step_settles_within_two_weeks(tmp_path, step):
     assert watch(tmp_path, struck(step, 14)).passed
@@ -114,6 +118,7 @@ def test_too_little_past_is_a_warning_whatever_the_severity(tmp_path):
     assert result.status == "Warned" and result.summary.endswith("9 days, and it needs 21.")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("earlier", "today", "status"), [(9, 9, "Passed"), (9, 0, "Warned"), (0, 0, "Passed")])
 def test_on_a_holiday_only_an_empty_day_offends(tmp_path, earlier, today, status):
     by_day, other = orders(), date(2025, 2, 17)
@@ -121,6 +126,7 @@ def test_on_a_holiday_only_an_empty_day_offends(tmp_path, earlier, today, status
     assert watch(tmp_path, by_day, holidays=[other, TUESDAY]).status == status
 
 
+@pytest.mark.slow
 def test_a_country_has_its_holidays(tmp_path):
     presidents_day = date(2025, 2, 17)
     by_day = struck(half, last=presidents_day)
@@ -165,6 +171,7 @@ def test_the_demo_s_columns_without_a_type_are_watched(tmp_path, connect):
     assert before.passed and after.summary.endswith("All that are missing have channel = 'app'.")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("incident", "cause"),
     [
@@ -188,9 +195,16 @@ def test_the_rows_where_a_masked_column_is_zero_are_not_named(tmp_path):
     assert "amount is *** in" in result.summary and result.sample is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lost", [1, 6])
 def test_a_table_with_a_row_a_day_must_have_it(tmp_path, lost):
     by_day = {day: rows[:1] for day, rows in list(orders().items())[:-lost]}
     checks = [{"measure": {"of": "sum(amount)", "usual": {"by": "day", "day": TUESDAY}}}]
     assert watch(tmp_path, by_day).status == "Warned"
     assert check(checks, file=saved(by_day, tmp_path))[0].status == "Failed"
+
+
+def test_a_summary_s_one_row_a_day_must_have_its_figure(tmp_path):
+    days = [TUESDAY - timedelta(ago) for ago in range(57)]
+    by_day = {day: [{"day": day, "revenue": None if day == TUESDAY else 100 + day.day}] for day in days}
+    assert "revenue is NULL in 1 row (100%), and usually in none." in watch(tmp_path, by_day).summary

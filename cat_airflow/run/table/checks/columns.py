@@ -13,7 +13,7 @@ from cat_airflow.message.words import is_or_are, plural
 from cat_airflow.run.table.check import Check, Offender
 from cat_airflow.run.table.field_types import Truth
 from cat_airflow.run.table.forms import OneValue, read_by_column
-from cat_airflow.run.table.past import NEEDS_HISTORY
+from cat_airflow.run.table.past import HISTORY_IS_DOWN
 from cat_airflow.run.table.seen import Plan, Seen
 from cat_airflow.spec.spelling import did_you_mean, spelled
 
@@ -93,9 +93,10 @@ class Columns(Check):
 def _against_history(subject: "Subject") -> Seen:
     """The history keeps the columns that it saw first, and then each set whose change was accepted."""
     test, now = subject.test, _types(subject)
+    test.past.require()
     notes = test.past.recall([_TOPIC])
     if notes is None:
-        return Seen(f"The columns cannot be compared. {NEEDS_HISTORY}", 0, lacks_past=True)
+        return Seen(HISTORY_IS_DOWN, 0, lacks_past=True)
     if not notes:
         test.past.keep({_TOPIC: now})
         summary = f"The history now has its {plural(len(now), 'column')}. It needs one more run to compare them."

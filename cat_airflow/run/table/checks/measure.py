@@ -89,6 +89,11 @@ class Measure(Check):
             return plan_equality(subject, self.of, self.per, self.equals, self.within)
         if self.usual is not None:
             return plan_usual(subject, self.of, self.per, self.usual, self.within)
+        if "{table}" in self.query and subject.where:
+            raise CatTestError(
+                "Where does not reach into Query. Use Of, or put the condition into the query and the check into a "
+                "table's entry with no Where."
+            )
         if self.query:
             return Plan(lambda _: self._of_the_query(subject), None)
         gauge = Gauge.of(subject, subject.table, self.of)

@@ -34,7 +34,7 @@ class MultipleOf(RowCheck, ColumnCheck):
 
     @property
     def claim(self) -> str:
-        return f"{self.column} goes in its steps"
+        return f"{self.column} is a multiple of its step"
 
     def offence(self, subject: "Subject") -> Offence:
         table, predicates = subject.table, subject.table.predicates

@@ -17,7 +17,7 @@ class ToDo(Check):
 
     @property
     def claim(self) -> str:
-        return "the test can run"
+        return "a test is still to do"
 
     @property
     def obstacle(self) -> str:

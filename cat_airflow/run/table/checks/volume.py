@@ -68,11 +68,14 @@ class Volume(Check):
             whole = Counter(dict.fromkeys(days, 0))
             groups: dict[Key, dict[date, int]] = defaultdict(lambda: dict.fromkeys(days, 0))
             for day, row in window.timeline.by_day(window.rows, days[0], window.day, fields):
-                groups[key_of(fields, row)][day] += int(row[-1])
+                groups[key_of(fields, row, subject.zone)][day] += int(row[-1])
                 whole[day] += int(row[-1])
             seen = self.findings(subject, window, whole)
+            if whole[window.day] and not seen.measurements["median_rows"]:
+                window.refuse_hidden_past(whole, days[0])
             if window.day in self.holidays:
-                seen = window.on_holiday(whole[window.day], is_busy=bool(seen.offending))
+                dead = window.if_dead(window.timeline.rows_by_day(window.rows, window.first, window.day))
+                seen = dead or window.on_holiday(whole[window.day], is_busy=bool(seen.offending))
             elif fields:
                 seen = of_groups(subject, fields, {key: self.findings(subject, window, groups[key]) for key in groups})
             return replace(seen, details=[*seen.details, *window.remarks])
@@ -90,7 +93,7 @@ class Volume(Check):
 
         quiet_days = _empty_days_before(day, counts)
         # An empty day is usual only for a weekday that has none, in a table that is still being loaded.
-        if not rows and not usual and (step == 1 or quiet_days >= WEEK):
+        if not rows and not usual and (step == 1 or quiet_days >= WEEK or window.has_stopped(counts)):
             also = f" Nor had the {plural(quiet_days, 'day')} before it." if quiet_days else ""
             summary = f"{name} has no rows.{also} There is no usual volume to go by."
             return Seen(summary, 1, rows, measurements, cells=cells)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import tzinfo
 from typing import TYPE_CHECKING
 
 from cat_airflow.run.table.groups import Key, key_of, of_groups, put
@@ -22,6 +23,9 @@ def plan_equality(subject: "Subject", of: str, per: Sequence[str], other: Counte
     table = subject.table.other(read_table_name(other.table) if other.table else subject.table.name, other.conn_id)
     their_rows = Rows(table, (bracketed(other.where),) if other.where else ())
     ours, theirs = Gauge.of(subject, subject.table, of), Gauge.of(subject, table, other.of or of)
+    is_alike = (other.where, theirs.sql, other.per or per) == (subject.where, ours.sql, per)
+    if is_alike and subject.is_own(table, other.conn_id):
+        raise CatTestError("It could never fail. Equals names this very measure: give it another table or Of.")
     ours = replace(ours, is_hidden=ours.is_hidden or theirs.is_hidden)
     source = f" from {'.'.join(table.name)}" + (f" on {other.conn_id}" if other.conn_id else "")
 
@@ -30,7 +34,8 @@ def plan_equality(subject: "Subject", of: str, per: Sequence[str], other: Counte
         return ours.equal(ours.read(scanned.values[0]), scanned.rows, theirs.read(expected), margin, source)
 
     def conclude_groups(_: Scanned) -> Seen:
-        own, expected = _by_group(subject.rows, per, ours), _by_group(their_rows, other.per or per, theirs)
+        own = _by_group(subject.rows, per, ours, subject.zone)
+        expected = _by_group(their_rows, other.per or per, theirs, subject.zone)
         groups = {}
         for key in own.keys() | expected.keys():
             (rows, value), wanted = own.get(key, (0, None)), expected.get(key, (0, None))[1]
@@ -48,9 +53,9 @@ def plan_equality(subject: "Subject", of: str, per: Sequence[str], other: Counte
     return Plan(conclude_groups, None) if per else Plan(conclude_whole, [ours.sql])
 
 
-def _by_group(rows: Rows, per: Sequence[str], gauge: Gauge) -> dict[Key, tuple[int, Number]]:
+def _by_group(rows: Rows, per: Sequence[str], gauge: Gauge, zone: tzinfo) -> dict[Key, tuple[int, Number]]:
     fields = list(map(rows.table.field, per))
     groups: dict[Key, tuple[int, Number]] = {}
     for row in rows.table.ask_for_groups(rows.grouped(fields, gauge.sql)):
-        put(groups, key_of(fields, row), (int(row[-2]), gauge.read(row[-1])))
+        put(groups, key_of(fields, row, zone), (int(row[-2]), gauge.read(row[-1])))
     return groups

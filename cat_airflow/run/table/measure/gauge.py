@@ -73,6 +73,8 @@ class Gauge:
         """``source`` says where the expected value is from."""
         holds = False
         rule = f"Expected: {text_of(expected)}{source}{f', within {margin}' if margin else ''}."
+        if expected is None:
+            rule = f"The value to equal{source} is NULL, or is no finite number."
         if value is not None and expected is not None:
             holds = value == expected or bool(margin and abs(value - expected) <= margin.around(expected))
             rule += "" if holds else f" The difference is {text_of(value - expected)}."

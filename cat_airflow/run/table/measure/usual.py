@@ -11,7 +11,7 @@ from cat_airflow.message.words import rounded
 from cat_airflow.run.table.groups import Key, key_of, of_groups, put
 from cat_airflow.run.table.measure.gauge import Gauge, Number
 from cat_airflow.run.table.measure.settings import Margin, Usual
-from cat_airflow.run.table.past import NEEDS_HISTORY
+from cat_airflow.run.table.past import HISTORY_IS_DOWN
 from cat_airflow.run.table.seen import Plan, Scanned, Seen
 from cat_airflow.run.table.timeline import days_between
 from cat_airflow.run.table.usual.band import FEWEST_DAYS, PAST_DAYS, SETTLING, WEEK, Band, deviations_for, usual_band
@@ -33,6 +33,7 @@ def plan_usual(subject: "Subject", of: str, per: Sequence[str], usual: Usual, ma
         return Plan(lambda _: judge.by_the_table(window, per), None)
     if judge.gauge.is_hidden:
         raise CatTestError("Usual without By keeps its value in the history, and this test withholds that. Give By.")
+    subject.test.past.require()
     return Plan(judge.by_the_history, [judge.gauge.sql])
 
 
@@ -54,7 +55,7 @@ class _Judge:
         past.keep({str(self.day): {"value": str(value), "rows": scanned.rows}})
         opening, holidays = self.gauge.seen(value, scanned.rows, holds=True, rule=""), self.subject.test.check.holidays
         if notes is None:
-            return replace(opening, summary=opening.summary + NEEDS_HISTORY, lacks_past=True)
+            return replace(opening, summary=opening.summary + HISTORY_IS_DOWN, lacks_past=True)
         if self.day in holidays:
             return replace(opening, summary=f"{opening.summary}It is a holiday, so it is not compared.")
         series = {date.fromisoformat(day): (note["rows"], Decimal(note["value"])) for day, note in notes.items()}
@@ -70,7 +71,7 @@ class _Judge:
         groups: dict[Key, dict[date, tuple[int, Number]]] = defaultdict(dict)
         counts = Counter[date]()
         for day, row in window.timeline.by_day(window.rows, window.first, self.day, fields, [self.gauge.sql]):
-            put(groups[key_of(fields, row)], day, (int(row[-2]), self.gauge.read(row[-1])))
+            put(groups[key_of(fields, row, self.subject.zone)], day, (int(row[-2]), self.gauge.read(row[-1])))
             counts[day] += int(row[-2])
         seen = window.unjudged(counts)
         if not seen:
@@ -81,7 +82,10 @@ class _Judge:
     def _of_series(self, window: Window, series: Series, judged: int) -> Seen:
         if self.day in series:
             return self._compare(series, judged, names_days=not window.is_hidden)
-        if window.band_of_rows({day: rows for day, (rows, _) in series.items()}, judged).low > 0:
+        counts = {day: rows for day, (rows, _) in series.items()}
+        if window.has_stopped(counts):
+            return Seen(f"{window.name} has no rows. Earlier weeks had some on most days.", 1, 0)
+        if window.band_of_rows(counts, judged).low > 0:
             return Seen(f"{window.name} has no rows, and {window.weekdays} usually have some.", 1, 0)
         return Seen(f"{window.name} has no rows, which is usual for {window.weekdays}.", 0, 0)
 

@@ -5,10 +5,13 @@ from datetime import date
 from typing import NamedTuple
 
 from cat_airflow.engines.predicates import Field
-from cat_airflow.run.table.usual.band import WEEK, Band, deviations_for, usual_band
+from cat_airflow.run.table.usual.band import FEWEST_DAYS, WEEK, Band, deviations_for, usual_band
 from cat_airflow.run.table.usual.scales import Reading
 from cat_airflow.run.table.watch.days import Day
 from cat_airflow.run.table.watch.signals import Signal, Trait, signals_of
+
+#: What no row has ever been is not usual for all rows of a day, however few they are.
+_NOT_ALL = 0.99
 
 
 class Judged(NamedTuple):
@@ -42,6 +45,8 @@ def judge_columns(columns: Sequence[Field], days: Mapping[date, Day], tested: da
         if tested in signal.readings and len(past) >= 3:
             today = signal.readings[tested]
             band = usual_band(past, tested, today.rows, signal.scale, deviations_for(len(signals)))
+            if len(past) >= FEWEST_DAYS // 2 and not any(reading.value for reading in past.values()):
+                band = band._replace(high=min(band.high, _NOT_ALL))
             is_rare = sum(reading.value > 0 for day, reading in past.items() if (tested - day).days > 2 * WEEK) == 0
             judged.append(Judged(signal, today, band, is_rare))
     return judged

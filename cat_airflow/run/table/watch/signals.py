@@ -18,7 +18,7 @@ _HARDLY = 0.002
 #: A list that gained values on more days than these gains them all the time.
 _MOST_DAYS_WITH_NEW_VALUES = 3
 _LEAST_CHANGE_OF_LEVEL = 0.2
-_LONGEST_MONTH = 31
+_LONGEST_MONTH, _FEW_ROWS = 31, 10
 
 
 class Trait(IntEnum):
@@ -72,9 +72,12 @@ def signals_of(column: Field, days: Mapping[date, Day], tested: date) -> Iterato
         yield from _level(column, numbers, tested)
     lists = {day: each.values[column.name] for day, each in days.items() if column.name in each.values}
     yield from _values(column, lists, tested)
-    if len(lists) > len(earlier) / 2 and tested not in lists and numbers.get(tested, {}).get("distinct"):
+    today = numbers.get(tested, {})
+    has_too_many_to_read = len(lists) > len(earlier) / 2 and today.get("distinct")
+    has_collapsed = today.get("distinct") == 1 and today["filled"] > _FEW_ROWS
+    if tested not in lists and (has_too_many_to_read or has_collapsed):
         readings = {day: Reading(each["distinct"], int(each["rows"])) for day, each in numbers.items()}
-        yield Signal(column, Trait.VARIETY, Count(), readings)  # The day has too many values for them to be read.
+        yield Signal(column, Trait.VARIETY, Count(), readings)
 
 
 def _level(column: Field, numbers: Mapping[date, Mapping[str, float]], tested: date) -> Iterator[Signal]:

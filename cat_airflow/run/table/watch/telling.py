@@ -117,7 +117,7 @@ class Teller:
                 f"{times}: typically {rounded(today.value)}, and usually {rounded(band.low)} to {rounded(band.high)}."
             )
         if signal.trait is Trait.VARIETY:
-            return f"{name} has {today.value:,.0f} different values, and usually {band.usual:,.0f}."
+            return f"{name} has {plural(round(today.value), 'different value')}, and usually {band.usual:,.0f}."
         seen, usual = f"{some_rows(rows)} ({_share(today.value)})", _share(band.usual)
         if judged.is_rare or band.usual * today.rows < 1:
             usual = "none" if judged.is_rare else "hardly any"
