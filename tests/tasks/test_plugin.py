@@ -3,10 +3,11 @@
 import subprocess
 import sys
 
+import pytest
+
 LOAD = """
 import sys, airflow.plugins_manager
 before = set(sys.modules)
-import pytest
 from cat_airflow.page.plugin import ResultsPage
 ResultsPage.validate()
 print("imported:", *{name.partition(".")[0] for name in sys.modules.keys() - before})
