@@ -27,8 +27,8 @@ class LineParser:
             lines = "\ufeff".encode() + lines
         reading = csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(lines) + 1)
         table = csv.read_csv(pa.BufferReader(pa.py_buffer(lines)), reading, _LAYOUT, self._types)
-        (batch,) = table.combine_chunks().to_batches()
-        return batch_of(list(map(_unescaped, batch.columns)))
+        # The copy frees the parser's own buffers, which pin much more memory than they hold.
+        return batch_of([_unescaped(column.combine_chunks()) for column in table.columns])
 
 
 def _unescaped(cells: pa.Array) -> pa.Array:

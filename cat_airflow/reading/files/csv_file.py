@@ -133,8 +133,7 @@ class _Reader:
         except pa.ArrowInvalid:  # A row of another width
             return None
         numbers = np.arange(len(table)) + self._rows + 1
-        (batch,) = table.combine_chunks().to_batches()
-        return Block(numbers, np.full(len(table), self._width), batch.columns)
+        return Block(numbers, np.full(len(table), self._width), [cells.combine_chunks() for cells in table.columns])
 
     def _row_by_row(self, stretch: str) -> Iterator[list[str]]:
         """A quote that is open at the end of the stretch takes more lines from the file."""
