@@ -9,13 +9,11 @@ from cat_airflow.spec.errors import NO_RESULT
 
 @pytest.fixture(scope="module", autouse=True)
 def tables(postgres):
-    postgres.execute("create schema rerun")
-    for name in ("load", "whole", "split"):
-        postgres.execute(
-            f"create table rerun.{name} (id integer primary key)", f"insert into rerun.{name} values (1), (50), (99)"
-        )
+    postgres.execute("create schema rerun", "create schema rerun_copy")
+    for name in ("rerun.load", "rerun.whole", "rerun.split", "rerun_copy.whole", "rerun_copy.split"):
+        postgres.execute(f"create table {name} (id integer primary key)", f"insert into {name} values (1), (50), (99)")
     yield
-    postgres.execute("drop schema rerun cascade")
+    postgres.execute("drop schema rerun, rerun_copy cascade")
 
 
 def test_a_rerun_whose_load_fails_passes_nothing(airflow, postgres):

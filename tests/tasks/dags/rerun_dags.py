@@ -9,7 +9,7 @@ COPY = {
     "first_conn_id": "postgres",
     "second_conn_id": "postgres",
     "first_schema": "rerun",
-    "second_schema": "rerun",
+    "second_schema": "rerun_copy",
     "output": "results/{{ dag.dag_id }}.json",
 }
 
