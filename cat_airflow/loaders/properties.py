@@ -161,7 +161,8 @@ class Properties:
 
     def _masked_columns(self) -> dict[str, str]:
         """Return the metadata's columns that a mask names. Labels get no value of theirs."""
-        return {name: MASK for name in self._columns if matches(name, self.masks)}
+        masks = self.masks if self._columns else ()
+        return {name: MASK for name in self._columns if matches(name, masks)}
 
     @property
     def masks(self) -> Sequence[str]:

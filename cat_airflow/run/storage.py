@@ -45,9 +45,13 @@ def _not_written(path: str, error: OSError) -> CatTestError:
     return CatTestError(f"Could not write {path}: {error.strerror or error}.")
 
 
+def _located(path: str) -> Any:
+    return storage_path(path) if "://" in path else Path(path)
+
+
 def _target(path: str) -> Any:
     """Return the file at a path or a URL, with its folder made."""
-    target: Any = storage_path(path) if "://" in path else Path(path)
+    target = _located(path)
     if "://" not in path or path.startswith("file://"):  # Object stores have no folders.
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -58,7 +62,7 @@ def _target(path: str) -> Any:
 
 def remove(path: str) -> None:
     """Remove an earlier run's file, which would pass for this run's if that wrote none."""
-    file: Any = storage_path(path) if "://" in path else Path(path)
+    file = _located(path)
     try:
         with suppress(FileNotFoundError, NotADirectoryError):
             file.unlink()
@@ -68,7 +72,7 @@ def remove(path: str) -> None:
 
 def remove_numbered(start: str, end: str) -> None:
     """Remove the files whose paths are ``start``, four digits and ``end``."""
-    example: Any = storage_path(start) if "://" in start else Path(start)
+    example = _located(start)
     numbered = re.compile(rf"{re.escape(example.name)}\d{{4}}{re.escape(end)}")
     try:
         with suppress(FileNotFoundError, NotADirectoryError):

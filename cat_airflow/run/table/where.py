@@ -20,8 +20,10 @@ class Part(NamedTuple):
 
 def parts_of(where: str, columns: Collection[str], dialect: str) -> list[Part]:
     """Take a condition on a table with these columns apart. ``dialect`` is sqlglot's name for the engine."""
+    if not where:
+        return []
     known, parts = {name.casefold() for name in columns}, []
-    for tokens in _parts(load_sqlglot(dialect).tokenize(where, dialect), dialect) if where else ():
+    for tokens in _parts(load_sqlglot(dialect).tokenize(where, dialect), dialect):
         text = where[tokens[0].start : tokens[-1].end + 1]
         parts.append(Part(text, frozenset(known & _names(text, tokens, dialect))))
     return parts

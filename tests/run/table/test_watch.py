@@ -56,7 +56,6 @@ def test_an_ordinary_day_passes_with_its_band(tmp_path):
         (lambda rows: rows * 2, "id repeats in", True),
         (without_us, "All that are missing have partner = 'US'.", False),
         (changed(city=lambda row: None if row["id"] % 5 < 2 else row["city"]), "city is NULL in", True),
-        (changed(city=lambda row: row["city"] and "?"), "city has 1 different value, and usually 2", False),
         (IN_CENTS, "amount is 100 times its usual level", True),
         (changed(amount=lambda row: row["amount"] * 0.7), "amount is 0.7", True),
         (changed(amount=lambda row: 0.0), "amount is 0 in", True),
@@ -67,7 +66,7 @@ def test_an_ordinary_day_passes_with_its_band(tmp_path):
 def test_an_incident_is_a_warning_that_names_one_cause(tmp_path, incident, cause, shows_rows):
     result = watch(tmp_path, struck(incident))
     assert result.status == "Warned" and cause in result.summary, result.message
-    assert "Also" not in result.message and ("on Tuesdays before" in result.message or "different" in cause)
+    assert "Also" not in result.message and "on Tuesdays before" in result.message
     assert (result.sample is not None) == shows_rows
 
 
@@ -208,3 +207,9 @@ def test_a_summary_s_one_row_a_day_must_have_its_figure(tmp_path):
     days = [TUESDAY - timedelta(ago) for ago in range(57)]
     by_day = {day: [{"day": day, "revenue": None if day == TUESDAY else 100 + day.day}] for day in days}
     assert "revenue is NULL in 1 row (100%), and usually in none." in watch(tmp_path, by_day).summary
+
+
+def test_a_column_that_collapses_to_one_value_is_not_usual(tmp_path):
+    result = watch(tmp_path, struck(changed(city=lambda row: row["city"] and "?")))
+    assert result.status == "Warned" and "city has 1 different value, and usually 2" in result.summary
+    assert "Also" not in result.message and result.sample is None

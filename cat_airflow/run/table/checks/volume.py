@@ -74,7 +74,9 @@ class Volume(Check):
             if whole[window.day] and not seen.measurements["median_rows"]:
                 window.refuse_hidden_past(whole, days[0])
             if window.day in self.holidays:
-                dead = window.if_dead(window.timeline.rows_by_day(window.rows, window.first, window.day))
+                dead = None
+                if not whole[window.day]:
+                    dead = window.if_dead(window.timeline.rows_by_day(window.rows, window.first, window.day))
                 seen = dead or window.on_holiday(whole[window.day], is_busy=bool(seen.offending))
             elif fields:
                 seen = of_groups(subject, fields, {key: self.findings(subject, window, groups[key]) for key in groups})
@@ -84,7 +86,7 @@ class Volume(Check):
 
     def findings(self, subject: "Subject", window: Window, counts: Mapping[date, int]) -> Seen:
         day = window.day
-        days = self._days_of_history(day, counts)
+        days = self._days_of_history(window, counts)
         step = WEEK if days >= WEEK else 1
         compared = [day - timedelta(back) for back in range(step, days + 1, step)]
         compared = [each for each in compared if each not in self.holidays] or compared
@@ -113,10 +115,9 @@ class Volume(Check):
             details += [f"  {each}: {counts[each]:,}" for each in reversed(compared[:WEEK])]
         return Seen(summary, int(is_unusual), rows, measurements, details, cells=cells)
 
-    def _days_of_history(self, day: date, counts: Mapping[date, int]) -> int:
+    def _days_of_history(self, window: Window, counts: Mapping[date, int]) -> int:
         """Return ``Days``, or fewer if the rows begin only after a week or more of them, as those of a new table do."""
-        first = min((each for each, rows in counts.items() if rows), default=day)
-        since = (day - first).days
+        since = (window.day - window.start_of(counts)).days
         return since if 0 < since <= self.days - WEEK else self.days
 
 

@@ -84,9 +84,13 @@ class Window:
     def weekdays(self) -> str:
         return "such days" if self.is_hidden else _WEEKDAYS[self.day.weekday()]
 
+    def start_of(self, counts: Counts) -> date:
+        """Return the first day that has rows, or else the tested one."""
+        return min((day for day, rows in counts.items() if rows), default=self.day)
+
     def earlier_days(self, counts: Counts) -> list[date]:
         """Return the days to judge by: those since the first row, less holidays."""
-        start = min((day for day, rows in counts.items() if rows), default=self.day)
+        start = self.start_of(counts)
         return [day for day in days_between(start, self.day - timedelta(1)) if day not in self.holidays]
 
     def band_of_rows(self, counts: Counts, values: int = 1) -> Band:
@@ -105,7 +109,7 @@ class Window:
             return dead
         if self.day in self.holidays:
             return self.on_holiday(rows, is_busy=self.band_of_rows(counts).low > 0)
-        age = (self.day - min(day for day, some in counts.items() if some)).days
+        age = (self.day - self.start_of(counts)).days
         if age < FEWEST_DAYS or len(self.earlier_days(counts)) < WEEK:
             self.refuse_hidden_past(counts, self.first)
             return too_little_past(f"{self.name} has {some_rows(rows)}.", age, rows)
@@ -121,14 +125,16 @@ class Window:
 
     def has_stopped(self, counts: Counts) -> bool:
         """Tell whether rows that once came on most days of a week are gone, but for one stray load at most."""
+        if counts.get(self.day):
+            return False
         weeks = list(in_parts(reversed(days_between(self.first, self.day - timedelta(1))), WEEK))
         lately = sum(bool(counts.get(day)) or day in self.holidays for day in weeks[0])
         at_best = max(sum(bool(counts.get(day)) for day in week) for week in weeks)
-        return not counts.get(self.day) and lately <= 1 and at_best >= _WORKING_DAYS
+        return lately <= 1 and at_best >= _WORKING_DAYS
 
     def refuse_hidden_past(self, counts: Counts, first: date) -> None:
         """Raise if the rows seem to begin after the day ``first`` only because of a condition on another date."""
-        start = min((day for day, rows in counts.items() if rows), default=self.day)
+        start = self.start_of(counts)
         if self.rows == self.rows_of_any_time or start <= first:
             return
         if any(self.timeline.rows_by_day(self.rows_of_any_time, first, start - timedelta(1)).values()):
