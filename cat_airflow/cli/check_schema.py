@@ -32,12 +32,13 @@ DEFAULTS = {
     },
 }
 _WHERE = {"description": "A condition in SQL. Only the rows that meet it are checked.", **_VALUE}
+_REMARK = {"description": "A sentence that ends the first line of the check's result.", **_VALUE}
 TABLE = {
     **DEFAULTS,
     "table": {"description": "Its name, such as orders or sales.orders, or a pattern such as sales.*.", **_VALUE},
     "except_": {"description": "With a pattern: tables to leave out.", "type": ["string", "array"]},
     "rejects_path": {"description": "A Parquet file for each row that breaks a check.", "type": "string"},
-    "not_checked": {"description": "Rules that no check covers. Summaries and reports list them.", "type": "array"},
+    "not_checked": {"description": "Rules in prose. Summaries and reports list them.", "type": "array"},
     "where": _WHERE,
     "checks": {"description": "Each is a test.", "type": "array", "items": {"$ref": "#/definitions/check"}},
 }
@@ -45,7 +46,7 @@ TABLE = {
 
 def check_keys() -> dict[str, Schema]:
     """Return the schema of each kind of check, and of the keys beside one."""
-    keys: dict[str, Schema] = {"where": _WHERE, **_fields(Check)}
+    keys: dict[str, Schema] = {"where": _WHERE, "remark": _REMARK, **_fields(Check)}
     for name, kind in KINDS.items():
         fields = _fields(kind)
         options = {option: fields[option] for option in kind.options}

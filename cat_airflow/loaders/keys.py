@@ -102,6 +102,7 @@ _OF_A_TABLE_OR_CHECK = (
     *("name", "test_case", "description", "owner", "tags", "categories", "key", "ignore_columns", "mask_columns"),
     *("maximum_errors_logged", "maximum_sample_column_length", "log_number_of_errors", "pushdown"),
     *("allowed_differences", "warn_above", "severity", "accepted_until", "accepted_up_to", "allowed_lag"),
+    "minimum_rows",
 )
 
 
@@ -119,7 +120,7 @@ CHECK_OPTIONS = {name: [kind.spellings()[name]] for kind in KINDS.values() for n
 CHECK = Keys(
     {name: [kind.key] for name, kind in KINDS.items()}
     | CHECK_OPTIONS
-    | _spelled("where", *HANDED_DOWN)
+    | _spelled("where", "remark", *HANDED_DOWN)
     | _of_a_test("differences_path")
 )
 _CONNECTION = {

@@ -32,10 +32,12 @@ class Loader:
     It reports each mistake with ``complain``.
     """
 
-    #: The names of its files, with ``*`` for any text.
+    #: The names of its files, in any letter case and with ``*`` for any text.
     patterns: ClassVar[tuple[str, ...]]
     #: Whether a folder is searched for them. If not, a file must be named to be loaded.
     is_searched_for: ClassVar[bool] = True
+    #: What the author of a file that has no tests is told.
+    how_to_add_tests: ClassVar[str] = ""
 
     def __init_subclass__(cls) -> None:
         if hasattr(cls, "patterns"):

@@ -13,7 +13,7 @@ from cat_airflow.loaders.placeholders import names_in
 from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.suite import Suite
 from cat_airflow.spec.query_test import OWN_FILES
-from cat_airflow.spec.spelling import did_you_mean
+from cat_airflow.spec.spelling import did_you_mean, matches
 
 #: Jinja that gives each task another text.
 _BY_TASK = re.compile(r"\{\{.*\b(task|ti|task_instance|task_instance_key_str|params)\b.*\}\}")
@@ -41,17 +41,14 @@ def load(paths: Iterable[Path], settings: Settings, problems: list[Problem] | No
 
 
 def _files_in(folder: Path) -> list[Path]:
-    files: set[Path] = set()
-    for loader in LOADERS:
-        for pattern in loader.patterns if loader.is_searched_for else ():
-            files.update(folder.rglob(pattern))
-    return sorted(files)
+    patterns = [pattern for loader in LOADERS if loader.is_searched_for for pattern in loader.patterns]
+    return sorted(file for file in folder.rglob("*") if matches(file.name, patterns))
 
 
 def _loader_for(file: Path) -> type[Loader]:
     """A file that was named, and whose name no loader knows, is a suite file."""
     for loader in LOADERS:
-        if any(map(file.match, loader.patterns)):
+        if matches(file.name, loader.patterns):
             return loader
     return SuiteFileLoader
 
@@ -60,7 +57,7 @@ def problems_of_a_run(suites: Sequence[Suite], settings: Settings, selection: Se
     """Yield what is valid in each file, but would quietly test less than was meant, or lose a result."""
     for suite in suites:
         if not suite.drafts:
-            yield Problem(suite.path, 0, "The file defines no test. List them under 'Tests'.")
+            yield Problem(suite.path, 0, f"The file defines no test. {_loader_for(suite.path).how_to_add_tests}")
     drafts = [draft for suite in suites for draft in suite.drafts]
     if drafts and not any(draft.narrowed(selection) for draft in drafts):
         labels = [part.profile.labels for draft in drafts for part in draft.parts]

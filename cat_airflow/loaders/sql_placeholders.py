@@ -1,17 +1,16 @@
 """Placeholders in SQL, where what happens to one depends on where it stands."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 from cat_airflow.loaders.placeholders import Placeholders, each_text, names_in, replace_in
-from cat_airflow.reading.tokens import Syntax, Token, read_quoted, tokenize
+from cat_airflow.reading.quoting import Quotes, token_at
+from cat_airflow.reading.tokens import Syntax, Token, tokenize
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import Parameters
 
-_OPENING_QUOTE = re.compile(r"""[\w&]*?('''(?=.*'''$)|\"\"\"(?=.*\"\"\"$)|['"`\[]|\$\w*\$)""", re.DOTALL)
 _LIKE = frozenset(
     {"like", "ilike", "~~", "~~*", "similar", "likec", "like2", "like4", "notlike", "notilike", "patindex"}
 )
@@ -48,33 +47,25 @@ class SqlText:
     def _replacement(self, name: str, start: int, end: int) -> str | None:
         if not self._placeholders.matters(name):
             return None
-        token = self._token_at(start)
+        token = token_at(self._tokens, start)
         if token is None:  # In a comment
             return None
         written = self._text[token.start : token.end]
-        opening = _OPENING_QUOTE.match(written)
-        if not opening:
+        quotes = Quotes.around(written)
+        if not quotes:
             return self._placeholders.required(name)
-        closing = "]" if opening[1] == "[" else opening[1]
+        opening, closing = quotes
         if token in self._pattern_tokens:
             value = self._placeholders.column(name)
-        elif written == f"{opening[0]}%{name}%{closing}":
+        elif written == f"{opening}%{name}%{closing}":
             value = self._placeholders.required(name)
         else:
             value = self._placeholders.value(name)
         if value is None or end > token.end:
             return None
-        return self._escaped(name, value, opening[0], closing)
-
-    def _escaped(self, name: str, value: str, opening: str, closing: str) -> str:
-        """Return the first spelling that the engine's rules read back as the value."""
-        quote, slashed = closing[0], value.replace("\\", "\\\\")
-        spellings = [slashed.replace(quote, quote * 2), value.replace(quote, quote * 2)]
-        spellings += [slashed.replace(quote, f"\\{quote}"), value]
-        for spelling in spellings:
-            if read_quoted(f"{opening}<{spelling}>{closing}", self._syntax) == f"<{value}>":
-                return spelling
-        raise CatTestError(f"The value of %{name}% cannot stand between {opening} and {closing}. Use a parameter.")
+        if (escaped := quotes.escaped(value, self._syntax)) is None:
+            raise CatTestError(f"The value of %{name}% cannot stand between {opening} and {closing}. Use a parameter.")
+        return escaped
 
     @cached_property
     def _syntax(self) -> Syntax:
@@ -94,10 +85,6 @@ class SqlText:
             if token.text in _LIKE:
                 found.update(_pattern_after(self._tokens, at))
         return found
-
-    def _token_at(self, position: int) -> Token | None:
-        at = bisect_right(self._tokens, position, key=lambda token: token.start) - 1
-        return self._tokens[at] if at >= 0 and position < self._tokens[at].end else None
 
     def _parameters_in_patterns(self) -> Iterator[str]:
         """Yield the name, or the position from 0, of each parameter that is bound into a pattern."""

@@ -42,7 +42,8 @@ class CheckOptions(Sets, Comparison, Policy, Privacy):
     first_where: Text | None = Field(None, description="A condition in SQL. Only the rows that meet it are checked.")
     except_: ColumnNames = Field((), description="Names or patterns of tables to leave out.")
     rejects_path: Text | None = Field(None, description="A Parquet file for each row that breaks a check.")
-    not_checked: list[Text] = Field([], description="Rules that no check covers. Summaries and reports list them.")
+    not_checked: list[Text] = Field([], description="Rules in prose. Summaries and reports list them.")
+    remark: str = Field("", description="A sentence that ends the first line of the check's result.")
     time_zone: TimeZone = None
     holidays: Holidays = Calendar()
     row_level_security: RowLevelSecurityOption = None

@@ -1,5 +1,6 @@
 """Names as people type them."""
 
+import re
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from enum import StrEnum
@@ -12,6 +13,11 @@ from typing import Any, Self
 def squash(name: str) -> str:
     """Return the form in which ``First query``, ``FirstQuery`` and ``first_query`` are one name."""
     return "".join(name.split()).replace("_", "").casefold()
+
+
+def words_in(name: str) -> list[str]:
+    """Return the words of a name in lower case, however it joins them, as in containsPII or birth_date2."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name)]
 
 
 def nearest(name: str, valid: Iterable[str]) -> str | None:

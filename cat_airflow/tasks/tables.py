@@ -36,6 +36,7 @@ class CatTableOperator(OptionArguments):
         *("except_", "hook_params", "key", "ignore_columns", "mask_columns"),
         *("maximum_errors_logged", "maximum_sample_column_length", "time_zone", "holidays", "row_level_security"),
         *("allowed_differences", "warn_above", "severity", "accepted_until", "accepted_up_to", "allowed_lag"),
+        "minimum_rows",
     )
 
     def __init__(
@@ -63,10 +64,12 @@ class CatTableOperator(OptionArguments):
         rejects_path: "str | XComArg | None" = None,
         row_level_security: str | None = None,
         allowed_lag: str | timedelta | None = None,
+        minimum_rows: int | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.checks = checks
+        self.minimum_rows = minimum_rows
         self.allowed_lag = allowed_lag
         self.conn_id = conn_id
         self.table = table

@@ -1,7 +1,6 @@
 """The loader of dbt's ``manifest.json``."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -28,12 +27,12 @@ class ManifestLoader(TranslatingLoader):
 
     patterns = ("*manifest*.json",)
     is_searched_for = False
+    how_to_add_tests = "Give the project's models or sources data tests, and run dbt compile again."
 
     def read(self) -> None:
         self._manifest = Manifest(self.file)
         self._tables: dict[str, Entry] = {}
-        self._unchecked: dict[str, list[str]] = defaultdict(list)
-        self.begin({"Data source": "dbt", "Maximum errors logged": 10})
+        self.begin({"Data source": "dbt", "Maximum errors logged": 10, "Minimum rows": 0})
         for test in self._manifest.enabled("test"):
             with self._reading(test):
                 self._read_test(test)
@@ -41,11 +40,9 @@ class ManifestLoader(TranslatingLoader):
             with self._reading(source):
                 self._read_freshness(source)
         if count := self._manifest.unit_tests:
-            self._unchecked[""].append(f"{plural(count, 'unit test')}, which only dbt can run")
-
-        tables = list(self._tables.values())
-        self.list_unchecked(tables, self._unchecked)
-        for table in tables:
+            reason = f"{plural(count, 'unit test')}, which only dbt can run"
+            self._table(None)["Checks"].append({"Name": "unit tests", "Not checked": reason})
+        for table in self._tables.values():
             self.add_table(table, at_once=self.settings.checks_jinja)
 
     @contextmanager
@@ -100,7 +97,7 @@ class ManifestLoader(TranslatingLoader):
             return
         if not (is_a_table(source) and source.get("loaded_at_field")) or source.get("loaded_at_query"):
             what = f"the freshness of {title(source)}, which is no table with a loaded_at_field"
-            self._unchecked[title(source)].append(what)
+            self._table(None)["Checks"].append(self._labels(title(source), {}, source) | {"Not checked": what})
             return
         check = fresh(source["loaded_at_field"], _age(warn_after if error_after is None else error_after))
         if error_after is None:

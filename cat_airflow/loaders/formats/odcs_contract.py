@@ -34,6 +34,7 @@ class ContractLoader(TranslatingLoader):
     """Reads a data contract. docs/contracts.md says what becomes of each of its keys."""
 
     patterns = ("*.odcs.yaml", "*.odcs.yml", "odcs.yaml")
+    how_to_add_tests = "Give an object of its schema properties, or rules under quality."
 
     def read(self) -> None:
         self._document = read_document(self.file, self.problems)

@@ -32,6 +32,7 @@ class SuiteFileLoader(Loader):
     """Reads a suite file. docs/suites.md describes its keys."""
 
     patterns = ("*.cat.yaml", "*.cat.yml")
+    how_to_add_tests = "List them under 'Tests'."
     #: A list has other uses too, so its entries may have keys that are not ours.
     _is_in_a_list = False
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from cat_airflow.run.table.forms import Form, as_typed
-from cat_airflow.run.table.seen import Plan
+from cat_airflow.run.table.seen import Plan, Seen
 from cat_airflow.spec.holidays import Calendar, Holidays
 from cat_airflow.spec.options import has_jinja
 from cat_airflow.spec.spelling import did_you_mean, squash
@@ -123,6 +123,16 @@ class Check(BaseModel):
     def obstacle(self) -> str:
         """Why it is an Error whatever the table holds, if it is."""
         return ""
+
+    @property
+    def known_outcome(self) -> Seen | None:
+        """What it finds without opening its table, if it has no need of that."""
+        return None
+
+    @property
+    def needs_rows(self) -> bool:
+        """Whether it would pass on no rows for lack of anything to object to."""
+        return self.offender is Offender.ROW and self.reads_rows
 
     def plan(self, subject: "Subject") -> Plan:
         """Say what the table's scan is to compute, and how that becomes findings."""

@@ -41,8 +41,9 @@ def run_checks(test: TableTest, session: Session) -> list[Findings]:
 
 def run_together(tests: Sequence[CheckTest], session: Session, due: datetime | None = None) -> list[CheckRun]:
     """Run checks of one table. ``due`` is when their run was due, by default now."""
-    run = _TableRun(tests, due or datetime.now(UTC))
-    if tests:
+    checks = [CheckRun(test, test.check.known_outcome) for test in tests]
+    run = _TableRun([check for check in checks if not check.seen], due or datetime.now(UTC))
+    if tests := [check.test for check in run.checks]:
         with run.step(*range(len(tests))), session.keeping_connections():
             if tests[0].rejects_path:
                 remove(tests[0].rejects_path)
@@ -50,7 +51,7 @@ def run_together(tests: Sequence[CheckTest], session: Session, due: datetime | N
             run.scan()
             run.write_rejects()
             run.conclude()
-    return run.checks
+    return checks
 
 
 def findings_of(run: CheckRun) -> Findings:
@@ -74,8 +75,8 @@ def open_table(test: CheckTest, session: Session) -> Table:
 class _TableRun:
     """The steps of a table's checks, which are known by their positions. A check ends when one of its steps raises."""
 
-    def __init__(self, tests: Sequence[CheckTest], due: datetime) -> None:
-        self.checks = list(map(CheckRun, tests))
+    def __init__(self, checks: Sequence[CheckRun], due: datetime) -> None:
+        self.checks = checks
         self._due = due
         self._plans: dict[int, Plan] = {}
         self._subjects: dict[int, Subject] = {}

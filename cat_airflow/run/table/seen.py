@@ -43,6 +43,8 @@ class Seen:
     lacks_past: bool = False
     #: Whether it is worth a warning, though nothing offends yet.
     only_warns: bool = False
+    #: Whether it looked at fewer rows than Minimum rows asks for.
+    has_too_few_rows: bool = False
 
 
 class Scanned(NamedTuple):

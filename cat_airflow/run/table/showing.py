@@ -1,6 +1,7 @@
 """What a check saw becomes findings that are fit to show."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from cat_airflow.engines.secrets import redact
 from cat_airflow.message.cells import harmless
@@ -15,11 +16,13 @@ from cat_airflow.spec.findings import Findings
 
 def shown_check(test: CheckTest, seen: Seen) -> Findings:
     """A check of the table as a whole has no differences to allow, so its offence is a fault."""
-    found = Findings(summary=fit_to_show(seen.summary), first_rows=seen.rows, complete=True, sample=seen.shown.sample)
-    if test.check.offender is not Offender.TABLE:
-        found.differences = seen.offending
-    elif seen.offending:
-        found.faults, found.differences = [found.summary], seen.extent
+    seen = _with_enough_rows(test, seen)
+    summary = f"{seen.summary} {test.remark}".strip()
+    found = Findings(summary=fit_to_show(summary), first_rows=seen.rows, complete=True, sample=seen.shown.sample)
+    is_of_the_table = test.check.offender is Offender.TABLE
+    found.differences = seen.extent if is_of_the_table and seen.offending else seen.offending
+    if (is_of_the_table and seen.offending) or seen.has_too_few_rows:
+        found.faults = [found.summary]
     found.only_warns = seen.lacks_past or seen.only_warns
     if seen.rows is not None:
         found.measurements["rows"] = seen.rows
@@ -31,6 +34,20 @@ def shown_check(test: CheckTest, seen: Seen) -> Findings:
     if test.check.offender is Offender.ROW and seen.offending:
         found.details = [*_about_the_sample(test, seen), *found.details, *_how_to_see_all(test, seen.sql)]
     return found
+
+
+def _with_enough_rows(test: CheckTest, seen: Seen) -> Seen:
+    """A check that saw no row has shown nothing. A number from the defaults, other than 0, is meant for comparisons."""
+    if not test.check.needs_rows or seen.rows is None:
+        return seen
+    fewest, is_given = test.policy.minimum_rows, "minimum_rows" in test.policy.model_fields_set
+    if seen.rows < fewest and "minimum_rows" not in test.inherited:
+        summary = f"{seen.summary} Minimum rows asks for at least {some_rows(fewest)}."
+        return replace(seen, summary=summary, has_too_few_rows=True)
+    if seen.rows or seen.offending or (is_given and not fewest):
+        return seen
+    advice = "If it may have none, give the table Minimum rows: 0 (minimum_rows=0)."
+    return replace(seen, details=[*seen.details, advice], only_warns=True)
 
 
 def _about_the_sample(test: CheckTest, seen: Seen) -> Iterator[str]:

@@ -24,6 +24,8 @@ class CheckTest(BaseTest, Comparison):
     source: SkipValidation[SetSpec] = Field(repr=False)
     table: TableName
     where: str = ""
+    #: A sentence that ends its result's first line.
+    remark: str = ""
     #: Whether the rows that a policy of row-level security shows are the ones to check.
     policy_is_intended: bool = False
     #: The options that it has only from defaults, which are meant for other tables too.

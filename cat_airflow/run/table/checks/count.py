@@ -51,6 +51,10 @@ class Count(Check):
     def claim(self) -> str:
         return f"exceptions to '{self.breaking.claim}' are {self.condition}"
 
+    @property
+    def needs_rows(self) -> bool:
+        return True
+
     def plan(self, subject: "Subject") -> Plan:
         counting = self.breaking.plan(subject)
 

@@ -35,6 +35,10 @@ class NoGaps(ColumnCheck):
     def claim(self) -> str:
         return f"{self.column} has no gaps"
 
+    @property
+    def needs_rows(self) -> bool:
+        return True
+
     def plan(self, subject: "Subject") -> Plan:
         field = subject.table.field(self.column)
         if field.kind is TypeKind.INTEGER:
