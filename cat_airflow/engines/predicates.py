@@ -95,6 +95,9 @@ class Predicates:
         self.is_exact = is_exact
 
     def text(self, field: Field) -> str:
+        """Return a column's text without any padding. That of a UUID is in lower case, with its hyphens."""
+        if field.kind is TypeKind.UUID:
+            return f"rtrim(lower(cast({field.sql} as char(36))))"
         is_padded = re.fullmatch(self.padded_types, self.dialect.bare_type(field.type_name))
         return self.unpadded.format(field.sql) if is_padded else field.sql
 

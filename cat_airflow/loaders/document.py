@@ -65,14 +65,17 @@ class SuiteError(ValueError):
         super().__init__("\n".join(map(str, self.problems)))
 
 
-def read_document(path: Path, problems: list[Problem]) -> Any:
-    """Mistakes that leave the rest readable go to ``problems``. Others raise ``SuiteError``."""
+def read_document(path: Path, problems: list[Problem], values_per_byte: int = MOST_VALUES) -> Any:
+    """Mistakes that leave the rest readable go to ``problems``. Others raise ``SuiteError``.
+
+    ``values_per_byte`` limits how many values the aliases of a small file may stand for.
+    """
     try:
         with path.open("rb") as file:
             content = file.read(MOST_BYTES + 1)
         if len(content) > MOST_BYTES:
             raise SuiteError([Problem(path, 0, f"The file is larger than the limit of {MOST_BYTES >> 20} MB.")])
-        return _compose(content, path, problems)
+        return _compose(content, path, problems, min(MOST_VALUES, values_per_byte * max(len(content), 1000)))
     except OSError as error:
         problem = Problem(path, 0, f"Cannot be read: {error.strerror}.")
     except yaml.MarkedYAMLError as error:
@@ -98,7 +101,7 @@ def _advice(content: bytes, line: int) -> str:
     return ""
 
 
-def _compose(content: bytes, path: Path, problems: list[Problem]) -> Any:
+def _compose(content: bytes, path: Path, problems: list[Problem], most_values: int) -> Any:
     depth = 0
     for event in yaml.parse(content, Loader=_LOADER):  # Composing recurses, in C, where too deep a file would crash it.
         if isinstance(event, yaml.CollectionEndEvent):
@@ -107,7 +110,7 @@ def _compose(content: bytes, path: Path, problems: list[Problem]) -> Any:
             depth += 1
         if depth > MOST_DEPTH:
             raise _refusal(path, event, f"Nested deeper than the limit of {MOST_DEPTH} levels.")
-    converter = _Converter(path, problems)
+    converter = _Converter(path, problems, most_values)
     documents = [converter.convert(node).value for node in yaml.compose_all(content, Loader=_LOADER)]
     filled = [document for document in documents if document != ""]
     if len(filled) > 1:
@@ -130,8 +133,9 @@ class _Converted(NamedTuple):
 class _Converter:
     """Turns PyYAML's nodes into containers. A node that aliases name is converted once, and counted each time."""
 
-    def __init__(self, path: Path, problems: list[Problem]) -> None:
+    def __init__(self, path: Path, problems: list[Problem], most_values: int) -> None:
         self._path = path
+        self._most_values = most_values
         self._problems = problems
         self._collections: dict[yaml.Node, _Converted | None] = {}
 
@@ -155,8 +159,8 @@ class _Converter:
             converted = self.convert(child)
             items.append(converted.value)
             values, characters = values + converted.values, characters + converted.characters
-        if values > MOST_VALUES or characters > MOST_CHARACTERS:
-            text = f"With its aliases expanded, the file is past the limit of {MOST_VALUES:,} values or 50 MB."
+        if values > self._most_values or characters > MOST_CHARACTERS:
+            text = f"With its aliases expanded, the file is past the limit of {self._most_values:,} values or 50 MB."
             raise _refusal(self._path, node, text)
         container = _fields(items, self._path, self._problems) if is_mapping else items
         container.line = node.start_mark.line + 1

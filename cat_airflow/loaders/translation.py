@@ -1,7 +1,7 @@
 """What the loaders of other tools' files share. Each writes its tests as a suite file would hold them."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -89,19 +89,6 @@ class TranslatingLoader(Loader):
         self.suite.translation = {"Defaults": defaults}
         self.suite.usual_threads = _THREADS
         self.suite.defaults.append(Layer(keys.DEFAULTS.read(defaults)[0], is_default=True))
-
-    def list_unchecked(self, tables: Sequence[Entry], rules: Mapping[str, Collection[str]]) -> None:
-        """Give each table its rules that nothing checks, by its name. Those of no such table go to the first.
-
-        Without a table, they are warnings.
-        """
-        by_name = {table["Name"]: table for table in tables}
-        for name, own in rules.items():
-            for rule in own:
-                if tables:
-                    by_name.get(name, tables[0]).setdefault("Not checked", []).append(rule)
-                else:
-                    self.warn(None, f"Not checked: {rule}.")
 
     def add_table(self, entry: Entry, node: Any = None, *, at_once: bool = True) -> None:
         """``node`` knows the line. Without ``at_once``, a mistake shows only when the table's checks run."""

@@ -17,9 +17,14 @@ def parse(statement: Statement) -> Any:
         return None
     sqlglot = load_sqlglot(statement.syntax.dialect)
     try:
-        return sqlglot.parse_one(_BOUND_VALUE.sub("null", statement.sql), read=statement.syntax.dialect)
+        return sqlglot.parse_one(_BOUND_VALUE.sub(_as_a_number, statement.sql), read=statement.syntax.dialect)
     except (sqlglot.errors.SqlglotError, RecursionError):
         return None
+
+
+def _as_a_number(bound: re.Match[str]) -> str:
+    """Return a value that is as long as a parameter's marker, so that all else keeps its position."""
+    return "0".ljust(len(bound[0]))
 
 
 def always_has_rows(statement: Statement) -> bool:
@@ -152,13 +157,36 @@ def tables_in(statement: Statement) -> list[tuple[str, ...]]:
     return [] if query is None else _tables_of(query)
 
 
+def bare_tables(statement: Statement) -> list[tuple[str, int]] | None:
+    """Return each table that a query names without a schema, and where. ``None``: the query cannot be read."""
+    query = parse(statement)
+    if query is None:
+        return None
+    return [(table.name, table.this.meta["start"]) for table in _table_nodes(query) if not table.db]
+
+
 def _tables_of(query: Any) -> list[tuple[str, ...]]:
+    return list(dict.fromkeys(map(_name_of, _table_nodes(query))))
+
+
+def _table_nodes(query: Any) -> list[Any]:
     from sqlglot import exp
 
-    own = {(common.alias.lower(),) for common in query.find_all(exp.CTE)}
-    names = []
-    for table in query.find_all(exp.Table):
-        name = _name_of(table)
-        if table.name and tuple(map(str.lower, name)) not in own:
-            names.append(name)
-    return list(dict.fromkeys(names))
+    named = [table for table in query.find_all(exp.Table) if table.name]
+    return [table for table in named if table.db or not _is_common_expression(table)]
+
+
+def _is_common_expression(table: Any) -> bool:
+    """Tell whether a name means a common table expression. Inside of one, only those before it are known."""
+    from sqlglot import exp
+
+    inner = table
+    while (outer := inner.parent) is not None:
+        if isinstance(outer, exp.With):
+            known = outer.expressions if outer.recursive else outer.expressions[: inner.index]
+        else:
+            known = [] if isinstance(inner, exp.With) else getattr(outer, "ctes", [])
+        if table.name.lower() in (common.alias.lower() for common in known):
+            return True
+        inner = outer
+    return False

@@ -13,7 +13,7 @@ from typing import Any
 Ranges = list[tuple[int, int]]
 
 _LAST = 0x10FFFF
-_CLASSES: dict[str, Ranges] = {
+CLASSES: dict[str, Ranges] = {
     "DIGIT": [(48, 57)],
     "SPACE": [(9, 13), (32, 32)],
     "WORD": [(48, 57), (65, 90), (95, 95), (97, 122)],
@@ -21,7 +21,7 @@ _CLASSES: dict[str, Ranges] = {
 _SPECIAL, _SPECIAL_IN_BRACKETS = r"\.^$*+?()[]{}|", r"\^-[]&:${}~"
 #: In a portable pattern: a class, a count, or any other character.
 _TOKEN = re.compile(r"\[(?:\\.|[^]])*]|\{(?P<least>\d+)(?:,(?P<most>\d*))?}|.", re.DOTALL)
-_REFUSED = (
+REFUSED = (
     "engines differ on flags, look-arounds, back-references, word boundaries and anchors inside a pattern. "
     "Write it without them, or use Holds with your engine's own function."
 )
@@ -39,7 +39,7 @@ def portable(pattern: str, *, searches: bool = False) -> str:
     except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"is not a regular expression: {getattr(error, 'msg', 'it is too large')}.") from None
     if parsed.state.flags != re.ASCII | re.DOTALL:
-        raise ValueError(_REFUSED)
+        raise ValueError(REFUSED)
     return _sequence(parsed, at_start=True, at_end=True, before=".*" * searches, after=".*" * searches)
 
 
@@ -102,10 +102,10 @@ def _node(operator: str, argument: Any, **edges: Any) -> str:
         case "LITERAL":
             return _class([(argument, argument)]) if chr(argument) in _SPECIAL else chr(argument)
         case "NOT_LITERAL":
-            return _class(_all_but([(argument, argument)]))
+            return _class(all_but([(argument, argument)]))
         case "IN":
             ranges = [each for kind, member in argument for each in _members(str(kind), member)]
-            return _class(_all_but(ranges) if str(argument[0][0]) == "NEGATE" else ranges)
+            return _class(all_but(ranges) if str(argument[0][0]) == "NEGATE" else ranges)
         case "BRANCH":
             return f"({'|'.join(_sequence(branch, **edges) for branch in argument[1])})"
         case "SUBPATTERN" if not any(argument[1:3]):
@@ -114,7 +114,7 @@ def _node(operator: str, argument: Any, **edges: Any) -> str:
             least, most, body = argument
             is_one_piece = len(body) == 1 and not str(body[0][0]).endswith("REPEAT")
             return (_sequence(body) if is_one_piece else f"({_sequence(body)})") + _times(least, most)
-    raise ValueError(_REFUSED)
+    raise ValueError(REFUSED)
 
 
 def _times(least: int, most: int) -> str:
@@ -125,12 +125,13 @@ def _times(least: int, most: int) -> str:
 
 def _members(kind: str, member: Any) -> Ranges:
     if kind == "CATEGORY":
-        ranges = _CLASSES[str(member).rpartition("_")[2]]
-        return _all_but(ranges) if "_NOT_" in str(member) else ranges
+        ranges = CLASSES[str(member).rpartition("_")[2]]
+        return all_but(ranges) if "_NOT_" in str(member) else ranges
     return {"LITERAL": [(member, member)], "RANGE": [member]}.get(kind, [])
 
 
-def _all_but(ranges: Ranges) -> Ranges:
+def all_but(ranges: Ranges) -> Ranges:
+    """Return the characters that are in none of these ranges."""
     gaps, start = [], 0
     for first, last in [*sorted(ranges), (_LAST + 1, _LAST + 1)]:
         gaps += [(start, first - 1)] if first > start else []
@@ -142,10 +143,10 @@ def _class(ranges: Ranges) -> str:
     """SQL cannot hold a NUL character, so a class with it is written by what it lacks."""
     if not ranges:
         raise ValueError("has a class that no character is in.")
-    if not (others := _all_but(ranges)):
+    if not (others := all_but(ranges)):
         return "."
     is_negated = others[0][0] > 0
-    listed = others if is_negated else _all_but(others)
+    listed = others if is_negated else all_but(others)
     spelled = ("-".join(map(_in_brackets, dict.fromkeys(ends))) for ends in listed)
     return f"[{'^' * is_negated}{''.join(spelled)}]"
 

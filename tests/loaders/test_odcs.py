@@ -103,6 +103,7 @@ METRICS = [
 def test_every_metric_with_every_operator(sqlite, contract, unit):
     cases = []
     for rule, count in METRICS[:: 1 if unit == "rows" else 3]:
+        count += unit == "percent" and rule["metric"] == "duplicateValues"  # A share is one of rows.
         cases += [
             (rule | {"unit": unit} | limit, holds)
             for limit, holds in operators(count * (25 if unit == "percent" else 1))
@@ -201,11 +202,12 @@ def test_what_is_not_checked_is_listed_and_converted(sqlite, contract, cli, tmp_
     for each in (path, tmp_path / "same.cat.yaml"):
         status, output = cli("run", each, "--connection", "contract=sqlite", "--output", tmp_path / "report.html")
         assert (status, "1 of 4 rows (25%) has no code." in output) == (1, True)
+        assert "5 tests: 1 passed, 1 failed, 3 warnings, 0 errors" in output
         for text in (
             "code: Somebody has read it (prose)",
-            "code: a rule (soda)",
+            "Not checked: it is a rule for soda.",
             "code: format",
-            "service levels retention",
+            "the service level retention",
         ):
             assert text in output
             assert text in (tmp_path / "report.html").read_text()
@@ -224,8 +226,8 @@ def test_version_3_0(sqlite, contract):
     ]
     columns = [typed("price", "number", minimum=0.5, exclusiveMinimum=True), {"name": "code", "quality": rules}]
     results = run(contract({"name": sqlite.table(COLUMNS, ROWS), "properties": columns}, version="v3.0.2"), sqlite)
-    assert [each.differences for each in results] == [0, 1, 2]
-    assert "countCheck (prose)" in results[0].loosened_by[0]
+    assert [each.differences for each in results] == [0, 1, 2, 0]
+    assert (results[-1].name.endswith("code: countCheck"), results[-1].status) == (True, "Warned")
 
 
 @pytest.mark.parametrize(
@@ -329,3 +331,115 @@ def test_a_slip_in_a_rule_does_not_switch_it_off(sqlite, contract):
     results = run(contract(table, version="v3.0.2", slaProperties=[latency]), sqlite)
     assert [each.verdict for each in results] == ["Passed", "Error", "Failed", "Error"]
     assert f"{name}.idd is no property. Did you mean 'id'?" in results[1].message
+
+
+def in_sql(query, value):
+    return {"type": "sql", "query": query, "mustBe": value}
+
+
+def test_a_mark_means_its_name_wherever_it_stands(engine, contract, monkeypatch):
+    name = engine.table("code varchar(40)", ["'a'"])
+    engine.execute(f"create table {name}_log (loaded varchar(40), code_count integer)")
+    engine.execute(f"insert into {name}_log values ('{name}', 3), ('{name}.code', 4), ('it''s', 5)")
+    monkeypatch.setenv("WORD", "it's")
+    rules = [
+        in_sql("select {property}_count from {object}_log where loaded = '{object}'", 3),
+        in_sql("select l.{property}_count from ${table}_log l where loaded = '{object}.{property}'", 4),
+        in_sql("select count({object}.{property}) from {object} /* {object}'s */", 1),
+        in_sql("-- the day's\nselect code_count from {object}_log where loaded = '${WORD}'", 5),
+        in_sql("select code_count from {object}_log where loaded like '%${WORD}%' /* it's */ and 1 = ${ONE:-1}", 5),
+    ]
+    results = run(contract({"name": name, "properties": [{"name": "code", "quality": rules}]}), engine)
+    assert [each.message for each in results if not each.passed] == []
+
+
+def test_a_table_without_a_schema_is_in_the_servers(postgres, contract):
+    postgres.execute("create schema twins")
+    for schema, value in (("public", 5), ("twins", -5)):
+        postgres.execute(*(f"create table {schema}.{name} as select {value} as n" for name in ('"Twin"', "twin_b")))
+    rules = [
+        in_sql('select n from "Twin"', -5),
+        in_sql("select n from public.{object}", 5),
+        in_sql("select a.n + b.n from {schema}.{object} a, twin_b b", -10),
+        in_sql("with twin_b as (select n * 2 as n from twin_b) select n from twin_b", -10),
+        in_sql("with recursive r (n) as (select 1 union all select n + 1 from r where n < 3) select max(n) from r", 3),
+        in_sql("select count(*) from pg_namespace where nspname = '{schema}'", 1),
+    ]
+    path = contract({"name": "Twin", "quality": rules}, servers=[{"server": "contract", "schema": "twins"}])
+    assert [each.message for each in run(path, postgres) if not each.passed] == []
+
+
+@pytest.mark.parametrize(
+    ("stored", "logical", "physical", "fits"),
+    [
+        ("numeric(20,0)", "integer", None, True),
+        ("numeric(20,2)", "integer", "numeric", False),
+        ("numeric(20,2)", "integer", "DECIMAL(20, 2)", True),
+        ("bytea", "string", "BYTEA", True),
+        ("bytea", "string", "text", False),
+        ("varchar(10)", "date", "character varying", True),
+        ("varchar(10)", "date", "varchar(8)", False),
+        ("smallint", "boolean", "int2", True),
+        ("inet", "string", "inet", True),
+    ],
+)
+def test_a_column_of_its_physical_type_fits(postgres, contract, stored, logical, physical, fits):
+    column = {"name": "c", "logicalType": logical} | ({"physicalType": physical} if physical else {})
+    (result,) = run(contract({"name": postgres.table(f"c {stored}", ["null"]), "properties": [column]}), postgres)
+    assert result.verdict == ("Passed" if fits else "Failed"), result.message
+
+
+def test_rules_of_text_on_uuids_and_json(postgres, contract):
+    rows = ["'0A1B2C3D-0000-4000-8000-00000000BEEF', '{}', '{1}'", "null, null, null"]
+    missing = {"quality": [{"metric": "missingValues", "mustBe": 1}]}
+    columns = [
+        typed("id", "string", pattern="^0a[0-9a-f-]+$", minLength=36, maxLength=36) | missing,
+        {"name": "body", **missing},
+        {"name": "list", **missing},
+    ]
+    table = postgres.table("id uuid, body jsonb, list int[]", rows)
+    assert [each.verdict for each in run(contract({"name": table, "properties": columns}), postgres)] == ["Passed"] * 6
+
+
+@pytest.mark.parametrize(
+    ("value", "age"),
+    [("PT1H30M", "5400s"), ("P1DT12H", "36h"), ("P2W", "336h"), ("90 minutes", "5400s"), ("P1M", None), ("P", None)],
+)
+def test_a_latency_in_any_spelling(contract, cli, value, age):
+    level = {"property": "latency", "value": value, "element": "t.at"}
+    output = cli("convert", contract({"name": "t", "properties": [{"name": "at"}]}, slaProperties=[level]))[1]
+    assert (f"Fresh: {{at: {age}}}" if age else "is not known") in output
+
+
+def test_a_rule_with_a_key_that_could_change_it_is_not_checked(sqlite, contract):
+    rules = [{"rule": "rowCount", "mustBe": 4, "filter": "id > 2"}, in_sql("select 1", 1) | {"arguments": {"a": 1}}]
+    results = run(contract({"name": sqlite.table(COLUMNS, ROWS), "quality": rules}, version="v3.0.2"), sqlite)
+    assert [(each.status, each.summary) for each in results] == [
+        ("Warned", f"Not checked: it is not known what {key!r} does to it.") for key in ("filter", "arguments")
+    ]
+
+
+def test_a_slip_is_found_beside_a_key_that_version_3_0_allows(contract, cli):
+    column = {"name": "a", "requird": True, "quality": [{"rule": "nullCheck", "mustBe": 0, "ticket": "x"}]}
+    status, output = cli("validate", contract({"name": "t", "properties": [column]}, version="v3.0.2"))
+    assert (status, "Did you mean 'required'?" in output) == (2, True)
+
+
+def test_a_mark_inside_a_map_masks_its_column(sqlite, contract):
+    sides = {"key": {"logicalType": "string"}, "value": {"logicalType": "string", "tags": ["pii:do-not-share"]}}
+    columns = [{"name": "id", "required": True}, {"name": "extra", "logicalType": "map", "map": sides}]
+    results = run(contract({"name": sqlite.table("id, extra", ["null, 'MARKER'"]), "properties": columns}), sqlite)
+    assert ("***" in results[1].message, "MARKER" in results[1].message) == (True, False)
+
+
+def test_aliases_cannot_make_a_small_contract_huge(suite, cli):
+    levels = ["&p0 {name: a}"]
+    levels += [f"&p{at} {{name: a, properties: [{', '.join([f'*p{at - 1}'] * 8)}]}}" for at in range(1, 6)]
+    text = f"{{apiVersion: v3.1.0, id: c, schema: [{{name: t, properties: [{', '.join(levels)}]}}]}}"
+    status, output = cli("validate", suite(text, "c.odcs.YAML"))
+    assert (status, "past the limit of 10,000 values" in output) == (2, True)
+
+
+def test_a_contract_without_tests_is_told_what_it_lacks(contract, cli):
+    status, output = cli("run", contract({"name": "t"}))
+    assert (status, "properties, or rules under quality" in output, "'Tests'" in output) == (2, True, False)

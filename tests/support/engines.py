@@ -42,6 +42,12 @@ class Engine:
         self.execute(f"create table {name} ({columns})", *inserts)
         return name
 
+    def literal(self, value):
+        """Writes NULL, a number or text as SQL."""
+        if not isinstance(value, str):
+            return "null" if value is None else str(value)
+        return "'" + value.replace("'", "''").replace("\\", "\\\\" if self.name == "mysql" else "\\") + "'"
+
     def script(self, path):
         self.execute(*filter(str.strip, path.read_text(encoding="utf-8").split(";")))
 

@@ -3,31 +3,29 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from decimal import Decimal
 from functools import partial
+from itertools import product
 from typing import Any
 
 from cat_airflow.loaders.document import as_values, read_document
 from cat_airflow.loaders.odcs import properties
-from cat_airflow.loaders.odcs.rules import Element, check_of, is_runnable, physical_name
+from cat_airflow.loaders.odcs.latency import is_latency, latency_check
+from cat_airflow.loaders.odcs.rules import Element, check_of, is_prose, physical_name, why_unchecked
 from cat_airflow.loaders.odcs.validation import Place, flaws_of
 from cat_airflow.loaders.odcs.variables import UnrunnableError, with_variables
 from cat_airflow.loaders.translation import Entry, TranslatingLoader, as_data, filled, table_name
 from cat_airflow.spec.spelling import did_you_mean
 
-_LATENCY = ("latency", "ly", "freshness")
-#: In seconds, by a pattern for the unit's names.
-_UNITS = {
-    "s|sec|seconds?": 1,
-    "m|min|minutes?": 60,
-    "h|hr|hours?": 3600,
-    "d|days?": 86400,
-    "w|wk|weeks?": 7 * 86400,
-    "y|yr|years?": 365 * 86400,
-}
 _MILD = ("info", "warn", "warning")
 _LONGEST_RULE = 120
+#: Every value is held against the standard's schema, so aliases may make no more of them for each byte of the file.
+_ALIASES_PER_BYTE = 10
+#: The name of the entry for the rules that are about no object.
+_WHOLE_CONTRACT = "The contract"
 _FLAGS = {spell(str(flag)): flag for flag in (True, False) for spell in (str.lower, str.title, str.upper)}
+
+#: An object, and one of its properties.
+_Column = tuple[Element, Element]
 
 
 class ContractLoader(TranslatingLoader):
@@ -37,7 +35,7 @@ class ContractLoader(TranslatingLoader):
     how_to_add_tests = "Give an object of its schema properties, or rules under quality."
 
     def read(self) -> None:
-        self._document = read_document(self.file, self.problems)
+        self._document = read_document(self.file, self.problems, _ALIASES_PER_BYTE)
         self._contract = as_values(self._document, flags=_FLAGS)
         for place, text, is_allowed in flaws_of(self._contract):
             (self.warn if is_allowed else self.complain)(self._node(place), text)
@@ -46,7 +44,11 @@ class ContractLoader(TranslatingLoader):
         self._objects: list[Element] = self._contract.get("schema", [])
         #: By the identity of their object, since two objects may have one name.
         self._checks: dict[int, list[Entry]] = defaultdict(list)
-        self._unchecked: dict[str, list[str]] = defaultdict(list)
+        self._prose: dict[int, list[str]] = defaultdict(list)
+        #: The object and the property, by each pair of names that a reference may give them.
+        self._columns = _by_names(self._objects)
+        #: What holds the rules that are about no object.
+        self._whole: Element = {"name": _WHOLE_CONTRACT}
         self._server = self._choose_server()
         for table in self._objects:
             self._read_object(table)
@@ -55,10 +57,9 @@ class ContractLoader(TranslatingLoader):
         self.begin(
             filled({"Data source": str(self._server["server"]), "Owner": self._owner(), "Mask columns": self._masks()})
         )
-        tables = {at: self._entry(table) for at, table in enumerate(self._objects) if self._checks[id(table)]}
-        self.list_unchecked(list(tables.values()), self._unchecked)
-        for at, entry in tables.items():
-            self.add_table(entry, self._node(["schema", at]))
+        for at, table in enumerate([*self._objects, self._whole]):
+            if self._checks[id(table)] or self._prose[id(table)]:
+                self.add_table(self._entry(table), self._node(["schema", at]), at_once=self.settings.checks_jinja)
 
     def _node(self, place: Place) -> Any:
         """Return the part of the file at a place, or the nearest around it. A key knows its line best."""
@@ -96,21 +97,18 @@ class ContractLoader(TranslatingLoader):
             entry["Table"] = self._table_name(table)
         except UnrunnableError as error:
             entry["Table"], checks = "none", [{"To do": str(error)}]
-        return filled(entry | {"Tags": self._tags(table), "Checks": checks})
+        checks = checks or [{"Not checked": "all of its rules are in prose"}]
+        return filled(entry | {"Tags": self._tags(table), "Not checked": self._prose[id(table)], "Checks": checks})
 
     def _read_object(self, table: Element) -> None:
         columns = []
         for each in table.get("properties", ()):
             if each.get("semanticType") == "measure":
-                self._unchecked[table["name"]].append(f"{table['name']}.{each['name']}: a measure, which is no column")
+                self._add_unchecked([table, each], "a measure", "it is no column")
             else:
                 columns.append(each)
-        version = self._contract["apiVersion"]
         if columns:
-            self._add_check(
-                [table],
-                lambda: {"Columns": {physical_name(each): properties.kind_of(each, version) for each in columns}},
-            )
+            self._add_check([table], partial(properties.columns_check, columns, self._contract["apiVersion"]))
         key = sorted(
             (each for each in columns if each.get("primaryKey")), key=lambda each: each.get("primaryKeyPosition", 0)
         )
@@ -123,42 +121,47 @@ class ContractLoader(TranslatingLoader):
                 self._checks[id(table)].append({"To do": str(error)})
         self._read_rules([table], None)
         for relationship in table.get("relationships", ()):
-            self._read_relationship([table], relationship, self._resolve(relationship["from"], table))
+            self._add_relationship([table], relationship)
 
     def _read_property(self, table: Element, column: Element, name: str) -> None:
         for make in properties.constraints(column, name):
             self._add_check([table, column], make)
-        if keys := list(properties.unchecked(column)):
-            self._unchecked[table["name"]].append(f"{table['name']}.{column['name']}: {', '.join(keys)}")
+        for key in properties.unchecked(column):
+            self._add_unchecked([table, column], key, f"no check covers the {key} of a property")
         self._read_rules([table, column], name)
         for relationship in column.get("relationships", ()):
-            self._read_relationship([table, column], relationship, [(table, column)])
+            self._add_relationship([table, column], relationship)
 
     def _read_rules(self, around: Sequence[Element], column: str | None) -> None:
-        table, where = around[0], ".".join(element["name"] for element in around)
+        table, where = around[0], _path(around)
         for rule in around[-1].get("quality", ()):
             name = rule.get("name") or rule.get("id")
-            if not is_runnable(rule):
-                words = " ".join((name or rule.get("description") or "a rule").split())[:_LONGEST_RULE].rstrip(".")
-                self._unchecked[table["name"]].append(f"{where}: {words} ({rule.get('engine') or 'prose'})")
-                continue
-            labels = {"Name": name and f"{where}: {name}", "Description": rule.get("description")}
-            labels["Severity"] = "warn" if str(rule.get("severity")).lower() in _MILD else None
-            self._add_check([*around, rule], lambda rule=rule: check_of(rule, table, column, self._schema), labels)
+            words = " ".join((name or rule.get("description") or "a rule").split())[:_LONGEST_RULE].rstrip(".")
+            if is_prose(rule):
+                self._prose[id(table)].append(f"{where}: {words} (prose)")
+            elif reason := why_unchecked(rule):
+                self._add_unchecked([*around, {"tags": rule.get("tags", ())}], words, reason)
+            else:
+                labels = {"Name": name and f"{where}: {name}", "Description": rule.get("description")}
+                labels["Severity"] = "warn" if str(rule.get("severity")).lower() in _MILD else None
+                self._add_check([*around, rule], lambda rule=rule: check_of(rule, table, column, self._schema), labels)
 
-    def _read_relationship(
-        self, around: Sequence[Element], relationship: Element, own: Sequence[tuple[Element, Element]]
-    ) -> None:
-        table, theirs = around[0], self._resolve(relationship["to"], around[0])
+    def _add_relationship(self, around: Sequence[Element], relationship: Element) -> None:
+        """``around`` is the object, and also the property if the relationship stands on one."""
+        table = around[0]
+        try:
+            own = [(table, around[1])] if around[1:] else self._resolve(relationship["from"], table)
+            theirs = self._resolve(relationship["to"], table)
+        except UnrunnableError as error:
+            self._checks[id(table)].append({"To do": as_data(str(error))})
+            return
         if not (own and theirs):
-            targets = ", ".join(_listed(relationship["to"]))
-            self._unchecked[table["name"]].append(
-                f"{table['name']}: the relationship to {targets}, which is no column here"
-            )
+            what = f"the relationship to {', '.join(_listed(relationship['to']))}"
+            self._add_unchecked(around, what, "it leads to no column of this contract")
             return
 
         def check() -> Entry:
-            if len(own) != len(theirs) or any(parent is not theirs[0][0] for parent, _ in theirs):
+            if len(own) != len(theirs) or any(parent is not side[0][0] for side in (own, theirs) for parent, _ in side):
                 raise UnrunnableError(
                     "A relationship needs as many properties in from as in to, and those of one object."
                 )
@@ -167,43 +170,50 @@ class ContractLoader(TranslatingLoader):
 
         self._add_check([own[0][0], *around[1:]], check)
 
-    def _resolve(self, references: str | list[str], home: Element | None) -> list[tuple[Element, Element]]:
-        """Return the object and the property that each reference names, or nothing if one names no column here."""
+    def _resolve(self, references: str | list[str], home: Element | None) -> list[_Column]:
+        """Return the object and the property that each reference names, or nothing if one names no column here.
+
+        Raises ``UnrunnableError`` for a property that an object of this contract lacks.
+        """
         found = []
         for reference in _listed(references):
             by_id = re.fullmatch(r"#?/?schema/([^/]+)/properties/([^/]+)", reference)
             owner, _, name = (by_id[1], "", by_id[2]) if by_id else reference.strip().rpartition(".")
-            tables = [each for each in self._objects if owner in _names(each) or (not owner and home in (None, each))]
-            matches = [
-                (each, column) for each in tables for column in each.get("properties", ()) if name in _names(column)
-            ]
-            if owner and tables and not matches:  # It can be no other contract's, and no nested one.
-                advice = did_you_mean(name, [column["name"] for column in tables[0].get("properties", ())])
-                self._checks[id(tables[0])].append({"To do": as_data(f"{reference} is no property.{advice}")})
-            if len(matches) != 1:
-                return []
-            found += matches
+            matches = [each for each in self._columns.get((owner, name), ()) if owner or not home or each[0] is home]
+            if len(matches) == 1:
+                found += matches
+                continue
+            for table in self._objects if owner and not matches else ():
+                if owner in _names(table):
+                    advice = did_you_mean(name, [column["name"] for column in table.get("properties", ())])
+                    raise UnrunnableError(f"{reference} is no property.{advice}")
+            return []
         return found
 
     def _read_service_levels(self) -> None:
-        others = []
         for level in self._contract.get("slaProperties", ()):
             elements = level.get("element") or self._contract.get("slaDefaultElement") or ""
-            columns = self._resolve(elements.split(","), None) if level["property"].lower() in _LATENCY else []
-            others += [] if columns else [level["property"]]
+            try:
+                columns = self._resolve(elements.split(","), None) if is_latency(level) else []
+            except UnrunnableError as error:
+                self._checks[id(self._whole)].append({"To do": as_data(str(error))})
+                continue
             for table, column in columns:
-                self._add_check(
-                    [table, column], partial(_latency, level, column), {"Description": level.get("description")}
-                )
-        if others:
-            self._unchecked[""].append(f"the service levels {', '.join(dict.fromkeys(others))}")
+                labels = {"Description": level.get("description")}
+                self._add_check([table, column], partial(latency_check, level, column), labels)
+            if not columns:
+                reason = "its element names no column" if is_latency(level) else "no check covers it"
+                self._add_unchecked([self._whole], f"the service level {level['property']}", reason)
+
+    def _add_unchecked(self, around: Sequence[Element], rule: str, reason: str) -> None:
+        self._add_check(around, lambda: {"Not checked": reason}, {"Name": f"{_path(around)}: {rule}"})
 
     def _add_check(self, around: Sequence[Element], make: Callable[..., Entry], labels: Entry | None = None) -> None:
         """``around`` is the object, and what the check stands on in it."""
         try:
             check = as_data(make())
         except UnrunnableError as error:
-            check = {"To do": as_data(f"{'.'.join(each['name'] for each in around[:2] if 'name' in each)}: {error}")}
+            check = {"To do": as_data(f"{_path(around[:2])}: {error}")}
         tags = self._tags(*around) if any(element.get("tags") for element in around[1:]) else None
         self._checks[id(around[0])].append(check | filled({**(labels or {}), "Tags": tags}))
 
@@ -231,25 +241,23 @@ class ContractLoader(TranslatingLoader):
                         yield re.sub(r"\$\{.*?}", "*", name.strip('"`[]'))
 
 
+def _path(elements: Sequence[Element]) -> str:
+    return ".".join(element["name"] for element in elements if "name" in element)
+
+
+def _by_names(objects: Sequence[Element]) -> dict[tuple[str, str], list[_Column]]:
+    """Index the properties by each name of their object, or none, and each name of their own."""
+    columns = defaultdict(list)
+    for table in objects:
+        for column in table.get("properties", ()):
+            for names in product({"", *_names(table)}, set(_names(column))):
+                columns[names].append((table, column))
+    return columns
+
+
 def _listed(references: str | list[str]) -> list[str]:
     return [references] if isinstance(references, str) else references
 
 
 def _names(element: Element) -> list[str]:
     return [element[key] for key in ("name", "id", "physicalName") if key in element]
-
-
-def _latency(level: Element, column: Element) -> Entry:
-    written = f"{with_variables(level['value'])}{level.get('unit', '')}".lower()
-    found = re.fullmatch(r"(?:pt|p(?=.*[dwy]$))?(\d+(?:\.\d+)?) ?([a-z]+)", written)
-    seconds = next((length for names, length in _UNITS.items() if found and re.fullmatch(names, found[2])), None)
-    if not (found and seconds):
-        raise UnrunnableError(f"The latency {written!r} is not known. Give it a value and a unit, such as 4 and h.")
-    age = Decimal(found[1]) * seconds
-    zone = (column.get("logicalTypeOptions") or {}).get("defaultTimezone")
-    return filled(
-        {
-            "Fresh": {physical_name(column): f"{age:f}s" if age % 3600 else f"{age // 3600}h"},
-            "Time zone": with_variables(zone),
-        }
-    )

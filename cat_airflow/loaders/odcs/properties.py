@@ -1,11 +1,12 @@
 """What a contract says of one column, apart from its rules of quality."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from cat_airflow.loaders.odcs.rules import Element, searching
+from cat_airflow.loaders.odcs.rules import Element, pattern_check, physical_name
+from cat_airflow.loaders.odcs.validation import NESTED
 from cat_airflow.loaders.odcs.variables import with_variables
+from cat_airflow.loaders.personal_data import is_marked_personal
 from cat_airflow.loaders.translation import Entry
 from cat_airflow.run.table.forms import as_typed
 
@@ -15,7 +16,7 @@ _CHECKED_OPTIONS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"
 _CHECKED_OPTIONS |= {"minLength", "maxLength", "pattern", "defaultTimezone"}
 
 
-def kind_of(column: Element, version: str) -> str:
+def _kind_of(column: Element, version: str) -> str:
     """Return the kinds of column that its ``logicalType`` allows."""
     if column.get("logicalType") != "date":
         return _KINDS.get(column.get("logicalType", ""), "any")
@@ -24,21 +25,28 @@ def kind_of(column: Element, version: str) -> str:
     return "date or timestamp or time" if version.startswith("v3.0") or "time" in hints or "hh" in hints else "date"
 
 
+def columns_check(columns: Sequence[Element], version: str) -> Entry:
+    """Return the check that each of an object's properties is there, of its logical type or of its physical one."""
+    kinds, types = {}, {}
+    for column in columns:
+        name = physical_name(column)
+        kinds[name] = _kind_of(column, version)
+        if kinds[name] != "any" and column.get("physicalType"):
+            types[name] = with_variables(column["physicalType"])
+    return {"Columns": kinds} | ({"Types": types} if types else {})
+
+
 def is_sensitive(column: Element) -> bool:
     """A classification can be any word, so only those that are known to be harmless leave a column in view."""
     classification = "".join(filter(str.isalnum, column.get("classification", "").lower()))
-    inner = [*column.get("properties", ()), *([column["items"]] if "items" in column else ())]
+    inner = [*column.get("properties", ()), *column.get("map", {}).values(), *filter(None, [column.get("items")])]
     return classification not in _NOT_SENSITIVE or is_marked(column) or any(map(is_sensitive, inner))
 
 
 def is_marked(element: Element) -> bool:
-    """Tell whether a tag or a custom property calls it sensitive, as pii:true and PII.Name do, and non-pii does not."""
-    custom = [f"{each['property']} {each['value']}" for each in element.get("customProperties", ())]
-    for mark in [*element.get("tags", ()), *custom]:
-        words = set(re.findall(r"[a-z0-9]+", mark.lower()))
-        if words & {"pii", "sensitive"} and not words & {"false", "no", "non", "none", "not"}:
-            return True
-    return False
+    """Tell whether a tag or a custom property calls an object or a property sensitive."""
+    custom = [{each["property"]: each["value"]} for each in element.get("customProperties", ())]
+    return is_marked_personal(element.get("tags", ()), custom)
 
 
 def constraints(column: Element, name: str) -> Iterator[Callable[[], Entry]]:
@@ -66,7 +74,7 @@ def constraints(column: Element, name: str) -> Iterator[Callable[[], Entry]]:
     if options.get("minLength") or "maxLength" in options:
         yield check("Length", [options.get("minLength"), options.get("maxLength")])
     if "pattern" in options:
-        yield lambda: {"Pattern": {name: searching(with_variables(options["pattern"]))}}
+        yield lambda: pattern_check(name, with_variables(options["pattern"]))
 
 
 def unchecked(column: Element) -> Iterator[str]:
@@ -74,7 +82,7 @@ def unchecked(column: Element) -> Iterator[str]:
     for option in column.get("logicalTypeOptions") or ():
         if option not in _CHECKED_OPTIONS and not (option == "format" and _ends_of_format(column)):
             yield option
-    yield from (key for key in ("properties", "items", "map") if column.get(key))
+    yield from (key for key in NESTED if column.get(key))
 
 
 def _ends_of_format(column: Element) -> list[int]:

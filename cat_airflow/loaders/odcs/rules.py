@@ -6,17 +6,35 @@ from itertools import product
 from typing import Any
 
 from cat_airflow.loaders.odcs.validation import OPERATORS
-from cat_airflow.loaders.odcs.variables import UnrunnableError, sql_with_variables, with_variables
-from cat_airflow.loaders.translation import Entry
+from cat_airflow.loaders.odcs.variables import UnrunnableError, with_marks, with_variables
+from cat_airflow.loaders.translation import Entry, filled
+from cat_airflow.run.table.checks.pattern import Syntax
 from cat_airflow.run.table.forms import as_typed
-from cat_airflow.spec.regex import portable
 from cat_airflow.spec.spelling import did_you_mean
 
 #: An object, a property or a rule, as the contract has it.
 Element = dict[str, Any]
 
-#: The standard's own two names in a query, and those that its examples and other tools use.
-_TABLE, _COLUMN = r"\$?\{(?:object|table|model)}", r"\$?\{(?:property|column|field)}"
+#: For each of our marks in a query: the standard's own, and those that its examples and other tools use.
+_MARKS = {"{table}": "object|table|model", "{column}": "property|column|field", "{schema}": "schema|dataset"}
+#: The keys of a rule that we act on, and those that only describe it.
+_RULE_KEYS = frozenset(
+    {
+        *OPERATORS,
+        "type",
+        "metric",
+        "rule",
+        "arguments",
+        "query",
+        "unit",
+        "severity",
+        "id",
+        "name",
+        "description",
+        "tags",
+    }
+    | {"authoritativeDefinitions", "businessImpact", "customProperties", "dimension", "method", "schedule", "scheduler"}
+)
 _NONE_ALLOWED = ("= 0", "<= 0", "< 1", "= 0%", "<= 0%")
 _ARGUMENTS = {
     "missingValues": ("missingValues",),
@@ -29,8 +47,18 @@ def physical_name(element: Element) -> str:
     return str(with_variables(element.get("physicalName") or element["name"]))
 
 
-def is_runnable(rule: Element) -> bool:
-    return _is_sql(rule) or ("metric" in rule and rule.get("type", "library") == "library")
+def is_prose(rule: Element) -> bool:
+    """Tell whether a rule is only words, which no tool could run."""
+    return rule.get("type") == "text" or rule.keys().isdisjoint(("metric", "query", "engine", "implementation"))
+
+
+def why_unchecked(rule: Element) -> str:
+    """Return why a rule that is not prose cannot be run as its author meant it, if it cannot."""
+    if not (_is_sql(rule) or ("metric" in rule and rule.get("type", "library") == "library")):
+        return f"it is a rule for {rule.get('engine') or 'another tool'}"
+    known = _RULE_KEYS - {"arguments", "metric"} if _is_sql(rule) else _RULE_KEYS - {"query"}
+    unknown = sorted(rule.keys() - known)
+    return f"it is not known what {unknown[0]!r} does to it" if unknown else ""
 
 
 def _is_sql(rule: Element) -> bool:
@@ -53,10 +81,15 @@ def check_of(rule: Element, table: Element, column: str | None, schema: str) -> 
     return check if condition in _NONE_ALLOWED else {"Count": {"Breaking": check, "Is": condition}}
 
 
-def searching(pattern: str) -> str:
-    """A contract's pattern need only be found in a value, and ours must match all of it."""
+def pattern_check(column: str, pattern: str) -> Entry:
+    """Return the check that a pattern of ECMA-262 is found in each value of a column."""
+    _portable(pattern)
+    return {"Pattern": {column: pattern}, "Syntax": str(Syntax.ECMA)}
+
+
+def _portable(pattern: str) -> str:
     try:
-        return portable(re.sub(r"\(\?<(\w+)>", "(", pattern), searches=True)
+        return Syntax.ECMA.portable(pattern)
     except ValueError as error:
         raise UnrunnableError(f"The pattern cannot be used: {error}") from None
 
@@ -91,21 +124,25 @@ def _counted(metric: str, arguments: Element, table: Element, column: str | None
     if not (values or pattern):
         raise UnrunnableError("invalidValues needs the argument validValues or pattern.")
     if not values:
-        return {"Pattern": {column: searching(pattern)}}
-    whole = re.compile(searching(pattern), re.DOTALL)  # A valid value meets both.
+        return pattern_check(column, pattern)
+    whole = re.compile(_portable(pattern), re.DOTALL)  # A valid value meets both.
     return {"Accepted values": {column: [value for value in values if value is not None and whole.fullmatch(value)]}}
 
 
 def _query(rule: Element, column: str | None, schema: str) -> Entry:
-    """The engine's own quotes come around each name when the check runs."""
+    """Return a rule's query with our marks in it. They are filled in where the engine's rules for quotes are known."""
     sql = rule["query"]
-    for marks, ours in ((_TABLE, "{table}"), (_COLUMN, "{column}")):
-        sql = re.sub(rf"""(?:\$?\{{(?:schema|dataset)}}\.)?(["`]?){marks}\1""", ours, sql)
+    for ours, names in _MARKS.items():
+        sql = re.sub(rf"\$?\{{(?:{names})}}", ours, sql)
+    sql = re.sub(r"""(["`]?)\{schema}\1\.(?=["`]?\{table})""", "", sql) if not schema else sql
     if "{column}" in sql and not column:
         raise UnrunnableError("The query names {property}, and the rule stands on an object.")
-    if schema:
-        sql = re.sub(r"\$?\{(schema|dataset)}", lambda _: schema, sql)
-    return {"Query": sql_with_variables(sql)} | ({"Column": column} if "{column}" in sql else {})
+    if "{schema}" in sql and not schema:
+        raise UnrunnableError("The query names {schema}, and the contract's server has none.")
+    sql, values = with_marks(sql)
+    return filled(
+        {"Query": sql, "Column": column if "{column}" in sql else "", "Schema": schema, "Values": values or None}
+    )
 
 
 def _condition(rule: Element, unit: str) -> str:

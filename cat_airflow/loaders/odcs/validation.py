@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -20,6 +20,9 @@ OPERATORS = {
     "mustBeBetween": "> {0} and < {1}",
     "mustNotBeBetween": "<= {0} or >= {1}",
 }
+#: The keys under which a property describes what it holds.
+NESTED = ("properties", "items", "map")
+_UNKNOWN_KEYS = ("additionalProperties", "unevaluatedProperties")
 _VERSIONS = ("v3.0.", "v3.1.", "v3.2.")
 _METRICS = ("nullValues", "missingValues", "invalidValues", "duplicateValues", "rowCount")
 #: What version 3.0 calls them.
@@ -50,58 +53,78 @@ def flaws_of(contract: Any) -> Iterator[Flaw]:
     servers = contract.get("servers", [])
     if not (isinstance(servers, list) and all(isinstance(each, dict) and each.get("server") for each in servers)):
         yield Flaw(["servers"], "servers must be a list, in which each has its name under server.")
-    flaws = list(_against_schema({**contract, "servers": [], **_shallow(contract, "schema")}, (), ""))
+    flaws = list(_against_schema(_shallow({**contract, "servers": []}), (), ""))
     # One element at a time, since the schema takes many times as long for each level of nesting.
     for place, element in _elements(contract.get("schema"), ("schema",)):
         _upgrade(element)
-        kind = "SchemaObject" if len(place) == 2 else "SchemaItemProperty" if place[-1] == "items" else "SchemaProperty"
-        flaws += _against_schema(element | _shallow(element, "properties") | _without_items(element), place, kind)
+        kind = "SchemaProperty" if isinstance(place[-1], int) else "SchemaItemProperty"
+        flaws += _against_schema(_shallow(element), place, "SchemaObject" if len(place) == 2 else kind)
     for flaw in flaws:
         yield flaw._replace(is_allowed=flaw.is_allowed and version.startswith("v3.0"))
 
 
-def _shallow(element: dict[str, Any], key: str) -> dict[str, Any]:
-    """Take the elements out of a list. Whatever else it holds stays, to be complained of."""
-    listed = element.get(key)
-    return {key: [each for each in listed if not isinstance(each, dict)]} if isinstance(listed, list) else {}
-
-
-def _without_items(element: dict[str, Any]) -> dict[str, Any]:
-    return {"items": {}} if isinstance(element.get("items"), dict) else {}
+def _shallow(element: dict[str, Any]) -> dict[str, Any]:
+    """Take out the elements that this one holds. Whatever else stands in their place stays, to be complained of."""
+    shallow = dict(element)
+    for key in ("schema", "properties"):
+        if isinstance(element.get(key), list):
+            shallow[key] = [each for each in element[key] if not isinstance(each, dict)]
+    if isinstance(element.get("items"), dict):
+        shallow["items"] = {}
+    if isinstance(element.get("map"), dict):
+        shallow["map"] = {side: {} if isinstance(each, dict) else each for side, each in element["map"].items()}
+    if isinstance(element.get("quality"), list):
+        shallow["quality"] = list(map(_with_one_operator, element["quality"]))
+    return shallow
 
 
 def _against_schema(part: dict[str, Any], place: Place, definition: str) -> Iterator[Flaw]:
-    from jsonschema.exceptions import best_match
-
-    errors = list(_validator(definition).iter_errors(_with_one_operator(part)))
+    errors = list(_validator(definition).iter_errors(part))
     for error in errors:
-        if not (error.validator == "unevaluatedProperties" and any(_lies_within(other, error) for other in errors)):
-            for flaw in _explained(best_match([error])):
-                yield flaw._replace(place=[*place, *flaw.place])
+        where = [*place, *error.instance_path]
+        if error.kind.name not in _UNKNOWN_KEYS:
+            yield Flaw(where, _explained(error))
+            continue
+        for key in error.kind.unexpected:
+            if key not in _keys() or not any(_excuses(other, error, key) for other in errors):
+                yield _unknown_key(where, key)
 
 
-def _lies_within(inner: Any, outer: Any) -> bool:
-    """A part that is wrong also counts as unknown to all that is around it."""
-    place, around = list(inner.absolute_path), list(outer.absolute_path)
-    return place[: len(around)] == around and (len(place) > len(around) or inner.validator != outer.validator)
+def _excuses(other: Any, error: Any, key: str) -> bool:
+    """Tell whether a key of the standard's only counts as unknown because something at or below it is wrong."""
+    place, around = other.instance_path, error.instance_path
+    if place[: len(around)] != around:
+        return False
+    return len(place) > len(around) or other.kind.name not in _UNKNOWN_KEYS or key not in other.kind.unexpected
 
 
-def _explained(error: Any) -> Iterator[Flaw]:
-    place, text = list(error.absolute_path), error.message
-    if error.validator in ("additionalProperties", "unevaluatedProperties"):
-        for key in error.instance:
-            if repr(key) in text:
-                others = _keys() - {key}
-                complaint = f"{key!r} is not a key that the standard has here.{did_you_mean(key, others)}"
-                yield Flaw([*place, key], complaint, not get_close_matches(key, others, cutoff=0.9))
-        return
-    if isinstance(error.instance, dict | list) and error.validator != "required":  # Its text would quote all of it.
-        text = text.replace(repr(error.instance), "it")
-    if error.validator == "oneOf" and "quality" in place:
-        text = f"a rule needs an operator, with a value that suits it: {', '.join(OPERATORS)}"
-    elif place and isinstance(place[-1], str):
-        text = f"{place[-1]}: {text}"
-    yield Flaw(place, f"{text[:_LONGEST_COMPLAINT]}.")
+def _unknown_key(place: Place, key: str) -> Flaw:
+    advice, is_a_slip = _nearest_key(key)
+    return Flaw([*place, key], f"{key!r} is not a key that the standard has here.{advice}", not is_a_slip)
+
+
+@lru_cache(maxsize=256)
+def _nearest_key(key: str) -> tuple[str, bool]:
+    """Return advice on an unknown key, and whether it is only a slip away from a known one."""
+    others = _keys() - {key}
+    return did_you_mean(key, others), bool(get_close_matches(key, others, cutoff=0.9))
+
+
+def _explained(error: Any) -> str:
+    place, value = error.instance_path, error.instance
+    shown = "it" if isinstance(value, dict | list) else repr(value)
+    if error.kind.name == "oneOf" and "quality" in place:
+        return f"a rule needs an operator, with a value that suits it: {', '.join(OPERATORS)}."
+    if error.kind.name == "enum":
+        text = f"{shown} is not one of {', '.join(map(str, error.kind.options))}"
+    elif error.kind.name == "type":
+        text = f"{shown} is not of type {' or '.join(map(repr, error.kind.types))}"
+    elif error.kind.name in ("oneOf", "anyOf"):
+        text = f"{shown} has none of the forms that the standard allows"
+    else:
+        text = error.message
+    label = f"{place[-1]}: " if place and isinstance(place[-1], str) else ""
+    return f"{label}{text[:_LONGEST_COMPLAINT]}."
 
 
 @cache
@@ -116,28 +139,41 @@ def _schema() -> Any:
 
 @cache
 def _validator(definition: str) -> Any:
-    from jsonschema.validators import validator_for
+    from jsonschema_rs import validator_for
 
-    whole = validator_for(_schema())(_schema())
-    return whole.evolve(schema=_schema()["$defs"][definition]) if definition else whole
+    part = {"$schema": _schema()["$schema"], "$defs": _schema()["$defs"], "$ref": f"#/$defs/{definition}"}
+    return validator_for(part if definition else _schema(), validate_formats=False)
 
 
-def _keys() -> set[str]:
-    parts = [_schema(), *_schema()["$defs"].values()]
-    return {*OPERATORS, *(key for part in parts for key in part.get("properties", ()))}
+@cache
+def _keys() -> frozenset[str]:
+    """Return every key that the standard has, anywhere."""
+    keys: set[str] = set()
+    waiting = [_schema()]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, dict):
+            keys.update(node["properties"] if isinstance(node.get("properties"), dict) else ())
+            waiting += node.values()
+        elif isinstance(node, list):
+            waiting += node
+    return frozenset(keys)
 
 
 def _elements(held: Any, place: Place) -> Iterator[tuple[Place, dict[str, Any]]]:
-    """Yield each object, each property and the items of each array, however deep."""
-    if isinstance(held, list):
-        found = [([*place, at], each) for at, each in enumerate(held)]
+    """Yield each object, each property, the items of each array and both sides of each map, however deep."""
+    if place[-1] == "items":
+        found = [(place, held)]
+    elif place[-1] == "map":
+        found = [([*place, side], each) for side, each in held.items()] if isinstance(held, dict) else []
     else:
-        found = [(list(place), held)] if place[-1] == "items" else []
+        found = [([*place, at], each) for at, each in enumerate(held)] if isinstance(held, list) else []
     for its_place, element in found:
         if isinstance(element, dict):
             yield its_place, element
-            for key in ("properties", "items"):
-                yield from _elements(element.get(key), [*its_place, key])
+            for key in NESTED:
+                if key in element:
+                    yield from _elements(element[key], [*its_place, key])
 
 
 def _upgrade(element: dict[str, Any]) -> None:
@@ -161,14 +197,12 @@ def _upgrade(element: dict[str, Any]) -> None:
         else:  # Any word could be a rule, for the tool that knew it.
             for key in (*OPERATORS, "arguments"):
                 rule.pop(key, None)
-            rule |= {"type": "text", "name": rule.get("name", name)}
+            rule |= {"type": "custom", "engine": "another tool", "implementation": name, "name": rule.get("name", name)}
 
 
-def _with_one_operator(node: Any) -> Any:
+def _with_one_operator(rule: Any) -> Any:
     """The standard's text lets a rule have several operators, and its schema only one."""
-    if isinstance(node, list):
-        return list(map(_with_one_operator, node))
-    if not isinstance(node, dict):
-        return node
-    spare = [key for key in node if key in OPERATORS][1:]
-    return {key: _with_one_operator(value) for key, value in node.items() if key not in spare}
+    if not isinstance(rule, dict):
+        return rule
+    spare = [key for key in rule if key in OPERATORS][1:]
+    return {key: value for key, value in rule.items() if key not in spare}

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Callable
 from typing import Any
 
 from cat_airflow.loaders.placeholders import each_text
@@ -15,35 +14,28 @@ class UnrunnableError(ValueError):
 
 
 def with_variables(value: Any) -> Any:
-    return each_text(value, lambda text: _filled(text, lambda _, found: found))
+    """Fill in the variables of text that is not SQL."""
+    return each_text(value, lambda text: _VARIABLE.sub(_value_of, text))
 
 
-def sql_with_variables(sql: str) -> str:
-    """A value that stands between quotes stays between them."""
+def with_marks(sql: str) -> tuple[str, dict[str, str]]:
+    """Return a query with a mark for each variable, and the marks' values. How to quote one depends on the engine."""
+    values: dict[str, str] = {}
 
-    def escaped(before: str, value: str) -> str:
-        if not before.count("'") % 2:
-            return value
-        if "\\" in value:
-            raise UnrunnableError(
-                "A variable with a backslash cannot stand between quotes: engines read that differently."
-            )
-        return value.replace("'", "''")
+    def mark(variable: re.Match[str]) -> str:
+        name = f"variable_{len(values) + 1}"
+        values[name] = _value_of(variable)
+        return f"{{{name}}}"
 
-    return _filled(sql, escaped)
+    return _VARIABLE.sub(mark, sql), values
 
 
-def _filled(text: str, escaped: Callable[[str, str], str]) -> str:
-    def value_of(variable: re.Match[str]) -> str:
-        from cat_airflow.engines.secrets import register_secret
+def _value_of(variable: re.Match[str]) -> str:
+    from cat_airflow.engines.secrets import register_secret
 
-        name, default = variable.groups()
-        value = os.environ.get(name) or (os.environ.get(name) if default is None else default)
-        if value is None:
-            raise UnrunnableError(f"${{{name}}} has no value. Set the environment variable {name}.")
-        written = escaped(text[: variable.start()], value)
-        for spelling in (value, written):
-            register_secret(spelling, name)
-        return written
-
-    return _VARIABLE.sub(value_of, text)
+    name, default = variable.groups()
+    value = os.environ.get(name) or (os.environ.get(name) if default is None else default)
+    if value is None:
+        raise UnrunnableError(f"${{{name}}} has no value. Set the environment variable {name}.")
+    register_secret(value, name)
+    return value

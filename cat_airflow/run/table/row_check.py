@@ -61,9 +61,9 @@ class ColumnCheck(Check):
 
 
 def text_field(subject: "Subject", column: str, what: str) -> Field:
-    """Return a column that holds text, or raise. ``what`` needs it to."""
+    """Return a column that holds text or UUIDs, or raise. ``what`` needs it to."""
     field = subject.table.field(column)
-    if not subject.table.may_hold(field, TypeKind.TEXT):
+    if not subject.table.may_hold(field, TypeKind.TEXT, TypeKind.UUID):
         advice = "Test its text with Holds, or in a file source with All varchar."
         raise CatTestError(f"{what} needs text, and {field.name} is of type {field.type_name}. {advice}")
     return field

@@ -1,5 +1,6 @@
 """The check of a table's columns and their kinds."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -10,12 +11,13 @@ from pydantic import PlainValidator
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import NUMBERS
 from cat_airflow.message.words import is_or_are, plural
+from cat_airflow.reading.tokens import load_sqlglot
 from cat_airflow.run.table.check import Check, Offender
 from cat_airflow.run.table.field_types import Truth
 from cat_airflow.run.table.forms import OneValue, read_by_column
 from cat_airflow.run.table.past import HISTORY_IS_DOWN
 from cat_airflow.run.table.seen import Plan, Seen
-from cat_airflow.spec.spelling import did_you_mean, spelled
+from cat_airflow.spec.spelling import did_you_mean, spelled, squash
 
 if TYPE_CHECKING:
     from cat_airflow.run.table.subject import Subject
@@ -56,12 +58,13 @@ class Columns(Check):
 
     key = "Columns"
     form = OneValue("kinds")
-    options = ("exact",)
+    options = ("exact", "types")
     offender = Offender.COLUMN
     reads_rows = False
 
     kinds: _Kinds
     exact: Truth = pydantic.Field(False, description="With Columns: a column that is not listed offends too.")
+    types: dict[str, str] = pydantic.Field({}, description="With Columns: a type that a column may have, of any kind.")
 
     @property
     def claim(self) -> str:
@@ -83,11 +86,26 @@ class Columns(Check):
             kind = subject.table.dialect.type_kind(types[column])
             # An enum is of the kind other, and is read as text.
             fitting = {"any", kind, "number" if kind in NUMBERS else subject.table.field(column).kind}
-            if fitting.isdisjoint(kinds[name].split(" or ")):
+            if kind is TypeKind.DECIMAL and re.search(r"\(\d+(, ?0)?\)", types[column]):
+                fitting.add(TypeKind.INTEGER)
+            is_as_declared = name in self.types and _is_same_type(subject, types[column], self.types[name])
+            if fitting.isdisjoint(kinds[name].split(" or ")) and not is_as_declared:
                 faults.append(f"{name} is {kind} ({types[column] or 'no type'}), not {kinds[name]}.")
         if self.exact:
             faults += [f"{name} is not listed." for name in others]
         return _findings(faults, len(kinds), "as listed")
+
+
+def _is_same_type(subject: "Subject", actual: str, declared: str) -> bool:
+    """Tell whether two names are of one type. A size may be left out, except that of a decimal."""
+    dialect = subject.table.dialect.name
+    sqlglot = load_sqlglot(dialect)
+    try:
+        one, other = (sqlglot.exp.DataType.build(name, dialect=dialect) for name in (actual, declared))
+    except sqlglot.errors.SqlglotError:
+        return squash(actual) == squash(declared)
+    is_unsized = not other.expressions and not other.is_type("decimal")
+    return bool(one == other or (is_unsized and one.this == other.this))
 
 
 def _against_history(subject: "Subject") -> Seen:

@@ -20,15 +20,19 @@ if TYPE_CHECKING:
 
 def _read_check(value: Any) -> Check:
     kinds = {squash(kind.key): kind for kind in REGISTRY.values() if kind.offender is Offender.ROW and kind.reads_rows}
-    ((key, written),) = value.items() if isinstance(value, dict) and len(value) == 1 else [("", None)]
-    kind = kinds.get(squash(key))
-    if not kind or len(tests := kind.form.split(written)) != 1:
+    entries = {squash(key): item for key, item in value.items()} if isinstance(value, dict) else {}
+    named = [key for key in entries if key in kinds]
+    if len(named) != 1 or len(tests := kinds[named[0]].form.split(entries.pop(named[0]))) != 1:
         raise ValueError("must be one check of rows, such as {Not null: email}.")
-    return kind.read(tests[0], {})
+    kind = kinds[named[0]]
+    options = {kind.field_called(key) or key: item for key, item in entries.items()}
+    for name in options.keys() - set(kind.options):
+        raise ValueError(f"{name!r} is no option of {kind.key}.")
+    return kind.read(tests[0], options)
 
 
 class Count(Check):
-    """The number of rows that break a check, or their share, meets a condition. Of Unique, the values are counted."""
+    """The number of rows that break a check, or their share, meets a condition. Unique has a number of values."""
 
     key = "Count"
     form = Settings()
@@ -61,7 +65,8 @@ class Count(Check):
         def conclude(scanned: Scanned) -> Seen:
             seen = counting.conclude(scanned)
             count = Decimal(seen.extent or seen.offending)
-            holds = self.condition.holds(100 * count / (seen.rows or 1) if self.condition.is_share else count)
+            share = Decimal(100 * seen.offending) / (seen.rows or 1)
+            holds = self.condition.holds(share if self.condition.is_share else count)
             counted = f" {' '.join(seen.details)}" if seen.extent else ""
             summary = f"{seen.summary}{counted} Expected: {self.condition}."
             if holds:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import PlainValidator
 
+from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import InexactError
 from cat_airflow.run.table.checks.accepted_values import is_outside, some_of
 from cat_airflow.run.table.field_types import Scalar
@@ -42,7 +43,8 @@ class ForbiddenValues(RowCheck, ColumnCheck):
                 if value is not None:
                     terms.append(f"({field.sql} is not null and not {is_outside(subject, field, [value])})")
             except InexactError:
-                raise
+                if value or field.kind is TypeKind.TEXT:  # No JSON, array or interval is empty text.
+                    raise
             except CatTestError:
                 continue
         if not terms:

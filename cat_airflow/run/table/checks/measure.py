@@ -42,6 +42,8 @@ class Measure(Check):
     of: Name = pydantic.Field("", description="An aggregate in SQL, such as sum(total).")
     query: Name = pydantic.Field("", description="In place of Of: a query of one value. {table} is the table's name.")
     column: Name = pydantic.Field("", description="With Query: the column that {column} stands for.")
+    schema_name: Name = pydantic.Field("", alias="Schema", description="With Query: that of tables which have none.")
+    values: dict[str, str] = pydantic.Field({}, description="With Query: for each name, the text of its mark {name}.")
     condition: ConditionSetting | None = pydantic.Field(None, alias="Is", description="Such as '> 0 and < 100'.")
     between: BetweenSetting = pydantic.Field(None, description="Two ends, which are inside. null is an open end.")
     equals: EqualsSetting = pydantic.Field(None, description="A number, or {Data source, Table, Of, Where, Per}.")
@@ -53,6 +55,8 @@ class Measure(Check):
     def _require_one_rule(self) -> Self:
         if bool(self.of) == bool(self.query):
             raise ValueError("needs Of, or else Query.")
+        if not self.query and (self.schema_name or self.values):
+            raise ValueError("Schema and Values belong to Query.")
         if [self.between, self.condition, self.equals, self.usual].count(None) != 3:
             raise ValueError("needs exactly one of Between, Is, Equals and Usual.")
         if (self.between or self.condition) and self.within:
@@ -101,10 +105,10 @@ class Measure(Check):
         return per_group(subject, self.per, plan)
 
     def _of_the_query(self, subject: "Subject") -> Seen:
+        from cat_airflow.run.table.measure.query import MarkedQuery
+
         table = subject.table
-        sql = self.query.replace("{table}", table.sql)
-        if self.column:
-            sql = sql.replace("{column}", table.field(self.column).sql)
+        sql = MarkedQuery(table, self.column, self.schema_name, self.values).filled(self.query)
         (rows,) = table.session.answers([table.query(sql)], 2)
         if len(rows) != 1 or len(rows[0]) != 1:
             what = "no row" if not rows else "several rows" if len(rows) > 1 else "several columns"

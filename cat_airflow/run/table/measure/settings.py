@@ -53,7 +53,7 @@ def _read_number(value: Any) -> Decimal:
         number = Decimal(str(value))
     except InvalidOperation:
         raise ValueError(f"{value!r} is not a number.") from None
-    read_amount(abs(number) if number.is_finite() else number)
+    read_amount(number.copy_abs())
     return number
 
 
