@@ -60,8 +60,8 @@ def run_suite(
 ) -> list[Result]:
     """Run a ``*.cat.yaml`` file or a folder of them with no DAG, and write none of its outputs.
 
-    ``variables`` are for Jinja, such as ``{"ds": "2031-03-14"}``. A suite that is not valid, or a filter that selects
-    nothing, raises ``ValueError``. Any other trouble is an Error among the results.
+    ``variables`` are for Jinja, such as ``{"tested_day": "2025-03-14"}``. A suite that is not valid, or a filter that
+    selects nothing, raises ``ValueError``. Any other trouble is an Error among the results.
     """
     log, selection = logging.getLogger("cat_airflow"), Selection.of(include_tags, exclude_tags, name_pattern)
     settings = Settings(connections or {}, checks_jinja=True)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from datetime import UTC, date, tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,11 @@ from cat_airflow.loaders.open_suite import OpenSuite
 from cat_airflow.loaders.suite import Suite
 from cat_airflow.loaders.templates import RAW_ADVICE, template_mistakes
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.option_types import read_day
+from cat_airflow.spec.run_date import RunDate
+
+#: Airflow's filters for a date.
+_FILTERS = {"ds": lambda day: day.strftime("%Y-%m-%d"), "ds_nodash": lambda day: day.strftime("%Y%m%d")}
 
 
 class Templates:
@@ -22,6 +28,8 @@ class Templates:
         self._jinja = SandboxedEnvironment(
             loader=loader, undefined=jinja2.StrictUndefined, extensions=["jinja2.ext.do"]
         )
+        self.run_date = RunDate(day=_read_tested_day(variables["tested_day"]) if "tested_day" in variables else None)
+        self._jinja.filters |= _FILTERS
         self._context: dict[str, Any] = {"macros": macros}
         if "ds" in variables:
             self._context["ds_nodash"] = str(variables["ds"]).replace("-", "")
@@ -34,22 +42,29 @@ class Templates:
                 holder = holder[parent]
             holder[name] = value
 
-    def render(self, value: Any) -> Any:
+    def render(self, value: Any, zone: tzinfo = UTC) -> Any:
         if isinstance(value, dict):
-            return {name: self.render(item) for name, item in value.items()}
+            return {name: self.render(item, zone) for name, item in value.items()}
         if isinstance(value, list):
-            return list(map(self.render, value))
+            return [self.render(item, zone) for item in value]
         if not isinstance(value, str) or "{" not in value:
             return value
         for mistake in template_mistakes(value):  # Rows of a list have not been checked yet.
             raise CatTestError(mistake)
         try:
-            return self._jinja.from_string(value).render(self._context)
+            return self._jinja.from_string(value).render(self._context, tested_day=self.run_date.tested_day(zone))
         except jinja2.UndefinedError as error:
             raise CatTestError(f"In a template, {error}. Give it with --var NAME=VALUE. {RAW_ADVICE}") from None
         except jinja2.TemplateNotFound as error:
             places = "beside the suite, in the folder above it, or in the working folder"
             raise CatTestError(f"There is no template {error.name} {places}.") from None
+
+
+def _read_tested_day(value: Any) -> date:
+    try:
+        return read_day(value)
+    except ValueError as error:
+        raise ValueError(f"tested_day: {error}") from None
 
 
 def open_at_the_desk(suite: Suite, variables: Mapping[str, Any], log: logging.Logger | None = None) -> OpenSuite:
@@ -60,4 +75,5 @@ def open_at_the_desk(suite: Suite, variables: Mapping[str, Any], log: logging.Lo
         from airflow import macros  # type: ignore[no-redef]
 
     folders = [*suite.path.absolute().parents[:2], Path.cwd()]
-    return OpenSuite(suite, Templates(variables, macros, folders).render, log)
+    templates = Templates(variables, macros, folders)
+    return OpenSuite(suite, templates.render, log, run_date=templates.run_date)

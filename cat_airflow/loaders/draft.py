@@ -103,7 +103,7 @@ class Draft:
             "name": self.title,
             "labels": self.labels,
             "policy": Policy(**values),
-            "privacy": Privacy(**values),
+            "privacy": Privacy(**values, withheld_values=self.properties.withheld_values),
             "timeout": self.profile.timeout,
             "is_awaited": self.profile.wait,
             "as_written": self.properties.placeholders.fill_columns(as_written),

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +31,7 @@ from cat_airflow.run.session import Query, Session, StoppedError
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import InvalidOptionsError, Mistake, SetSpec, explain_problem
+from cat_airflow.spec.run_date import RunDate
 from cat_airflow.spec.spelling import matches
 
 MOST_LISTED = 10_000
@@ -48,14 +48,15 @@ class OpenSuite:
         render: Render = unchanged,
         log: logging.Logger | None = None,
         stopped: threading.Event | None = None,
-        due: datetime | None = None,
+        run_date: RunDate | None = None,
     ) -> None:
         self.suite = suite
-        self.render = render
+        #: For what belongs to no one test, such as a path. Its days begin in the zone of the suite's defaults.
+        self.render = lambda value: render(value, Properties(suite.defaults).zone(render))
         self._stopped = stopped or threading.Event()
-        self.sources = DataSources(suite, render, self._read_listed_sources)
+        self.sources = DataSources(suite, self.render, self._read_listed_sources)
         self.session = self.new_session(log)
-        self.around = Surroundings(self.session, render, due)
+        self.around = Surroundings(self.session, render, run_date or RunDate())
 
     def new_session(self, log: logging.Logger | None) -> Session:
         return Session(self.sources.resolve, log, self._stopped, self.sources.loaded)

@@ -7,7 +7,7 @@ from pydantic import Field
 from cat_airflow.loaders.layers import ALIASES
 from cat_airflow.spec.options import FilePath, Options, Parameters, SetSpec, Text
 from cat_airflow.spec.policy import Policy
-from cat_airflow.spec.privacy import Privacy
+from cat_airflow.spec.privacy import DERIVED_FIELDS, Privacy
 from cat_airflow.spec.query_test import OWN_FILES, Comparison, Expecting
 from cat_airflow.spec.time_zones import TimeZone
 
@@ -15,6 +15,7 @@ from cat_airflow.spec.time_zones import TimeZone
 class Sets(Options):
     """Where a test's two sets come from."""
 
+    time_zone: TimeZone = Field(None, description="The zone in which days begin, such as that of {{ tested_day }}.")
     first_conn_id: Text | None = Field(None, description="Connection of the first set.")
     first_query: Text | None = Field(None, description="The first set's SQL, or the name of a .sql file.")
     first_parameters: Parameters | None = Field(None, description="Values that the driver binds into the first query.")
@@ -58,11 +59,12 @@ FILES = with_aliases("first_file", "second_file")
 QUERIES = with_aliases("first_query", "second_query")
 PARAMETERS = with_aliases("first_parameters", "second_parameters")
 HOOK_PARAMS = with_aliases("first_hook_params", "second_hook_params")
-OPTIONS = tuple(name for name in with_aliases(*QueryOptions.model_fields) if name not in (*FRAMES, "inherited_masks"))
+OPTIONS = tuple(name for name in with_aliases(*QueryOptions.model_fields) if name not in (*FRAMES, *DERIVED_FIELDS))
 #: What defaults can hold: those, and the options that only tables have.
-DEFAULT_OPTIONS = (*OPTIONS, "time_zone", "holidays", "row_level_security")
+DEFAULT_OPTIONS = (*OPTIONS, "holidays", "row_level_security")
 #: Options that take Jinja, and so may have no usable value until the test runs.
 TEMPLATED = (
+    "time_zone",
     *with_aliases("first_conn_id", "second_conn_id"),
     *(*QUERIES, *PARAMETERS, *FILES),
     *("expected_row_count", *OWN_FILES, "repair_table"),

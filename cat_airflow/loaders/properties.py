@@ -1,11 +1,11 @@
 """A test's properties, from the layers that give them to the values that it runs with."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from cat_airflow.loaders.document import MOST_BYTES
 from cat_airflow.loaders.layers import Layer, Merged, merge
@@ -16,16 +16,23 @@ from cat_airflow.loaders.profile import LABELS, Profile
 from cat_airflow.spec.options import InvalidOptionsError, Mistake, has_jinja
 from cat_airflow.spec.privacy import MASK, Privacy
 from cat_airflow.spec.query_test import OWN_FILES
+from cat_airflow.spec.run_date import RunDate
 from cat_airflow.spec.spelling import matches
+from cat_airflow.spec.time_zones import zone_or_utc
 
 if TYPE_CHECKING:
     from cat_airflow.run.session import Session
 
-Render = Callable[[Any], Any]
+
+class Render(Protocol):
+    """Fills in the Jinja of a value. ``zone`` is the one in which the days of ``tested_day`` begin."""
+
+    def __call__(self, value: Any, zone: tzinfo = UTC, /) -> Any: ...
+
 
 WHERES = ("where", "first_where", "second_where")
 SQL = (*QUERIES, *WHERES)
-WITH_JINJA = frozenset({*TEMPLATED, *WHERES, "first_schema", "second_schema", "table", "time_zone", "rejects_path"})
+WITH_JINJA = frozenset({*TEMPLATED, *WHERES, "first_schema", "second_schema", "table", "rejects_path"})
 #: Their placeholders are filled in only where the test runs, so that no secret is stored with the DAG.
 _AT_RUN_TIME = WITH_JINJA | {*HOOK_PARAMS}
 #: A DAG needs these before any metadata has been read.
@@ -33,7 +40,7 @@ _BEFORE_METADATA = ("metadata", "order", "wait", "partitions")
 _SQL_FILE = re.compile(r"(?!(select|with|values)\s)[^\n]*\.sql", re.IGNORECASE)
 
 
-def unchanged(value: Any) -> Any:
+def unchanged(value: Any, zone: tzinfo = UTC) -> Any:
     return value
 
 
@@ -44,8 +51,7 @@ class Surroundings:
     session: "Session"
     #: Fills in Jinja.
     render: Render = unchanged
-    #: When the run was due. Without a run there is no such time.
-    due: datetime | None = None
+    run_date: RunDate = field(default_factory=RunDate)
 
 
 class Properties:
@@ -109,7 +115,13 @@ class Properties:
     def rendered(self, render: Render) -> dict[str, Any]:
         """Return the values with their Jinja filled in."""
         self.placeholders.hide_secrets()
-        return {name: render(value) if name in WITH_JINJA else value for name, value in self.values.items()}
+        zone = self.zone(render)
+        return {name: render(value, zone) if name in WITH_JINJA else value for name, value in self.values.items()}
+
+    def zone(self, render: Render) -> tzinfo:
+        """Return the zone in which its days begin."""
+        written = self.values.get("time_zone")
+        return zone_or_utc(written and self.placeholders.fill(render(written)))
 
     def filled(self, rendered: Mapping[str, Any]) -> dict[str, Any]:
         """Fill in the placeholders and locate the paths. SQL and its parameters are left to ``SqlText``."""
@@ -163,6 +175,11 @@ class Properties:
         """Return the metadata's columns that a mask names. Labels get no value of theirs."""
         masks = self.masks if self._columns else ()
         return {name: MASK for name in self._columns if matches(name, masks)}
+
+    @property
+    def withheld_values(self) -> tuple[str, ...]:
+        """The values of its metadata that a mask names."""
+        return tuple(filter(None, (self._columns[name] for name in self._masked_columns())))
 
     @property
     def masks(self) -> Sequence[str]:

@@ -25,12 +25,11 @@ from cat_airflow.spec.holidays import Calendar, Holidays
 from cat_airflow.spec.option_types import RowLevelSecurityOption
 from cat_airflow.spec.options import ColumnNames, InvalidOptionsError, Mistake, SetSpec, Text, has_jinja
 from cat_airflow.spec.policy import Policy
-from cat_airflow.spec.privacy import Privacy
+from cat_airflow.spec.privacy import Privacy, as_exact, hides_data
 from cat_airflow.spec.query_test import Comparison
 from cat_airflow.spec.result import NOT_CHECKED, Labels
 from cat_airflow.spec.spelling import matches
 from cat_airflow.spec.tables import TableName, read_table_name
-from cat_airflow.spec.time_zones import TimeZone
 
 
 class CheckOptions(Sets, Comparison, Policy, Privacy):
@@ -44,7 +43,6 @@ class CheckOptions(Sets, Comparison, Policy, Privacy):
     rejects_path: Text | None = Field(None, description="A Parquet file for each row that breaks a check.")
     not_checked: list[Text] = Field([], description="Rules in prose. Summaries and reports list them.")
     remark: str = Field("", description="A sentence that ends the first line of the check's result.")
-    time_zone: TimeZone = None
     holidays: Holidays = Calendar()
     row_level_security: RowLevelSecurityOption = None
 
@@ -68,6 +66,16 @@ class CheckDraft(Draft):
     #: The table and the column that it is for, where a pattern was written. They are names, and never templates.
     table: TableName = ()
     column: str = ""
+    #: The masks that other checks of its table have.
+    shared_masks: tuple[str, ...] = ()
+
+    @property
+    def hides_data(self) -> bool:
+        return bool(self.shared_masks) or hides_data(self.properties.values)
+
+    def _may_quote_hidden(self, claim: str) -> bool:
+        """Tell whether a name with the check's SQL in it could give a value away."""
+        return hides_data(self.properties.values) or matches(claim, [f"*{mask}*" for mask in self.shared_masks])
 
     @property
     def column_pattern(self) -> str:
@@ -82,11 +90,12 @@ class CheckDraft(Draft):
         """Return it with the table or the column that a pattern has found, and with a name that says so."""
         draft = replace(self, identity="", **found)
         check, name = draft._with_column(self.written.read()), self.properties.profile.name
-        is_vague = not name and self.hides_data and check.claim != check.open_claim
+        claim = check.claim if self._may_quote_hidden(check.open_claim) else check.open_claim
+        is_vague = not name and claim != check.open_claim
         if name and draft.column:
             name += f" ({draft.column})"
         if draft.table or not name:
-            name = f"{draft.table_name}: {name or (check.claim if self.hides_data else check.open_claim)}"
+            name = f"{draft.table_name}: {name or claim}"
         draft = replace(draft, profile=self.profile.model_copy(update={"name": name}))
         return draft.identified() if is_vague else draft
 
@@ -114,8 +123,9 @@ class CheckDraft(Draft):
         if mistakes := mistakes_of_a_check(values):
             raise InvalidOptionsError(mistakes)
         options = CheckOptions(**values)
+        values["inherited_masks"] = [*options.inherited_masks, *as_exact(self.shared_masks)]
         if self.table:  # The masks of a pattern are for those of its tables that have such columns.
-            values |= {"inherited_masks": options.masks, "mask_columns": ()}
+            values |= {"inherited_masks": [*values["inherited_masks"], *options.mask_columns], "mask_columns": ()}
         source = options.side("first")
         try:
             check = self._with_column(self.written.read(partial(self._filled, source=source, around=around)))
@@ -141,7 +151,7 @@ class CheckDraft(Draft):
         """Fill in a field of the check text by text: a DAG that renders native objects would make 1.10 into 1.1."""
 
         def fill(text: str) -> Any:
-            rendered = around.render(text) if has_jinja(text) else text
+            rendered = around.render(text, self.properties.zone(around.render)) if has_jinja(text) else text
             if name in KINDS[self.written.kind].sql_fields:
                 return self.sql(str(rendered), source, around).filled()
             return each_text(rendered, self.properties.placeholders.fill_literal)
@@ -177,6 +187,21 @@ class TableDraft(Draft):
         checks = tuple(check for check in self.checks if check.narrowed(selection))
         return replace(self, checks=checks, selection=selection) if checks else None
 
+    @property
+    def masks(self) -> list[str]:
+        """Those that the table or any of its checks was given."""
+        return list(dict.fromkeys(mask for check in self.checks for mask in check.properties.masks))
+
+    def with_masks(self, masks: Sequence[str]) -> Self:
+        """Return it with these masks on each of its checks, so that no sample shows what another one hides."""
+        checks = []
+        for check in self.checks:
+            own = check.properties.masks
+            checks.append(replace(check, shared_masks=tuple(mask for mask in masks if mask not in own)))
+        if not any(check.shared_masks for check in checks):
+            return self
+        return replace(self, checks=told_apart([check.named() for check in checks]))
+
     def for_table(self, name: TableName) -> Self:
         """Return the draft of one of the tables that its pattern selects."""
         label = ".".join(name)
@@ -208,8 +233,29 @@ class TableDraft(Draft):
             raise CatTestError(self.selection.nothing_selected())
         checks = tuple(check.compile(around) for check in drafts)
         return TableTest(
-            name=self.title, labels=self.labels, timeout=self.profile.timeout, checks=checks, due=around.due
+            name=self.title, labels=self.labels, timeout=self.profile.timeout, checks=checks, run_date=around.run_date
         )
+
+
+def with_shared_masks(drafts: Sequence[Draft]) -> list[Draft]:
+    """Give each table's entry the masks of the other entries for a table of its name."""
+    masked = [(_table_name(draft), draft.masks) for draft in drafts if isinstance(draft, TableDraft) and draft.masks]
+    shared = []
+    for draft in drafts:
+        if isinstance(draft, TableDraft) and masked:
+            name, masks = _table_name(draft), dict[str, None]()
+            for other, its_masks in masked:
+                if matches(name, [other]) or matches(other, [name]):
+                    masks |= dict.fromkeys(its_masks)
+            draft = draft.with_masks(list(masks))
+        shared.append(draft)
+    return shared
+
+
+def _table_name(draft: TableDraft) -> str:
+    """Return the name of its file, or that of its table without a schema."""
+    values = draft.properties.values
+    return str(values.get("first_file") or str(values.get("table")).rpartition(".")[2].strip('"'))
 
 
 def _unchecked(rules: Sequence[str]) -> tuple[str, ...]:

@@ -117,6 +117,7 @@ class _TableReader:
                 block.complain("checks", "must be a list of checks, such as [{Not null: id}].")
         checks = [draft for entry in listed for draft in self._checks(entry)]
         table = TableDraft(self._properties.profile, self._properties, checks=told_apart(checks))
+        table = table.with_masks(table.masks)
         for name, text in _unfit_for(table):
             block.complain(name, text)
         return table

@@ -1,15 +1,23 @@
 """What a report says about how strict a test was."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from cat_airflow.engines.secrets import redact
 from cat_airflow.message.cells import harmless
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.option_types import Severity
+from cat_airflow.spec.privacy import MASK, Privacy
 
 
 def fit_to_show(text: str) -> str:
     return harmless(redact(text))
+
+
+def concealer(privacy: Privacy) -> Callable[[str], str]:
+    """Return what hides the text of a cell: Airflow's secrets in it, or all of it if it holds something masked."""
+    if not privacy.masks:
+        return redact
+    return lambda text: MASK if privacy.holds_withheld(text) else redact(text)
 
 
 def loosening(test: BaseTest) -> Iterator[str]:

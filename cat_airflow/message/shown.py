@@ -13,6 +13,7 @@ from cat_airflow.compare.summary.whereabouts import set_of
 from cat_airflow.engines.secrets import redact
 from cat_airflow.message.cells import CellWriter, harmless
 from cat_airflow.message.hints import hints
+from cat_airflow.message.provenance import concealer
 from cat_airflow.message.sample_size import fit_sample
 from cat_airflow.message.words import exact_duration, plural
 from cat_airflow.reading.values import Row, Value, text_of
@@ -26,7 +27,7 @@ from cat_airflow.spec.result import ColumnPattern, ColumnTotal, Sample, SampleRo
 def shown_findings(test: QueryTest, outcome: Outcome) -> Findings:
     """Return what the comparator found, with its values cut, masked and made harmless."""
     length, differences = fit_sample(outcome.tally.sample, test.privacy.maximum_sample_column_length)
-    writer = CellWriter(length, redact, test.ignore_case)
+    writer = CellWriter(length, concealer(test.privacy), test.ignore_case)
     names = [[harmless(redact(name)) for name in side] for side in outcome.layout.names]
     two_sets = len(names) == 2
     rows, pairs = _sample_rows(outcome, differences, writer)
@@ -50,7 +51,7 @@ def shown_keys(test: QueryTest, layout: Layout, keys: Iterable[Row]) -> list[str
     """Word some values of the key, or none if they are withheld."""
     if not (test.privacy.sample_size and layout.masked.isdisjoint(layout.key)):
         return []
-    writer = CellWriter(test.privacy.maximum_sample_column_length, redact, test.ignore_case)
+    writer = CellWriter(test.privacy.maximum_sample_column_length, concealer(test.privacy), test.ignore_case)
     return [", ".join(map(writer.alone, key)) for key in keys]
 
 

@@ -13,9 +13,11 @@ from sqlalchemy.orm import Session
 from cat_airflow.spec.in_parts import in_parts
 
 _KEYS = ("cat_result", "cat_results")
-_TESTED_AT = case(
-    (DagRun.data_interval_start < DagRun.logical_date, DagRun.data_interval_start),
-    else_=func.coalesce(DagRun.logical_date, DagRun.run_after),
+#: The date that a run is about, as a task's ``tested_date`` gives it. Partitions came with Airflow 3.2.
+_TESTED_AT = func.coalesce(
+    *([DagRun.partition_date] if hasattr(DagRun, "partition_date") else []),
+    case((DagRun.data_interval_start < DagRun.logical_date, DagRun.data_interval_start), else_=DagRun.logical_date),
+    DagRun.run_after,
 )
 _TASK = TaskInstance.__table__
 #: From Airflow 3.4, each try of a task keeps a row of its own, and the map index has another name.

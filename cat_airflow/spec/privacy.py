@@ -1,14 +1,20 @@
 """The options that decide what a test may show."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic import Field
 
 from cat_airflow.spec.options import ColumnNames, Options
+from cat_airflow.spec.spelling import matches
 
 MOST_ERRORS_LOGGED = 50
 MASK = "***"
+#: The fields of ``Privacy`` that no user sets.
+DERIVED_FIELDS = ("inherited_masks", "withheld_values")
+#: A key of JSON, of a struct or of an hstore, perhaps inside a string, or else an element or an attribute of XML.
+_INNER_KEY = re.compile(r"""["']([^"'\\]{1,128})\\*["']\s*(?::|=>)|<(\w+)[\s>]|\s(\w+)=["']""")
 
 
 class Privacy(Options):
@@ -19,10 +25,25 @@ class Privacy(Options):
     mask_columns: ColumnNames = Field((), description="Columns that are compared but never shown.")
     #: The masks that come from defaults. They are meant for other tests too, and so need not match a column.
     inherited_masks: ColumnNames = ()
+    #: The values of its metadata that a mask names. They were put into its queries.
+    withheld_values: tuple[str, ...] = ()
 
     @property
     def masks(self) -> tuple[str, ...]:
-        return (*self.inherited_masks, *self.mask_columns)
+        return tuple(mask[1:-1] if _is_exact(mask) else mask for mask in (*self.inherited_masks, *self.mask_columns))
+
+    @property
+    def typed_masks(self) -> tuple[str, ...]:
+        """The masks that could be a slip for the name of a column. One in double quotes is spelled as it is meant."""
+        return tuple(mask for mask in (*self.inherited_masks, *self.mask_columns) if not _is_exact(mask))
+
+    def holds_withheld(self, text: str) -> bool:
+        """Tell whether a cell has a masked key in it, as JSON and XML can, or a masked value of the metadata."""
+        for value in map(str.casefold, self.withheld_values):
+            if value == text.casefold() or (len(value) > 3 and value in text.casefold()):
+                return True
+        masks = self.masks
+        return bool(masks) and any(matches("".join(key), masks) for key in set(_INNER_KEY.findall(text)))
 
     @property
     def sample_size(self) -> int:
@@ -31,6 +52,15 @@ class Privacy(Options):
     @property
     def hides_data(self) -> bool:
         return hides_data(vars(self))
+
+
+def as_exact(masks: Iterable[str]) -> list[str]:
+    """Put masks in double quotes, so that a table with a column of a similar name does not take one for a slip."""
+    return [f'"{mask}"' for mask in masks]
+
+
+def _is_exact(mask: str) -> bool:
+    return len(mask) > 2 and mask[0] == mask[-1] == '"'
 
 
 def hides_data(options: Mapping[str, Any]) -> bool:

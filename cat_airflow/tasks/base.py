@@ -85,6 +85,7 @@ class BaseCatOperator(OptionArguments):
         allowed_lag: str | timedelta | None = None,
         repair_path: "str | XComArg | None" = None,
         repair_table: "str | XComArg | None" = None,
+        time_zone: str | None = None,
         inherited_masks: Sequence[str] | None = None,
         origin: Origin | None = None,
         **kwargs: Any,
@@ -134,6 +135,7 @@ class BaseCatOperator(OptionArguments):
         self.allowed_lag = allowed_lag
         self.repair_path = repair_path
         self.repair_table = repair_table
+        self.time_zone = time_zone
         #: Not public, like ``origin``. The masks of the defaults around it.
         self.inherited_masks = inherited_masks
         self.origin = origin

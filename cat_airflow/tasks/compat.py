@@ -1,13 +1,17 @@
 """Where the versions of Airflow differ for a task. The tasks take each of Airflow's names from here."""
 
+import re
 from collections.abc import Callable, Mapping
-from datetime import datetime
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, tzinfo
 from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 import airflow
 
 from cat_airflow.engines.airflow_names import KNOWN_NAMES, airflow_name
+from cat_airflow.spec.run_date import RunDate
+from cat_airflow.spec.time_zones import zone_or_utc
 
 if TYPE_CHECKING:
     from airflow.sdk import Asset as Asset
@@ -35,6 +39,7 @@ else:
 
 
 _GROUPS_HAVE_DISPLAY_NAMES = "group_display_name" in signature(TaskGroup.__init__).parameters
+_DATE_IN_A_KEY = re.compile(r"(?<!\d)(?P<year>(19|20)\d\d)(?P<mark>[-/_]?)(?P<month>\d\d)(?P=mark)(?P<day>\d\d)(?!\d)")
 HAS_RESULTS_PAGE = not airflow.__version__.startswith(("2.", "3.0."))
 
 
@@ -48,23 +53,40 @@ def has_logical_date(context: Mapping[str, Any]) -> bool:
     return context.get("logical_date") is not None
 
 
-def due_time(context: Mapping[str, Any]) -> datetime | None:
-    """Return when the run was due: by its schedule, or else by the date that whoever started it gave."""
+def run_date(context: Mapping[str, Any]) -> RunDate:
+    """Return when the run was due, and the day of its partition if it has one."""
     run = context.get("dag_run")
     if run is None:  # A unit test may call an operator with no run.
-        return None
+        return RunDate()
     run_after: datetime | None = getattr(run, "run_after", None)  # Airflow 2 has none.
     if run.run_type in ("scheduled", "backfill"):
-        return run_after or run.data_interval_end
-    return context.get("logical_date") or run_after
+        due = run_after or run.data_interval_end
+    else:  # Whoever started it may have given a date.
+        due = context.get("logical_date") or run_after
+    return RunDate(due, _partition_day(run, context.get("dag")))
+
+
+def _partition_day(run: Any, dag: Any) -> date | None:
+    """Return the date of a run's partition. Its key has that in the timetable's zone, and Airflow 3.2 gives no more."""
+    if in_key := _DATE_IN_A_KEY.search(getattr(run, "partition_key", None) or ""):
+        with suppress(ValueError):
+            return date(int(in_key["year"]), int(in_key["month"]), int(in_key["day"]))
+    start: datetime | None = getattr(run, "partition_date", None)
+    zone = getattr(getattr(dag, "timetable", None), "timezone", None)
+    return start and start.astimezone(zone if isinstance(zone, tzinfo) else zone_or_utc(zone)).date()
 
 
 def tested_date(context: Mapping[str, Any]) -> datetime | None:
-    """Return the date that the run is about: its logical date, or else when it was due.
+    """Return the date that the run is about: that of its partition, its logical date, or else when it was due.
 
-    A run that was started by hand has its own time as that date, but tests an interval that began earlier.
+    A run that was started by hand has its own time as its logical date, but tests an interval that began earlier.
     """
     run, logical_date = context.get("dag_run"), context.get("logical_date")
+    start: datetime | None = getattr(run, "partition_date", None)
+    if start:
+        return start
+    if day := _partition_day(run, context.get("dag")):
+        return datetime.combine(day, time(), UTC)
     if logical_date is None:
         return getattr(run, "run_after", None)
     earliest: datetime = min(logical_date, getattr(run, "data_interval_start", None) or logical_date)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from cat_airflow.message.words import plural
 from cat_airflow.run.units import Unit
+from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.errors import NO_RESULT, CatTestError
 from cat_airflow.spec.findings import Findings, KeyRange
 from cat_airflow.spec.result import ERROR_OPENING, Result
@@ -100,7 +101,10 @@ class RunShare(Step):
             self.conclude(context, [result])
         self.store(context, [result])
         self.log.info("%s", f"Keys {unit.key_range}: {plural(findings.differences, 'difference')}.")
-        return findings.model_dump(mode="json")
+        ti: Any = context["ti"]
+        # Clearing a task sets its max_tries to its tries so far, with its retries on top.
+        cleared = {"run_clears": _run_clears(context), "tries_before": ti.max_tries - (self.retries or 0)}
+        return findings.model_dump(mode="json") | cleared
 
     def run_tests(self, context: "Context") -> list[Result]:
         suite = self.open_suite(context)
@@ -135,6 +139,14 @@ class Mapped(NamedTuple):
                 own = [result for result in left if result.name == name]
                 yield left.pop(left.index(own[0])) if own else Result.of_error(NO_RESULT, name)
 
+    def is_due_again(self, upstream: Upstream, at: int, context: "Context") -> bool:
+        """Tell whether the gathering task was cleared, and a range has found nothing since."""
+        tries_before = context["ti"].try_number - 1
+        if tries_before < 1:
+            return False
+        returned = upstream.returned(self.run_id, at) or {}
+        return returned.get("run_clears") != _run_clears(context) or returned["tries_before"] < tries_before
+
     def range_findings(self, upstream: Upstream, share: Share, at: int) -> Findings:
         if returned := upstream.returned(self.run_id, at):
             return Findings.model_validate(returned)
@@ -142,11 +154,14 @@ class Mapped(NamedTuple):
             if result.verdict == "Error":
                 return Findings(error=result.message.removeprefix(ERROR_OPENING))
         keys = KeyRange(*share["key_range"])
-        return Findings(error=f"Keys {keys}: {NO_RESULT} Clear it, with this task, to run it again.")
+        return Findings(error=f"Keys {keys}: {NO_RESULT} Clear this task to run it again.")
 
 
 class Gather(Step):
-    """Gives the job's verdict. It merges and judges the key ranges, and takes the other results as they are."""
+    """Gives the job's verdict. It merges and judges the key ranges, and takes the other results as they are.
+
+    If it is cleared without its ranges, it reads those again itself.
+    """
 
     def __init__(self, *, mapped: Mapped, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -162,21 +177,30 @@ class Gather(Step):
         return [*self.mapped.whole_results(upstream, shares), *self._merged(context, upstream, shares)]
 
     def _merged(self, context: "Context", upstream: Upstream, shares: Sequence[Share]) -> Iterator[Result]:
-        from cat_airflow.run.steps import merge_and_judge
+        from cat_airflow.run import steps
 
-        one_for_each: dict[str, Share] = {}
-        ranges: dict[str, list[Findings]] = defaultdict(list)
-        for at, share in enumerate(shares):
-            if "key_range" in share:
-                one_for_each[share["keys"][0]] = share
-                ranges[share["keys"][0]].append(self.mapped.range_findings(upstream, share, at))
+        ranges = [(at, share) for at, share in enumerate(shares) if "key_range" in share]
         if not ranges:
             return
         suite = self.open_suite(context)
-        for unit in self.job.units(list(one_for_each.values()), suite):
-            result = merge_and_judge(self.prepared(unit.test, context), ranges[unit.key])
-            self.finished = [*self.finished, Finished(unit.test, [result], suite.session)]
+        tests: dict[str, BaseTest] = {}
+        found: dict[str, list[Findings]] = defaultdict(list)
+        for (at, share), unit in zip(ranges, self.job.units([share for _, share in ranges], suite), strict=True):
+            if unit.key not in tests:
+                tests[unit.key] = self.prepared(unit.test, context)
+            if self.mapped.is_due_again(upstream, at, context):
+                found[unit.key] += steps.run(replace(unit, test=tests[unit.key]), suite.session)
+            else:
+                found[unit.key].append(self.mapped.range_findings(upstream, share, at))
+        for key, test in tests.items():
+            result = steps.merge_and_judge(test, found[key])
+            self.finished = [*self.finished, Finished(test, [result], suite.session)]
             yield result
+
+
+def _run_clears(context: "Context") -> int:
+    """Return how often the run was cleared after it had ended."""
+    return int(getattr(context["dag_run"], "clear_number", 0))
 
 
 class Role(NamedTuple):

@@ -3,7 +3,7 @@
 A task carries the file's path, not its content, so that a connection string is never stored with the DAG.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 from cat_airflow.loaders.layers import Layer
 from cat_airflow.loaders.loader import Settings
 from cat_airflow.loaders.loading import load
-from cat_airflow.loaders.properties import Properties, Render, Surroundings
+from cat_airflow.loaders.properties import Properties, Surroundings
 from cat_airflow.loaders.query_draft import QueryDraft
 from cat_airflow.loaders.sources.data_source import FILE_ENGINES
 from cat_airflow.loaders.suite import Suite
@@ -51,7 +51,7 @@ def suite_of(origin: Origin | None) -> Suite:
     return suite
 
 
-def with_paths_rendered(origin: Origin, render: Render) -> Origin:
+def with_paths_rendered(origin: Origin, render: Callable[[Any], Any]) -> Origin:
     paths = {}
     for source in suite_of(origin).sources.values():
         if source.engine in FILE_ENGINES and source.connection_string and has_jinja(source.connection_string):

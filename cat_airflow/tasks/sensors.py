@@ -1,7 +1,6 @@
 """``CatTestSensor``."""
 
 from datetime import timedelta
-from functools import partial
 from time import time
 from typing import TYPE_CHECKING, Any
 
@@ -54,7 +53,7 @@ class CatTestSensor(BaseCatOperator, BaseSensorOperator):
 
         trigger = CatTestTrigger(
             options=self.options,
-            origin=self.origin and with_paths_rendered(self.origin, partial(self.render, context=context)),
+            origin=self.origin and with_paths_rendered(self.origin, self.open_suite(context).render),
             deadline=time() + self.timeout,
             poke_interval=self.poke_interval,
             exponential_backoff=self.exponential_backoff,

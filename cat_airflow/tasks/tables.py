@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import UTC, date, timedelta, tzinfo
 from typing import Any, ClassVar
 
 from cat_airflow.loaders.draft import Draft
@@ -10,7 +10,6 @@ from cat_airflow.loaders.layers import Layer
 from cat_airflow.loaders.table_draft import TableDraft
 from cat_airflow.loaders.table_reader import TableError, read_table
 from cat_airflow.run.units import Unit
-from cat_airflow.spec.privacy import hides_data
 from cat_airflow.spec.result import Result
 from cat_airflow.tasks.arguments import OptionArguments
 from cat_airflow.tasks.base import ColumnNames
@@ -96,11 +95,11 @@ class CatTableOperator(OptionArguments):
         self._inherited = (
             self.options.keys() - own.values.keys() - {"table", "file", "where", "except_", "rejects_path"}
         )
-        self.read_draft()
+        self._hides_data = any(check.hides_data for check in self.read_draft().checks)
 
     @property
     def withheld_fields(self) -> Collection[str]:
-        return ["where"] if hides_data(vars(self)) else []
+        return ["where"] if self._hides_data else []
 
     def read_draft(self) -> TableDraft:
         """Read the arguments as they stand now. Raises ``ValueError``."""
@@ -115,9 +114,9 @@ class CatTableOperator(OptionArguments):
         suite, rendered = self.open_suite(context), list(map(self.field, _PLACE))
         render_any = suite.around.render
 
-        def render(value: Any) -> Any:
+        def render(value: Any, zone: tzinfo = UTC) -> Any:
             """Braces that are left in what Airflow has rendered are data."""
-            return value if value in rendered else render_any(value)
+            return value if value in rendered else render_any(value, zone)
 
         suite.around = replace(suite.around, render=render)
         units = [Unit(draft.compile(suite.around)) for draft in suite.expand(self.read_draft())]

@@ -3,13 +3,17 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import UTC, tzinfo
 from typing import Any
 
 import jinja2
 
+from cat_airflow.loaders.placeholders import from_environment
+from cat_airflow.loaders.properties import Render
 from cat_airflow.loaders.templates import RAW_ADVICE, TOO_DEEP
 from cat_airflow.spec.errors import CatTestError
-from cat_airflow.tasks.compat import BaseOperator, has_logical_date
+from cat_airflow.spec.time_zones import zone_or_utc
+from cat_airflow.tasks.compat import BaseOperator, has_logical_date, run_date
 
 _FROM_THE_LOGICAL_DATE = re.compile(r"\b(ds|ts|[dt]s_nodash\w*|logical_date|data_interval_(start|end))\b")
 
@@ -25,7 +29,9 @@ class Withheld:
 
 
 class TemplatedOperator(BaseOperator):
-    """The base of all our tasks that render templates."""
+    """The base of all our tasks that render templates. It adds ``tested_day`` to their context."""
+
+    _is_rendering = False
 
     @property
     def withheld_fields(self) -> Collection[str]:
@@ -38,18 +44,32 @@ class TemplatedOperator(BaseOperator):
         return value.value if isinstance(value, Withheld) else value
 
     def render_template(self, content: Any, context: Any, *args: Any, **kwargs: Any) -> Any:
+        if not self._is_rendering:  # Airflow calls this again for each item of a list or a mapping.
+            zone = self._rendered(getattr(self, "time_zone", None), context)
+            context["tested_day"] = run_date(context).tested_day(zone_or_utc(from_environment(zone)))
+        return self._rendered(content, context, *args, **kwargs)
+
+    def _rendered(self, content: Any, context: Any, *args: Any, **kwargs: Any) -> Any:
+        was_rendering, self._is_rendering = self._is_rendering, True
         try:
             rendered = super().render_template(content, context, *args, **kwargs)
         except (jinja2.TemplateSyntaxError, jinja2.UndefinedError, RecursionError) as error:
             raise CatTestError(_advice(error, context)) from None
+        finally:
+            self._is_rendering = was_rendering
         is_withheld = any(content is getattr(self, name) for name in self.withheld_fields)
         return Withheld(rendered) if is_withheld and content and not isinstance(content, Withheld) else rendered
 
-    def render(self, value: Any, context: Any) -> Any:
-        """Render a value that is no template field, as Airflow would one that is."""
-        if callable(value):
-            return value(context=context, jinja_env=self.get_template_env())
-        return self.render_template(value, context)
+    def renderer(self, context: Any) -> Render:
+        """Return what renders a value that is no template field, as Airflow would one that is."""
+
+        def render(value: Any, zone: tzinfo = UTC) -> Any:
+            context["tested_day"] = run_date(context).tested_day(zone)
+            if callable(value):
+                return value(context=context, jinja_env=self.get_template_env())
+            return self._rendered(value, context)
+
+        return render
 
 
 def _advice(error: Exception, context: Any) -> str:
@@ -60,6 +80,6 @@ def _advice(error: Exception, context: Any) -> str:
     if not has_logical_date(context) and _FROM_THE_LOGICAL_DATE.search(str(error)):
         return (
             f"In a template, {error}: this run has no logical date, as when an asset event starts it. "
-            "Write {{ dag_run.run_after | ds }} in place of {{ ds }}."
+            "Write {{ tested_day }} in place of {{ ds }}."
         )
     return f"In a template, {error}. {RAW_ADVICE}"

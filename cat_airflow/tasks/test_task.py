@@ -16,7 +16,7 @@ from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.result import Result
 from cat_airflow.tasks.assets import describe_events
-from cat_airflow.tasks.compat import HAS_RESULTS_PAGE, AirflowFailException, AirflowSkipException, due_time, log_url
+from cat_airflow.tasks.compat import HAS_RESULTS_PAGE, AirflowFailException, AirflowSkipException, log_url, run_date
 from cat_airflow.tasks.history import ResultLink, memory_of, send_metrics
 from cat_airflow.tasks.notifiers import CatNotifier
 from cat_airflow.tasks.origin import Origin, labels_of, suite_of
@@ -61,8 +61,7 @@ class SuiteTask(TemplatedOperator):
         from cat_airflow.loaders.open_suite import OpenSuite
 
         log: Any = self.log
-        render = partial(self.render, context=context)
-        return OpenSuite(suite or suite_of(self.origin), render, log, self.stopped, due_time(context))
+        return OpenSuite(suite or suite_of(self.origin), self.renderer(context), log, self.stopped, run_date(context))
 
     def fail_for(self, trouble: PublishError) -> NoReturn:
         """A retry could write twice what may have been written."""

@@ -79,7 +79,7 @@ class CatTestTrigger(BaseTrigger):
         def poke() -> Result:
             paths = self.origin.get("rendered_paths", {}) if self.origin else {}
             log: Any = self.log
-            session = OpenSuite(suite_of(self.origin), lambda text: paths.get(text, text), log, stopped).session
+            session = OpenSuite(suite_of(self.origin), lambda text, *_: paths.get(text, text), log, stopped).session
             session.deadline = limit
             test = compile_rendered(self.options, self.origin, session)
             if given := self.acceptance:

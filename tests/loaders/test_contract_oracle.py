@@ -16,7 +16,7 @@ ROUNDS = int(os.environ.get("CAT_TEST_ROUNDS", "2"))
 WORD = "it's"
 VALUES = {
     "n": [None, -2, 0, 1, 1, 3, 4, 9],
-    "code": [None, "", "a", "A", "ab", "ab", "a b", WORD, "%my_word%", "%MY_WORD%", "{{ ds }}", "N/A"],
+    "code": [None, "", "a", "A", "ab", "ab", "a b", WORD, "%low_word%", "%MY_WORD%", "{{ ds }}", "N/A"],
 }
 #: These mean the same in ECMA-262 and in Python, for the values above.
 PATTERNS = ["a", "^a", "^[a-z]+$", r"^\w*$", "b$|^$", "%", r"\{\{"]
@@ -74,7 +74,7 @@ def rule(chance, column, values, literal):
         ({"type": "sql", "query": f"{counting} is not null and '{{property}}' = '{column}'"}, len(known)),
     ]
     if column == "code":
-        word = chance.choice(["%my_word%", "%MY_WORD%", "{{ ds }}"])
+        word = chance.choice(["%low_word%", "%MY_WORD%", "{{ ds }}"])
         choices.append(({"type": "sql", "query": f"{counting} = {literal(word)}"}, known.count(word)))
         choices.append(({"type": "sql", "query": f"{counting} = '${{MY_WORD}}'"}, known.count(WORD)))
     written, value, *for_share = chance.choice(choices)
@@ -88,7 +88,7 @@ def rule(chance, column, values, literal):
 @pytest.mark.parametrize("seed", range(ROUNDS))
 def test_each_rule_has_the_models_verdict(engine, seed, tmp_path, cli, monkeypatch):
     chance, literal = random.Random(f"{engine.name} {seed}"), engine.literal
-    for name in ("MY_WORD", "my_word"):
+    for name in ("MY_WORD", "low_word"):
         monkeypatch.setenv(name, WORD)
     objects, expected = [], []
     for _ in range(4):

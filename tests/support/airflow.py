@@ -77,7 +77,8 @@ def running_airflow(home, connections, folders=(ROOT / "dags", ROOT / "tests/tas
     airflow.metadata = metadata
     airflow.env |= {"SHOP_DATABASE": connections["postgres"]["schema"], "SHOP_PASSWORD": "from;the'environment"}
     airflow.env |= {"WITHHELD_OUTPUTS": str(home / "withheld"), "NET_OUTPUTS": str(home / "net")}
-    airflow.env["NIGHTS_HISTORY"] = json.dumps({"conn_type": "sqlite", "host": str(home / "history.db")})
+    for name, file in (("NIGHTS_HISTORY", "history.db"), ("DAYS_HISTORY", "days.db")):
+        airflow.env[name] = json.dumps({"conn_type": "sqlite", "host": str(home / file)})
     try:
         airflow.migrate()
         airflow.serve()

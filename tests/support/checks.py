@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from decimal import Decimal
 
 from cat_airflow.loaders.properties import Surroundings
@@ -10,11 +10,12 @@ from cat_airflow.loaders.table_reader import read_table
 from cat_airflow.run.session import Session
 from cat_airflow.run.steps import run_and_judge
 from cat_airflow.run.units import Unit
+from cat_airflow.spec.run_date import RunDate
 
 
 def check(checks, due=None, past=None, **table):
     session = Session()
-    test = read_table({**table, "checks": checks}).compile(Surroundings(session, due=due))
+    test = read_table({**table, "checks": checks}).compile(Surroundings(session, run_date=RunDate(due)))
     if past:
         test = test.model_copy(update={"checks": [each.model_copy(update={"past": past}) for each in test.checks]})
     return run_and_judge(Unit(test), session)
@@ -72,7 +73,11 @@ def expectations(family, column):
     values = list(map(read, texts))
 
     def is_inside(value, low, high):
-        return value == value and (low is None or read(low) <= value) and (high is None or value <= read(high))
+        return value == value and (low is None or read(low) <= value) and (high is None or is_up_to(value, high))
+
+    def is_up_to(value, high):
+        is_a_day = read is _moment and ":" not in high
+        return value < read(high) + timedelta(1) if is_a_day else value <= read(high)
 
     yield {"not_null": column}, ROWS - len(values)
     counts = Counter(value if value == value else "NaN" for value in values)

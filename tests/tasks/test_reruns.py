@@ -12,6 +12,7 @@ def tables(postgres):
     postgres.execute("create schema rerun", "create schema rerun_copy")
     for name in ("rerun.load", "rerun.whole", "rerun.split", "rerun_copy.whole", "rerun_copy.split"):
         postgres.execute(f"create table {name} (id integer primary key)", f"insert into {name} values (1), (50), (99)")
+    postgres.execute("create table rerun_copy.mended as select * from rerun.split where id < 99")
     yield
     postgres.execute("drop schema rerun, rerun_copy cascade")
 
@@ -37,7 +38,7 @@ def test_a_cleared_task_that_died_in_the_queue_has_no_result(airflow):
     tasks = "update task_instance set state = {} where dag_id = 'rerun_killed' and {}"
     airflow.metadata.execute(
         tasks.format("'failed'", "map_index in (0, 2)"),
-        tasks.format("null", "task_id in ('copy.summary', 'large.verdict')"),
+        tasks.format("null, try_number = 0", "task_id in ('copy.summary', 'large.verdict')"),
         "update dag_run set state = 'queued' where dag_id = 'rerun_killed'",
     )
 
@@ -46,3 +47,17 @@ def test_a_cleared_task_that_died_in_the_queue_has_no_result(airflow):
     results = json.loads((airflow.home / "dags/results/rerun_killed.json").read_text())["results"]
     assert {each["name"]: each["verdict"] for each in results} == {"copy / split": "Error", "copy / whole": "Error"}
     assert all(NO_RESULT in each["message"] for each in results)
+
+
+def test_a_cleared_verdict_tests_again(airflow, postgres):
+    assert airflow.run("rerun_verdict") == "failed"
+    before = airflow.result("rerun_verdict", "large.verdict")
+    assert before["differences"] == 1
+
+    postgres.execute("insert into rerun_copy.mended values (99)")
+    assert airflow.start("clear_verdict", "tasks", "clear", "--yes", "-t", "verdict", "rerun_verdict").wait() == 0
+
+    assert airflow.finish("rerun_verdict") == "success"
+    after = airflow.result("rerun_verdict", "large.verdict")
+    assert (after["verdict"], after["first_rows"], after["started_at"] > before["started_at"]) == ("Passed", 3, True)
+    assert airflow.tries("rerun_verdict", "large.range") == [1, 1]

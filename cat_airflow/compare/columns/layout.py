@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from cat_airflow.compare.columns.masks import Place, UnmatchedMaskError, masked_places
-from cat_airflow.compare.columns.withholding import shown_name
+from cat_airflow.compare.columns.withholding import shown_names
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.statement import Statement
 from cat_airflow.spec.errors import CatTestError
@@ -39,7 +39,7 @@ class _Names:
 
     def __init__(self, sets: Sequence[Sequence[Column]], test: QueryTest) -> None:
         self.real = [[column.name for column in columns] for columns in sets]
-        self.shown = [[shown_name(name, at, test) for at, name in enumerate(names)] for names in self.real]
+        self.shown = [shown_names(columns, test) for columns in sets]
 
     def find(self, option: str, name: str, *, prefer_exact: bool = False) -> set[Place]:
         found: set[Place] = set()

@@ -4,6 +4,7 @@ The tables' columns are not known, so a name stands for every column of that nam
 too little.
 """
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ from cat_airflow.reading.syntax_tree import parse
 _ANY_NAME = "*"
 #: The nodes that stand for columns without naming them, such as DuckDB's ``#3`` and ``columns('s.*')``.
 _NAMELESS = ("Star", "PositionalColumn", "Columns")
+#: The functions that turn each key of a document into a row, where its value has lost its name.
+_KEYS_TO_ROWS = re.compile(r"jsonb?_(each|each_text|tree|table)|openjson|flatten|each|svals|avals|map_values", re.I)
 
 
 class Lineage:
@@ -26,13 +29,17 @@ class Lineage:
         if self._tree is not None:
             self.names = {node.name.lower() for node in self._find("Column")}
             self.names |= {name for name, _ in self._definitions()}
+            self.names |= {key for node in self._tree.walk() for key in _keys_named_by(node)}
 
-    def made_of(self, hidden: Collection[str], outputs: Sequence[str]) -> set[int]:
-        """Return the positions of the ``outputs`` that may hold a value of a ``hidden`` column."""
+    def made_of(self, hidden: Collection[str], outputs: Sequence[str], values: Collection[str] = ()) -> set[int]:
+        """Return the positions of the ``outputs`` that may be made of a ``hidden`` column, or of one of ``values``."""
         tainted = {name.lower() for name in hidden}
         everything = set(range(len(outputs)))
         if self._tree is None:  # It cannot be followed, so whatever it does with the column is hidden.
-            return everything if tainted & self.names else set()
+            return everything if values or tainted & self.names else set()
+        for literal in self._find("Literal"):
+            if any(value == literal.name or (literal.is_string and value in literal.name) for value in values):
+                tainted.add(literal.sql())
         tainted |= self._copied_to(tainted)
         tables = {node.alias_or_name.lower() for node in self._find("Table", "Subquery")}
         definitions = list(self._definitions())
@@ -72,6 +79,8 @@ class Lineage:
             names = [value.alias_or_name for value in first.selects]
             for other in others:
                 yield from _renamed(names, other)
+            if _may_move_columns(union):
+                yield _ANY_NAME, _whole_row()
         for alias in self._find("TableAlias"):
             yield from self._named_by(alias)
         for source in self._sources():
@@ -96,6 +105,31 @@ class Lineage:
             yield from ((name.lower(), _whole_row()) for name in names)
         else:  # A function that returns rows, such as unnest(…)
             yield from ((name.lower(), source) for name in (*names, alias.name))
+
+
+def _may_move_columns(query: Any) -> bool:
+    """Tell whether a UNION lays one ``*`` under another, so that a column may come out under any of the names."""
+    from sqlglot import exp
+
+    if type(query) is not exp.Union or query.args.get("by_name"):
+        return False
+    sides = [_branches(side)[0] for side in (query.this, query.expression)]
+    if not all(any(value.is_star for value in side.selects) for side in sides):
+        return False
+    first, second = ((side.selects, list(side.find_all(exp.From, exp.Join))) for side in sides)
+    return first != second
+
+
+def _keys_named_by(node: Any) -> list[str]:
+    """Return the words of a path into a document, such as ``$.person.ssn``, if this node is or could be one."""
+    from sqlglot import exp
+
+    if isinstance(node, exp.JSONPathKey) or (isinstance(node, exp.Identifier) and isinstance(node.parent, exp.Dot)):
+        return [node.name.lower()]
+    is_an_argument = isinstance(node.parent, exp.Func | exp.Bracket | exp.Array) and not isinstance(node.parent, exp.If)
+    if isinstance(node, exp.Literal) and node.is_string and is_an_argument:
+        return re.findall(r"\w+", node.name.lower())
+    return []
 
 
 def _unnamed_values(source: Any) -> Iterator[Any]:
@@ -155,6 +189,12 @@ def _by_position(values: Sequence[Any], width: int) -> Iterator[tuple[int | None
             yield None, value
 
 
+def _function_name(call: Any) -> str:
+    from sqlglot import exp
+
+    return str(call.name if isinstance(call, exp.Anonymous) else call.sql_name())
+
+
 def _whole_row() -> Any:
     from sqlglot import exp
 
@@ -172,7 +212,11 @@ def _shows(value: Any, tainted: set[str], tables: set[str]) -> bool:
     for node in value.walk(prune=is_harmless):
         if is_harmless(node):
             continue
-        if type(node).__name__ in _NAMELESS:
+        if type(node).__name__ in _NAMELESS or not tainted.isdisjoint(_keys_named_by(node)):
+            return True
+        if isinstance(node, exp.Literal) and node.sql() in tainted:
+            return True
+        if isinstance(node, exp.Func) and _KEYS_TO_ROWS.fullmatch(_function_name(node)):
             return True
         if isinstance(node, exp.Column):
             parts = [part.name.lower() for part in node.parts]

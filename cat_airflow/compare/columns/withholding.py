@@ -1,21 +1,46 @@
 """The ways in which a withheld value could get out through a column's name, or through a copy of its column."""
 
 import re
+from collections.abc import Sequence
 
 from cat_airflow.reading.columns import Column
 from cat_airflow.spec.query_test import QueryTest
+from cat_airflow.spec.spelling import matches
 
 #: What lets rows decide the names of a query's columns: a pivot, or SQL that is put together while it runs.
 _NAMES_FROM_ROWS = re.compile(r"\b(pivot|pivot_wider|call|exec|execute)\b|\bquery\s*\(", re.IGNORECASE)
 
 
-def shown_name(name: str, position: int, test: QueryTest) -> str:
-    return f"column {position + 1}" if test.privacy.hides_data and _may_be_a_value(name, test) else name
+def shown_names(columns: Sequence[Column], test: QueryTest) -> list[str]:
+    """Return the names of a set's columns, with a position in the place of each that could be a withheld value."""
+    if not test.privacy.hides_data:
+        return [column.name for column in columns]
+    may_be_a_row = _may_be_a_row(columns, test)
+    names = []
+    for position, column in enumerate(columns, start=1):
+        is_withheld = may_be_a_row or _may_be_a_value(column.name, test)
+        names.append(f"column {position}" if is_withheld else column.name)
+    return names
+
+
+def _may_be_a_row(columns: Sequence[Column], test: QueryTest) -> bool:
+    """Tell whether the names could be the first row of a file that is all text and has no header.
+
+    They are a header as soon as the user has typed one of them.
+    """
+    if any(column.type_name.upper() != "VARCHAR" for column in columns):
+        return False
+    typed = " ".join([*(each.query for each in test.sets), *test.key, *test.ignore_columns, *test.rename_columns])
+    return not any(matches(column.name, test.privacy.masks) or _is_among(column.name, typed) for column in columns)
+
+
+def _is_among(name: str, text: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE))
 
 
 def _may_be_a_value(name: str, test: QueryTest) -> bool:
     """Engines name a column after its literal or its parameter, and a pivot names it after a row."""
-    if "'" in name:
+    if "'" in name or test.privacy.holds_withheld(name):
         return True
     for each in test.sets:
         bound = each.parameters.values() if isinstance(each.parameters, dict) else each.parameters or ()
@@ -24,7 +49,7 @@ def _may_be_a_value(name: str, test: QueryTest) -> bool:
     if not any(_NAMES_FROM_ROWS.search(each.query) for each in test.sets):
         return False
     typed_by_the_user = " ".join([*(re.sub("'[^']*'", "", each.query) for each in test.sets), *test.key])
-    return not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", typed_by_the_user, re.IGNORECASE)
+    return not _is_among(name, typed_by_the_user)
 
 
 def carries(column: Column, masked: str) -> bool:

@@ -14,6 +14,7 @@ from cat_airflow.loaders.odcs.rules import Element, check_of, is_prose, physical
 from cat_airflow.loaders.odcs.validation import Place, flaws_of
 from cat_airflow.loaders.odcs.variables import UnrunnableError, with_variables
 from cat_airflow.loaders.translation import Entry, TranslatingLoader, as_data, filled, table_name
+from cat_airflow.spec.privacy import as_exact
 from cat_airflow.spec.spelling import did_you_mean
 
 _MILD = ("info", "warn", "warning")
@@ -230,7 +231,7 @@ class ContractLoader(TranslatingLoader):
 
     def _masks(self) -> list[str]:
         """They are for all tables, since a rule in SQL or a relationship may read another's column."""
-        return list(dict.fromkeys(self._sensitive_columns()))
+        return as_exact(dict.fromkeys(self._sensitive_columns()))
 
     def _sensitive_columns(self) -> Iterator[str]:
         for table in self._objects:

@@ -19,6 +19,7 @@ from cat_airflow.loaders.query_draft import QueryDraft
 from cat_airflow.loaders.reconciliation_draft import ReconciliationDraft
 from cat_airflow.loaders.sources.data_source import FILE_ENGINES, DataSource, engine_of
 from cat_airflow.loaders.suite import ListDraft, Listing, NamedQuery
+from cat_airflow.loaders.table_draft import with_shared_masks
 from cat_airflow.loaders.table_reader import TableError, read_table
 from cat_airflow.spec.migrations import is_data_of_an_old_suite
 from cat_airflow.spec.options import InvalidOptionsError, Mistake, explain_problem, has_jinja
@@ -53,7 +54,7 @@ class SuiteFileLoader(Loader):
             self._read_test(entry, keys.RECONCILE, self._reconciliation_draft)
         for entry in self._mappings(self._reserved("tables"), "Tables", _RESERVED):
             self._read_table(entry)
-        self.suite.drafts += self._lists
+        self.suite.drafts = [*with_shared_masks(self.suite.drafts), *self._lists]
         self._check_other_keys(document, wrong)
 
     def _reserved(self, key: str) -> Any:

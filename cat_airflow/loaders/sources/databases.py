@@ -9,7 +9,6 @@ from typing import Any, NoReturn, TypeVar
 from cat_airflow.engines.connections import Database, from_airflow, from_connection
 from cat_airflow.loaders.paths import all_beside, beside
 from cat_airflow.loaders.placeholders import from_environment
-from cat_airflow.loaders.properties import Render
 from cat_airflow.loaders.sources.connection_strings import connection_fields
 from cat_airflow.loaders.sources.data_source import TABLE_FILES, DataSource
 from cat_airflow.loaders.suite import Suite
@@ -24,7 +23,9 @@ Located = TypeVar("Located")
 class DataSources:
     """A suite's own data sources, those that ``read_lists`` gives, and Airflow's connections, in that order."""
 
-    def __init__(self, suite: Suite, render: Render, read_lists: Callable[[], dict[str, DataSource]]) -> None:
+    def __init__(
+        self, suite: Suite, render: Callable[[Any], Any], read_lists: Callable[[], dict[str, DataSource]]
+    ) -> None:
         self._suite = suite
         self._render = render
         self._read_lists = read_lists

@@ -14,23 +14,23 @@ from cat_airflow.compare.columns.layout import Layout
 from cat_airflow.compare.rows.rules import Difference
 from cat_airflow.compare.rows.spill import weigh
 from cat_airflow.compare.summary.tally import Sink
-from cat_airflow.engines.secrets import redact
+from cat_airflow.message.provenance import concealer
 from cat_airflow.reading.values import NUMBERS, Value, text_of
 from cat_airflow.run.storage import whole_file
 from cat_airflow.spec.options import SIDES
-from cat_airflow.spec.privacy import MASK
+from cat_airflow.spec.privacy import MASK, Privacy
 
 _ROW_GROUP_BYTES = 16 << 20
 
 
 @contextmanager
-def differences_sink(path: str | None, layout: Layout) -> Iterator[Sink | None]:
+def differences_sink(path: str | None, layout: Layout, privacy: Privacy) -> Iterator[Sink | None]:
     """Give what takes each difference. The file appears if the block ends well."""
     if not path:
         yield None
         return
     with whole_file(path) as file:
-        writer = DifferencesWriter(file, path, layout, redact)
+        writer = DifferencesWriter(file, path, layout, concealer(privacy))
         try:
             yield writer
         finally:

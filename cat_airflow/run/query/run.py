@@ -111,7 +111,7 @@ class _Reading:
                 if isinstance(layout, Unpaired):
                     return unpaired_columns(test, layout)
                 sets = in_their_zones(sets, remainder.queries, layout)
-                sink = files.enter_context(differences_sink(test.differences_path, layout))
+                sink = files.enter_context(differences_sink(test.differences_path, layout, test.privacy))
                 if not test.expectation.two_sets:
                     return shown_findings(test, list_rows(sets[0], layout, test, space, sink))
                 outcome = self._pair(sets, layout, remainder, space, caution, sink)

@@ -56,5 +56,5 @@ Share = Annotated[Decimal, PlainValidator(_read_share, json_schema_input_type=An
 Day = Annotated[
     date | None,
     PlainValidator(read_day, json_schema_input_type=str),
-    Field(description="By default, the last whole day before the run was due."),
+    Field(description="By default the tested day, as in {{ tested_day }}."),
 ]

@@ -83,7 +83,7 @@ def _lost(subject: "Subject", fields: Sequence[Field], keys: Sequence[Key]) -> I
     """Yield the groups that the history has usually seen, and that are not among these."""
     if len(keys) > _MOST_REMEMBERED or any(subject.hides(field.name) for field in fields):
         return
-    day, past = subject.last_whole_day, subject.test.past
+    day, past = subject.tested_day, subject.test.past
     runs = past.recall([str(day - timedelta(ago)) for ago in range(1, PAST_DAYS + 1)]) or {}
     past.keep({str(day): keys})
     seen = Counter(tuple(key) for run in runs.values() for key in run if len(key) == len(fields))

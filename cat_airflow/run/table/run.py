@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC
 from time import monotonic
 
 from cat_airflow.run.session import Session, StoppedError, error_text
 from cat_airflow.run.storage import remove
+from cat_airflow.run.table.check import Offender
 from cat_airflow.run.table.rows import Rows
 from cat_airflow.run.table.scan import scan
 from cat_airflow.run.table.seen import Plan, Scanned, Seen
@@ -18,6 +19,7 @@ from cat_airflow.run.table.table import Table
 from cat_airflow.run.table.table_test import CheckTest, TableTest
 from cat_airflow.spec.base_test import SettledTest
 from cat_airflow.spec.findings import Findings
+from cat_airflow.spec.run_date import RunDate
 
 
 @dataclass
@@ -28,29 +30,36 @@ class CheckRun:
     seen: Seen | None = None
     error: BaseException | None = None
     seconds: float = 0.0
+    withholds_sql: bool = True
 
 
 def run_checks(test: TableTest, session: Session) -> list[Findings]:
     """Return the findings of each of a table's checks."""
-    runs = iter(run_together([each for each in test.checks if isinstance(each, CheckTest)], session, test.due))
+    compiled = [each for each in test.checks if isinstance(each, CheckTest)]
+    runs = iter(run_together(compiled, session, test.run_date, is_whole=len(compiled) == len(test.checks)))
     found = []
     for each in test.checks:
         found.append(Findings(error=each.error) if isinstance(each, SettledTest) else findings_of(next(runs)))
     return found
 
 
-def run_together(tests: Sequence[CheckTest], session: Session, due: datetime | None = None) -> list[CheckRun]:
-    """Run checks of one table. ``due`` is when their run was due, by default now."""
+def run_together(
+    tests: Sequence[CheckTest], session: Session, run_date: RunDate | None = None, *, is_whole: bool = True
+) -> list[CheckRun]:
+    """Run checks of one table, by default as of now. ``is_whole`` says that no other check of it is an Error."""
     checks = [CheckRun(test, test.check.known_outcome) for test in tests]
-    run = _TableRun([check for check in checks if not check.seen], due or datetime.now(UTC))
-    if tests := [check.test for check in run.checks]:
-        with run.step(*range(len(tests))), session.keeping_connections():
-            if tests[0].rejects_path:
-                remove(tests[0].rejects_path)
-            run.plan(open_table(tests[0], session))
-            run.scan()
-            run.write_rejects()
-            run.conclude()
+    run = _TableRun([check for check in checks if not check.seen], run_date or RunDate())
+    if not run.checks:
+        return checks
+    first = run.checks[0].test
+    with run.step(*range(len(run.checks))), session.keeping_connections():
+        if first.rejects_path:
+            remove(first.rejects_path)
+        run.plan(open_table(first, session))
+        run.scan()
+        run.conclude()
+        if first.rejects_path and is_whole:
+            run.write_rejects(first.rejects_path)
     return checks
 
 
@@ -59,7 +68,7 @@ def findings_of(run: CheckRun) -> Findings:
         found = Findings(error=error_text(run.error, private=run.test.privacy.hides_data))
     else:
         assert run.seen
-        found = shown_check(run.test, run.seen)
+        found = shown_check(run.test, run.seen, withholds_sql=run.withholds_sql)
     found.seconds = round(run.seconds, 3)
     return found
 
@@ -75,9 +84,9 @@ def open_table(test: CheckTest, session: Session) -> Table:
 class _TableRun:
     """The steps of a table's checks, which are known by their positions. A check ends when one of its steps raises."""
 
-    def __init__(self, checks: Sequence[CheckRun], due: datetime) -> None:
+    def __init__(self, checks: Sequence[CheckRun], run_date: RunDate) -> None:
         self.checks = checks
-        self._due = due
+        self._run_date = run_date
         self._plans: dict[int, Plan] = {}
         self._subjects: dict[int, Subject] = {}
         self._scans: dict[Rows, list[int]] = defaultdict(list)
@@ -93,8 +102,7 @@ class _TableRun:
             yield
         except (Exception, StoppedError) as error:
             for check in checks:
-                if not (check.seen or check.error):
-                    check.error = error
+                check.error = check.error or error
         own = monotonic() - started - (self._accounted - before)
         self._accounted += own
         for check in checks:
@@ -104,8 +112,9 @@ class _TableRun:
         for at, each in enumerate(self.checks):
             check = each.test.check
             with self.step(at):
-                subject = self._subjects[at] = Subject(table, each.test, check.time_zone or UTC, self._due)
+                subject = self._subjects[at] = Subject(table, each.test, check.time_zone or UTC, self._run_date)
                 _ = subject.sampler  # A wrong name in an option is an Error today, not on the first bad day.
+                each.withholds_sql = subject.withholds_sql
                 self._plans[at] = check.plan(subject)
                 if self._plans[at].aggregates is not None:
                     self._scans[subject.rows].append(at)
@@ -120,19 +129,19 @@ class _TableRun:
                     else:
                         self.checks[at].error = outcome
 
-    def write_rejects(self) -> None:
-        """If their file cannot be written, the checks that count rows are Errors."""
-        if not (path := self.checks[0].test.rejects_path) or not self._subjects:
-            return
+    def write_rejects(self, path: str) -> None:
+        """Write the file only if it can be whole. If writing fails, the checks that count rows are Errors."""
         from cat_airflow.run.table.rejects import Rule, write_rejects
 
+        counting = [at for at, each in enumerate(self.checks) if each.test.check.offender is Offender.ROW]
         rules = {}
-        for at, plan in self._plans.items():
-            if plan.offence and not self.checks[at].error:
+        for at in counting:
+            if not self.checks[at].error and (offence := self._plans[at].offence):
                 with self.step(at):
-                    rules[at] = Rule(self.checks[at].test.name, self._subjects[at].rows, plan.offence())
-        with self.step(*rules or range(len(self.checks))):
-            write_rejects(next(iter(self._subjects.values())).table, list(rules.values()), path)
+                    rules[at] = Rule(self.checks[at].test.name, self._subjects[at].rows, offence())
+        if counting and not any(self.checks[at].error for at in counting):
+            with self.step(*rules or counting):
+                write_rejects(self._subjects[counting[0]].table, list(rules.values()), path)
 
     def conclude(self) -> None:
         for at, plan in self._plans.items():

@@ -19,7 +19,9 @@ from cat_airflow.run.session import explain
 from cat_airflow.run.table.rows import Rows
 from cat_airflow.run.table.seen import Shown
 from cat_airflow.run.table.table import Table
+from cat_airflow.spec.personal_names import suggests_personal
 from cat_airflow.spec.query_test import QueryTest
+from cat_airflow.spec.result import Sample, SampleRow
 
 #: A sample is filled up to so many columns. The SQL below it selects all of them.
 _COLUMNS_SHOWN = 7
@@ -38,18 +40,27 @@ class Sampler:
     hides: Callable[[str], bool]
 
     def of_rows(self, offenders: Rows, offending: Sequence[Field], count: int) -> Shown:
-        """Show whole rows, with the key and the offending columns first."""
+        """Show whole rows, with the key and the offending columns first. The file gets every column."""
         if not self._is_wanted(count):
             return Shown()
         key = self.key or list(map(self.table.field, self.table.primary_key))
-        fields = list(dict.fromkeys([*key, *offending]))
+        asked = [*self.key, *offending]
+        shown = [field for field in dict.fromkeys([*key, *offending]) if field in asked or self._is_context(field)]
         for field in self.usable:
-            if field not in fields and (self.test.differences_path or len(fields) < _COLUMNS_SHOWN):
-                fields.append(field)
+            if field not in shown and len(shown) < _COLUMNS_SHOWN and self._is_context(field):
+                shown.append(field)
+        fields = list(dict.fromkeys([*key, *offending, *self.usable])) if self.test.differences_path else shown
+        if not fields:
+            return Shown()
         sql = offenders.select(field.sql for field in fields)
         if key:
             sql += f"\norder by {', '.join(field.sql for field in key)}"
-        return self.of_query(sql, fields, count)
+        found = self.of_query(sql, fields, count)
+        return found._replace(sample=with_columns(found.sample, [fields.index(field) for field in shown]))
+
+    def _is_context(self, field: Field) -> bool:
+        """Tell whether a column may stand in a sample though nobody asked for it. A masked one gives nothing away."""
+        return self.hides(field.name) or not suggests_personal(field.name)
 
     def of_query(self, sql: str, fields: Sequence[Field], count: int, *, by_value: bool = False) -> Shown:
         """Show the rows of a query, which has ``count`` of them."""
@@ -81,7 +92,7 @@ class Sampler:
         layout = Layout([list(range(len(names)))], [names], (), [], masked)
         with (
             closing(Workspace(self.table.session.pulse)) as space,
-            differences_sink(test.differences_path, layout) as sink,
+            differences_sink(test.differences_path, layout, test.privacy) as sink,
         ):
             tally = Tally(test, space, sink)
             for row in rows if test.differences_path else islice(rows, test.privacy.sample_size):
@@ -90,3 +101,11 @@ class Sampler:
 
     def _is_wanted(self, count: int) -> bool:
         return bool(self.test.differences_path or (count and self.test.privacy.sample_size))
+
+
+def with_columns(sample: Sample | None, positions: Sequence[int]) -> Sample | None:
+    """Return a sample of one set with only the columns at these positions."""
+    if not (sample and positions):
+        return None
+    rows = [SampleRow(set=row.set, mark=row.mark, cells=[row.cells[at] for at in positions]) for row in sample.rows]
+    return Sample(first_columns=[sample.first_columns[at] for at in positions], rows=rows)

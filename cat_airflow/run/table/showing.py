@@ -14,7 +14,7 @@ from cat_airflow.run.table.table_test import CheckTest
 from cat_airflow.spec.findings import Findings
 
 
-def shown_check(test: CheckTest, seen: Seen) -> Findings:
+def shown_check(test: CheckTest, seen: Seen, *, withholds_sql: bool) -> Findings:
     """A check of the table as a whole has no differences to allow, so its offence is a fault."""
     seen = _with_enough_rows(test, seen)
     summary = f"{seen.summary} {test.remark}".strip()
@@ -32,7 +32,11 @@ def shown_check(test: CheckTest, seen: Seen) -> Findings:
         found.warnings["sample"] = f"The rows were counted, but no sample could be read: {reason}"
     found.details = list(map(fit_to_show, seen.details))
     if test.check.offender is Offender.ROW and seen.offending:
-        found.details = [*_about_the_sample(test, seen), *found.details, *_how_to_see_all(test, seen.sql)]
+        found.details = [
+            *_about_the_sample(test, seen),
+            *found.details,
+            *_how_to_see_all(test, seen.sql, withholds_sql),
+        ]
     return found
 
 
@@ -58,14 +62,14 @@ def _about_the_sample(test: CheckTest, seen: Seen) -> Iterator[str]:
         yield f"The sample shows {len(sample.rows)} of {some_rows(seen.offending)}."
 
 
-def _how_to_see_all(test: CheckTest, sql: str) -> Iterator[str]:
+def _how_to_see_all(test: CheckTest, sql: str, withholds_sql: bool) -> Iterator[str]:
     if test.differences_path:
         yield f"All of them are in {fit_to_show(test.differences_path)}"
     elif not sql and test.privacy.sample_size:
         yield "To get all of them, give this check a Differences path (differences_path)."
     if not sql:
         return
-    if test.privacy.hides_data:
+    if withholds_sql:
         yield "The SQL is withheld, because it may quote a value that this test keeps hidden."
         return
     written = redact(f"{sql};")

@@ -1,7 +1,7 @@
 """What a check is given when it runs."""
 
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import date, tzinfo
 from functools import cached_property
 
 from cat_airflow.compare.columns.layout import Layout, lay_out
@@ -11,8 +11,12 @@ from cat_airflow.run.table.rows import Rows, bracketed
 from cat_airflow.run.table.samples import Sampler
 from cat_airflow.run.table.table import Table
 from cat_airflow.run.table.table_test import CheckTest
+from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.privacy import MASK
+from cat_airflow.spec.run_date import RunDate
 from cat_airflow.spec.spelling import matches, spelled
+
+_FIRST_YEAR = 1000
 
 
 @dataclass(frozen=True)
@@ -23,8 +27,7 @@ class Subject:
     test: CheckTest
     #: The zone of timestamps that have none, and in which days begin.
     zone: tzinfo
-    #: When the run was due.
-    due: datetime
+    run_date: RunDate
 
     @property
     def where(self) -> str:
@@ -47,8 +50,32 @@ class Subject:
         return "The table has no rows that Where selects." if self.where else "The table has no rows."
 
     @property
-    def last_whole_day(self) -> date:
-        return self.due.astimezone(self.zone).date() - timedelta(1)
+    def tested_day(self) -> date:
+        return self.run_date.tested_day(self.zone)
+
+    def whole_day(self, day: date | None) -> date:
+        """Return the day to judge against earlier ones: this one, or else the tested day. It must have ended."""
+        day = day or self.tested_day
+        if not self.run_date.has_ended(day, self.zone):
+            advice = "Leave Day out, or write {{ tested_day }}: on Airflow 3, {{ ds }} is the day that has just begun."
+            if day == self.run_date.day:
+                advice = "It is the run's tested_day, so start the run after that day, as a run_offset of -1 does."
+            raise CatTestError(
+                f"{day} has not ended in {self.zone}, so it cannot be judged against whole days. {advice}"
+            )
+        if day.year < _FIRST_YEAR:
+            raise CatTestError(
+                f"The day {day} lies before the year {_FIRST_YEAR}, and has no earlier days to judge by."
+            )
+        return day
+
+    @cached_property
+    def withholds_sql(self) -> bool:
+        """Whether the check's SQL could quote a hidden value. A mask for a column of other tables is no reason."""
+        privacy = self.test.privacy
+        written = f"{self.where} {[value for _, value in self.test.check]}"
+        is_named = matches(written, [f"*{mask}*" for mask in privacy.masks])
+        return not privacy.sample_size or bool(self.layout.masked) or is_named
 
     @cached_property
     def sampler(self) -> Sampler:
@@ -92,7 +119,7 @@ class Subject:
 
     def equality(self, name: str, value: str | None) -> str:
         """Word that a column has a value, unless that is withheld."""
-        if self.hides(name):
+        if self.hides(name) or self.test.privacy.holds_withheld(value or ""):
             return f"{name} = {MASK}"
         if value is None:
             return f"{name} NULL"

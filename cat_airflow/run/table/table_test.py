@@ -1,7 +1,6 @@
 """The checks of one table, as tests that are ready to run."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
 from pydantic import ConfigDict, Field, SkipValidation
 
@@ -11,6 +10,7 @@ from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.expectations import Expectation
 from cat_airflow.spec.options import SetSpec
 from cat_airflow.spec.query_test import Comparison, QueryTest
+from cat_airflow.spec.run_date import RunDate
 from cat_airflow.spec.tables import TableName
 
 
@@ -46,8 +46,7 @@ class TableTest(BaseTest):
 
     #: A check that could not be compiled is a settled test.
     checks: SkipValidation[tuple[BaseTest, ...]]
-    #: When the run was due, if there is a run.
-    due: datetime | None = None
+    run_date: RunDate = RunDate()
 
     @property
     def parts(self) -> Sequence[BaseTest]:

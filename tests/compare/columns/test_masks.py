@@ -2,7 +2,7 @@
 
 import pytest
 
-from cat_airflow import run_test
+from cat_airflow import run_suite, run_test
 from cat_airflow.compare.columns.masks import UnmatchedMaskError, require_matches
 from cat_airflow.spec.privacy import Privacy
 
@@ -96,3 +96,44 @@ def test_a_slip_in_an_inherited_mask_is_an_error(mask):
     with pytest.raises(UnmatchedMaskError):
         require_matches(Privacy(inherited_masks=[mask]), ["ssn", "city", "job"], 3)
     require_matches(Privacy(inherited_masks=["dob"]), ["ssn", "city", "job"], 3)
+
+
+def test_one_star_under_another_could_bring_it_under_any_name(postgres, people):
+    others = postgres.table("id int, note text, ssn text", [])
+    assert set(shown(people, f"select * from {others} union all select * from people")) == {"***"}
+    same = "select * from people where id = 1 union all select * from people where id = 2"
+    assert shown(people, same) == ["1", "***", "Oslo"]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["doc", "doc::text", "doc -> 'who'", "doc -> 'who' ->> 'ssn'", "doc #>> '{who,ssn}'", "upper(doc #>> '{who,ssn}')"],
+)
+def test_a_key_inside_json_is_masked_like_a_column(postgres, tmp_path, cell):
+    table = postgres.table("ssn text, doc jsonb", ["""'', '{"who": {"ssn": "marker"}, "city": "Oslo"}'"""])
+    query, path = f"select doc ->> 'city' as city, {cell} as x, ssn from people", tmp_path / "all.csv"
+    assert shown(table, query, differences_path=str(path)) == ["Oslo", "***", "***"]
+    assert "marker" not in path.read_text().lower()
+
+
+def test_a_masked_value_of_the_metadata_is_masked_as_a_literal(sqlite, suite):
+    path = suite("""
+        Defaults: {Data source: sqlite, Expectation: set is empty, Mask columns: ssn}
+        Queries: [{Name: who, Data source: sqlite, Query: "select 'marker' as ssn, 'Oslo' as city"}]
+        Tests:
+          - Name: t
+            Metadata: who
+            Query: select '%CITY%' as a, '%SSN%' as b, substr('%SSN%', 2) as c, :bound as d
+            Parameters: {bound: '%SSN%'}
+        """)
+    (result,) = run_suite(path)
+    assert result.sample.rows[0].cells == ["Oslo", "***", "***", "***"]
+
+
+@pytest.mark.parametrize("hiding", [{"mask_columns": 2}, {"maximum_errors_logged": 0, "log_number_of_errors": True}])
+def test_the_first_row_of_a_file_without_a_header_is_not_shown_as_names(tmp_path, hiding):
+    for name, city in (("a", "Lyon"), ("b", "Nice")):
+        (tmp_path / f"{name}.csv").write_text(f"Oslo,marker\n{city},x{name}\n")
+    files = {"first_file": tmp_path / "a.csv", "second_file": tmp_path / "b.csv"}
+    result = run_test(expectation="sets match", **files, **hiding)
+    assert (result.verdict, "marker" in str(result)) == ("Failed", False)

@@ -30,3 +30,14 @@ with DAG("rerun_killed", **ONCE):
         key="id",
         allowed_differences=1,
     )
+
+with DAG("rerun_verdict", **ONCE):
+    CatPartitionedTest(
+        "large",
+        partitions=2,
+        expectation="sets match",
+        conn_id="postgres",
+        query="select id from rerun.split",
+        second_query="select id from rerun_copy.mended",
+        key="id",
+    )

@@ -1,6 +1,8 @@
 """The check that a column stays within a range."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any
 
 import pydantic
@@ -48,21 +50,39 @@ class Between(RowCheck, ColumnCheck):
         declared = table.field(self.column)
         field = literals.as_its_values(table, declared, texts)
         _require_order(subject, field, texts)
-        cell, values = table.predicates.comparable(field), literals.read(table, field, texts, subject.zone)
+        literals.read(table, field, texts, subject.zone)  # It tells by its number which end does not suit the column.
+        cell, terms, expected = table.predicates.comparable(field), [], []
 
         # Where the column cannot hold an end, its nearest value may lie outside of the range.
-        terms, expected = [], []
         if low is not None:
-            is_outside = values[0].nearest < values[0].wanted or (self.strict and values[0].nearest == values[0].wanted)
-            terms.append(f"{cell} {'<=' if is_outside else '<'} {values[0].sql}")
+            start, is_open = _end(subject, field, low, is_open=self.strict, is_end_of_day=self.strict)
+            is_outside = start.nearest < start.wanted or (is_open and start.nearest == start.wanted)
+            terms.append(f"{cell} {'<=' if is_outside else '<'} {start.sql}")
             expected.append(f"{'above' if self.strict else 'at least'} {low}")
         if high is not None:
-            end = values[-1]
-            is_outside = end.nearest > end.wanted or (self.strict and end.nearest == end.wanted)
+            end, is_open = _end(subject, field, high, is_open=self.strict, is_end_of_day=not self.strict)
+            is_outside = end.nearest > end.wanted or (is_open and end.nearest == end.wanted)
             terms.append(f"{cell} {'>=' if is_outside else '>'} {end.sql}")
             expected.append(f"{'below' if self.strict else 'at most'} {high}")
         condition = literals.or_unordered(table, field, " or ".join(terms))
         return Offence(condition, [declared], f"{field.name} out of range", f"Expected: {' and '.join(expected)}")
+
+
+def _end(
+    subject: "Subject", field: Field, text: str, *, is_open: bool, is_end_of_day: bool
+) -> tuple[literals.Literal, bool]:
+    """Return an end of a range, and whether that value itself is outside.
+
+    A date stands for its whole day. Where the range goes by the end of that day, the next midnight is the limit.
+    """
+    if is_end_of_day and field.kind is TypeKind.TIMESTAMP:
+        with suppress(ValueError):
+            day = date.fromisoformat(text)
+            if day == date.max:
+                text = datetime.max.isoformat()
+            else:
+                text, is_open = (day + timedelta(1)).isoformat(), not is_open
+    return literals.read(subject.table, field, [text], subject.zone)[0], is_open
 
 
 def _require_order(subject: "Subject", field: Field, ends: Sequence[str]) -> None:

@@ -1,5 +1,6 @@
 """The check that a query returns nothing."""
 
+import re
 from typing import TYPE_CHECKING, Any
 
 from cat_airflow.message.words import some_rows
@@ -7,6 +8,9 @@ from cat_airflow.run.table.check import Check
 from cat_airflow.run.table.field_types import Name
 from cat_airflow.run.table.forms import OneValue
 from cat_airflow.run.table.seen import Plan, Scanned, Seen, Shown
+from cat_airflow.spec.personal_names import suggests_personal
+from cat_airflow.spec.privacy import MASK, as_exact
+from cat_airflow.spec.result import Sample
 
 if TYPE_CHECKING:
     from cat_airflow.run.table.subject import Subject
@@ -30,12 +34,13 @@ class NoRows(Check):
         def conclude(_: Scanned) -> Seen:
             from cat_airflow.run.query.remainder import Remainder
             from cat_airflow.run.query.run import run_query
+            from cat_airflow.run.table.samples import with_columns
 
             test, table = subject.test.offenders, subject.table
             # The table's own options name its columns, which the query need not select.
-            masks = (*test.privacy.masks, *(table.columns[at].name for at in subject.layout.masked))
+            masks = as_exact([*test.privacy.masks, *(table.columns[at].name for at in subject.layout.masked)])
             own: dict[str, Any] = {"sets": (test.sets[0]._replace(query=self.query),), "key": (), "ignore_columns": ()}
-            own |= {"privacy": test.privacy.model_copy(update={"mask_columns": (), "inherited_masks": masks})}
+            own |= {"privacy": test.privacy.model_copy(update={"mask_columns": (), "inherited_masks": tuple(masks)})}
             test = test.model_copy(update={**own, "log_number_of_errors": True})
             found = run_query(test, table.session, Remainder([table.query(self.query)]))
             count = found.differences
@@ -50,8 +55,19 @@ class NoRows(Check):
                 None,
                 {"offending_rows": count},
                 found.hints,
-                Shown(found.sample),
+                Shown(with_columns(found.sample, self._columns_to_show(found.sample))),
                 self.query.strip().removesuffix(";"),
             )
 
         return Plan(conclude, None)
+
+    def _columns_to_show(self, sample: Sample | None) -> list[int]:
+        """Leave out the personal columns that only a ``*`` has brought in, unless they are masked."""
+        if sample is None:
+            return []
+        positions = []
+        for at, name in enumerate(sample.first_columns):
+            is_named = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self.query, re.IGNORECASE)
+            if is_named or not suggests_personal(name) or all(row.cells[at] == MASK for row in sample.rows):
+                positions.append(at)
+        return positions

@@ -34,7 +34,7 @@ class Gauge:
     def of(cls, subject: "Subject", table: "Table", sql: str) -> "Gauge":
         if table.is_aggregate(sql) is False:
             raise CatTestError("Of must be an aggregate, such as sum(total). For a condition on each row, use Holds.")
-        name = "The measure" if subject.test.privacy.hides_data else " ".join(sql.split())
+        name = "The measure" if subject.withholds_sql else " ".join(sql.split())
         return cls(bracketed(sql), name, _is_hidden(subject, table, sql))
 
     @classmethod

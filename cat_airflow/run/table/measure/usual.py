@@ -27,7 +27,7 @@ Series = Mapping[date, tuple[int, Number]]
 
 
 def plan_usual(subject: "Subject", of: str, per: Sequence[str], usual: Usual, margin: Margin | None) -> Plan:
-    judge = _Judge(subject, Gauge.of(subject, subject.table, of), margin, usual.day or subject.last_whole_day)
+    judge = _Judge(subject, Gauge.of(subject, subject.table, of), margin, subject.whole_day(usual.day))
     if usual.by:
         window = Window.of(subject, usual.by, usual.day)
         return Plan(lambda _: judge.by_the_table(window, per), None)

@@ -66,7 +66,7 @@ class Window:
             timeline,
             rows=rows_of(kept),
             rows_of_any_time=rows_of(timeless),
-            day=day or subject.last_whole_day,
+            day=subject.whole_day(day),
             holidays=subject.test.check.holidays,
             is_hidden=subject.hides(timeline.field.name),
             remarks=remarks if kept != parts else [],
