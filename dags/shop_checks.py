@@ -23,7 +23,7 @@ with DAG("shop_checks", start_date=datetime(2025, 1, 15, tzinfo=UTC), schedule="
         task_id="orders_of_the_day",
         expectation="set row count",
         conn_id="shop",
-        query="select id from orders where day = '{{ ds }}'",
+        query="select id from orders where day = '{{ tested_day }}'",
         expected_row_count="1..1000",
     )
 

@@ -10,7 +10,7 @@ with DAG("shop_suite", start_date=datetime(2025, 1, 15, tzinfo=UTC), schedule="@
     arrived = CatTestSensor(
         task_id="arrived",
         conn_id="warehouse",
-        query="select 1 from fact_orders where day = '{{ ds }}'",
+        query="select 1 from fact_orders where day = '{{ tested_day }}'",
         poke_interval=10,
         timeout=600,
     )

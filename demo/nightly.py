@@ -8,7 +8,7 @@ from typing import Any
 _SCRIPT = """
 create table orders as
 with recursive numbers(id) as (select 1 union all select id + 1 from numbers where id < 4000)
-select id, id * id % 83 % 9 as age, date('now', -(id * id % 83 % 9) || ' days') as day, id * 7 % 300 as customer_id,
+select id, id * id % 83 % 9 as age, date('now', -(1 + id * id % 83 % 9) || ' days') as day, id * 7 % 300 as customer_id,
     case id % 11 when 0 then 'refunded' when 1 then 'open' else 'paid' end as status, id * 37 % 200 + 0.99 as total,
     case when id % 331 > 0 then 'customer' || (id * 7 % 300) || '@example.com' end as email
 from numbers;
@@ -27,7 +27,7 @@ union all select id, day, total from orders where status = 'paid' and age = 4 an
 -- Nine weeks of visits. Since yesterday, those from the app are not loaded.
 create table visits as
 with recursive numbers(id) as (select 0 union all select id + 1 from numbers where id < 37799)
-select id, date('now', -(id / 600) || ' days') as day, 20 + id * id % 397 as seconds,
+select id, date('now', -(1 + id / 600) || ' days') as day, 20 + id * id % 397 as seconds,
     case id % 3 when 0 then 'app' when 1 then 'search' else 'mail' end as channel
 from numbers where id * id % 1009 % (15 + id / 600 % 7) > 0 and (id / 600 > 1 or id % 3 > 0);
 """

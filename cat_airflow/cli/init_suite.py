@@ -40,6 +40,7 @@ def print_suite(conn_id: str, names: Sequence[str], schema: str | None, file: Te
         return False
     source = "the catalog and the rows" if profile else "the catalog"
     print(f"# A first suite, from {source}. Keep what must always be true, and add what else you know.", file=file)
+    print("# To check only a run's own day, give a table a line such as   Where: day = '{{ tested_day }}'", file=file)
     print(f"Defaults:\n  Data source: {_flow(conn_id)}\n\nTables:", file=file)
     print("\n\n".join(entries), file=file)
     return True

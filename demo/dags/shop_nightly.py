@@ -8,7 +8,7 @@ from airflow import DAG
 from cat_airflow import CatTableOperator, CatTestOperator
 
 TODAY = datetime.fromisoformat(os.environ["DEMO_TODAY"]).replace(tzinfo=UTC)
-OF_THE_DAY = "day = '{{ ds }}'"
+OF_THE_DAY = "day = '{{ tested_day }}'"
 
 with DAG(
     "shop_nightly",
@@ -38,7 +38,7 @@ with DAG(
         doc_md="Orders by phone have none until the new form is live.",
         owner="crm",
         expectation="set is empty",
-        query="select id, day, customer_id, email from orders where email is null and day <= '{{ ds }}'",
+        query="select id, day, customer_id, email from orders where email is null and day <= '{{ tested_day }}'",
         accepted_until=(TODAY + timedelta(days=14)).date(),
     )
     CatTableOperator(
@@ -48,4 +48,4 @@ with DAG(
         key="id",
         checks=[{"row_count": "100..1000"}, {"not_null": "email", "allowed_differences": "2%", "warn_above": 1}],
     )
-    CatTableOperator(task_id="visits", table="visits", checks=[{"watch": {"by": "day", "day": "{{ ds }}"}}])
+    CatTableOperator(task_id="visits", table="visits", checks=[{"watch": {"by": "day"}}])

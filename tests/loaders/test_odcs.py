@@ -277,8 +277,8 @@ def test_a_mistake_deep_inside_is_found(contract, cli):
     ],
 )
 def test_ways_to_call_a_column_sensitive(sqlite, contract, on_column, on_object, is_masked):
-    table = sqlite.table("id integer, card text", ["null, 'CARD-222'"])
-    columns = [{"name": "id", "required": True}, {"name": "card", **on_column}]
+    table = sqlite.table("id integer, code text", ["null, 'CARD-222'"])
+    columns = [{"name": "id", "required": True}, {"name": "code", **on_column}]
     results = run(contract({"name": table, "properties": columns, **on_object}), sqlite)
     assert results[-1].verdict == "Failed"
     assert ("CARD-222" not in results[-1].message) == is_masked

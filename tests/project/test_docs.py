@@ -65,7 +65,7 @@ def test_examples(page, request, tmp_path, connect, monkeypatch, cli):
     for language, code, printed in EXAMPLE.findall(text_of(page)):
         if language == "yaml":
             (tmp_path / "suite.cat.yaml").write_text(code, encoding="utf-8")
-            status, output = cli("run", "suite.cat.yaml", "--var", "ds=2025-01-15")
+            status, output = cli("run", "suite.cat.yaml", "--var", "tested_day=2025-01-15")
             assert status == 0, output
             continue
         if language in ("sh", "console"):

@@ -82,7 +82,7 @@ def test_every_check_of_a_suite(suite, orders):
     }
     total = results["total is in range"]
     assert total.summary == "1 of 3 rows (33.3%) has total out of range."
-    assert total.sample.first_columns == ["id", "total", "day", "status", "email"]
+    assert total.sample.first_columns == ["id", "total", "day", "status"]
     assert (total.measurements, total.origins) == ({"rows": 3, "offending_rows": 1}, ["postgres"])
     assert (total.labels.suite, total.labels.tags, total.expectation) == (orders, ["money"], "between")
     assert [row.cells for row in results["status is unique"].sample.rows] == [["paid", "2"]]
@@ -110,14 +110,15 @@ def test_a_broken_check_spoils_no_other(orders):
         {"holds": "1 / (id - 2) > 0"},
         {"between": {"total": ["cheap", None], "status": [1, 2]}},
         {"references": {"columns": "id", "table": f"{orders}x"}},
-        {"not_null": "total", "mask_columns": "emial"},
         {"holds": "id > 0; select 1"},
         {"not_null": "total"},
     ]
     results = check(listed, conn_id="postgres", table=orders.upper())
-    assert verdicts(results) == ["Passed", *["Error"] * 7, "Failed"]
+    assert verdicts(results) == ["Passed", *["Error"] * 6, "Failed"]
     says = ["Did you mean 'email'?", "division by zero", "does not suit total", "status is text", f"mean '{orders}'?"]
     assert [text for text, result in zip(says, results[1:], strict=False) if text not in result.message] == []
+    mistyped = [{"not_null": "total", "mask_columns": "emial"}, {"not_null": "total"}]
+    assert verdicts(check(mistyped, conn_id="postgres", table=orders)) == ["Error", "Failed"]
     for table in ({"table": "no_such_table"}, {"table": orders, "where": "nonsense"}):
         assert verdicts(check([{"not_null": ["id", "day"]}], conn_id="postgres", **table)) == ["Error"] * 2
 
