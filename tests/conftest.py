@@ -57,6 +57,16 @@ def connect(monkeypatch):
 
 
 @pytest.fixture
+def dbt_database(connect):
+    """An empty PostgreSQL database, as the connection dbt."""
+    server = engines.Postgres()
+    server.create()
+    connect("dbt", **server.fields)
+    yield server
+    server.drop()
+
+
+@pytest.fixture
 def cli(capsys, monkeypatch):
     """Runs the command line in this process. Returns its exit status and all that it printed."""
 

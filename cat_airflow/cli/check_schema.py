@@ -39,6 +39,7 @@ TABLE = {
     "except_": {"description": "With a pattern: tables to leave out.", "type": ["string", "array"]},
     "rejects_path": {"description": "A Parquet file for each row that breaks a check.", "type": "string"},
     "not_checked": {"description": "Rules in prose. Summaries and reports list them.", "type": "array"},
+    "exact_names": {"description": "Names of tables and columns count as quoted.", "type": "boolean"},
     "where": _WHERE,
     "checks": {"description": "Each is a test.", "type": "array", "items": {"$ref": "#/definitions/check"}},
 }

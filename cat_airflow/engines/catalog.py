@@ -1,7 +1,7 @@
 """What a database says about its own tables. An engine gives the SQL; the answers have one form everywhere."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import groupby
@@ -179,6 +179,14 @@ class Catalog:
         """By table, and then in the table's own order."""
         rows = sorted(self._rows(self.columns_sql, schema, table), key=lambda row: row[:2])
         return [self.column(row) for row in rows]
+
+    def standard_types(self, name: Sequence[str]) -> dict[str, str]:
+        """Give each column's type in the words of ``information_schema``, for a table's name in up to three parts."""
+        *within, table = name
+        schema = within.pop() if within else self.schema_of(table) or self.default_schema()
+        view = ".".join([*map(self.dialect.quote, within), "information_schema.columns"])
+        place = f"table_schema = {self.dialect.literal(schema)} and table_name = {self.dialect.literal(table)}"
+        return dict(self._ask(f"select column_name, data_type from {view} where {place}"))
 
     def column(self, row: Row) -> TableColumn:
         table, _, name, type_name, nullable, *sizes = row

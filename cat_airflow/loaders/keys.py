@@ -102,7 +102,7 @@ _OF_A_TABLE_OR_CHECK = (
     *("name", "test_case", "description", "owner", "tags", "categories", "key", "ignore_columns", "mask_columns"),
     *("maximum_errors_logged", "maximum_sample_column_length", "log_number_of_errors", "pushdown"),
     *("allowed_differences", "warn_above", "severity", "accepted_until", "accepted_up_to", "allowed_lag"),
-    "minimum_rows",
+    *("minimum_rows", "mask_if_present"),
 )
 
 
@@ -112,6 +112,7 @@ def _of_a_test(*names: str) -> dict[str, list[str]]:
 
 TABLE = Keys(
     _spelled("table", "where", "checks", *HANDED_DOWN, "row_level_security", "rejects_path", "not_checked")
+    | _spelled("exact_names")
     | {"except_": ["Except"]}
     | _of_a_test("conn_id", "hook_params", "file", "suite", "order", "timeout")
 )

@@ -87,6 +87,8 @@ def merge(layers: Sequence[Layer]) -> Merged:
             if name in _MASKS:
                 name = "inherited_masks" if layer.is_default else name
                 value = _union(merged.values.get(name), value)
+            elif name == "mask_if_present":
+                value = _union(merged.values.get(name), value)
             merged.set(name, value, given_as, is_default=layer.is_default)
     return merged
 

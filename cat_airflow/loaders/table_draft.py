@@ -45,6 +45,7 @@ class CheckOptions(Sets, Comparison, Policy, Privacy):
     remark: str = Field("", description="A sentence that ends the first line of the check's result.")
     holidays: Holidays = Calendar()
     row_level_security: RowLevelSecurityOption = None
+    exact_names: bool = Field(False, description="Names of tables and columns count as quoted, in their letter case.")
 
 
 def mistakes_of_a_check(values: Mapping[str, Any], later: Collection[str] = ()) -> list[Mistake]:

@@ -176,7 +176,8 @@ class _TableReader:
         if KINDS[kind].severity != Check.severity:
             outer.insert(0, Layer({"severity": KINDS[kind].severity}, is_default=True))
         own = block.layer(kind, *keys.CHECK_OPTIONS.keys() - {*HANDED_DOWN})
-        variables = sorted(names_in(block.values)) if own.is_in_file else []
+        filled_later = [value for name, value in block.values.items() if name not in own.values]
+        variables = sorted(names_in(filled_later)) if own.is_in_file else []
         return Properties([*outer, own], self._properties.suite_file, variables=variables)
 
 

@@ -10,7 +10,7 @@ from cat_airflow.loaders import keys
 from cat_airflow.loaders.draft import Draft
 from cat_airflow.loaders.layers import Layer
 from cat_airflow.loaders.loader import Loader
-from cat_airflow.loaders.placeholders import each_text
+from cat_airflow.loaders.placeholders import PLACEHOLDER, each_text
 from cat_airflow.loaders.properties import Properties, Surroundings
 from cat_airflow.loaders.query_draft import QueryDraft
 from cat_airflow.loaders.selection import Selection
@@ -25,7 +25,7 @@ from cat_airflow.spec.result import Labels
 Entry = dict[str, Any]
 
 _THREADS = 4
-_TEMPLATE_MARK = re.compile(r"\{(?=[{%#])|%(?=[A-Z][A-Z0-9_]+%)")
+_TEMPLATE_MARK = re.compile(rf"\{{(?=[{{%#])|{PLACEHOLDER.pattern}")
 
 
 def as_data(value: Any) -> Any:
@@ -34,7 +34,9 @@ def as_data(value: Any) -> Any:
 
 
 def table_name(parts: Sequence[str]) -> str:
-    quoted = [part if re.fullmatch(r"[\w$ -]+", part) else '"' + part.replace('"', '""') + '"' for part in parts]
+    quoted = [
+        part if re.fullmatch(r"[\w$-]+( +[\w$-]+)*", part) else '"' + part.replace('"', '""') + '"' for part in parts
+    ]
     return str(as_data(".".join(quoted)))
 
 

@@ -23,6 +23,7 @@ class Privacy(Options):
     maximum_errors_logged: int = Field(1, ge=0, description="Differences to show, up to 50. 0 shows no data at all.")
     maximum_sample_column_length: int = Field(25, ge=10, le=32767, description="Where sample values are cut.")
     mask_columns: ColumnNames = Field((), description="Columns that are compared but never shown.")
+    mask_if_present: ColumnNames = Field((), description="More columns to mask, which need not be there.")
     #: The masks that come from defaults. They are meant for other tests too, and so need not match a column.
     inherited_masks: ColumnNames = ()
     #: The values of its metadata that a mask names. They were put into its queries.
@@ -30,7 +31,8 @@ class Privacy(Options):
 
     @property
     def masks(self) -> tuple[str, ...]:
-        return tuple(mask[1:-1] if _is_exact(mask) else mask for mask in (*self.inherited_masks, *self.mask_columns))
+        written = (*self.inherited_masks, *self.mask_columns, *self.mask_if_present)
+        return tuple(mask[1:-1] if _is_exact(mask) else mask for mask in written)
 
     @property
     def typed_masks(self) -> tuple[str, ...]:
@@ -65,5 +67,5 @@ def _is_exact(mask: str) -> bool:
 
 def hides_data(options: Mapping[str, Any]) -> bool:
     """Tell whether text that we did not write, such as a driver's error or a query, could give away a hidden value."""
-    has_masks = options.get("mask_columns") or options.get("inherited_masks")
+    has_masks = any(map(options.get, ("mask_columns", "mask_if_present", "inherited_masks")))
     return bool(has_masks) or str(options.get("maximum_errors_logged")) == "0"

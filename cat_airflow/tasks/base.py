@@ -68,6 +68,7 @@ class BaseCatOperator(OptionArguments):
         pushdown: bool | None = None,
         ignore_columns: ColumnNames | None = None,
         mask_columns: ColumnNames | None = None,
+        mask_if_present: ColumnNames | None = None,
         match_columns: str | None = None,
         rename_columns: Mapping[str, str] | None = None,
         allowed_differences: int | str | None = None,
@@ -118,6 +119,7 @@ class BaseCatOperator(OptionArguments):
         self.pushdown = pushdown
         self.ignore_columns = ignore_columns
         self.mask_columns = mask_columns
+        self.mask_if_present = mask_if_present
         self.match_columns = match_columns
         self.rename_columns = rename_columns
         self.allowed_differences = allowed_differences

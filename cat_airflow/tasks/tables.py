@@ -32,7 +32,7 @@ class CatTableOperator(OptionArguments):
     template_fields_renderers: ClassVar[dict[str, str]] = {"where": "sql"}
     option_names = (
         *_PLACE,
-        *("except_", "hook_params", "key", "ignore_columns", "mask_columns"),
+        *("except_", "hook_params", "key", "ignore_columns", "mask_columns", "mask_if_present"),
         *("maximum_errors_logged", "maximum_sample_column_length", "time_zone", "holidays", "row_level_security"),
         *("allowed_differences", "warn_above", "severity", "accepted_until", "accepted_up_to", "allowed_lag"),
         "minimum_rows",
@@ -50,6 +50,7 @@ class CatTableOperator(OptionArguments):
         key: ColumnNames | None = None,
         ignore_columns: ColumnNames | None = None,
         mask_columns: ColumnNames | None = None,
+        mask_if_present: ColumnNames | None = None,
         maximum_errors_logged: int | None = None,
         maximum_sample_column_length: int | None = None,
         allowed_differences: int | str | None = None,
@@ -78,6 +79,7 @@ class CatTableOperator(OptionArguments):
         self.key = key
         self.ignore_columns = ignore_columns
         self.mask_columns = mask_columns
+        self.mask_if_present = mask_if_present
         self.maximum_errors_logged = maximum_errors_logged
         self.maximum_sample_column_length = maximum_sample_column_length
         self.allowed_differences = allowed_differences

@@ -7,12 +7,14 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from inspect import Signature, signature
 from typing import Any, TypeVar
 
-from cat_airflow.loaders.dbt.manifest import Manifest, Node, is_a_table, table_of
+from cat_airflow.loaders.dbt.manifest import Manifest, Node, arguments_of, config_of, is_a_table, is_rendered, kind_of
+from cat_airflow.loaders.dbt.names import unquoted
 from cat_airflow.loaders.dbt.thresholds import Thresholds
-from cat_airflow.loaders.translation import Entry
+from cat_airflow.loaders.translation import Entry, as_data, filled
 
 Translate = Callable[..., Entry | None]
 Known = TypeVar("Known", bound=Translate)
@@ -21,7 +23,15 @@ Known = TypeVar("Known", bound=Translate)
 KNOWN: dict[tuple[str, str], tuple[Translate, Signature]] = {}
 
 _BY_THE_ENGINE = {"Collation": "engine"}
-_COLUMN = re.compile(r"\s*(?:(?!\d)(\w+)|\"([\w ]+)\"|`([\w ]+)`)\s*")
+_TABLE_ARGUMENTS = ("to", "compare_model")
+#: These two count their failures in a way of their own, which is 0 exactly when ours is.
+_OWN_FAIL_CALC = ("equal_rowcount", "equality")
+#: A name with its table before it, or the subquery as a whole row
+_QUALIFIED = re.compile(r"""(?i)([a-z_]\w*|["`\]])\.[a-z_"`\[*]|\bdbt_subquery\b""")
+#: What may follow a condition in a query, and not in brackets
+_CLAUSE = re.compile(r"(?i)\b(group\s+by|order\s+by|qualify|limit|fetch|union|except|intersect)\b")
+#: The adapters whose engines have no time zone of a session.
+_ALWAYS_IN_UTC = ("bigquery", "sqlite")
 _UNITS = {"second": "s", "minute": "m", "hour": "h", "day": "d", "week": "w"}
 
 
@@ -34,19 +44,65 @@ class Tested:
     model: Node
     thresholds: Thresholds
 
+    @cached_property
+    def arguments(self) -> dict[str, Any]:
+        """Those that were given, less the model."""
+        given = arguments_of(self.test).items()
+        return {name: value for name, value in given if name != "model" and value not in (None, [])}
+
+    @property
+    def own_where(self) -> str:
+        return config_of(self.test).get("where") or ""
+
+    @cached_property
+    def needs_subquery(self) -> bool:
+        """Whether it matters that dbt puts the test's ``where`` into a subquery, which it calls dbt_subquery."""
+        if not self.own_where:
+            return False
+        sql = [value for name, value in self.arguments.items() if name not in (*_TABLE_ARGUMENTS, "values")]
+        return bool(_QUALIFIED.search(" ".join(map(str, sql))) or _CLAUSE.search(self.own_where))
+
+    def column(self, sql: str) -> str | None:
+        """Return the column that some SQL is, if a check of the table itself can take it."""
+        return None if self.needs_subquery else self.manifest.column_in(sql)
+
     def where(self, *conditions: str | None) -> str:
         """Join the test's own ``where`` and some more conditions."""
-        given = [each for each in (self.test["config"].get("where"), *conditions) if each and each != "1=1"]
-        return given[0] if len(given) == 1 else " and ".join(f"({each}\n)" for each in given)
+        return all_of(self.own_where, *conditions)
 
     def rows(self, *conditions: str | None) -> str:
-        """Return what follows FROM."""
-        where = self.where(*conditions)
-        return f"{self.model['relation_name']} where {where}\n" if where else str(self.model["relation_name"])
+        """Return what follows FROM, as dbt writes it."""
+        rows = str(self.model["relation_name"])
+        if self.own_where:
+            rows = f"(select * from {rows} where {self.own_where}\n) dbt_subquery"
+        return f"{rows} where {where}\n" if (where := all_of(*conditions)) else rows
 
-    def other(self, written: Any) -> Node | None:
+    def other(self, written: Any) -> str | None:
+        """Return the table that an argument is, if it is no more than one of the project's."""
         node = self.manifest.referenced(self.test, written)
-        return node if is_a_table(node) else None
+        return self.manifest.table_of(node) if node and is_a_table(node) else None
+
+
+def translated(tested: Tested) -> Entry | None:
+    """Return a generic test as a check of ours, if it is one that we know, and as its package defines it."""
+    (package, name), thresholds, own_macros = kind_of(tested.test), tested.thresholds, tested.manifest.own_macros
+    known, arguments = KNOWN.get((package, name)), dict(tested.arguments)
+    is_redefined = f"test_{name}" in own_macros or (tested.own_where and "get_where_subquery" in own_macros)
+    if not known or is_redefined or not (thresholds.is_plain and (thresholds.counts_rows or name in _OWN_FAIL_CALC)):
+        return None
+    if name.endswith("_with_context"):  # A sample has its own columns for context.
+        arguments.pop("context_columns", None)
+    if any(is_rendered(value) for key, value in arguments.items() if key not in _TABLE_ARGUMENTS):
+        return None
+    translate, accepts = known
+    try:
+        accepts.bind(tested, **arguments)
+    except TypeError:  # Such as group_by_columns
+        return None
+    check = translate(tested, **arguments)
+    if not check or (tested.needs_subquery and check.get("Where")):
+        return None
+    return filled(check) | thresholds.options
 
 
 def known_as(package: str, name: str = "") -> Callable[[Known], Known]:
@@ -57,14 +113,14 @@ def known_as(package: str, name: str = "") -> Callable[[Known], Known]:
     return register
 
 
-def column_in(sql: str) -> str | None:
-    """Return the column that some SQL is, if it is no more than that."""
-    found = _COLUMN.fullmatch(sql)
-    return "".join(filter(None, found.groups())) if found else None
+def all_of(*conditions: str | None) -> str:
+    given = [each for each in conditions if each and each != "1=1"]
+    return given[0] if len(given) == 1 else " and ".join(f"({each}\n)" for each in given)
 
 
 def _holds(tested: Tested, condition: str, row_condition: str | None = None) -> Entry:
-    if re.search(r"(?i)\bselect\b", condition):  # Not every engine takes a subquery inside an aggregate.
+    # Not every engine takes a subquery inside an aggregate.
+    if tested.needs_subquery or re.search(r"(?i)\bselect\b", condition):
         return {"No rows": f"select * from {tested.rows(row_condition, f'not ({condition})')}"}
     return {"Holds": condition, "Where": tested.where(row_condition)}
 
@@ -78,7 +134,7 @@ def _by_value(tested: Tested, cells: Sequence[str], conditions: Sequence[str | N
 
 
 def _unique(tested: Tested, cells: Sequence[str], *conditions: str | None, nulls: str | None = "equal") -> Entry:
-    columns = list(map(column_in, cells))
+    columns = list(map(tested.column, cells))
     if all(columns) and tested.thresholds.allows_none:
         return {"Unique": columns, "Nulls": nulls, **_BY_THE_ENGINE, "Where": tested.where(*conditions)}
     filled = [] if nulls else [f"({cell}) is not null" for cell in cells]
@@ -95,10 +151,12 @@ def _within(cell: str, low: Any, high: Any, *, inclusive: bool) -> str:
     return " and ".join(ends)
 
 
+@known_as("elementary", "expect_column_values_to_not_be_null_with_context")
+@known_as("elementary", "not_null_with_context")
 @known_as("dbt_expectations", "expect_column_values_to_not_be_null")
 @known_as("dbt")
 def not_null(tested: Tested, column_name: str, row_condition: str | None = None) -> Entry:
-    if column := column_in(column_name):
+    if column := tested.column(column_name):
         return {"Not null": column, "Where": tested.where(row_condition)}
     return _holds(tested, f"not ({column_name} is null)", row_condition)
 
@@ -110,7 +168,7 @@ def unique(tested: Tested, column_name: str) -> Entry:
 
 @known_as("dbt")
 def accepted_values(tested: Tested, column_name: str, values: list[Any], quote: bool = True) -> Entry | None:
-    texts, column = list(map(str, values)), column_in(column_name)
+    texts, column = list(map(str, values)), tested.column(column_name)
     if not texts:
         return None
     # dbt puts quotes around each value, and escapes nothing.
@@ -122,15 +180,16 @@ def accepted_values(tested: Tested, column_name: str, values: list[Any], quote: 
     return _holds(tested, is_inside)
 
 
+@known_as("elementary", "relationships_with_context")
 @known_as("dbt_utils", "relationships_where")
 @known_as("dbt")
 def relationships(
     tested: Tested, column_name: str, to: str, field: str, from_condition: str = "", to_condition: str = ""
 ) -> Entry | None:
-    parent, column, its_column = tested.other(to), column_in(column_name), column_in(field)
+    parent, column, its_column = tested.other(to), tested.column(column_name), tested.column(field)
     if not (parent and column and its_column) or re.search(r"(?i)\bor\b", f"{from_condition} {to_condition}"):
         return None  # Without brackets, an OR also undoes dbt's own condition.
-    settings = {"Columns": column, "Table": table_of(parent), "To": its_column}
+    settings = {"Columns": column, "Table": parent, "To": its_column}
     if to_condition not in ("", "1=1"):
         settings["To where"] = to_condition
     return {"References": settings, **_BY_THE_ENGINE, "Where": tested.where(from_condition)}
@@ -164,6 +223,7 @@ def expression_is_true(tested: Tested, expression: str, column_name: str = "") -
     return _holds(tested, f"{column_name} {expression}".strip())
 
 
+@known_as("elementary", "accepted_range_with_context")
 @known_as("dbt_utils")
 def accepted_range(
     tested: Tested, column_name: str, min_value: Any = None, max_value: Any = None, inclusive: bool = True
@@ -195,7 +255,10 @@ def not_null_proportion(tested: Tested, column_name: str, at_least: float, at_mo
     if not (tested.thresholds.allows_none and at_most == 1 and type(at_least) in (int, float) and 0 <= at_least <= 1):
         return None
     share = (100 - 100 * Decimal(str(at_least))).normalize()
-    return not_null(tested, column_name) | {"Allowed differences": f"{share:f}%"}
+    check = not_null(tested, column_name)
+    if "No rows" in check:  # A query of the offenders does not tell their share.
+        return None
+    return check | {"Allowed differences": f"{share:f}%"}
 
 
 @known_as("dbt_expectations", "expect_table_row_count_to_equal_other_table")
@@ -209,7 +272,7 @@ def equal_rowcount(
 ) -> Entry | None:
     if not ((other := tested.other(compare_model)) and tested.thresholds.allows_none):
         return None
-    theirs = {"Table": table_of(other)} | ({} if factor == 1 else {"Of": f"count(*) * {factor}"})
+    theirs = {"Table": other} | ({} if factor == 1 else {"Of": f"count(*) * {factor}"})
     if condition := compare_row_condition or row_condition:
         theirs["Where"] = condition
     return {"Measure": {"Of": "count(*)", "Equals": theirs}, "Where": tested.where(row_condition)}
@@ -219,15 +282,18 @@ def equal_rowcount(
 def recency(
     tested: Tested, field: str, datepart: str, interval: Any, ignore_time_component: bool = False
 ) -> Entry | None:
-    unit = _UNITS.get(datepart.lower())
+    unit, adapter = _UNITS.get(datepart.lower()), tested.manifest.adapter
     if ignore_time_component or not (unit and type(interval) is int and interval > 0 and tested.thresholds.allows_none):
         return None
-    return fresh(field, f"{interval}{unit}") | {"Where": tested.where()}
+    check = fresh(tested.manifest, field, f"{interval}{unit}") | {"Where": tested.where()}
+    if adapter in ("postgres", "duckdb"):
+        return check | {"Cutoff": f"cast(now() - interval '{interval} {datepart}' as timestamp)"}
+    return check if adapter in _ALWAYS_IN_UTC else None
 
 
-def fresh(sql: str, age: str) -> Entry:
+def fresh(manifest: Manifest, sql: str, age: str) -> Entry:
     """To dbt, a value in the future is fresh."""
-    return {"Fresh": {column_in(sql) or f"({sql})": age}, "Future counts": True}
+    return {"Fresh": {manifest.column_in(sql) or as_data(f"({sql})"): age}, "Future counts": True}
 
 
 @known_as("dbt_utils")
@@ -236,16 +302,100 @@ def equality(
     compare_model: str,
     compare_columns: list[str] | None = None,
     exclude_columns: list[str] | None = None,
+    precision: Any = None,
 ) -> Entry | None:
-    """It is a test of two sets, and no check. To dbt, a row that repeats counts once."""
-    if not ((other := tested.other(compare_model)) and tested.thresholds.allows_none) or exclude_columns:
+    columns = list(map(tested.column, compare_columns or ()))
+    if not (tested.thresholds.allows_none and all(columns)) or (columns and exclude_columns):
         return None
-    cells = ", ".join(compare_columns or ["*"])
-    return {
-        "Expectation": "sets match",
-        "First query": f"select distinct {cells} from {tested.rows()}",
-        "Second query": f"select distinct {cells} from {other['relation_name']}",
-        "Match columns": "by position" if compare_columns else "by name",
-        "Sort data": True,
-        "Pushdown": True,
-    }
+    settings: Entry = {"Columns": columns, "Leave out": exclude_columns}
+    if other := tested.other(compare_model):
+        settings["Table"] = other
+    elif sql := tested.manifest.rendered(tested.test, compare_model):
+        settings["Query"] = f"select * from {sql}"
+    else:
+        return None
+    if precision:
+        numeric = "numeric" if tested.manifest.adapter == "bigquery" else "numeric(28, 6)"
+        settings["Fractions"] = f"round(cast({{column}} as {numeric}), {precision})"
+    return {"Same rows": filled(settings), "Where": tested.where()}
+
+
+@known_as("dbt_expectations")
+def expect_row_values_to_have_data_for_every_n_datepart(
+    tested: Tested, date_col: str, date_part: str = "day", row_condition: str | None = None
+) -> Entry | None:
+    if date_part.lower() != "day" or not tested.thresholds.allows_none:
+        return None
+    # dbt cannot compile it for a table without a date.
+    where = tested.where(row_condition, f"{date_col} is not null")
+    return {"No gaps": [f"(cast({date_col} as date))"], "Where": where, "Minimum rows": 1}
+
+
+def _schema(tested: Tested, settings: Entry, transform: str = "upper") -> Entry | None:
+    """dbt-expectations puts the names of both sides through ``transform``."""
+    is_known = transform in ("upper", "lower") and tested.thresholds.allows_none
+    return {"Schema": filled(settings)} if is_known else None
+
+
+@known_as("dbt_expectations")
+def expect_column_to_exist(
+    tested: Tested, column_name: str, column_index: Any = None, transform: str = "upper"
+) -> Entry | None:
+    position = max(column_index, 1) if column_index else None
+    return _schema(tested, {"Has": [unquoted(column_name)], "Position": position}, transform)
+
+
+@known_as("dbt_expectations")
+def expect_table_columns_to_contain_set(
+    tested: Tested, column_list: list[str], transform: str = "upper"
+) -> Entry | None:
+    return _schema(tested, {"Has": column_list}, transform)
+
+
+@known_as("dbt_expectations")
+def expect_table_columns_to_not_contain_set(
+    tested: Tested, column_list: list[str], transform: str = "upper"
+) -> Entry | None:
+    return _schema(tested, {"Lacks": column_list}, transform)
+
+
+@known_as("dbt_expectations")
+def expect_table_columns_to_match_set(tested: Tested, column_list: list[str], transform: str = "upper") -> Entry | None:
+    return _schema(tested, {"Has": column_list, "Only": True}, transform)
+
+
+@known_as("dbt_expectations")
+def expect_table_columns_to_match_ordered_list(
+    tested: Tested, column_list: list[str], transform: str = "upper"
+) -> Entry | None:
+    return _schema(tested, {"Has": column_list, "Only": True, "Position": 1}, transform)
+
+
+@known_as("dbt_expectations")
+def expect_table_column_count_to_equal(tested: Tested, value: Any) -> Entry | None:
+    return _schema(tested, {"Count": [value, value]}) if str(value).isdigit() else None
+
+
+@known_as("dbt_expectations")
+def expect_table_column_count_to_be_between(tested: Tested, min_value: Any = 0, max_value: Any = 0) -> Entry | None:
+    """To dbt-expectations, an end of 0 is open."""
+    is_known = f"{min_value}{max_value}".isdigit() and (not max_value or int(min_value) <= int(max_value))
+    return _schema(tested, {"Count": [min_value, max_value or None]}) if is_known else None
+
+
+@known_as("dbt_expectations")
+def expect_table_column_count_to_equal_other_table(tested: Tested, compare_model: str) -> Entry | None:
+    other = tested.other(compare_model)
+    return _schema(tested, {"As many as": other}) if other else None
+
+
+@known_as("dbt_expectations")
+def expect_column_values_to_be_in_type_list(
+    tested: Tested, column_name: str, column_type_list: list[str]
+) -> Entry | None:
+    return _schema(tested, {"Has": [unquoted(column_name)], "Types": column_type_list})
+
+
+@known_as("dbt_expectations")
+def expect_column_values_to_be_of_type(tested: Tested, column_name: str, column_type: str) -> Entry | None:
+    return expect_column_values_to_be_in_type_list(tested, column_name, [column_type])

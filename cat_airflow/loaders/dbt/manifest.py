@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from cat_airflow.loaders.dbt.names import TABLE_NAME, column_in, stored_parts
 from cat_airflow.loaders.document import Problem, SuiteError
 from cat_airflow.loaders.translation import table_name
 
@@ -14,9 +15,17 @@ Node = dict[str, Any]
 
 #: dbt 1.3 wrote the first. Since 1.8 it writes the last.
 _VERSIONS = range(7, 13)
-_REFERENCE = re.compile(r"\b(ref|source)\s*\((.*?)\)")
-_NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|\[([^]]+)]|([\w$-]+)')
-_TABLE_NAME = re.compile(rf"(?:{_NAME_PART.pattern})(?:\.(?:{_NAME_PART.pattern}))*")
+#: The packages whose tests we know as they define them.
+_KNOWN_PACKAGES = ("dbt", "dbt_utils", "dbt_expectations", "elementary")
+_QUOTED = r"""['"][^'"]+['"]"""
+#: A call of ``ref`` or ``source`` whose arguments are all literals
+_CALL = re.compile(
+    rf"""\b(?P<function>ref|source)\s*\(\s*(?P<names>{_QUOTED}(?:\s*,\s*{_QUOTED})?)"""
+    r"""\s*(?:,\s*(?:v|version)\s*=\s*['"]?(?P<version>[\w.]+)['"]?\s*)?\)"""
+)
+_PRINTED = re.compile(r"\{\{-?\s*(.*?)\s*-?\}\}", re.DOTALL)
+#: dbt renders an argument that has Jinja in it, or that is one of these calls.
+_RENDERED = re.compile(r"\{[{%#]|^\s*(env_var|ref|var|source|doc)\s*\(.+\)\s*$")
 
 
 class Manifest:
@@ -24,47 +33,80 @@ class Manifest:
         """Raises ``SuiteError`` for a file that is no manifest of a version that we know."""
         content = _read(path)
         self.nodes: dict[str, Node] = {**content["nodes"], **(content.get("sources") or {})}
-        self.unit_tests: int = len(content.get("unit_tests") or ())
+        self.unit_tests: dict[str, Node] = content.get("unit_tests") or {}
+        self.macros: list[Node] = list((content.get("macros") or {}).values())
+        self.adapter = str(content["metadata"].get("adapter_type"))
         self._groups = {group["name"]: group for group in (content.get("groups") or {}).values()}
-        #: The macros that something but dbt, an adapter and the two packages defines, less an adapter's prefix.
+        #: The macros that something but dbt, an adapter and the known packages defines, less an adapter's prefix.
         self.own_macros = set()
-        adapter = f"dbt_{content['metadata'].get('adapter_type')}"
-        for macro in (content.get("macros") or {}).values():
-            if macro["package_name"] not in ("dbt", "dbt_utils", "dbt_expectations", adapter):
+        for macro in self.macros:
+            if macro["package_name"] not in (*_KNOWN_PACKAGES, f"dbt_{self.adapter}"):
                 self.own_macros.add(macro["name"].rpartition("__")[2])
 
-    def enabled(self, resource_type: str) -> Iterator[Node]:
-        for node in self.nodes.values():
-            if node.get("resource_type") == resource_type and (node.get("config") or {}).get("enabled") is not False:
-                yield node
+    def enabled(self, *resource_types: str) -> Iterator[Node]:
+        return (
+            node for node in self.nodes.values() if node.get("resource_type") in resource_types and is_enabled(node)
+        )
 
-    def parents(self, test: Node) -> list[Node]:
-        return [self.nodes[name] for name in (test.get("depends_on") or {}).get("nodes", ()) if name in self.nodes]
+    def parents(self, node: Node) -> list[Node]:
+        names = dict.fromkeys([*((node.get("depends_on") or {}).get("nodes") or ()), node.get("attached_node") or ""])
+        return [self.nodes[name] for name in names if name in self.nodes]
+
+    def model_of(self, test: Node) -> Node | None:
+        """Return the node that a generic test is given as its model, if the manifest leaves no doubt."""
+        if attached := self.nodes.get(test.get("attached_node") or ""):
+            return attached
+        call, parents = _CALL.search(str(arguments_of(test).get("model"))), self.parents(test)
+        return (call and self._called(test, call)) or (parents[0] if len(parents) == 1 else None)
+
+    def model_named(self, name: str | None) -> Node | None:
+        return next((node for node in self.enabled("model") if node["name"] == name), None)
 
     def subject(self, test: Node) -> Node | None:
         """Return the node that a test is about. A singular test is about the first table that it reads."""
-        if attached := self.nodes.get(test.get("attached_node") or ""):
-            return attached
-        written = (test.get("test_metadata") or {}).get("kwargs", {}).get("model", "")
-        tables = [node for node in self.parents(test) if node.get("relation_name")]
-        return self.referenced(test, written) or next(iter(tables), None)
+        return self.model_of(test) or next((node for node in self.parents(test) if node.get("relation_name")), None)
 
     def referenced(self, test: Node, written: Any) -> Node | None:
-        """Return the one parent of a test that a ``ref`` or a ``source`` names."""
-        if not (call := _REFERENCE.search(str(written))):
-            return None
-        names = re.findall(r"""(?<![=\s])\s*['"]([^'"]+)['"]""", f"({call[2]}")
-        found = []
-        for node in self.parents(test):
-            own = [node.get("source_name") or node.get("package_name"), node["name"]]
-            if names and own[-len(names) :] == names and ("source_name" in node) == (call[1] == "source"):
-                found.append(node)
-        return found[0] if len({node["unique_id"] for node in found}) == 1 else None
+        """Return the parent of a test that an argument names, if that is one ``ref`` or ``source`` and no more."""
+        text = str(written).strip()
+        printed = _PRINTED.fullmatch(text)
+        call = _CALL.fullmatch(printed[1] if printed else text)
+        return self._called(test, call) if call else None
+
+    def rendered(self, node: Node, written: str) -> str | None:
+        """Return SQL with the names of its tables filled in, or ``None`` if it has other Jinja than those."""
+
+        def relation(printed: re.Match[str]) -> str:
+            named = node if printed[1] == "this" else self.referenced(node, printed[1])
+            return (named or {}).get("relation_name") or printed[0]
+
+        sql = _PRINTED.sub(relation, written)
+        return None if is_rendered(sql) else sql
+
+    def _called(self, node: Node, call: re.Match[str]) -> Node | None:
+        names, found = re.findall(r"""['"]([^'"]+)['"]""", call["names"]), []
+        # A query of freshness may name a table that the manifest does not give as its parent.
+        for each in self.parents(node) if node.get("resource_type") == "test" else self.nodes.values():
+            own = [each.get("source_name") or each.get("package_name"), each.get("name")]
+            if own[-len(names) :] == names and ("source_name" in each) == (call["function"] == "source"):
+                found.append(each)
+        if len(found) > 1:
+            found = [
+                each for each in found if str(each.get("version")) == str(call["version"] or each.get("latest_version"))
+            ]
+        return found[0] if len(found) == 1 else None
+
+    def table_of(self, node: Node) -> str:
+        """Return a node's table as a suite names it, in the letter case that the database has."""
+        return table_name(stored_parts(node["relation_name"], self.adapter))
+
+    def column_in(self, sql: str) -> str | None:
+        return column_in(sql, self.adapter)
 
     def owner(self, nodes: Iterable[Node]) -> str:
         """Return the first owner that the ``meta`` or the group of one of these nodes names."""
         for node in nodes:
-            config = node.get("config") or {}
+            config = config_of(node)
             group = self._groups.get(node.get("group") or config.get("group"), {})
             for holder in (config.get("meta"), node.get("meta"), node.get("source_meta"), group):
                 if owner := (holder or {}).get("owner"):
@@ -80,12 +122,33 @@ def title(node: Node) -> str:
 
 def is_a_table(node: Node | None) -> bool:
     """An ephemeral model has no relation, and that of an external source may be a file or a function."""
-    return bool(node and _TABLE_NAME.fullmatch(node.get("relation_name") or ""))
+    return bool(node and TABLE_NAME.fullmatch(node.get("relation_name") or ""))
 
 
-def table_of(node: Node) -> str:
-    parts = ["".join(found).replace('""', '"') for found in _NAME_PART.findall(node["relation_name"])]
-    return table_name(parts)
+def is_enabled(node: Node) -> bool:
+    return config_of(node).get("enabled") is not False
+
+
+def config_of(node: Node) -> dict[str, Any]:
+    return node.get("config") or {}
+
+
+def arguments_of(test: Node) -> dict[str, Any]:
+    """Return a generic test's arguments as they were written, with its model among them."""
+    return (test.get("test_metadata") or {}).get("kwargs") or {}
+
+
+def kind_of(test: Node) -> tuple[str, str]:
+    """Return the package and the name of a generic test."""
+    metadata = test.get("test_metadata") or {}
+    return metadata.get("namespace") or "dbt", str(metadata.get("name"))
+
+
+def is_rendered(value: Any) -> bool:
+    """Tell whether dbt runs Jinja on some part of an argument."""
+    if isinstance(value, list | dict):
+        return any(map(is_rendered, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and bool(_RENDERED.search(value))
 
 
 def _as_text(owner: Any) -> str:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from cat_airflow.loaders.dbt.manifest import Node
+from cat_airflow.loaders.dbt.manifest import Node, config_of
 from cat_airflow.loaders.translation import Entry
 
 _COUNT = "count(*)"
@@ -20,7 +20,7 @@ class Thresholds(NamedTuple):
 
     @classmethod
     def of(cls, test: Node) -> "Thresholds":
-        config = test.get("config") or {}
+        config = config_of(test)
         only_warns = str(config.get("severity", "error")).lower() == "warn"
         warn_if, error_if = (str(config.get(name) or "!= 0").strip() for name in ("warn_if", "error_if"))
         fail_calc = " ".join(str(config.get("fail_calc") or _COUNT).split())
@@ -44,6 +44,10 @@ class Thresholds(NamedTuple):
     def is_plain(self) -> bool:
         """Whether more failures never give a better status, and no limit keeps them from being counted."""
         return all(most is not None and (self.limit is None or self.limit > most) for most in self._most)
+
+    @property
+    def severity(self) -> Entry:
+        return {"Severity": "error" if self.error_if else "warn"}
 
     @property
     def options(self) -> Entry:

@@ -1,47 +1,51 @@
 """The loader of dbt's ``manifest.json``."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from cat_airflow.loaders.dbt.generic_tests import KNOWN, Tested, fresh
-from cat_airflow.loaders.dbt.manifest import Manifest, Node, is_a_table, table_of, title
+from cat_airflow.loaders.dbt import elementary
+from cat_airflow.loaders.dbt.compiled_sql import Distrust
+from cat_airflow.loaders.dbt.freshness import Freshness
+from cat_airflow.loaders.dbt.generic_tests import Tested, translated
+from cat_airflow.loaders.dbt.manifest import Manifest, Node, config_of, is_a_table, is_enabled, title
+from cat_airflow.loaders.dbt.masks import Masks
 from cat_airflow.loaders.dbt.thresholds import Thresholds
 from cat_airflow.loaders.translation import Entry, TranslatingLoader, as_data, filled
 from cat_airflow.message.words import plural
 
-_UNCOMPILED = "The manifest has no compiled SQL for this test. Run dbt compile, and use the manifest that it writes."
-#: dbt renders an argument that has Jinja in it, or that is one of these calls.
-_RENDERED = re.compile(r"\{[{%]|^\s*(env_var|ref|var|source|doc)\s*\(.+\)\s*$")
-_TABLE_ARGUMENTS = ("to", "compare_model")
-#: These two count their failures in a way of their own, which is 0 exactly when ours is.
-_OWN_FAIL_CALC = ("equal_rowcount", "equality")
-_MINUTES = {"minute": 1, "hour": 60, "day": 24 * 60}
+_LEAVE_OUT = "To leave it to dbt, give it a tag there, and name that in exclude_tags (--exclude-tags)."
+_NOT_STORED = "Its store_failures is not followed, so no table of failures is written."
 #: The name of the entry for tests that read no table of the project and have no SQL.
 _NO_TABLE = "Tests of no table"
 
 
 class ManifestLoader(TranslatingLoader):
-    """Reads the data tests and the source freshness of a dbt project. docs/dbt.md says what becomes of each."""
+    """Reads the data tests and the freshness of a dbt project. docs/dbt.md says what becomes of each."""
 
     patterns = ("*manifest*.json",)
     is_searched_for = False
     how_to_add_tests = "Give the project's models or sources data tests, and run dbt compile again."
 
     def read(self) -> None:
-        self._manifest = Manifest(self.file)
+        self._manifest = manifest = Manifest(self.file)
         self._tables: dict[str, Entry] = {}
         self.begin({"Data source": "dbt", "Maximum errors logged": 10, "Minimum rows": 0})
-        for test in self._manifest.enabled("test"):
+        with self._reading({"unique_id": "A column or a macro", "original_file_path": self.file.name}):
+            self._distrust, self._masks = Distrust(manifest), Masks(manifest)
+        if self.problems:
+            return
+        tests = list(manifest.enabled("test"))
+        for test in tests:
             with self._reading(test):
                 self._read_test(test)
-        for source in self._manifest.enabled("source"):
-            with self._reading(source):
-                self._read_freshness(source)
-        if count := self._manifest.unit_tests:
-            reason = f"{plural(count, 'unit test')}, which only dbt can run"
-            self._table(None)["Checks"].append({"Name": "unit tests", "Not checked": reason})
+        for node in manifest.enabled("source", "model", "seed", "snapshot"):
+            with self._reading(node):
+                self._read_freshness(node)
+        for key, unit_test in manifest.unit_tests.items():
+            with self._reading(unit_test):
+                self._read_unit_test(key, unit_test)
+        if storing := sum(map(_stores_failures, tests)):
+            self.warn(None, f"store_failures is set for {plural(storing, 'test')}. No table of failures is written.")
         for table in self._tables.values():
             self.add_table(table, at_once=self.settings.checks_jinja)
 
@@ -54,95 +58,78 @@ class ManifestLoader(TranslatingLoader):
             self.complain(None, f"{where}: it is not as dbt writes it ({type(error).__name__}: {error}).")
 
     def _read_test(self, test: Node) -> None:
-        model, thresholds = self._manifest.subject(test), Thresholds.of(test)
-        has_table = is_a_table(model)
-        written = self._translated(Tested(self._manifest, test, model, thresholds)) if model and has_table else None
-        entry = self._labels(test["name"], test, model) | as_data(written or _compiled(test, thresholds))
-        if "No rows" in entry and not has_table:
-            entry |= {"Expectation": "set is empty", "Query": entry.pop("No rows"), "Log number of errors": True}
-        if "Expectation" in entry:
-            self.add_test(entry)
-        else:
-            self._table(model if has_table else None)["Checks"].append(entry)
-
-    def _translated(self, tested: Tested) -> Entry | None:
-        """Return a generic test as a check of ours, if it is one that we know, and as its package defines it."""
-        metadata, thresholds = tested.test.get("test_metadata") or {}, tested.thresholds
-        name, own_macros = metadata.get("name"), self._manifest.own_macros
-        known = KNOWN.get((metadata.get("namespace") or "dbt", str(name)))
-        is_redefined = f"test_{name}" in own_macros or (tested.where() and "get_where_subquery" in own_macros)
-        if (
-            not known
-            or is_redefined
-            or not (thresholds.is_plain and (thresholds.counts_rows or name in _OWN_FAIL_CALC))
-        ):
-            return None
-        arguments = {
-            key: value for key, value in metadata["kwargs"].items() if key != "model" and value not in (None, [])
-        }
-        if any(_is_rendered(value) for key, value in arguments.items() if key not in _TABLE_ARGUMENTS):
-            return None
-        translate, accepts = known
-        try:
-            accepts.bind(tested, **arguments)
-        except TypeError:  # Such as group_by_columns
-            return None
-        check = translate(tested, **arguments)
-        return check and filled(check) | thresholds.options
-
-    def _read_freshness(self, source: Node) -> None:
-        rules = source.get("freshness") or {}
-        warn_after, error_after = (_minutes(rules.get(name)) for name in ("warn_after", "error_after"))
-        if warn_after is None and error_after is None:
+        subject = self._manifest.subject(test)
+        labels, check = self._labels(test["name"], test, subject), as_data(self._check(test))
+        masks = self._masks.of_test(test)
+        if "No rows" in check and not is_a_table(subject):
+            query = {"Expectation": "set is empty", "Query": check.pop("No rows"), "Log number of errors": True}
+            self.add_test(labels | query | check | masks)
             return
-        if not (is_a_table(source) and source.get("loaded_at_field")) or source.get("loaded_at_query"):
-            what = f"the freshness of {title(source)}, which is no table with a loaded_at_field"
-            self._table(None)["Checks"].append(self._labels(title(source), {}, source) | {"Not checked": what})
+        if _stores_failures(test):
+            check["Remark"] = f"{check.get('Remark', '')} {_NOT_STORED}".strip()
+        # A comparison reads two tables whole, so it gets a task of its own.
+        table = self._table(subject, test if "Same rows" in check else None)
+        table["Checks"].append(labels | check | {key: value for key, value in masks.items() if value != table.get(key)})
+
+    def _check(self, test: Node) -> Entry:
+        """Return our own check if there is one, or else the compiled SQL if that can be trusted."""
+        model, thresholds = self._manifest.model_of(test), Thresholds.of(test)
+        reason = self._distrust.of_its_config(test)
+        if not reason and model and is_a_table(model):
+            tested = Tested(self._manifest, test, model, thresholds)
+            if check := translated(tested) or elementary.our_check(tested):
+                return check
+        if reason := reason or self._distrust.of_its_sql(test, model):
+            return _not_run(reason, could_fail=bool(thresholds.error_if))
+        sql = test["compiled_code"].strip().removesuffix(";")
+        if thresholds.is_plain and thresholds.counts_rows:
+            return {"No rows": sql, **thresholds.options}
+        query, options = thresholds.as_query(sql)
+        return {"No rows": query, **options}
+
+    def _read_freshness(self, node: Node) -> None:
+        if not (freshness := Freshness.of(node)):
             return
-        check = fresh(source["loaded_at_field"], _age(warn_after if error_after is None else error_after))
-        if error_after is None:
-            check["Severity"] = "warn"
-        elif warn_after is not None and warn_after < error_after:
-            check["Warn after"] = _age(warn_after)
-        labels = self._labels(f"source_freshness_{title(source).replace('.', '_')}", {}, source)
-        self._table(source)["Checks"].append(labels | as_data(filled(check | {"Where": rules.get("filter")})))
+        check = freshness.check(self._manifest, node)
+        if isinstance(check, str):
+            check = _not_run(check, could_fail=freshness.error_after is not None)
+        name = f"{node['resource_type']}_freshness_{title(node).replace('.', '_')}"
+        self._table(node)["Checks"].append(self._labels(name, {}, node) | as_data(check))
+
+    def _read_unit_test(self, key: str, unit_test: Node) -> None:
+        if is_enabled(unit_test):
+            model = next(iter(self._manifest.parents(unit_test)), None) or self._manifest.model_named(
+                unit_test.get("model")
+            )
+            labels = self._labels(unit_test.get("name") or key.rpartition(".")[2], unit_test, model)
+            self._table(model)["Checks"].append(labels | {"Not checked": "It is a unit test, which only dbt can run."})
 
     def _labels(self, name: str, test: Node, model: Node | None) -> Entry:
         """A test has its model's tags too, since dbt selects it by them."""
         nodes = [test, model or {}]
-        tags = list(dict.fromkeys(tag for node in nodes for tag in node.get("tags") or ()))
+        listed = [holder.get("tags") or () for node in nodes for holder in (node, config_of(node))]
+        tags = list(dict.fromkeys(tag for each in listed for tag in ([each] if isinstance(each, str) else each)))
         owner = self._manifest.owner(nodes)
         return filled({"Name": name, "Description": test.get("description"), "Owner": owner, "Tags": tags})
 
-    def _table(self, node: Node | None) -> Entry:
-        key = node["unique_id"] if node else ""
+    def _table(self, node: Node | None, test: Node | None = None) -> Entry:
+        """Return the entry of a node's table. With ``test``, it is that test's own, under its name."""
+        node = node if is_a_table(node) else None
+        key = (test or node or {}).get("unique_id", "")
         if key not in self._tables:
-            place = {"Name": title(node), "Table": table_of(node)} if node else {"Name": _NO_TABLE, "Table": "none"}
-            self._tables[key] = filled(place | {"Owner": self._manifest.owner([node or {}])}) | {"Checks": []}
+            entry: Entry = {"Name": _NO_TABLE, "Table": "none"}
+            if node:
+                entry = {"Name": title(test or node), "Table": self._manifest.table_of(node), "Exact names": True}
+                entry |= {"Owner": self._manifest.owner([test or {}, node])} | self._masks.of_table(node)
+            self._tables[key] = filled(entry) | {"Checks": []}
         return self._tables[key]
 
 
-def _compiled(test: Node, thresholds: Thresholds) -> Entry:
-    sql = (test.get("compiled_code") or "").strip().removesuffix(";")
-    if not sql:
-        return {"To do": _UNCOMPILED}
-    if thresholds.is_plain and thresholds.counts_rows:
-        return {"No rows": sql, **thresholds.options}
-    query, options = thresholds.as_query(sql)
-    return {"No rows": query, **options}
+def _not_run(reason: str, *, could_fail: bool) -> Entry:
+    """What could have failed dbt's run is an Error, so that nobody loses it unawares."""
+    return {"To do": f"{reason} {_LEAVE_OUT}"} if could_fail else {"Not checked": reason}
 
 
-def _is_rendered(value: Any) -> bool:
-    if isinstance(value, list | dict):
-        return any(map(_is_rendered, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, str) and bool(_RENDERED.search(value))
-
-
-def _minutes(limit: Any) -> int | None:
-    is_set = limit and limit.get("count") is not None and limit.get("period")
-    return int(limit["count"]) * _MINUTES[limit["period"]] if is_set else None
-
-
-def _age(minutes: int | None) -> str:
-    assert minutes is not None
-    return f"{minutes}m" if minutes % 60 else f"{minutes // 60}h"
+def _stores_failures(test: Node) -> bool:
+    config = config_of(test)
+    return bool(config.get("store_failures") or config.get("store_failures_as") in ("table", "view"))

@@ -78,7 +78,10 @@ def open_table(test: CheckTest, session: Session) -> Table:
     label = f"the table {'.'.join(name)}, on connection {source.conn_id!r}"
     if source.file:
         name, label = ("data",), f"the {source.conn_id}"
-    return Table(session, session.query(source).database, name, label, policy_is_intended=test.policy_is_intended)
+    database = session.query(source).database
+    return Table(
+        session, database, name, label, policy_is_intended=test.policy_is_intended, exact_names=test.exact_names
+    )
 
 
 class _TableRun:

@@ -13,7 +13,7 @@ from cat_airflow.engines.predicates import Field
 from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.reading.failures import SourceError
 from cat_airflow.reading.syntax_tree import selects_aggregate
-from cat_airflow.reading.values import Row
+from cat_airflow.reading.values import Row, Value
 from cat_airflow.run.restrictions import refuse_hidden_data
 from cat_airflow.run.session import Query, Session
 from cat_airflow.spec.errors import CatTestError
@@ -29,10 +29,18 @@ class Table:
     """A table in a database. Making one raises if there is no such table, or if the account sees only part of it.
 
     ``label`` names it in errors. With ``policy_is_intended``, it is the rows that row-level security lets through.
+    With ``exact_names``, a table or a column is found in another letter case only where the engine itself finds it so.
     """
 
     def __init__(
-        self, session: Session, database: Database, name: TableName, label: str, *, policy_is_intended: bool = False
+        self,
+        session: Session,
+        database: Database,
+        name: TableName,
+        label: str,
+        *,
+        policy_is_intended: bool = False,
+        exact_names: bool = False,
     ) -> None:
         self.session = session
         self.database = database
@@ -41,6 +49,7 @@ class Table:
         self.name = name
         self._label = label
         self._policy_is_intended = policy_is_intended
+        self._exact_names = exact_names
         #: The select list for all of its columns. Some engines leave some out of ``*``.
         self.every_column = "*"
         self.columns = self._open()
@@ -51,7 +60,14 @@ class Table:
         if conn_id:
             database = self.session.query(SetSpec("referenced table's", conn_id, "", None, None)).database
             label += f", on connection {conn_id!r}"
-        return Table(self.session, database, name, label, policy_is_intended=self._policy_is_intended)
+        return Table(
+            self.session,
+            database,
+            name,
+            label,
+            policy_is_intended=self._policy_is_intended,
+            exact_names=self._exact_names,
+        )
 
     def by_its_collation(self) -> "Table":
         """Return the same table, with its values compared as the engine's own = compares them."""
@@ -88,6 +104,14 @@ class Table:
     def ask(self, sql: str) -> list[Row]:
         return self.session.answers([self.query(sql)])[0]
 
+    def ask_for_value(self, sql: str) -> Value:
+        """Return the one value of a user's query, or raise."""
+        (rows,) = self.session.answers([self.query(sql)], 2)
+        if len(rows) != 1 or len(rows[0]) != 1:
+            what = "no row" if not rows else "several rows" if len(rows) > 1 else "several columns"
+            raise CatTestError(f"The query must return one value, and it returned {what}.")
+        return rows[0][0]
+
     def ask_for_groups(self, sql: str) -> list[Row]:
         """Return the rows of a grouped query, or raise if they are more than are held at once."""
         rows = self.session.answers([self.query(sql)], _MOST_GROUPS + 1)[0]
@@ -116,10 +140,20 @@ class Table:
 
     def field(self, name: str) -> Field:
         names = [column.name for column in self.columns]
-        if (found := spelled(name, names)) is None:
+        found = spelled(name, names)
+        if found is None or (found != name and self._exact_names and not self._engine_finds(name)):
             listed = ", ".join(names[:40]) + (", …" if len(names) > 40 else "")
             raise CatTestError(f"There is no column {name!r}.{did_you_mean(name, names)} The columns: {listed}.")
         return self.fields[names.index(found)]
+
+    def _engine_finds(self, column: str) -> bool:
+        try:
+            self.session.describe([self.query(f"select {self.dialect.quote(column)} from {self.source}")])
+        except SourceError as error:
+            if not error.blames_query:
+                raise
+            return False
+        return True
 
     @cached_property
     def fields(self) -> list[Field]:
@@ -129,6 +163,20 @@ class Table:
     def declared_fields(self) -> list[Field]:
         """With the types that the catalog gives, where it knows the table."""
         return self._fields({column.name: column.type_name for column in self._declared})
+
+    def type_names(self) -> dict[str, list[str]]:
+        """Return the names that the engine has for each column's type: the standard one first, then its own."""
+        try:
+            standard = self._catalog.standard_types(self.name)
+        except SourceError as error:
+            if not error.blames_query:  # Not every engine has an information_schema.
+                raise
+            standard = {}
+        names = {}
+        for field in self.declared_fields:
+            own = [field.type_name, self.dialect.bare_type(field.type_name)]
+            names[field.name] = [standard[field.name], *own] if field.name in standard else own
+        return names
 
     @cached_property
     def primary_key(self) -> tuple[str, ...]:
@@ -176,7 +224,7 @@ class Table:
         except SourceError as error:
             if not error.blames_query:
                 raise
-            given, self.name = self.name, self._respelled()
+            given, self.name = self.name, self.name if self._exact_names else self._respelled()
             if self.name == given:
                 self._refuse_hidden_data()  # It explains a missing grant better than the server does.
                 raise

@@ -28,6 +28,8 @@ class CheckTest(BaseTest, Comparison):
     remark: str = ""
     #: Whether the rows that a policy of row-level security shows are the ones to check.
     policy_is_intended: bool = False
+    #: Whether a name in another letter case than the database's is left to the engine to find or to refuse.
+    exact_names: bool = False
     #: The options that it has only from defaults, which are meant for other tables too.
     inherited: frozenset[str] = frozenset()
     #: The file for the offending rows of all of its table's checks.

@@ -95,12 +95,9 @@ class Timeline:
         return float(seconds)
 
     def _latest(self, value: Value, *, has_zone: bool) -> Latest:
-        instant = self.seconds_of(value)
-        if not has_zone:
-            with suppress(OverflowError):  # Beyond Python's years, a few hours make no difference.
-                on_the_clock = datetime.min + timedelta(seconds=instant - DAY)
-                instant -= (self._zone.utcoffset(on_the_clock) or timedelta()).total_seconds()
-        return Latest(text_of(as_moment(value)), instant, not (has_zone or self._holds_dates))
+        self.seconds_of(value)  # It raises for a value that is no moment.
+        zone = None if has_zone else self._zone
+        return latest_of(as_moment(value), zone, is_local_time=not (has_zone or self._holds_dates))
 
     def rows_by_day(self, rows: Rows, first: date, last: date) -> dict[date, int]:
         """Count the rows of each day from the first to the last, in one query."""
@@ -135,6 +132,16 @@ class Timeline:
 
     def _midnight(self, day: date) -> str:
         return literals.read(self._table, self.field, [day.isoformat()], self._zone)[0].sql
+
+
+def latest_of(moment: Value, zone: tzinfo | None, *, is_local_time: bool) -> Latest:
+    """Place a date or a timestamp in time. ``zone`` is that of its clock, if it is no instant already."""
+    instant = float(measure(moment)[1])
+    if zone:
+        with suppress(OverflowError):  # Beyond Python's years, a few hours make no difference.
+            on_the_clock = datetime.min + timedelta(seconds=instant - DAY)
+            instant -= (zone.utcoffset(on_the_clock) or timedelta()).total_seconds()
+    return Latest(text_of(moment), instant, is_local_time)
 
 
 def as_moment(value: Value) -> Value:

@@ -109,11 +109,7 @@ class Measure(Check):
 
         table = subject.table
         sql = MarkedQuery(table, self.column, self.schema_name, self.values).filled(self.query)
-        (rows,) = table.session.answers([table.query(sql)], 2)
-        if len(rows) != 1 or len(rows[0]) != 1:
-            what = "no row" if not rows else "several rows" if len(rows) > 1 else "several columns"
-            raise CatTestError(f"The query must return one value, and it returned {what}.")
-        return self._judged(Gauge.of_query(subject, sql), rows[0][0], None)
+        return self._judged(Gauge.of_query(subject, sql), table.ask_for_value(sql), None)
 
     def _judged(self, gauge: Gauge, value: Value, rows: int | None) -> Seen:
         number = gauge.read(value)

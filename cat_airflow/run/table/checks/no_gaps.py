@@ -40,7 +40,7 @@ class NoGaps(ColumnCheck):
         return True
 
     def plan(self, subject: "Subject") -> Plan:
-        field = subject.table.field(self.column)
+        field = subject.table.field_or_expression(self.column)
         if field.kind is TypeKind.INTEGER:
             return self._plan_numbers(subject, field)
         if field.kind in NUMBERS:

@@ -1,15 +1,16 @@
 """The check that nothing about a day is unusual."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import pydantic
 
 from cat_airflow.engines.predicates import Field
 from cat_airflow.run.table.check import Check, Offender
-from cat_airflow.run.table.field_types import Day, Name
+from cat_airflow.run.table.field_types import Day, Name, Names
 from cat_airflow.run.table.forms import Settings
 from cat_airflow.run.table.seen import Plan, Scanned, Seen
 from cat_airflow.run.table.usual.window import Window
@@ -19,6 +20,14 @@ from cat_airflow.run.table.watch.telling import Teller
 
 if TYPE_CHECKING:
     from cat_airflow.run.table.subject import Subject
+
+
+def _require_regex(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"is no regular expression: {error}.") from None
+    return text
 
 
 class Watch(Check):
@@ -32,6 +41,10 @@ class Watch(Check):
 
     by: Name = pydantic.Field(description="A column of dates or timestamps.")
     day: Day = None
+    columns: Names = pydantic.Field((), description="The columns to watch. By default, all.")
+    except_matching: Annotated[Name, pydantic.AfterValidator(_require_regex)] = pydantic.Field(
+        "", description="A regular expression. A column whose name starts with a match is not watched."
+    )
 
     @property
     def about(self) -> Sequence[str]:
@@ -43,13 +56,18 @@ class Watch(Check):
 
     def plan(self, subject: "Subject") -> Plan:
         window = Window.of(subject, self.by, self.day)
-        surveyor = days.Surveyor(subject, window)
+        surveyor = days.Surveyor(subject, window, self._watched(subject))
 
         def conclude(_: Scanned) -> Seen:
             seen = judge_day(subject, window, surveyor.fields, surveyor.days())
             return replace(seen, details=[*seen.details, *window.remarks])
 
         return Plan(conclude, None)
+
+    def _watched(self, subject: "Subject") -> list[Field]:
+        fields = list(map(subject.table.field, self.columns)) or subject.sampler.usable
+        left_out = self.except_matching
+        return [each for each in fields if not (left_out and re.match(left_out, each.name, re.IGNORECASE))]
 
 
 def judge_day(subject: "Subject", window: Window, columns: Sequence[Field], measured: Mapping[date, days.Day]) -> Seen:

@@ -47,9 +47,11 @@ class Day:
 class Surveyor:
     """Measures the days of a window. With a history, it reads only those that it has not measured for good."""
 
-    def __init__(self, subject: "Subject", window: Window) -> None:
+    def __init__(self, subject: "Subject", window: Window, fields: Sequence[Field] | None = None) -> None:
+        """Without ``fields``, it measures each column that is not ignored."""
+        fields = subject.sampler.usable if fields is None else fields
         self._subject, self._window, self._table = subject, window, subject.table
-        self.fields = [each for each in subject.sampler.usable if each.name != window.timeline.field.name]
+        self.fields = [each for each in fields if each.name != window.timeline.field.name]
         self._aggregates = {each.name: dict(self._aggregates_of(each)) for each in self.fields}
 
     def days(self) -> dict[date, Day]:
