@@ -20,7 +20,7 @@ ROOT = Path(__file__).parent.parent
 PEERS_PYTHON = ROOT / ".venv-peers/bin/python"
 CONTENDERS = ("floor", "ours", "reladiff", "datacompy", "except_all")
 PEERS = CONTENDERS[2:]
-PARSING = ("one_task", "task_group", "dbt_manifest", "empty_operators")
+PARSING = ("one_task", "task_group", "dbt_manifest", "contract", "empty_operators")
 #: A peer that takes longer is stopped, and not run again.
 PATIENCE = 40
 

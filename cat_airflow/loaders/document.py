@@ -5,9 +5,8 @@ as names, and ``1e-6`` is a number where a number is wanted.
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -102,16 +101,9 @@ def _advice(content: bytes, line: int) -> str:
 
 
 def _compose(content: bytes, path: Path, problems: list[Problem], most_values: int) -> Any:
-    depth = 0
-    for event in yaml.parse(content, Loader=_LOADER):  # Composing recurses, in C, where too deep a file would crash it.
-        if isinstance(event, yaml.CollectionEndEvent):
-            depth -= 1
-        elif isinstance(event, yaml.CollectionStartEvent):
-            depth += 1
-        if depth > MOST_DEPTH:
-            raise _refusal(path, event, f"Nested deeper than the limit of {MOST_DEPTH} levels.")
-    converter = _Converter(path, problems, most_values)
-    documents = [converter.convert(node).value for node in yaml.compose_all(content, Loader=_LOADER)]
+    events = yaml.parse(content, Loader=_LOADER)
+    composer = _Composer(events, path, problems, most_values)
+    documents = [composer.node(event, 0).value for event in events if isinstance(event, yaml.NodeEvent)]
     filled = [document for document in documents if document != ""]
     if len(filled) > 1:
         raise SuiteError([Problem(path, filled[1].line, "A second YAML document starts here. Use one to a file.")])
@@ -122,49 +114,67 @@ def _refusal(path: Path, place: Any, text: str) -> SuiteError:
     return SuiteError([Problem(path, place.start_mark.line + 1, text)])
 
 
-class _Converted(NamedTuple):
-    """A node as a container of ours, and how large it is with its aliases expanded."""
+class _Node(NamedTuple):
+    """A scalar or a container, and how large it is with its aliases expanded."""
 
     value: Any
     values: int
     characters: int
 
 
-class _Converter:
-    """Turns PyYAML's nodes into containers. A node that aliases name is converted once, and counted each time."""
+class _Composer:
+    """Builds containers from the parser's events. What aliases name is built once, and counted each time."""
 
-    def __init__(self, path: Path, problems: list[Problem], most_values: int) -> None:
+    def __init__(self, events: Iterator[Any], path: Path, problems: list[Problem], most_values: int) -> None:
+        self._events = events
         self._path = path
-        self._most_values = most_values
         self._problems = problems
-        self._collections: dict[yaml.Node, _Converted | None] = {}
+        self._most_values = most_values
+        #: ``None`` stands for a node that is still being read.
+        self._anchors: dict[str, _Node | None] = {}
 
-    def convert(self, node: Any) -> _Converted:
-        if isinstance(node, yaml.ScalarNode):
-            text = Text(node.value)
-            text.line, text.quoted = node.start_mark.line + 1, bool(node.style)
-            return _Converted(text, 1, len(text))
-        if node not in self._collections:
-            self._collections[node] = None
-            self._collections[node] = self._collection(node)
-        converted = self._collections[node]
-        if converted is None:
-            raise _refusal(self._path, node, "An alias stands inside what its anchor names.")
-        return converted
+    def node(self, event: Any, depth: int) -> _Node:
+        """Read the node that this event opens."""
+        if type(event) is yaml.AliasEvent:
+            return self._aliased(event)
+        node = _scalar(event) if isinstance(event, yaml.ScalarEvent) else self._collection(event, depth + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
 
-    def _collection(self, node: Any) -> _Converted:
-        is_mapping = isinstance(node, yaml.MappingNode)
+    def _aliased(self, alias: Any) -> _Node:
+        if alias.anchor not in self._anchors:
+            raise _refusal(
+                self._path, alias, "Not valid YAML: found undefined alias. Put quotes around a value with *."
+            )
+        if (node := self._anchors[alias.anchor]) is None:
+            raise _refusal(self._path, alias, "An alias stands inside what its anchor names.")
+        return node
+
+    def _collection(self, start: Any, depth: int) -> _Node:
+        if depth > MOST_DEPTH:
+            raise _refusal(self._path, start, f"Nested deeper than the limit of {MOST_DEPTH} levels.")
+        if start.anchor:
+            self._anchors[start.anchor] = None
         items, values, characters = Items(), 1, 0
-        for child in chain.from_iterable(node.value) if is_mapping else node.value:
-            converted = self.convert(child)
-            items.append(converted.value)
-            values, characters = values + converted.values, characters + converted.characters
+        for event in self._events:
+            if isinstance(event, yaml.CollectionEndEvent):
+                break
+            child = self.node(event, depth)
+            items.append(child.value)
+            values, characters = values + child.values, characters + child.characters
         if values > self._most_values or characters > MOST_CHARACTERS:
             text = f"With its aliases expanded, the file is past the limit of {self._most_values:,} values or 50 MB."
-            raise _refusal(self._path, node, text)
-        container = _fields(items, self._path, self._problems) if is_mapping else items
-        container.line = node.start_mark.line + 1
-        return _Converted(container, values, characters)
+            raise _refusal(self._path, start, text)
+        container = _fields(items, self._path, self._problems) if type(start) is yaml.MappingStartEvent else items
+        container.line = start.start_mark.line + 1
+        return _Node(container, values, characters)
+
+
+def _scalar(event: Any) -> _Node:
+    text = Text(event.value)
+    text.line, text.quoted = event.start_mark.line + 1, bool(event.style)
+    return _Node(text, 1, len(text))
 
 
 def _fields(items: Items, path: Path, problems: list[Problem]) -> Fields:

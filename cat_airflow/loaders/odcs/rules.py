@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal, InvalidOperation
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -87,6 +88,7 @@ def pattern_check(column: str, pattern: str) -> Entry:
     return {"Pattern": {column: pattern}, "Syntax": str(Syntax.ECMA)}
 
 
+@lru_cache(maxsize=1024)
 def _portable(pattern: str) -> str:
     try:
         return Syntax.ECMA.portable(pattern)
