@@ -443,3 +443,10 @@ def test_aliases_cannot_make_a_small_contract_huge(suite, cli):
 def test_a_contract_without_tests_is_told_what_it_lacks(contract, cli):
     status, output = cli("run", contract({"name": "t"}))
     assert (status, "properties, or rules under quality" in output, "'Tests'" in output) == (2, True, False)
+
+
+def test_a_mistake_in_a_part_of_several_forms_is_named(contract, cli):
+    team = [{"username": "ops", "comment": "on call"}]
+    for version, status in (("v3.0.2", 0), ("v3.1.0", 2)):
+        found = cli("validate", contract({"name": "t", "properties": [{"name": "a"}]}, version=version, team=team))
+        assert (found[0], "'comment' is not a key" in found[1]) == (status, True)

@@ -79,7 +79,7 @@ def _shallow(element: dict[str, Any]) -> dict[str, Any]:
 
 
 def _against_schema(part: dict[str, Any], place: Place, definition: str) -> Iterator[Flaw]:
-    errors = list(_validator(definition).iter_errors(part))
+    errors = [cause for error in _validator(definition).iter_errors(part) for cause in _causes(error)]
     for error in errors:
         where = [*place, *error.instance_path]
         if error.kind.name not in _UNKNOWN_KEYS:
@@ -88,6 +88,13 @@ def _against_schema(part: dict[str, Any], place: Place, definition: str) -> Iter
         for key in error.kind.unexpected:
             if key not in _keys() or not any(_excuses(other, error, key) for other in errors):
                 yield _unknown_key(where, key)
+
+
+def _causes(error: Any) -> list[Any]:
+    """Return the errors that explain one. Where a part may have several forms, they are those of the form it has."""
+    forms = error.kind.context if error.kind.name in ("oneOf", "anyOf") else []
+    fitting = [form for form in forms if form and all(each.instance_path != error.instance_path for each in form)]
+    return [cause for each in fitting[0] for cause in _causes(each)] if len(fitting) == 1 else [error]
 
 
 def _excuses(other: Any, error: Any, key: str) -> bool:
