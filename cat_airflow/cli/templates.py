@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from datetime import UTC, date, tzinfo
+from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import Any
 
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
+from cat_airflow.loaders.document import Problem, SuiteError
 from cat_airflow.loaders.open_suite import OpenSuite
 from cat_airflow.loaders.suite import Suite
 from cat_airflow.loaders.templates import RAW_ADVICE, template_mistakes
@@ -28,7 +29,7 @@ class Templates:
         self._jinja = SandboxedEnvironment(
             loader=loader, undefined=jinja2.StrictUndefined, extensions=["jinja2.ext.do"]
         )
-        self.run_date = RunDate(day=_read_tested_day(variables["tested_day"]) if "tested_day" in variables else None)
+        self.run_date = RunDate(day=read_day(variables["tested_day"]) if "tested_day" in variables else None)
         self._jinja.filters |= _FILTERS
         self._context: dict[str, Any] = {"macros": macros}
         if "ds" in variables:
@@ -60,13 +61,6 @@ class Templates:
             raise CatTestError(f"There is no template {error.name} {places}.") from None
 
 
-def _read_tested_day(value: Any) -> date:
-    try:
-        return read_day(value)
-    except ValueError as error:
-        raise ValueError(f"tested_day: {error}") from None
-
-
 def open_at_the_desk(suite: Suite, variables: Mapping[str, Any], log: logging.Logger | None = None) -> OpenSuite:
     """A DAG finds a template from its own folder, which is most often the suite's or the one above it."""
     try:
@@ -75,5 +69,8 @@ def open_at_the_desk(suite: Suite, variables: Mapping[str, Any], log: logging.Lo
         from airflow import macros  # type: ignore[no-redef]
 
     folders = [*suite.path.absolute().parents[:2], Path.cwd()]
-    templates = Templates(variables, macros, folders)
+    try:
+        templates = Templates(variables, macros, folders)
+    except ValueError as error:
+        raise SuiteError([Problem(suite.path, 0, f"The variable tested_day: {error}")]) from None
     return OpenSuite(suite, templates.render, log, run_date=templates.run_date)

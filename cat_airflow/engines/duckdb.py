@@ -205,6 +205,7 @@ class DuckDbDialect(Dialect):
 
 
 class DuckDbPredicates(Predicates):
+    json_text = "cast(json({0}) as varchar)"
     exact_text, exact_literal = "encode({0}::varchar)", "encode({0})"
     characters, plain_text = "length({0}::varchar)", "decode(encode({0}::varchar))"
     matches = "regexp_matches({0}::varchar, {1})"

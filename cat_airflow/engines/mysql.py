@@ -287,6 +287,7 @@ class MySqlDialect(Dialect):
 
 
 class MySqlPredicates(Predicates):
+    json_text = "cast({0} as char)"
     needs_catalog = True  # A description calls bytes text.
     exact_text, exact_literal = "cast(convert({0} using utf8mb4) as binary)", "{0}"
     characters, plain_text = "char_length({0})", "convert({0} using utf8mb4) collate utf8mb4_bin"

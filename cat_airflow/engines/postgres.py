@@ -328,6 +328,7 @@ class PostgresDialect(Dialect):
 
 
 class PostgresPredicates(Predicates):
+    json_text = "cast(cast({0} as jsonb) as text)"
     count_if = "count(*) filter (where {0})"
     exact_text, exact_literal = '{0}::text collate "C"', "{0}"
     unpadded = "{0}::text"

@@ -55,6 +55,8 @@ class Predicates:
     characters: ClassVar[str] = "length({0})"
     #: Text of any type and collation, in a form that can share a column of a UNION with any other.
     plain_text: ClassVar[str] = "{0}"
+    #: JSON as its text, without optional spaces around a single value.
+    json_text: ClassVar[str] = ""
     #: Text in a form that is equal only if identical, and the same for a literal, if that needs less.
     exact_text: ClassVar[str] = ""
     exact_literal: ClassVar[str] = ""

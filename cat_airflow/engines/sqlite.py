@@ -115,6 +115,7 @@ class SqliteDialect(Dialect):
 class SqlitePredicates(Predicates):
     """Any column may hold any value, and a date is text in one of several forms."""
 
+    json_text = "cast({0} as text)"
     needs_catalog = True
     exact_text, exact_literal = "cast({0} as text) collate binary", "{0}"
     matches, whole_pattern = "cast({0} as text) regexp {1}", "^({0})$"

@@ -137,6 +137,7 @@ def _joined(texts: str) -> str:
 
 
 class TrinoPredicates(Predicates):
+    json_text = "json_format({0})"
     exact_text, plain_text = "{0}", "cast({0} as varchar)"
     unpadded = "trim(trailing ' ' from cast({0} as varchar))"
     matches, whole_pattern = "regexp_like({0}, {1})", r"(?s)\A({0})\z"

@@ -450,3 +450,12 @@ def test_a_mistake_in_a_part_of_several_forms_is_named(contract, cli):
     for version, status in (("v3.0.2", 0), ("v3.1.0", 2)):
         found = cli("validate", contract({"name": "t", "properties": [{"name": "a"}]}, version=version, team=team))
         assert (found[0], "'comment' is not a key" in found[1]) == (status, True)
+
+
+def test_a_missing_value_may_be_a_string_of_json(engine, contract):
+    table = engine.table("body json", ["'{}'", "null", """'"N/A"'""", """'"n/a"'"""])
+    rule = {"metric": "missingValues", "arguments": {"missingValues": [None, "", "N/A"]}}
+    # MariaDB keeps JSON as text, in which the quotes count.
+    rule["mustBe"] = 1 if engine.name == "mysql" else 2
+    result = run(contract({"name": table, "properties": [{"name": "body", "quality": [rule]}]}), engine)[1]
+    assert result.passed, result.message

@@ -15,23 +15,23 @@ def shown_names(columns: Sequence[Column], test: QueryTest) -> list[str]:
     """Return the names of a set's columns, with a position in the place of each that could be a withheld value."""
     if not test.privacy.hides_data:
         return [column.name for column in columns]
-    may_be_a_row = _may_be_a_row(columns, test)
+    typed = " ".join([*(each.query for each in test.sets), *test.key, *test.ignore_columns, *test.rename_columns])
+    is_in_doubt = may_be_a_row(columns, typed, test.privacy.masks)
     names = []
     for position, column in enumerate(columns, start=1):
-        is_withheld = may_be_a_row or _may_be_a_value(column.name, test)
+        is_withheld = is_in_doubt or _may_be_a_value(column.name, test)
         names.append(f"column {position}" if is_withheld else column.name)
     return names
 
 
-def _may_be_a_row(columns: Sequence[Column], test: QueryTest) -> bool:
+def may_be_a_row(columns: Sequence[Column], typed: str, masks: Sequence[str]) -> bool:
     """Tell whether the names could be the first row of a file that is all text and has no header.
 
-    They are a header as soon as the user has typed one of them.
+    They are a header as soon as a mask names one of them, or it stands in the text that the user has ``typed``.
     """
     if any(column.type_name.upper() != "VARCHAR" for column in columns):
         return False
-    typed = " ".join([*(each.query for each in test.sets), *test.key, *test.ignore_columns, *test.rename_columns])
-    return not any(matches(column.name, test.privacy.masks) or _is_among(column.name, typed) for column in columns)
+    return not any(matches(column.name, masks) or _is_among(column.name, typed) for column in columns)
 
 
 def _is_among(name: str, text: str) -> bool:

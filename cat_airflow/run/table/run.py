@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC
 from time import monotonic
 
+from cat_airflow.compare.columns.withholding import may_be_a_row
 from cat_airflow.run.session import Session, StoppedError, error_text
 from cat_airflow.run.storage import remove
 from cat_airflow.run.table.check import Offender
@@ -18,6 +19,7 @@ from cat_airflow.run.table.subject import Subject
 from cat_airflow.run.table.table import Table
 from cat_airflow.run.table.table_test import CheckTest, TableTest
 from cat_airflow.spec.base_test import SettledTest
+from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.findings import Findings
 from cat_airflow.spec.run_date import RunDate
 
@@ -84,6 +86,16 @@ def open_table(test: CheckTest, session: Session) -> Table:
     )
 
 
+def _refuse_lost_header(table: Table, tests: Sequence[CheckTest]) -> None:
+    """Raise before a check lists the names of columns that may be withheld values."""
+    hiding = [test for test in tests if test.privacy.hides_data]
+    naming = [test for test in hiding if test.check.about or test.check.offender is Offender.COLUMN]
+    if naming and may_be_a_row(table.columns, " ".join(test.typed for test in tests), naming[0].privacy.masks):
+        raise CatTestError(
+            "The table has none of the columns that its checks name. If it is a file, its header may be missing."
+        )
+
+
 class _TableRun:
     """The steps of a table's checks, which are known by their positions. A check ends when one of its steps raises."""
 
@@ -112,6 +124,7 @@ class _TableRun:
             check.seconds += own / len(checks)
 
     def plan(self, table: Table) -> None:
+        _refuse_lost_header(table, [each.test for each in self.checks])
         for at, each in enumerate(self.checks):
             check = each.test.check
             with self.step(at):

@@ -73,8 +73,7 @@ class Subject:
     def withholds_sql(self) -> bool:
         """Whether the check's SQL could quote a hidden value. A mask for a column of other tables is no reason."""
         privacy = self.test.privacy
-        written = f"{self.where} {[value for _, value in self.test.check]}"
-        is_named = matches(written, [f"*{mask}*" for mask in privacy.masks])
+        is_named = matches(self.test.typed, [f"*{mask}*" for mask in privacy.masks])
         return not privacy.sample_size or bool(self.layout.masked) or is_named
 
     @cached_property

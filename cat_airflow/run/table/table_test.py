@@ -37,6 +37,11 @@ class CheckTest(BaseTest, Comparison):
     past: SkipValidation[Past] = Field(Past(), repr=False)
 
     @property
+    def typed(self) -> str:
+        """All that its author wrote into its check and its Where, as one text."""
+        return f"{self.where} {[value for _, value in self.check]}"
+
+    @property
     def offenders(self) -> QueryTest:
         """The test that lists its offending rows, and wants none."""
         sets = (self.source._replace(query=self.where),)

@@ -74,6 +74,8 @@ def test_without_a_run_the_tested_day_is_yesterday_or_what_a_variable_says(sqlit
 
     assert yesterdays() == days() or yesterdays() == days()  # A day may end in between.
     assert days(tested_day="2025-01-02") == ["2025-01-02"] * 4
+    with pytest.raises(ValueError, match="The variable tested_day: 'soon' is not a date"):
+        days(tested_day="soon")
 
 
 @pytest.mark.parametrize(

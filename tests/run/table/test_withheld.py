@@ -73,3 +73,11 @@ def test_names_that_suggest_a_secret_or_a_person():
     harmless = "id total status city country day product_name table_name discard_reason company_id mailing spin price"
     assert [name for name in personal.split() if not suggests_personal(name)] == []
     assert [name for name in harmless.split() if suggests_personal(name)] == []
+
+
+def test_a_file_that_lost_its_header_shows_no_value_as_a_name(tmp_path):
+    (tmp_path / "people.csv").write_text("Lyon,MARKER\nNice,other\n")
+    checks = [{"not_null": "city"}, {"columns": {"city": "text"}, "exact": True}]
+    results = check(checks, file=str(tmp_path / "people.csv"), maximum_errors_logged=0)
+    assert all("its header may be missing" in result.message for result in results)
+    assert "MARKER" not in everything(results)

@@ -1,11 +1,12 @@
 """The check that a column holds none of the values of a list."""
 
+import json
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import PlainValidator
 
 from cat_airflow.engines.dialect import TypeKind
-from cat_airflow.engines.predicates import InexactError
+from cat_airflow.engines.predicates import Field, InexactError
 from cat_airflow.run.table.checks.accepted_values import is_outside, some_of
 from cat_airflow.run.table.field_types import Scalar
 from cat_airflow.run.table.forms import ByColumn
@@ -37,11 +38,14 @@ class ForbiddenValues(RowCheck, ColumnCheck):
     def offence(self, subject: "Subject") -> Offence:
         field = subject.table.field(self.column)
         terms = [f"{field.sql} is null"] * (None in self.values)
-        for value in self.values:
+        cell, values = field, [value for value in self.values if value is not None]
+        if field.kind is TypeKind.JSON and (as_text := subject.table.predicates.json_text):
+            cell = Field(field.name, as_text.format(field.sql), TypeKind.TEXT, "text")
+            values += [json.dumps(value, ensure_ascii=False) for value in values]
+        for value in values:
             # A value that the column cannot hold, such as N/A for a number, is in no row.
             try:
-                if value is not None:
-                    terms.append(f"({field.sql} is not null and not {is_outside(subject, field, [value])})")
+                terms.append(f"({field.sql} is not null and not {is_outside(subject, cell, [value])})")
             except InexactError:
                 if value or field.kind is TypeKind.TEXT:  # No JSON, array or interval is empty text.
                     raise
