@@ -1,14 +1,17 @@
 """The statements that change a table's rows, for a script that a person runs. We never run them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import ClassVar
 from uuid import UUID
 
+from cat_airflow.engines import stored_values
+from cat_airflow.engines.catalog import TableColumn
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field, Predicates
+from cat_airflow.engines.wiring import Wiring
 from cat_airflow.reading.values import NAN, NUMBERS, TEMPORALS, Bits, Json, Temporal, Value, text_of
 from cat_airflow.spec.errors import CatTestError
 
@@ -16,21 +19,42 @@ from cat_airflow.spec.errors import CatTestError
 Assigned = Sequence[tuple[Field, Value]]
 
 #: What a client that runs a script may take for the end of a line, for a template or for a variable of its own.
-_MISREAD = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]|\{(?=[{%#])|\$(?=[({])|&(?=\w)|;")
+MISREAD = re.compile(r"([\x00-\x1f\x7f\x85\u2028\u2029;]|\{(?=[{%#])|\$(?=[({]|cat\$)|&(?=[\w{])|<(?=%))")
 _WITHOUT_OFFSET = re.compile(r"(\+00(:?00)?|Z| UTC)$")
+_NUMBERS = (TypeKind.INTEGER, TypeKind.DECIMAL, TypeKind.FLOAT, TypeKind.BOOLEAN)
+_TIMES = (TypeKind.DATE, TypeKind.TIME, TypeKind.TIMESTAMP)
 
 
 class Changes:
     """Standard SQL. Each statement is one line, whatever its values hold."""
 
-    #: What opens and closes a transaction. Empty if the engine has none.
+    #: ``None``: nothing is known of what the engine does when rows change, so it gets no script.
+    wiring: ClassVar[type[Wiring] | None] = None
+    #: What opens and closes a transaction that one failed statement undoes. Empty if the engine has none. In
+    #: ``commit``, ``{checks}`` is the number of the script's checks.
     begin: ClassVar[Sequence[str]] = ("BEGIN",)
     commit: ClassVar[Sequence[str]] = ("COMMIT",)
+    #: What follows the last statement.
+    ending: ClassVar[str] = ""
+    #: Whether the wiring and a cast of each value foretell every refusal, so that a script needs no transaction.
+    foretells_refusals: ClassVar[bool] = False
+    #: A check: it keeps the script from committing if ``{condition}`` is true. ``{why}`` is a literal.
+    fail_if: ClassVar[str] = ""
+    #: Whether a client may go on after a statement has failed, and commit the others. Then a check follows each
+    #: statement, and ``commit`` counts the checks that have passed.
+    outlives_errors: ClassVar[bool] = False
+    #: A condition that no longer holds once the server has ended the transaction by itself.
+    in_transaction: ClassVar[str] = ""
+    insert_sql: ClassVar[str] = "INSERT INTO {table} ({names}) SELECT {values} WHERE {condition}"
     update_sql: ClassVar[str] = "UPDATE {table} SET {settings} WHERE {condition}"
     delete_sql: ClassVar[str] = "DELETE FROM {table} WHERE {condition}"
-    #: What lets an INSERT give a value to a column that numbers its rows by itself.
-    overriding: ClassVar[str] = ""
-    #: What follows the cells of a SELECT of one row that has a WHERE.
+    #: What stands before and after an INSERT that gives a value to an identity column of ``{table}``.
+    around_identity: ClassVar[tuple[str, str] | None] = None
+    #: The same for an UPDATE of a referenced value to one that is equal by its collation.
+    around_respelling: ClassVar[tuple[str, str] | None] = None
+    #: Moves the sequence ``{name}``, or ``{literal}``, past the ``{lowest}`` and ``{highest}`` values that were given.
+    advance_sequence: ClassVar[Sequence[str]] = ()
+    #: What follows the cells of a SELECT of one row.
     one_row: ClassVar[str] = ""
     #: A value of the column's type ``{1}``, from the literal of its text ``{0}``.
     typed: ClassVar[str] = "cast({0} as {1})"
@@ -38,33 +62,84 @@ class Changes:
     null: ClassVar[str] = "NULL"
     #: What follows a time in UTC, in the text of a timestamp with a zone.
     utc: ClassVar[str] = "+00:00"
-    #: The character of a code point, and an array of some items. Empty: the engine has no arrays.
+    #: The character of a code point, two texts as one, and an array of some items. Empty: the engine has no arrays.
     character: ClassVar[str] = "chr({0})"
+    joined: ClassVar[str] = "({0} || {1})"
     array: ClassVar[str] = ""
     #: JSON from the literal of its text, and what makes two such values comparable.
     json: ClassVar[str] = ""
     json_text: ClassVar[str] = "{0}"
+    #: By patterns for types whose catalog does not tell: the digits that they keep after the second.
+    second_digits: ClassVar[Mapping[str, int]] = {}
+    #: Patterns for types with their sizes: decimals that round nothing, and those that round in a way of their own.
+    unlimited_types: ClassVar[str] = "(?!)"
+    odd_types: ClassVar[str] = "(?!)"
 
     def __init__(self, predicates: Predicates) -> None:
         self.predicates = predicates
         self.dialect = predicates.dialect
 
-    def insert(self, table: str, row: Assigned, key: Assigned) -> str:
-        """It adds nothing if the key has come meanwhile, so that the script can be run twice."""
-        names = ", ".join(field.sql for field, _ in row)
-        values = ", ".join(self.value(value, field) for field, value in row)
-        is_absent = f"(SELECT count(*) FROM {table} WHERE {self._holds_all(key)}) = 0"
-        return f"INSERT INTO {table} ({names}){self.overriding} SELECT {values}{self.one_row} WHERE {is_absent}"
+    def insert(self, table: str, row: Assigned, condition: str) -> str:
+        names = ", ".join([field.sql for field, _ in row])
+        values = ", ".join([self.value(value, field) for field, value in row]) + self.one_row
+        return self.insert_sql.format(table=table, names=names, values=values, condition=self._while_open(condition))
 
-    def update(self, table: str, new: Assigned, seen: Assigned) -> str:
-        settings = ", ".join(f"{field.sql} = {self.value(value, field)}" for field, value in new)
-        return self.update_sql.format(table=table, settings=settings, condition=self._holds_all(seen))
+    def update(self, table: str, new: Assigned, condition: str, kept: Sequence[Field] = ()) -> str:
+        """``kept`` are columns that would change if they were not set."""
+        settings = [f"{field.sql} = {self.value(value, field)}" for field, value in new]
+        settings += [f"{field.sql} = {field.sql}" for field in kept]
+        return self.update_sql.format(table=table, settings=", ".join(settings), condition=self._while_open(condition))
 
-    def delete(self, table: str, seen: Assigned) -> str:
-        return self.delete_sql.format(table=table, condition=self._holds_all(seen))
+    def delete(self, table: str, condition: str) -> str:
+        return self.delete_sql.format(table=table, condition=self._while_open(condition))
 
-    def _holds_all(self, cells: Assigned) -> str:
-        return " AND ".join(self.holds(value, field) for field, value in cells)
+    def _while_open(self, condition: str) -> str:
+        return f"{condition} AND {self.in_transaction}" if self.in_transaction else condition
+
+    def check(self, condition: str, why: str) -> str:
+        return self.fail_if.format(condition=condition, why=self.dialect.literal(f"Nothing was changed: {why}"))
+
+    def stored(self, value: Value, column: TableColumn) -> Value:
+        """Return what the column holds once it is given a value that is not NULL. Raises ``UnfitError``."""
+        kind, bare = column.kind, self.dialect.bare_type(column.type_name)
+        if kind is TypeKind.TEXT:
+            is_padded = bool(re.fullmatch(f"{self.predicates.padded_types}|bpchar", bare))
+            text = stored_values.as_text(value, column, is_padded=is_padded)
+            return None if not text and self.predicates.empty_text_is_null else text
+        if kind in _NUMBERS:
+            is_single = kind is TypeKind.FLOAT and self.dialect.is_single(column.type_name)
+            return stored_values.as_number(value, column, is_single=is_single)
+        if kind in _TIMES:
+            return stored_values.as_time(value, column, self._second_digits(column))
+        if kind is TypeKind.JSON:
+            return Json(text_of(value))
+        if kind is TypeKind.OTHER:
+            return value
+        if not isinstance(value, UUID if kind is TypeKind.UUID else bytes):
+            raise stored_values.UnfitError
+        return value.ljust(column.length or 0, b"\0") if isinstance(value, bytes) and bare == "binary" else value
+
+    def _second_digits(self, column: TableColumn) -> int | None:
+        bare = self.dialect.bare_type(column.type_name)
+        usual = (digits for pattern, digits in self.second_digits.items() if re.fullmatch(pattern, bare))
+        return next(usual, None) if column.scale is None else column.scale
+
+    def is_understood(self, column: TableColumn) -> bool:
+        """Tell whether ``stored`` and ``holds`` are sure for this column. For any other, the server is asked."""
+        if re.fullmatch(self.odd_types, column.type_name.lower()):
+            return False
+        if column.kind is TypeKind.DECIMAL:
+            return column.scale is not None or bool(re.fullmatch(self.unlimited_types, column.type_name.lower()))
+        if column.kind is TypeKind.TIMESTAMP:
+            return self._second_digits(column) is not None
+        return column.kind not in (TypeKind.OTHER, TypeKind.TIME, TypeKind.JSON)
+
+    def as_assigned(self, value: Value, field: Field) -> str:
+        """Return SQL for what the column would make of a value, or nothing if no expression tells."""
+        return "" if self.typed == "{0}" else f"cast({self.value(value, field)} as {field.type_name})"
+
+    def holds_all(self, cells: Assigned) -> str:
+        return " AND ".join([self.holds(value, field) for field, value in cells])
 
     def holds(self, value: Value, field: Field) -> str:
         """Return a condition that is true only where the column holds exactly this value, which was read from it."""
@@ -91,6 +166,8 @@ class Changes:
         """Return SQL for a value of any engine, as it is to be stored in this column."""
         if value is None:
             return self.null.format(field.type_name)
+        if type(value) is int and field.kind is TypeKind.INTEGER:
+            return self.dialect.literal(value)
         if isinstance(value, bytes):
             return self.dialect.literal(value)
         if field.kind is TypeKind.TEXT:  # With no cast, which would cut a text that is too long.
@@ -152,11 +229,15 @@ class Changes:
         return self.array.format(", ".join(written))
 
     def text(self, value: str) -> str:
-        """A character that a client might misread is written as its number, and put in its place by the server."""
-        mark = "~"
-        while mark in value:
-            mark += "^"
-        written = self.dialect.literal(_MISREAD.sub(lambda found: f"<{mark}{ord(found[0])}>", value))
-        for code in sorted(set(map(ord, _MISREAD.findall(value)))):
-            written = f"replace({written}, '<{mark}{code}>', {self.character.format(code)})"
-        return written
+        """A character that a client might misread is written as its number."""
+        parts = MISREAD.split(value)
+        pieces = []
+        for at, part in enumerate(parts):
+            if part or len(parts) == 1:
+                pieces.append(self.character.format(ord(part)) if at % 2 else self.dialect.literal(part))
+        return self._join(pieces)
+
+    def _join(self, pieces: Sequence[str]) -> str:
+        """By halves, since parsers limit how deep an expression may be."""
+        half = len(pieces) // 2
+        return self.joined.format(self._join(pieces[:half]), self._join(pieces[half:])) if half else pieces[0]

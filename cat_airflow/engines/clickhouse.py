@@ -8,13 +8,14 @@ from decimal import Decimal
 from functools import partial
 from typing import Any, ClassVar
 
-from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.catalog import Catalog, TableColumn
 from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Cells, Dialect, TypeKind
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings, is_on
+from cat_airflow.engines.wiring import Wiring
 from cat_airflow.reading import parse, ticks
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
 from cat_airflow.reading.parts import map_of, struct_of
@@ -258,8 +259,27 @@ class ClickHouseForms(CommonForms):
     digest = "toInt64(bitShiftRight(reinterpretAsUInt64(reverse(substring(SHA256({0}), 1, 8))), 4))"
 
 
+class ClickHouseWiring(Wiring):
+    _TABLE: ClassVar[str] = "from system.tables where database = {schema} and name = {table}"
+
+    obstacles_sql = f"""
+        select concat('has the engine ', engine, ', which merges or forwards rows') as what, 'any' as verb {_TABLE}
+            and not match(engine, '^((Replicated|Shared)?MergeTree|Memory)$')
+        union all select 'feeds a materialized view', 'insert' {_TABLE} and notEmpty(dependencies_table)
+        union all select 'has a constraint, a projection or a TTL', 'any' {_TABLE}
+            and match(create_table_query, ' (CONSTRAINT|PROJECTION|TTL) ')
+    """
+    fillings_sql = """
+        select name, if(default_kind in ('MATERIALIZED', 'ALIAS'), 'generated', 'fixed') as filling, '' as detail
+        from system.columns where database = {schema} and table = {table}
+            and (default_kind in ('MATERIALIZED', 'ALIAS') or is_in_sorting_key or is_in_partition_key)
+    """
+
+
 class ClickHouseChanges(Changes):
+    wiring = ClickHouseWiring
     begin = commit = ()
+    foretells_refusals = True
     update_sql = "ALTER TABLE {table} UPDATE {settings} WHERE {condition} SETTINGS mutations_sync = 2"
     delete_sql = "ALTER TABLE {table} DELETE WHERE {condition} SETTINGS mutations_sync = 2"
     array = "[{0}]"
@@ -269,6 +289,10 @@ class ClickHouseChanges(Changes):
         """Its literals take escapes, and ``char`` makes bytes, not code points."""
         escaped = re.sub(r"[^\w .,:@/+-]", lambda found: "".join(f"\\x{byte:02x}" for byte in found[0].encode()), value)
         return f"'{escaped}'"
+
+    def stored(self, value: Value, column: TableColumn) -> Value:
+        """One type holds both text and bytes."""
+        return value if isinstance(value, bytes) and column.kind is TypeKind.TEXT else super().stored(value, column)
 
     def value(self, value: Value, field: Field) -> str:
         """A cast would read a timestamp in the column's own zone."""

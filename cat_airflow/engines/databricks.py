@@ -14,6 +14,7 @@ from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
+from cat_airflow.engines.wiring import Wiring
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
 from cat_airflow.reading.source import Convert, Source, unpadded
 from cat_airflow.reading.tokens import Syntax
@@ -113,7 +114,12 @@ class DatabricksForms(CommonForms):
         return f"rtrim({text})" if self.dialect.bare_type(field.type_name) == "char" else text
 
 
+class DatabricksWiring(Wiring):
+    database_sql = "select current_catalog()"
+
+
 class DatabricksChanges(Changes):
+    wiring = DatabricksWiring
     begin = commit = ()
     array = "array({0})"
     json, json_text = "parse_json({0})", "to_json({0})"

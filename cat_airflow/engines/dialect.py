@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from enum import StrEnum, auto
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 from cat_airflow.reading.columns import Column, Kind
@@ -129,10 +130,14 @@ class Dialect:
         return self.quote(schema, table)
 
     def text(self, value: str) -> str:
+        if value.isprintable() and "'" not in value and "\\" not in value:  # No engine escapes anything in it.
+            return f"'{value}'"
         return str(load_sqlglot(self.name).exp.Literal.string(value).sql(self.name))
 
     def literal(self, value: Any, type_name: str = "") -> str:
         """``type_name`` is that of the column which the value will meet."""
+        if type(value) is int and 0 <= value < 2**63:
+            return str(value)
         if value is None or isinstance(value, bool):
             return str(load_sqlglot(self.name).exp.convert(value).sql(self.name))
         if isinstance(value, int | float | Decimal):
@@ -211,7 +216,7 @@ class Dialect:
 
     def bare_type(self, type_name: str) -> str:
         """In lower case, without its length or its parts."""
-        return re.sub(r"\(.*\)", "", type_name, flags=re.DOTALL).strip().lower()
+        return _bare_type(type_name)
 
     def select(self, subqueries: Sequence[Subquery], select: str) -> str:
         """A SELECT of ours that reads from users' queries. Their text stays as it was written."""
@@ -252,6 +257,11 @@ class Dialect:
     def row_hash(self, cells: Cells, seed: int) -> str:
         """An integer of at least 60 bits that depends on the seed and on all of a row. NULL if it cannot be had."""
         raise CannotProveError("this engine has no known way to hash a row")
+
+
+@lru_cache(maxsize=1024)
+def _bare_type(type_name: str) -> str:
+    return re.sub(r"\(.*\)", "", type_name, flags=re.DOTALL).strip().lower()
 
 
 def aliases(columns: Sequence[Column]) -> list[str]:

@@ -12,6 +12,7 @@ from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Dialect, TypeKind, no_exact_form
 from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
+from cat_airflow.engines.wiring import Wiring
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
 from cat_airflow.reading.parts import map_of, struct_of
@@ -221,7 +222,32 @@ class DuckDbForms(CommonForms):
     digest = "('0x' || left(sha256({0}), 15))::bigint"
 
 
+class DuckDbWiring(Wiring):
+    # A generated column is listed with its expression as its default, and only the table's text tells the two apart.
+    fillings_sql = """
+        select c.column_name, if(c.column_default like 'nextval(%', 'sequence', 'generated'),
+            split_part(c.column_default, chr(39), 2)
+        from duckdb_columns() c join duckdb_tables() t using (table_oid, database_oid)
+        where t.database_name = current_database() and t.schema_name = {schema} and t.table_name = {table} and (
+            c.column_default like 'nextval(%' or regexp_matches(t.sql, '[(, ]"?' || regexp_escape(
+                replace(c.column_name, '"', '""')) || '"? ' || regexp_escape(c.data_type) || ' GENERATED ALWAYS AS')
+        )
+    """
+    foreign_keys_sql = """
+        select constraint_index, generate_subscripts(constraint_column_names, 1), schema_name, table_name,
+            unnest(constraint_column_names), schema_name, referenced_table, unnest(referenced_column_names), 0, 0
+        from duckdb_constraints()
+        where database_name = current_database() and schema_name = {schema} and constraint_type = 'FOREIGN KEY'
+            and {table} in (table_name, referenced_table)
+    """
+
+
 class DuckDbChanges(Changes):
+    wiring = DuckDbWiring
+    fail_if = "SELECT error({why}) WHERE {condition}"
+    # Drawing from a sequence is the only way to move it.
+    advance_sequence = ("SELECT max(nextval({literal})) FROM range((SELECT {highest} - nextval({literal})))",)
+    second_digits: ClassVar[Mapping[str, int]] = {"timestamp_s": 0, "timestamp_ms": 3, ".*_ns": 9, ".*": 6}
     array = "[{0}]"
     json_text = "{0}::varchar"
 

@@ -3,6 +3,7 @@
 import re
 import uuid
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, ClassVar
 
@@ -10,14 +11,15 @@ from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
-from cat_airflow.engines.predicates import Predicates
+from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, USUAL_FIELDS, Fields, Settings, is_on
+from cat_airflow.engines.wiring import Wiring
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.source import Convert, Source, to_rows, unpadded
 from cat_airflow.reading.statement import Statement
 from cat_airflow.reading.tokens import Syntax
-from cat_airflow.reading.values import Json, from_python, from_single
+from cat_airflow.reading.values import Json, Value, from_python, from_single
 from cat_airflow.spec.options import Parameters
 
 #: Drivers drop the seventh digit after the second, so these are fetched as text.
@@ -168,9 +170,75 @@ class SqlServerPredicates(Predicates):
     joins_by_index = True
 
 
+class SqlServerWiring(Wiring):
+    _OWN: ClassVar[str] = "object_id(quotename({schema}) + '.' + quotename({table}))"
+    _KEYS: ClassVar[str] = """
+        from sys.foreign_keys f join sys.foreign_key_columns k on k.constraint_object_id = f.object_id
+        where f.is_disabled = 0
+    """
+
+    database_sql = "select db_name()"
+    obstacles_sql = f"""
+        select 'has the trigger ' + t.name as what, lower(e.type_desc) as verb
+        from sys.triggers t join sys.trigger_events e on e.object_id = t.object_id
+        where t.parent_id = {_OWN} and t.is_disabled = 0
+        union all
+        select 'has an index that ignores repeated keys', 'insert' from sys.indexes
+        where object_id = {_OWN} and ignore_dup_key = 1
+    """
+    # The type 189 is rowversion.
+    fillings_sql = f"""
+        select name, case when is_identity = 1 then 'identity' else 'generated' end as filling, '' as detail
+        from sys.columns where object_id = {_OWN}
+            and (is_identity = 1 or is_computed = 1 or generated_always_type > 0 or system_type_id = 189)
+        union all select name, 'fixed', '' from sys.columns where object_id = {_OWN} and is_identity = 1
+        union all
+        select col_name(parent_object_id, parent_column_id), 'sequence', '' from sys.default_constraints
+        where parent_object_id = {_OWN} and lower(definition) like '%next value for%'
+    """
+    foreign_keys_sql = f"""
+        select f.object_id, k.constraint_column_id,
+            object_schema_name(f.parent_object_id) as child_schema, object_name(f.parent_object_id) as child,
+            col_name(f.parent_object_id, k.parent_column_id) as child_column,
+            object_schema_name(f.referenced_object_id) as parent_schema, object_name(f.referenced_object_id) as parent,
+            col_name(f.referenced_object_id, k.referenced_column_id) as parent_column,
+            0 as defers, f.update_referential_action
+        {_KEYS} and {_OWN} in (f.parent_object_id, f.referenced_object_id)
+    """
+    referrers_sql = f"select count(*) {_KEYS} and f.referenced_object_id = {_OWN}"
+
+
 class SqlServerChanges(Changes):
-    begin, commit = ("SET XACT_ABORT ON", "BEGIN TRANSACTION"), ("COMMIT TRANSACTION",)
-    character = "nchar({0})"
+    wiring = SqlServerWiring
+    # Without the warnings, the server would cut text that is too long.
+    begin = (
+        "SET XACT_ABORT, ANSI_WARNINGS, QUOTED_IDENTIFIER ON",
+        "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE",
+        "BEGIN TRANSACTION",
+    )
+    commit = ("COMMIT TRANSACTION",)
+    fail_if = "IF {condition} THROW 50000, {why}, 1"
+    around_identity = ("SET IDENTITY_INSERT {table} ON", "SET IDENTITY_INSERT {table} OFF")
+    character, joined = "nchar({0})", "(cast({0} as nvarchar(max)) + {1})"
+    odd_types = "(small)?datetime|varchar|char|text"  # The last three may lack some characters.
+
+    def value(self, value: Value, field: Field) -> str:
+        """Only the newer types read ISO text alike in every language."""
+        if value is not None and field.type_name in ("datetime", "smalldatetime"):
+            return self.typed.format(super().value(value, replace(field, type_name="datetime2")), field.type_name)
+        return super().value(value, field)
+
+    def as_assigned(self, value: Value, field: Field) -> str:
+        """The catalog gives a type without its length, and a cast to that would cut."""
+        type_name = "varchar(max)" if field.kind is TypeKind.TEXT else field.type_name
+        return super().as_assigned(value, replace(field, type_name=type_name))
+
+    def holds(self, value: Value, field: Field) -> str:
+        """These types have no =."""
+        if value is not None and field.type_name in ("text", "ntext", "xml", "image"):
+            exact = "cast({0} as varbinary(max))" if field.type_name == "image" else self.predicates.exact_text
+            return f"{exact.format(field.sql)} = {exact.format(self.value(value, field))}"
+        return super().holds(value, field)
 
 
 class SqlServerCatalog(Catalog):

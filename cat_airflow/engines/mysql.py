@@ -1,5 +1,6 @@
 """MySQL and MariaDB, through an unbuffered cursor that leaves every cell as the server printed it."""
 
+import re
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
@@ -8,20 +9,22 @@ from functools import partial
 from importlib import import_module
 from typing import Any, ClassVar
 
-from cat_airflow.engines.catalog import Catalog, Hidden, Restriction
-from cat_airflow.engines.changes import Assigned, Changes
+from cat_airflow.engines.catalog import Catalog, Hidden, Restriction, TableColumn
+from cat_airflow.engines.changes import MISREAD, Changes
 from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import CannotProveError, Cells, Dialect, TypeKind, aliases
 from cat_airflow.engines.engine import APPLICATION, CONNECT_SECONDS, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
+from cat_airflow.engines.stored_values import UnfitError
+from cat_airflow.engines.wiring import Wiring
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
 from cat_airflow.reading.failures import SourceError, has_code
 from cat_airflow.reading.source import NO_RESULT, Convert, Source, to_rows
 from cat_airflow.reading.statement import Statement
 from cat_airflow.reading.tokens import Syntax
-from cat_airflow.reading.values import Bits, Json, Value, text_of
+from cat_airflow.reading.values import EXACT, NAN, Bits, Json, Value, text_of
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.spelling import squash
 
@@ -237,6 +240,10 @@ def _bits(width: int | None, to_number: Callable[[Any], int], cell: Any) -> str:
     return format(to_number(cell), f"0{width}b" if width else "d")
 
 
+def _hexadecimal(value: str) -> str:
+    return f"_utf8mb4 x'{value.encode().hex()}'"
+
+
 class MySqlDialect(Dialect):
     chance = "rand()"
     instant_types = "timestamp"
@@ -251,7 +258,7 @@ class MySqlDialect(Dialect):
 
     def text(self, value: str) -> str:
         """With a backslash, in the form that does not depend on NO_BACKSLASH_ESCAPES."""
-        return f"_utf8mb4 x'{value.encode().hex()}'" if "\\" in value else "'" + value.replace("'", "''") + "'"
+        return _hexadecimal(value) if "\\" in value else "'" + value.replace("'", "''") + "'"
 
     def type_kind(self, type_name: str) -> TypeKind:
         return TypeKind.BOOLEAN if type_name.lower() in ("tinyint(1)", "bit(1)") else super().type_kind(type_name)
@@ -332,22 +339,87 @@ class MySqlForms(CommonForms):
         return f"concat({', '.join(texts)})"
 
 
+class MySqlWiring(Wiring):
+    _REFERS: ClassVar[str] = "referenced_table_schema = {schema} and referenced_table_name = {table}"
+
+    obstacles_sql = """
+        select concat('has the trigger ', trigger_name) as what, lower(event_manipulation) as verb
+        from information_schema.triggers where event_object_schema = {schema} and event_object_table = {table}
+        union all
+        select concat('is stored by ', t.engine, ', which cannot roll back'), 'any' from information_schema.tables t
+        join information_schema.engines e on e.engine = t.engine and e.transactions <> 'YES'
+        where t.table_schema = {schema} and t.table_name = {table}
+    """
+    fillings_sql = """
+        select column_name, filling,
+            case filling when 'sequence' then substring(column_default, 9, char_length(column_default) - 9) else '' end
+        from information_schema.columns, (
+            select 'generated' as filling union select 'sequence' union select 'stamped' union select 'replaces_null'
+        ) fillings
+        where table_schema = {schema} and table_name = {table} and case filling
+            when 'generated' then generation_expression <> ''
+            when 'sequence' then column_default like 'nextval(%)'
+            when 'stamped' then extra like '%on update%'
+            else extra like '%auto_increment%' or data_type = 'timestamp' and is_nullable = 'NO' end
+    """
+    foreign_keys_sql = f"""
+        select constraint_name, ordinal_position, table_schema, table_name, column_name,
+            referenced_table_schema, referenced_table_name, referenced_column_name, 0 as defers, 0 as follows_spelling
+        from information_schema.key_column_usage
+        where {_REFERS} or table_schema = {{schema}} and table_name = {{table}} and referenced_table_name is not null
+    """
+    # The catalog's collation may ignore letter case.
+    referrers_sql = f"""
+        select count(*) from information_schema.key_column_usage
+        where {_REFERS} and cast(referenced_table_name as binary) = {{table}}
+    """
+
+
 class MySqlChanges(Changes):
-    # In a mode that is not strict, the server would cut a value that does not fit.
+    wiring = MySqlWiring
+    # In a mode that is not strict, the server would cut a value that does not fit. Without autocommit, what follows a
+    # deadlock is in a transaction again.
     begin = (
         "SET NAMES utf8mb4",
-        "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'",
+        "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO', foreign_key_checks = 1",
+        "SET autocommit = 0, @cat_checks = 0, @cat_why = NULL",
+        "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE",
         "START TRANSACTION",
     )
+    # Outside of a procedure, a setting that is refused is the way to raise an error with words of our own.
+    commit = (
+        "SET @cat_end = if(@cat_checks = {checks}, 'COMMIT', 'ROLLBACK')",
+        "PREPARE cat_end FROM @cat_end",
+        "EXECUTE cat_end",
+        "ROLLBACK",
+        "SET autocommit = if(@cat_end = 'COMMIT', 'ON', coalesce(@cat_why, 'Nothing was changed: a check failed'))",
+    )
+    fail_if = "DO if({condition}, @cat_why := coalesce(@cat_why, {why}), @cat_checks := @cat_checks + 1)"
+    outlives_errors, in_transaction = True, "@cat_checks >= 0"  # A client that connects again has lost it.
+    around_respelling = ("SET foreign_key_checks = 0", "SET foreign_key_checks = 1")
+    advance_sequence = ("DO if(@cat_why IS NULL, setval({name}, {highest}), 0)",)
     one_row = " FROM DUAL"
     typed, utc = "{0}", ""
-    character = "char({0} using utf8mb4)"
+    odd_types = r"(float|double)\(.*"
 
-    def update(self, table: str, new: Assigned, seen: Assigned) -> str:
-        """A timestamp that is given no value may take the time of the update."""
-        changed = [field for field, _ in new]
-        kept = [(field, value) for field, value in seen if field.kind is TypeKind.TIMESTAMP and field not in changed]
-        return super().update(table, [*new, *kept], seen)
+    def text(self, value: str) -> str:
+        return _hexadecimal(value) if MISREAD.search(value) else self.dialect.literal(value)
+
+    def stored(self, value: Value, column: TableColumn) -> Value:
+        bare, sizes = self.dialect.bare_type(column.type_name), column.type_name.partition("(")[2]
+        if column.kind is not TypeKind.TEXT and (value is NAN or (type(value) is Decimal and not value.is_finite())):
+            raise UnfitError
+        if bare in ("enum", "set"):
+            return _as_members(value, sizes, is_set=bare == "set")
+        if bare == "year" and value not in (0, *range(1901, 2156)):  # It would take 20 for 2020.
+            raise UnfitError
+        if bare == "bit" and isinstance(value, Bits):
+            return Bits(value.digits.zfill(int(sizes[:-1])))
+        if bare == "bit" and not isinstance(value, int):  # It would take text for its bytes.
+            raise UnfitError
+        if column.kind is TypeKind.FLOAT and isinstance(value, Decimal) and (scale := re.search(r",(\d+)", sizes)):
+            value = value.quantize(Decimal(1).scaleb(-int(scale[1])), context=EXACT)
+        return super().stored(value, column)
 
     def number(self, value: int | Decimal, field: Field) -> str:
         if field.kind is TypeKind.FLOAT and self.dialect.is_single(field.type_name):
@@ -366,11 +438,19 @@ class MySqlChanges(Changes):
             return f"{self.predicates.exact_text.format(field.sql)} = {self.value(value, field)}"
         return super().holds(value, field)
 
-    def holds_text(self, written: str, field: Field) -> str:
-        """What a function makes of text has a collation of its own, which may not mix with the column's."""
-        if written.startswith("replace("):
-            return f"{self.predicates.comparable(field)} = {written}"
-        return super().holds_text(written, field)
+
+def _as_members(value: Value, listed: str, *, is_set: bool) -> Value:
+    """An ENUM or a SET takes a member in any spelling and order, or its number, and gives back its own."""
+    members = [each.replace("''", "'").replace("\\\\", "\\") for each in re.findall("'((?:[^']|'')*)'", listed)]
+    if isinstance(value, tuple) and is_set:
+        return tuple(each for each in members if each in value)
+    text = text_of(value)
+    if text in members:
+        return text
+    given = text.casefold().split(",") if is_set else [text.casefold()]
+    if not is_set and given[0] not in map(str.casefold, members):
+        raise UnfitError
+    return ",".join(each for each in members if each.casefold() in given)
 
 
 class MySqlCatalog(Catalog):

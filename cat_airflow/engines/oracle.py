@@ -13,6 +13,7 @@ from cat_airflow.engines.dialect import Dialect, Subquery, TypeKind
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import TUNING, USUAL_FIELDS, Fields, Settings
+from cat_airflow.engines.wiring import Wiring
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.reading.source import NO_RESULT, Convert, Source, unpadded
@@ -122,15 +123,63 @@ class OraclePredicates(Predicates):
     is_nan = "{0} is nan"
 
 
+class OracleWiring(Wiring):
+    _KEYS: ClassVar[str] = """
+        from all_constraints c
+        join all_cons_columns k on k.owner = c.owner and k.constraint_name = c.constraint_name
+        join all_cons_columns t on t.owner = c.r_owner and t.constraint_name = c.r_constraint_name
+            and t.position = k.position
+        where c.constraint_type = 'R' and c.status = 'ENABLED'
+    """
+
+    obstacles_sql = """
+        select 'has the trigger ' || trigger_name as what, verb from all_triggers, (
+            select 'insert' as verb from dual union select 'update' from dual union select 'delete' from dual
+        ) verbs
+        where table_owner = {schema} and table_name = {table} and status = 'ENABLED'
+            and instr(lower(triggering_event), verb) > 0
+    """
+    fillings_sql = """
+        select column_name, case when virtual_column = 'YES' then 'generated' when identity_column = 'YES'
+            then 'sequence' else 'replaces_null' end as filling, '' as detail
+        from all_tab_cols where owner = {schema} and table_name = {table}
+            and 'YES' in (virtual_column, identity_column, default_on_null)
+    """
+    foreign_keys_sql = f"""
+        select c.constraint_name, k.position, c.owner, c.table_name, k.column_name, t.owner as to_schema,
+            t.table_name as to_table, t.column_name as to_column, 0 as defers, 0 as follows_spelling
+        {_KEYS} and (
+            c.owner = {{schema}} and c.table_name = {{table}} or t.owner = {{schema}} and t.table_name = {{table}}
+        )
+    """
+    referrers_sql = f"select count(*) {_KEYS} and t.owner = {{schema}} and t.table_name = {{table}}"
+
+
 class OracleChanges(Changes):
-    # A transaction begins by itself. The formats are those in which times are written.
+    """The script is one block, which an error undoes. Its checks are counted, since SQL*Plus drops a long line."""
+
+    wiring = OracleWiring
+    # The formats are those in which times are written.
     begin = (
         "ALTER SESSION SET nls_date_format = 'YYYY-MM-DD HH24:MI:SS'"
         " nls_timestamp_format = 'YYYY-MM-DD HH24:MI:SS.FF'"
         " nls_timestamp_tz_format = 'YYYY-MM-DD HH24:MI:SS.FFTZH:TZM'",
+        "DECLARE cat_found integer; cat_checks integer := 0; BEGIN NULL",
     )
+    commit = (
+        "IF cat_checks <> {checks} THEN raise_application_error(-20000, 'Nothing was changed: a line is lost'); END IF",
+        "COMMIT",
+        "END",
+    )
+    ending = "/\n"
+    fail_if = (
+        "SELECT count(*) INTO cat_found FROM DUAL WHERE {condition}; "
+        "IF cat_found > 0 THEN raise_application_error(-20000, {why}); END IF; cat_checks := cat_checks + 1"
+    )
+    outlives_errors = True
     one_row = " FROM DUAL"
     character = "unistr('\\{0:04x}')"
+    second_digits: ClassVar[Mapping[str, int]] = {"date": 0}
 
 
 class OracleCatalog(Catalog):

@@ -10,13 +10,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
-from cat_airflow.engines.catalog import Catalog
-from cat_airflow.engines.changes import Changes
+from cat_airflow.engines.catalog import Catalog, TableColumn
+from cat_airflow.engines.changes import MISREAD, Changes
 from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Cells, Dialect, TypeKind, aliases
 from cat_airflow.engines.engine import APPLICATION, CONNECT_SECONDS, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
+from cat_airflow.engines.stored_values import UnfitError
+from cat_airflow.engines.wiring import Wiring
 from cat_airflow.reading import nested, parse
 from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.nested import Parser
@@ -378,27 +380,118 @@ class PostgresForms(CommonForms):
 _WITHOUT_LENGTH = {r"^character( varying)?\(\d+\)(?=\[)": "text", r"^bit( varying)?\(\d+\)": "varbit"}
 
 
+class PostgresWiring(Wiring):
+    # A statement reaches the table's partitions and heirs too.
+    _FAMILY: ClassVar[str] = """
+        with recursive own as (
+            select t.oid from pg_catalog.pg_class t join pg_catalog.pg_namespace s on s.oid = t.relnamespace
+            where s.nspname = {schema} and t.relname = {table}
+        ), family as (
+            select oid from own union select inhrelid from pg_catalog.pg_inherits join family on inhparent = family.oid
+        )
+    """
+
+    # An update may move a row to another partition, by deleting and inserting it.
+    obstacles_sql = f"""{_FAMILY}
+        select 'has the trigger ' || tgname as what, verb
+        from pg_catalog.pg_trigger, (values (4, 'insert'), (8, 'delete'), (16, 'update')) verbs (flag, verb)
+        where tgrelid in (table family) and not tgisinternal and tgenabled in ('O', 'A')
+            and (tgtype & flag > 0 or verb = 'update' and tgrelid not in (table own))
+        union all
+        select 'has the rule ' || rulename, case ev_type when '2' then 'update' when '3' then 'insert' else 'delete' end
+        from pg_catalog.pg_rewrite where ev_class in (table own) and ev_type <> '1' and ev_enabled in ('O', 'A')
+        union all
+        select 'has its rows on another server', 'any' from pg_catalog.pg_class
+        where oid in (table family) and relkind = 'f'
+    """
+    fillings_sql = f"""{_FAMILY}
+        select a.attname::text, 'generated', '' from pg_catalog.pg_attribute a
+        where a.attrelid in (table own) and a.attgenerated <> ''
+        union all
+        select a.attname, 'sequence', (pg_identify_object('pg_class'::regclass, q.seqrelid, 0)).identity
+        from pg_catalog.pg_attribute a, pg_catalog.pg_sequence q
+        where a.attrelid in (table own) and (a.attrelid, a.attnum, q.seqrelid) in (
+            select refobjid, refobjsubid, objid from pg_catalog.pg_depend
+            where refobjid in (table own) and deptype = 'i' and classid = refclassid
+            union all
+            select v.adrelid, v.adnum, d.refobjid from pg_catalog.pg_attrdef v
+            join pg_catalog.pg_depend d on d.classid = v.tableoid and d.objid = v.oid where v.adrelid in (table own)
+        )
+    """
+    # The copies of a key on the child's partitions say nothing new.
+    foreign_keys_sql = f"""{_FAMILY}
+        select c.oid::int8, k.at, s.nspname, t.relname, a.attname, ps.nspname, p.relname, b.attname,
+            c.condeferrable, c.confupdtype <> 'a'
+        from pg_catalog.pg_constraint c
+        cross join unnest(c.conkey, c.confkey) with ordinality k (number, other_number, at)
+        join pg_catalog.pg_class t on t.oid = c.conrelid
+        join pg_catalog.pg_namespace s on s.oid = t.relnamespace
+        join pg_catalog.pg_attribute a on a.attrelid = t.oid and a.attnum = k.number
+        join pg_catalog.pg_class p
+            on p.oid = case when c.confrelid in (table family) then (table own) else c.confrelid end
+        join pg_catalog.pg_namespace ps on ps.oid = p.relnamespace
+        join pg_catalog.pg_attribute b on b.attrelid = c.confrelid and b.attnum = k.other_number
+        left join pg_catalog.pg_constraint above on above.oid = c.conparentid
+        where c.contype = 'f' and case
+            when c.confrelid in (table family) then above.oid is null or above.confrelid not in (table family)
+            else c.conrelid in (table own) and above.conrelid is distinct from c.conrelid
+        end
+    """
+
+
 class PostgresChanges(Changes):
-    begin = ("BEGIN", "SET LOCAL client_encoding = 'UTF8'")
-    overriding = " OVERRIDING SYSTEM VALUE"
+    wiring = PostgresWiring
+    # At this level a cascade fails where it would reach a row that came after the script began. With row_security
+    # off, so does a statement from which a policy would hide rows.
+    begin = (
+        "BEGIN ISOLATION LEVEL REPEATABLE READ",
+        "SET LOCAL client_encoding = 'UTF8'",
+        "SET LOCAL row_security = off",
+        "SET CONSTRAINTS ALL DEFERRED",
+    )
+    fail_if = "DO $cat$BEGIN IF {condition} THEN RAISE USING message = {why}; END IF; END$cat$"
+    insert_sql = "INSERT INTO {table} ({names}) OVERRIDING SYSTEM VALUE SELECT {values} WHERE {condition}"
+    # No rollback moves a sequence back, so whatever could still fail comes first.
+    advance_sequence = (
+        "SET CONSTRAINTS ALL IMMEDIATE",
+        "SELECT setval(seqrelid, given) FROM {name}, pg_catalog.pg_sequence, LATERAL (SELECT CASE WHEN seqincrement > 0"
+        " THEN least({highest}, seqmax) ELSE greatest({lowest}, seqmin) END::int8) v (given)"
+        " WHERE seqrelid = {literal}::regclass AND (given::numeric - last_value) * seqincrement >= 0",
+    )
     array = "array[{0}]"
     json_text = "{0}::text"
+    second_digits: ClassVar[Mapping[str, int]] = {".*": 6}
+    unlimited_types, odd_types = "numeric", r"numeric\(\d+,-\d+\)"
+
+    def text(self, value: str) -> str:
+        """Text of no type yet suits any column, an enum too."""
+        if not MISREAD.search(value):
+            return self.dialect.literal(value)
+        quoted = value.replace("\\", "\\\\").replace("'", "''")
+        return "E'" + MISREAD.sub(lambda found: f"\\u{ord(found[0]):04x}", quoted) + "'"
+
+    def stored(self, value: Value, column: TableColumn) -> Value:
+        if isinstance(value, str) and "\0" in value:
+            raise UnfitError
+        return super().stored(value, column)
 
     def value(self, value: Value, field: Field) -> str:
-        """Text of no type yet suits any column, an enum too. What a function makes of it needs a cast."""
-        for limited, free in _WITHOUT_LENGTH.items():
-            field = replace(field, type_name=re.sub(limited, free, field.type_name))
-        written = super().value(value, field)
-        is_plain = self.dialect.bare_type(field.type_name) in _PLAIN_TEXT
-        if field.kind is TypeKind.TEXT and not is_plain and written.startswith("replace("):
-            return self.typed.format(written, field.type_name)
-        return written
+        return super().value(value, _without_length(field))
+
+    def as_assigned(self, value: Value, field: Field) -> str:
+        return super().as_assigned(value, _without_length(field))
 
     def holds(self, value: Value, field: Field) -> str:
         """Its = takes a month for 30 days, and many types have none."""
         if value is not None and (field.kind is TypeKind.OTHER or field.type_name == "money"):
             return f"{field.sql}::text = cast({self.value(value, field)} as {field.type_name})::text"
         return super().holds(value, field)
+
+
+def _without_length(field: Field) -> Field:
+    for limited, free in _WITHOUT_LENGTH.items() if field.kind is TypeKind.OTHER else ():
+        field = replace(field, type_name=re.sub(limited, free, field.type_name))
+    return field
 
 
 class PostgresCatalog(Catalog):

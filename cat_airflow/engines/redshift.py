@@ -12,6 +12,7 @@ from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import APPLICATION, CONNECT_SECONDS, Can, Engine
 from cat_airflow.engines.predicates import Predicates
+from cat_airflow.engines.wiring import Wiring
 from cat_airflow.reading import parse, ticks
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
 from cat_airflow.reading.failures import USUAL_INTERRUPTIONS
@@ -148,7 +149,15 @@ class RedshiftPredicates(Predicates):
     is_nan = "{0} = 'NaN'"
 
 
+class RedshiftWiring(Wiring):
+    fillings_sql = """
+        select column_name, 'sequence', '' from svv_columns
+        where table_schema = {schema} and table_name = {table} and column_default like '%identity%(%'
+    """
+
+
 class RedshiftChanges(Changes):
+    wiring = RedshiftWiring
     json, json_text = "json_parse({0})", "json_serialize({0})"
 
 

@@ -3,21 +3,25 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import lru_cache
+from math import frexp
 from typing import Any, ClassVar
 from urllib.parse import parse_qsl, quote, unquote, urlencode
+from uuid import UUID
 
-from cat_airflow.engines.catalog import Catalog
+from cat_airflow.engines.catalog import Catalog, TableColumn
 from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import INSTANTS, NUMBERS, Field, Predicates, Zoning
+from cat_airflow.engines.wiring import Wiring
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.source import Convert, Source
 from cat_airflow.reading.tokens import Syntax
-from cat_airflow.reading.values import Value, from_python
+from cat_airflow.reading.values import Value, from_float, from_python, text_of
 from cat_airflow.spec.errors import CatTestError
 
 
@@ -162,27 +166,114 @@ class SqlitePredicates(Predicates):
         return f"'{value.isoformat(' ', 'microseconds')}000'"
 
 
-class SqliteChanges(Changes):
-    """A value keeps its own type, whatever the column's."""
+class SqliteWiring(Wiring):
+    # The catalog has only a trigger's text, which names its verb before the word ON.
+    obstacles_sql = """
+        select 'has the trigger ' || t.name as what, verbs.column1 as verb
+        from {quoted_schema}.sqlite_master t, (values ('insert'), ('update'), ('delete')) verbs
+        where t.type = 'trigger' and t.tbl_name = {table} collate nocase and case
+            when t.sql glob '*[/-][*-]*' or t.name like '% on %' then t.sql
+            else substr(t.sql, 1, coalesce(nullif(instr(lower(t.sql), ' on '), 0), length(t.sql)))
+        end like '%' || verbs.column1 || '%'
+        union all
+        select 'is a virtual table', 'any' from {quoted_schema}.sqlite_master
+        where name = {table} and sql like 'create virtual%'
+    """
+    fillings_sql = """
+        select name, 'generated', '' from pragma_table_xinfo({table}) where hidden in (2, 3)
+        union all
+        select name, 'replaces_null', '' from pragma_table_xinfo({table})
+        where pk and not exists (select 1 from pragma_index_list({table}) where origin = 'pk')
+    """
+    # A key names its parent's table and columns in any letter case, or leaves out those of a primary key.
+    foreign_keys_sql = """
+        select f.id, f.seq, {schema}, t.name, f."from", {schema}, p.name, c.name, 0, 0
+        from {quoted_schema}.sqlite_master t, pragma_foreign_key_list(t.name) f, {quoted_schema}.sqlite_master p,
+            pragma_table_xinfo(p.name) c
+        where t.type = 'table' and p.type = 'table' and p.name = f."table" collate nocase
+            and {table} in (t.name, p.name) and coalesce(c.name = f."to" collate nocase, c.pk = f.seq + 1)
+    """
 
+
+class SqliteChanges(Changes):
+    """A value keeps its own type, but for what the column's affinity makes of it."""
+
+    wiring = SqliteWiring
+    # A rollback takes the counter along, and no statement can run without it.
+    begin = (
+        "BEGIN",
+        "CREATE TEMP TABLE cat_checks AS SELECT 0 AS passed",
+        'CREATE TEMP TABLE cat_end (missing CONSTRAINT "Nothing was changed" CHECK (missing = 0))',
+    )
+    commit = (
+        "INSERT OR ROLLBACK INTO temp.cat_end SELECT {checks} - passed FROM temp.cat_checks",
+        "DROP TABLE temp.cat_end",
+        "DROP TABLE temp.cat_checks",
+        "COMMIT",
+    )
+    fail_if = "UPDATE temp.cat_checks SET passed = passed + 1 WHERE NOT ({condition})"
+    outlives_errors, in_transaction = True, "EXISTS (SELECT 1 FROM temp.cat_checks)"
+    # The table's own ON CONFLICT might delete the row that is in the way.
+    insert_sql = "INSERT OR ABORT INTO {table} ({names}) SELECT {values} WHERE {condition}"
+    update_sql = "UPDATE OR ABORT {table} SET {settings} WHERE {condition}"
     typed, utc = "{0}", ""
     character = "char({0})"
 
+    def stored(self, value: Value, column: TableColumn) -> Value:
+        affinity = _affinity(column.type_name)
+        if isinstance(value, bytes):
+            return value
+        if affinity == "text":
+            return text_of(value) if isinstance(value, str | int | Decimal | UUID) else value
+        if not isinstance(value, int | Decimal):
+            if affinity == "blob" or not _NUMBER.fullmatch(text_of(value)):
+                return value
+            value = Decimal(text_of(value).strip())
+        return int(value) if _is_whole(value) and affinity != "real" else from_float(float(Decimal(value)))
+
+    def is_understood(self, column: TableColumn) -> bool:
+        return True
+
     def value(self, value: Value, field: Field) -> str:
-        if isinstance(value, int | Decimal) and field.kind is not TypeKind.TEXT:
-            number = Decimal(value)
-            if not number.is_finite():
-                return "9e999" if number > 0 else "-9e999"
-            is_whole = number == int(number) and -(2**63) <= number < 2**63
-            return self.dialect.literal(int(number)) if is_whole else repr(float(number))
-        return super().value(value, field)
+        if isinstance(value, int | Decimal):
+            return self.dialect.literal(int(value)) if _is_whole(value) else _real(float(Decimal(value)))
+        return self.text(value) if isinstance(value, str) else super().value(value, field)
 
     def holds(self, value: Value, field: Field) -> str:
         if value is None:
             return super().holds(value, field)
-        written = self.text(value) if isinstance(value, str) else self.value(value, field)
+        written = self.value(value, field)
         exact = f" AND {field.sql} collate binary = {written}" * isinstance(value, str)
         return f"{field.sql} = {written}{exact}"
+
+
+_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,9})?\s*", re.ASCII)
+_AFFINITIES = {"int": "numeric", "char|clob|text": "text", "blob|^$": "blob", "real|floa|doub": "real"}
+
+
+@lru_cache(maxsize=256)
+def _affinity(type_name: str) -> str:
+    return next((name for part, name in _AFFINITIES.items() if re.search(part, type_name.lower())), "numeric")
+
+
+def _is_whole(number: int | Decimal) -> bool:
+    """From 2**53 on, the shortest digits of a float are no longer its value."""
+    limit = 2**63 if isinstance(number, int) or number.as_tuple().exponent == 0 else 2**53
+    return -limit <= number < limit and number == int(number)
+
+
+def _real(number: float) -> str:
+    """SQLite reads some digits as the float next to theirs. Such a one is written as a product that rounds nothing."""
+    import sqlite3
+
+    digits = repr(number).replace("inf", "9e999")
+    with closing(sqlite3.connect(":memory:")) as reader:
+        if reader.execute(f"select {digits}").fetchone() == (number,):
+            return digits
+    fraction, exponent = frexp(number)
+    whole, last = divmod(abs(exponent - 53), 62)
+    factors = [f"cast({int(fraction * 2**53)} as real)", *[str(2**62)] * whole, str(2**last)]
+    return f"({(' * ' if exponent > 53 else ' / ').join(factors)})"
 
 
 class SqliteCatalog(Catalog):

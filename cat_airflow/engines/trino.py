@@ -15,6 +15,7 @@ from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Cells, Dialect, no_exact_form
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
+from cat_airflow.engines.wiring import Wiring
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.reading.parts import map_of, struct_of
@@ -163,7 +164,12 @@ class TrinoForms(CommonForms):
         return self.printed.format(TrinoPredicates(self.dialect).text(field))
 
 
+class TrinoWiring(Wiring):
+    database_sql = "select current_catalog"
+
+
 class TrinoChanges(Changes):
+    wiring = TrinoWiring
     begin = commit = ()  # Few of its connectors write in a transaction.
     array = "array[{0}]"
     json = "json_parse({0})"

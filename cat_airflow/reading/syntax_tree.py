@@ -109,15 +109,23 @@ class PlainSelect(NamedTuple):
     """A query that reads the rows of one table."""
 
     table: tuple[str, ...]
-    #: The column behind each selected name, or ``None`` for one that is computed. The names are in lower case.
+    #: The column behind each selected name, or ``None`` for one that is computed.
     #: ``*`` is among them if it selects more columns under their own names.
     columns: dict[str, str | None]
     #: Whether it gives every row of the table, once.
     is_whole: bool
+    #: Whether it leaves out the rows of the tables that inherit from this one.
+    is_only: bool
+    #: The tree of its WHERE, if it has one, and what that calls the table.
+    condition: Any
+    alias: str
 
     def origin(self, name: str) -> str | None:
         """Return the table's column behind one of the query's, unless that is computed."""
-        return self.columns.get(name.casefold(), name if "*" in self.columns else None)
+        if name in self.columns:
+            return self.columns[name]
+        alike = [origin for selected, origin in self.columns.items() if selected.casefold() == name.casefold()]
+        return alike[0] if alike else name if "*" in self.columns else None
 
 
 def as_plain_select(statement: Statement) -> PlainSelect | None:
@@ -127,6 +135,7 @@ def as_plain_select(statement: Statement) -> PlainSelect | None:
     query = parse(_as_select(statement))
     if not isinstance(query, exp.Select) or any(map(query.args.get, ("joins", "laterals"))):
         return None
+    _fold_names(query, statement.syntax.dialect)
     table = next((clause.this for clause in query.iter_expressions() if isinstance(clause, exp.From)), None)
     if not isinstance(table, exp.Table) or _name_of(table) not in _tables_of(query) or table.alias_column_names:
         return None
@@ -136,9 +145,20 @@ def as_plain_select(statement: Statement) -> PlainSelect | None:
         if any(star.args.get("replace") or star.args.get("rename") for star in inner.find_all(exp.Star)):
             return None
         is_its_own = isinstance(inner, exp.Column) and inner.table.casefold() in ("", table.alias_or_name.casefold())
-        columns[selected.alias_or_name.casefold()] = inner.name if is_its_own and not inner.is_star else None
+        columns[selected.alias_or_name] = inner.name if is_its_own and not inner.is_star else None
     clauses = {name for name, clause in query.args.items() if clause and name != "expressions"}
-    return PlainSelect(_name_of(table), columns, clauses <= {"from", "from_", "order"})
+    is_whole = clauses <= {"from", "from_", "order"} and not table.args.get("partition")
+    condition = query.args["where"].this if "where" in clauses else None
+    return PlainSelect(_name_of(table), columns, is_whole, bool(table.args.get("only")), condition, table.alias_or_name)
+
+
+def _fold_names(query: Any, dialect: str) -> None:
+    """Spell names as they are stored, on an engine where that tells ``Orders`` from ``"Orders"``."""
+    sqlglot = load_sqlglot(dialect)
+    rules = sqlglot.Dialect.get_or_raise(dialect)
+    if rules.normalization_strategy.name in ("LOWERCASE", "UPPERCASE"):
+        for name in query.find_all(sqlglot.exp.Identifier):
+            rules.normalize_identifier(name)
 
 
 def _as_select(statement: Statement) -> Statement:

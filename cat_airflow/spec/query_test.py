@@ -1,6 +1,6 @@
 """A test of one or two queries."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated, Self
@@ -106,6 +106,8 @@ class QueryTest(BaseTest, Expecting, Comparison):
     sets: SkipValidation[tuple[SetSpec, ...]] = Field(repr=False)
     #: Into how many key ranges Airflow splits it.
     partitions: int = 1
+    #: The tests of the tables that its repair script may mend too, by their ``repair_table``.
+    fellows: SkipValidation[Mapping[TableName, "QueryTest"]] = Field({}, repr=False, exclude=True)
 
     @property
     def counts_all(self) -> bool:

@@ -24,10 +24,12 @@ from cat_airflow.run.query import strategy
 from cat_airflow.run.query.differences import differences_sink
 from cat_airflow.run.query.holders import with_all_holders
 from cat_airflow.run.query.remainder import Remainder
-from cat_airflow.run.query.repair import Repair
+from cat_airflow.run.query.repair.mending import Mending
+from cat_airflow.run.query.repair.script import write_script
 from cat_airflow.run.query.second_look import SecondLook
 from cat_airflow.run.query.time_zones import in_their_zones
 from cat_airflow.run.session import Session
+from cat_airflow.run.storage import remove
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.findings import Findings
 from cat_airflow.spec.privacy import MOST_ERRORS_LOGGED
@@ -36,6 +38,25 @@ from cat_airflow.spec.query_test import QueryTest
 
 def run_query(test: QueryTest, session: Session, part: Remainder | None = None) -> Findings:
     """Read the test's sets. ``part`` has queries that stand in for the test's own, to cover some of their rows."""
+    if not test.repair_path:
+        return _run(test, session, part)
+    remove(test.repair_path)
+    with closing(Workspace(session.pulse)) as space:
+
+        def compare(fellow: QueryTest) -> Mending:
+            session.log.info("%s", f"Comparing {'.'.join(fellow.repair_table)} too, for the repair script.")
+            other = Mending(fellow, session, space)
+            _run(fellow.model_copy(update={"differences_path": None}), session, None, other)
+            return other
+
+        mending = Mending(test, session, space)
+        found = _run(test, session, part, mending)
+        if mending.is_compared:
+            found.hints += write_script(mending, compare, space)
+    return found
+
+
+def _run(test: QueryTest, session: Session, part: Remainder | None, mending: Mending | None = None) -> Findings:
     if test.privacy.maximum_errors_logged > MOST_ERRORS_LOGGED:
         text = "MaximumErrorsLogged is %d. Using the most allowed, 50."
         session.log.warning(text, test.privacy.maximum_errors_logged)
@@ -49,8 +70,7 @@ def run_query(test: QueryTest, session: Session, part: Remainder | None = None) 
             "Select the rows by a condition."
         )
     statements = [query.statement for query in own] if test.privacy.masks else []
-    repair = Repair(test, own, session) if test.repair_path else None
-    found = _Reading(test, session, replace(part or Remainder(own), statements=statements), repair).findings()
+    found = _Reading(test, session, replace(part or Remainder(own), statements=statements), mending).findings()
     if always_has_one_row:
         found.hints.append(bare_aggregate(test))
     return found
@@ -59,11 +79,11 @@ def run_query(test: QueryTest, session: Session, part: Remainder | None = None) 
 class _Reading:
     """The passes over a test's sets. Most tests need one."""
 
-    def __init__(self, test: QueryTest, session: Session, whole: Remainder, repair: Repair | None) -> None:
+    def __init__(self, test: QueryTest, session: Session, whole: Remainder, mending: Mending | None) -> None:
         self._test = test
         self._session = session
         self._whole = whole
-        self._repair = repair
+        self._mending = mending
         self._allows_lag = bool(test.allowed_lag and test.key and test.expectation.two_sets)
 
     def findings(self) -> Findings:
@@ -120,7 +140,7 @@ class _Reading:
     @property
     def _wanted_later(self) -> float:
         """How many of the differences are needed once the comparison is over."""
-        if self._repair or (self._allows_lag and self._test.differences_path):
+        if self._mending or (self._allows_lag and self._test.differences_path):
             return inf
         return MOST_SUSPECTS if self._allows_lag else 0
 
@@ -164,8 +184,8 @@ class _Reading:
                     sink(difference)
         if not saw_all_rows:
             outcome.traits = with_all_holders(outcome.traits, sides, self._session)
-        if self._repair:
-            self._repair.write(outcome, columns)
+        if self._mending:
+            self._mending.take(outcome, columns)
         found = shown_findings(self._test, outcome)
         found.settling = settling
         return found

@@ -20,13 +20,14 @@ from cat_airflow.spec.query_test import QueryTest
 from cat_airflow.spec.reconciliation import Reconciliation, TableRules
 from cat_airflow.spec.result import VIEWS_LEFT_OUT, Labels
 from cat_airflow.spec.spelling import did_you_mean
+from cat_airflow.spec.tables import TableName
 
 
 def plan_tables(test: Reconciliation, session: Session, request: Request) -> list[Unit]:
     """Read both catalogs, and return the units of the tables that are wanted."""
     units = []
     with session.keeping_connections():
-        tables = list(_Planner(test, session).units(request))
+        tables = _Planner(test, session).units(request)
     for unit in tables:
         is_split = request.splits and isinstance(unit.test, QueryTest) and unit.test.partitions > 1
         units += _ranges(unit, session) if is_split else [unit]
@@ -53,19 +54,29 @@ class _Planner:
         self._second = Schema(second, test.second_schema, session)
         self._pairs = Pairs(test, self._first, self._second)
 
-    def units(self, request: Request) -> Iterator[Unit]:
+    def units(self, request: Request) -> list[Unit]:
         pairs = [*self._pairs.taken, *self._hidden_tables()]
-        if request.only is not None:
+        mends = any(rules.repair_path for rules in (self._test.rules, *self._test.overrides.values()))
+        if request.only is not None and not mends:  # A repair script may need any of the other tables.
             pairs = [pair for pair in pairs if pair.name in request.only]
         compared = [pair for pair in pairs if pair.first and pair.second]
         self._first.read([pair.first for pair in compared if pair.first])
         self._second.read([pair.second for pair in compared if pair.second])
         if request.only is None:
             self._refuse_idle_masks(compared)
+        fellows: dict[TableName, QueryTest] = {}
+        units = []
         for pair in pairs:
             rules = self._rules(pair)
-            if request.takes(rules.labels or Labels()):
-                yield Unit(self._test_of(pair, rules), pair.name)
+            if not request.takes(rules.labels or Labels()):
+                continue
+            test = self._test_of(pair, rules)
+            if isinstance(test, QueryTest) and test.repair_path:
+                fellows[test.repair_table] = test
+                test = test.model_copy(update={"fellows": fellows})
+            if request.only is None or pair.name in request.only:
+                units.append(Unit(test, pair.name))
+        return units
 
     def _hidden_tables(self) -> Iterator[Pair]:
         """A pattern stands for every table that it fits, which an account that is shown only some cannot tell."""

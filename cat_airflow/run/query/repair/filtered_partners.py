@@ -11,9 +11,9 @@ from cat_airflow.reading.columns import Column
 from cat_airflow.reading.syntax_tree import as_plain_select
 from cat_airflow.reading.values import Row
 from cat_airflow.run.query.key_filter import KEYS_AT_ONCE, key_filter
+from cat_airflow.run.query.repair.target import RefusedError
 from cat_airflow.run.session import Query, Session
 from cat_airflow.run.table.table import Table
-from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import SIDES
 
 
@@ -36,11 +36,12 @@ def refuse_filtered_partners(
     absent = (tuple(found.row[at] for at in layout.key) for found in outcome.tally.kept() if found[side] is None)
     while keys := list(islice(absent, KEYS_AT_ONCE)):
         condition = key_filter(table.predicates, fields, keys) or "1 = 1"
-        lookup = table.query(f"select {', '.join(field.sql for field in fields)} from {table.source} where {condition}")
+        source = f"ONLY {table.source}" if select.is_only else table.source
+        lookup = table.query(f"select {', '.join(field.sql for field in fields)} from {source} where {condition}")
         with session.read([lookup]) as (held,):
             is_there = not set(map(bucket, keys)).isdisjoint(map(bucket, held.decoded()))
         if is_there:
-            raise CatTestError(
-                f"The sets differ, but Repair path is refused: a row that the {SIDES[side]} set lacks is in its table, "
+            raise RefusedError(
+                f"a row that the {SIDES[side]} set lacks is in its table, "
                 "and only the query's condition leaves it out. Filter by columns that never change."
             )
