@@ -38,6 +38,8 @@ class Changes:
     ending: ClassVar[str] = ""
     #: Whether the wiring and a cast of each value foretell every refusal, so that a script needs no transaction.
     foretells_refusals: ClassVar[bool] = False
+    #: Whether a row may go, or get another value in an index, in the transaction that takes the references to it away.
+    frees_referenced_rows: ClassVar[bool] = True
     #: A check: it keeps the script from committing if ``{condition}`` is true. ``{why}`` is a literal.
     fail_if: ClassVar[str] = ""
     #: Whether a client may go on after a statement has failed, and commit the others. Then a check follows each

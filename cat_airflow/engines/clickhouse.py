@@ -258,6 +258,16 @@ class ClickHouseForms(CommonForms):
     hexadecimal, text_holds_bytes = "lower(hex(toString({0})))", True
     digest = "toInt64(bitShiftRight(reinterpretAsUInt64(reverse(substring(SHA256({0}), 1, 8))), 4))"
 
+    def of_text(self, field: Field) -> str:
+        """A FixedString is read as text without its last zero bytes, or else as bytes with them."""
+        if self.dialect.bare_type(field.type_name) != "fixedstring":
+            return super().of_text(field)
+        return f"if(isValidUTF8({field.sql}), {super().of_text(field)}, 'x' || lower(hex({field.sql})))"
+
+    def of_bytes(self, field: Field) -> str:
+        is_fixed = self.dialect.bare_type(field.type_name) == "fixedstring"
+        return self.of_text(field) if is_fixed else super().of_bytes(field)
+
 
 class ClickHouseWiring(Wiring):
     _TABLE: ClassVar[str] = "from system.tables where database = {schema} and name = {table}"

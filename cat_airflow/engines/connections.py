@@ -12,6 +12,7 @@ from cat_airflow.engines.engine import Engine
 from cat_airflow.engines.hook_params import refuse_ignored
 from cat_airflow.engines.secrets import register_secret
 from cat_airflow.reading.channel import task_channel
+from cat_airflow.reading.failures import missing_library
 from cat_airflow.reading.first_use import alone_at_first
 from cat_airflow.reading.source import Source
 from cat_airflow.spec.errors import CatTestError
@@ -83,6 +84,8 @@ def _database(connection: Any, params: Mapping[str, Any]) -> Database:
     try:
         hook = new_hook(params)
     except (airflow_name("AirflowException"), ImportError) as error:
+        if lacking := missing_library(error):
+            raise CatTestError(lacking) from None
         advice = f"Run: pip install '{engine.requirement}'" if engine.requirement else _UNKNOWN_TYPE
         raise CatTestError(f"Its type {connection_type!r} has no SQL hook here ({error}). {advice}") from None
     if not isinstance(hook, airflow_name("DbApiHook")):

@@ -71,6 +71,8 @@ class Dialect:
     placeholders: ClassVar[tuple[str, str | None]] = ("?", None)
     #: Patterns for the names of types that mean something else here than they usually do, or only exist here.
     own_types: ClassVar[Mapping[TypeKind, str]] = {}
+    #: The types that also stand for another kind, since the engine has no type of that one.
+    second_kinds: ClassVar[Mapping[str, TypeKind]] = {}
     #: Patterns for the names of types of whole numbers whose name does not tell their lowest and highest value.
     own_ranges: ClassVar[Mapping[str, tuple[float, float]]] = {}
     #: A pattern for the names of floats of 32 bits.

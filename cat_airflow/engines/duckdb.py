@@ -244,6 +244,7 @@ class DuckDbWiring(Wiring):
 
 class DuckDbChanges(Changes):
     wiring = DuckDbWiring
+    frees_referenced_rows = False
     fail_if = "SELECT error({why}) WHERE {condition}"
     # Drawing from a sequence is the only way to move it.
     advance_sequence = ("SELECT max(nextval({literal})) FROM range((SELECT {highest} - nextval({literal})))",)

@@ -40,6 +40,7 @@ _TYPES: dict[str, tuple[Kind, Convert | None]] = {
 #: Synapse and Fabric have this procedure, and not the function that does the same.
 _DESCRIBE = "exec sp_describe_first_result_set {}"
 _NAME, _TYPE_NAME = 2, 5
+_OLD_TEXT = ("text", "ntext")
 
 
 def run_exactly(source: Source, sql: str) -> list[Column] | None:
@@ -167,7 +168,15 @@ class SqlServerPredicates(Predicates):
     characters = "(len((cast({0} as nvarchar(max)) + N'.') collate Latin1_General_100_CI_AS_SC) - 1)"
     booleans = ("0", "1")
     remainder = "({0} % {1})"
+    rounded = "round({0}, 0)"
     joins_by_index = True
+
+    def text(self, field: Field) -> str:
+        """The old types of long text can be neither grouped nor compared."""
+        return f"cast({field.sql} as nvarchar(max))" if field.type_name in _OLD_TEXT else super().text(field)
+
+    def comparable(self, field: Field) -> str:
+        return self.text(field) if field.type_name in _OLD_TEXT and not self.is_exact else super().comparable(field)
 
 
 class SqlServerWiring(Wiring):
@@ -235,7 +244,7 @@ class SqlServerChanges(Changes):
 
     def holds(self, value: Value, field: Field) -> str:
         """These types have no =."""
-        if value is not None and field.type_name in ("text", "ntext", "xml", "image"):
+        if value is not None and field.type_name in (*_OLD_TEXT, "xml", "image"):
             exact = "cast({0} as varbinary(max))" if field.type_name == "image" else self.predicates.exact_text
             return f"{exact.format(field.sql)} = {exact.format(self.value(value, field))}"
         return super().holds(value, field)

@@ -11,7 +11,7 @@ from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.dialect import Dialect, Subquery, TypeKind
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
-from cat_airflow.engines.predicates import Predicates
+from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, USUAL_FIELDS, Fields, Settings
 from cat_airflow.engines.wiring import Wiring
 from cat_airflow.reading import parse
@@ -108,6 +108,7 @@ class OracleDialect(Dialect):
         TypeKind.TEXT: "long(_nvarchar)?",
         TypeKind.BINARY: "long.raw",
     }
+    second_kinds: ClassVar[Mapping[str, TypeKind]] = {"date": TypeKind.DATE}
     nests_with = False
     zoned_literal, zoned_types = "timestamp '{} +00:00'", ".*(tz|time zone)"
     bytes_literal = "hextoraw('{}')"
@@ -121,6 +122,12 @@ class OraclePredicates(Predicates):
     exact_text = "utl_i18n.string_to_raw({0}, 'AL32UTF8')"
     empty_text_is_null = True
     is_nan = "{0} is nan"
+    huge = "1e300d"
+
+    def literal(self, value: Any, field: Field) -> str:
+        """Without the letter d a literal is a NUMBER, which has a smaller range."""
+        is_beyond = isinstance(value, float) and value != 0 and not 1e-130 <= abs(value) < 1e126
+        return super().literal(value, field) + "d" * is_beyond
 
 
 class OracleWiring(Wiring):
@@ -132,6 +139,7 @@ class OracleWiring(Wiring):
         where c.constraint_type = 'R' and c.status = 'ENABLED'
     """
 
+    views_sql = "select view_name, text_vc from all_views where owner not in ('SYS', 'SYSTEM')"
     obstacles_sql = """
         select 'has the trigger ' || trigger_name as what, verb from all_triggers, (
             select 'insert' as verb from dual union select 'update' from dual union select 'delete' from dual

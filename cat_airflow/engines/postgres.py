@@ -391,6 +391,10 @@ class PostgresWiring(Wiring):
         )
     """
 
+    views_sql = """
+        select viewname, definition from pg_catalog.pg_views
+        where schemaname not in ('pg_catalog', 'information_schema')
+    """
     # An update may move a row to another partition, by deleting and inserting it.
     obstacles_sql = f"""{_FAMILY}
         select 'has the trigger ' || tgname as what, verb
@@ -404,6 +408,7 @@ class PostgresWiring(Wiring):
         select 'has its rows on another server', 'any' from pg_catalog.pg_class
         where oid in (table family) and relkind = 'f'
     """
+    partitioned_sql = f"{_FAMILY} select 1 from pg_catalog.pg_class where oid in (table own) and relkind = 'p'"
     fillings_sql = f"""{_FAMILY}
         select a.attname::text, 'generated', '' from pg_catalog.pg_attribute a
         where a.attrelid in (table own) and a.attgenerated <> ''

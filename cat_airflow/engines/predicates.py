@@ -50,6 +50,9 @@ class Predicates:
     count_distinct: ClassVar[str] = "count(distinct {0})"
     as_float: ClassVar[str] = "({0} * 1e0)"
     logarithm: ClassVar[str] = "ln({0})"
+    rounded: ClassVar[str] = "round({0})"
+    #: A float above any that data holds, and below infinity.
+    huge: ClassVar[str] = "1e300"
     remainder: ClassVar[str] = "mod({0}, {1})"
     #: How many code points a text has.
     characters: ClassVar[str] = "length({0})"

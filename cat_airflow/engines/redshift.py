@@ -144,6 +144,7 @@ class RedshiftDialect(Dialect):
 
 
 class RedshiftPredicates(Predicates):
+    as_float = "{0}::float8"  # A product would stay a DECIMAL, which ln refuses.
     exact_text = "(md5({0}) || octet_length({0}))"
     orders_text = False
     is_nan = "{0} = 'NaN'"

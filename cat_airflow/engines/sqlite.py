@@ -167,6 +167,7 @@ class SqlitePredicates(Predicates):
 
 
 class SqliteWiring(Wiring):
+    views_sql = "select name, sql from sqlite_master where type = 'view'"
     # The catalog has only a trigger's text, which names its verb before the word ON.
     obstacles_sql = """
         select 'has the trigger ' || t.name as what, verbs.column1 as verb

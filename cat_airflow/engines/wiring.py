@@ -46,9 +46,16 @@ class Wiring:
     """
 
     database_sql: ClassVar[str] = "select current_database()"
+    #: The name and the text of each view. This one is not about a table.
+    views_sql: ClassVar[str] = """
+        select table_name, view_definition from information_schema.views
+        where lower(table_schema) not in ('information_schema', 'sys', 'mysql', 'pg_catalog')
+    """
     #: ``what`` keeps a statement from doing just what it says, in words that follow the table's name, and the
     #: ``verb`` of such statements: insert, update, delete or any.
     obstacles_sql: ClassVar[str] = ""
+    #: For an engine that has ONLY: a row if all of the table's rows lie in its partitions.
+    partitioned_sql: ClassVar[str] = ""
     #: A column, a value of ``Filling``, and for a sequence its name as SQL.
     fillings_sql: ClassVar[str] = ""
     #: A row for each column of each foreign key from or to the table: the key's name, the position in it, the child's
@@ -67,6 +74,9 @@ class Wiring:
         """Tell whether this is the connection's own database, the only one that its catalog describes."""
         ((own,),) = self._ask(self.database_sql)
         return str(own).casefold() == database.casefold()
+
+    def is_partitioned(self) -> bool:
+        return bool(self._rows(self.partitioned_sql))
 
     def obstacles(self) -> list[Row]:
         return self._rows(self.obstacles_sql)

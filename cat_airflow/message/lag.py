@@ -20,4 +20,6 @@ def what_settled(settling: Settling, lag: timedelta, noun: str = "key", *, other
 def what_never_settled(settling: Settling) -> str:
     examples = f" (for example {'; '.join(settling.examples)})" if settling.examples else ""
     was = "was" if settling.restless == 1 else "were"
-    return f"{plural(settling.restless, 'key')}{examples} kept changing in the first set, and {was} never seen equal."
+    fates = ["kept changing in the first set"] * (settling.restless > settling.lost)
+    fates += ["left both sets, whose rows may depend on the time"] * bool(settling.lost)
+    return f"{plural(settling.restless, 'key')}{examples} {' or '.join(fates)}, and {was} never seen equal."

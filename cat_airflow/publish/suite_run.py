@@ -16,6 +16,8 @@ from cat_airflow.run.session import Session
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.result import Result
 
+_INTERRUPTED = "The run was interrupted before any test of this suite had a verdict."
+
 
 class SuiteRun:
     """One run of some suites. ``threads`` overrules the files' own."""
@@ -83,8 +85,13 @@ class SuiteRun:
         for suite, executor in self._executors.items():
             own = [result for _, results in executor.finished for result in results]
             batches.append((suite, self._sinks[suite.suite], own))
+        if was_interrupted:  # Without a report of its own, a suite would be left with that of its last run.
+            unopened = list(self._sinks)[len(batches) :]
+            batches += [(self._open_suite(suite), self._sinks[suite], []) for suite in unopened]
+            for suite, _, own in batches:
+                own += [] if own else [Result.of_error(_INTERRUPTED, suite.suite.name)]
         if batches:
-            batches.append((batches[0][0], for_all, self.results))
+            batches.append((batches[0][0], for_all, [result for _, _, own in batches for result in own]))
         deliveries = []
         for suite, sinks, results in batches:
             report = Report.of(list(map(place, results)), str(self._selection), run_id, was_interrupted=was_interrupted)

@@ -6,6 +6,11 @@ import re
 USUAL_INTERRUPTIONS = r"ConnectionError|TimeoutError|(08|57)\w{3}|40(001|P01)|55P03|HYT0[01]|HY008"
 
 _CODE_ATTRIBUTES = ("sqlstate", "sqlite_errorname", "errno", "error_name", "code", "full_code")
+#: How the loaders of Linux and macOS, and psycopg, say that a system library is not there.
+_NO_LIBRARY = re.compile(
+    r"([^\s:]+): cannot open shared object|Error loading shared library ([^\s:]+)|Library not loaded: '?([^\s']+)"
+    r"|(libpq) library not found"
+)
 
 
 class SourceError(Exception):
@@ -25,6 +30,18 @@ def has_code(error: BaseException | None, pattern: str) -> bool:
                 return True
         error = error.__cause__
     return False
+
+
+def missing_library(error: BaseException | None) -> str:
+    """Say which system library a driver could not load, if that led to the error. A hook would blame the package."""
+    while error is not None:
+        if isinstance(error, ImportError | OSError) and (found := _NO_LIBRARY.search(str(error))):
+            return (
+                f"The driver is installed, but the system library {found[found.lastindex or 0]} that it needs is not. "
+                "Install that with the system's package manager."
+            )
+        error = error.__cause__ or error.__context__
+    return ""
 
 
 def _codes(error: BaseException) -> list[str]:

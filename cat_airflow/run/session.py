@@ -18,7 +18,7 @@ from cat_airflow.engines.dialect import Dialect
 from cat_airflow.engines.secrets import redact
 from cat_airflow.message.cells import harmless
 from cat_airflow.reading.columns import Column
-from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.failures import SourceError, missing_library
 from cat_airflow.reading.files.loaded import LoadedTables
 from cat_airflow.reading.reader import Readers
 from cat_airflow.reading.rowset import RowSet
@@ -234,6 +234,8 @@ def explain(error: BaseException, *, private: bool) -> str:
         where, started, error = f"{error.label}: ", error.started, error.error
     if isinstance(error, CatTestError | StoppedError):
         return f"{where}{error}"
+    if lacking := missing_library(error):
+        return f"{where}{lacking}"
     name = type(error).__name__
     if not (private and started):
         return f"{where}{name}: {str(error).strip()}"

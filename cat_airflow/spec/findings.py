@@ -43,6 +43,8 @@ class Settling(BaseModel):
     #: They kept changing in the first set, and were never seen equal. Some of them are given, if they may be shown.
     restless: int = 0
     examples: list[str] = []
+    #: Those of the restless ones that instead left both sets, which time alone may have made them do.
+    lost: int = 0
     #: Whether so many differed that none was read again.
     was_skipped: bool = False
 

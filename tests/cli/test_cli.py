@@ -150,14 +150,18 @@ def test_a_timeout(cli, suite, postgres):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.slow
-def test_an_interrupt_cancels_the_query(suite, postgres, how):
+def test_an_interrupt_cancels_the_query_and_replaces_the_last_report(suite, postgres, how, tmp_path):
     def listen():  # A shell's background job ignores SIGINT, and so would its children.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    with subprocess.Popen([PROGRAM, "run", suite(SLOW % 0)], preexec_fn=listen) as process:
+    later = suite(f"    Output: later.xml{THREE}", "later.cat.yaml")
+    reports = [tmp_path / "all.xml", tmp_path / "later.xml"]
+    command = [PROGRAM, "run", suite(SLOW % 0, "first.cat.yaml"), later, "--output", reports[0]]
+    with subprocess.Popen(command, preexec_fn=listen) as process:
         eventually(lambda: postgres.running("pg_sleep(700)"))
         process.send_signal(how)
     assert process.returncode == 130
+    assert all("<error" in report.read_text() for report in reports)
     eventually(lambda: not postgres.sessions(), 5)
 
 

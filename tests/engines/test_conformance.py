@@ -185,15 +185,31 @@ def test_a_repair_makes_the_sets_match(target, reference, tmp_path):
     table = broken.removeprefix("select * from ")
     name = ".".join(filter(None, [target.schema, re.search(r"cat_conformance_\w+", table)[0]]))
     options = {"key": "1", "repair_path": str(script), "repair_table": name}
-    assert_verdict(compare(reference, wanted, target, broken, **options), "Failed")
-    statements = [line.removesuffix(";") for line in script.read_text(encoding="utf-8").splitlines()[1:]]
+    changes = target.engine.changes
+
+    def statements(where=""):
+        assert_verdict(compare(reference, wanted + where, target, broken + where, **options), "Failed")
+        lines = script.read_text(encoding="utf-8").removesuffix(changes.ending).splitlines()[1:]
+        if changes.ending:  # They are one block.
+            return [lines[0].removesuffix(";"), "\n".join(lines[1:])]
+        return [line.removesuffix(";") for line in lines]
+
+    if changes.wiring and (changes.begin or changes.foretells_refusals):
+        written = statements()
+    else:
+        assert re.search(
+            "has no transaction|no known way", compare(reference, wanted, target, broken, **options).message
+        )
+        if not changes.wiring:
+            return
+        written = [each for at in range(18) for each in statements(f" where id = {at}")]
     if target.facts.get("only_inserts"):  # Then each other statement must at least find its one row.
-        conditions = [each.partition(" WHERE ")[2] for each in statements if each.startswith(("UPDATE", "DELETE"))]
+        conditions = [each.partition(" WHERE ")[2] for each in written if each.startswith(("UPDATE", "DELETE"))]
         counts = ", ".join(f"count(case when {each} then 1 end) as n{at}" for at, each in enumerate(conditions))
         assert target.rows(f"select {counts} from {table}") == [(1,) * 12]
-        statements = [each for each in statements if each.startswith("INSERT")]
+        written = [each for each in written if each.startswith("INSERT")]
         wanted, broken = (f"{query} where id between 6 and 11" for query in (wanted, broken))
-    target.execute(*statements)
+    target.execute(*written)
     assert_verdict(compare(reference, wanted, target, broken, key="1"), "Passed")
 
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import socket
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,7 +18,7 @@ from cat_airflow.engines.connections import from_airflow
 from cat_airflow.engines.secrets import redact, register_secret
 from cat_airflow.reading.failures import SourceError
 from cat_airflow.run.session import Query, Session, StoppedError
-from tests.support import eventually
+from tests.support import ROOT, eventually, unavailable
 from tests.support.proxy import cutting_proxy
 
 SESSION = {"postgres": "select pg_backend_pid()", "mysql": "select connection_id()"}
@@ -143,4 +145,24 @@ def test_queries_share_a_connection_on_request(server):
 def test_a_hook_parameter_that_has_no_effect_is_refused(connect, conn_type, name):
     conn_id = connect("unused", conn_type=conn_type, host="127.0.0.1")
     result = run_test(expectation="set is empty", conn_id=conn_id, query="select 1", hook_params={name: "other"})
+    if "the system library" in result.message:
+        unavailable(result.message)
     assert f"has no use for the hook parameter {name!r}" in result.message
+
+
+@pytest.mark.parametrize(
+    ("conn_type", "driver", "library", "text"),
+    [
+        ("odbc", "pyodbc", "libodbc.so.2", "{}: cannot open shared object file: No such file or directory"),
+        ("mysql", "MySQLdb", "libmariadb.so.3", "{}: cannot open shared object file: No such file or directory"),
+        ("postgres", "psycopg", "libpq", "no pq wrapper available. Attempts made: {} library not found"),
+    ],
+)
+@pytest.mark.slow
+def test_a_driver_s_missing_system_library_is_named(connect, tmp_path, conn_type, driver, library, text):
+    (tmp_path / f"{driver}.py").write_text(f"raise ImportError({text.format(library)!r})")
+    connect("lacking", conn_type=conn_type, host="127.0.0.1")
+    test = "cat_airflow.run_test(expectation='set is empty', conn_id='lacking', query='select 1')"
+    script = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); import cat_airflow; print({test}.message)"
+    message = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=ROOT).splitlines()[-1]
+    assert f"the system library {library} that" in message and "pip install" not in message

@@ -2,8 +2,10 @@ import json
 
 import pytest
 
-from cat_airflow import render
+from cat_airflow import Result, render
 from cat_airflow.message.alerts import News, subject
+from cat_airflow.publish.formats.markdown import markdown
+from cat_airflow.publish.report import Report
 from cat_airflow.publish.slack import slack_message
 from cat_airflow.spec.result import Labels
 from tests.support.lists import check
@@ -60,3 +62,12 @@ def test_a_stored_result_renders_like_a_fresh_one():
     assert render(result).endswith(f"\nLog: {result.log_url}")
     with pytest.raises(ValueError, match="text, html, slack, subject"):
         render(result, "pdf")
+
+
+@pytest.mark.parametrize("failures", [1, 3, 200])
+def test_markdown_names_a_failure_however_long_its_message_is(failures):
+    results = [Result(verdict="Failed", name=f"test {at}", message="long\n" * 20_000) for at in range(failures)]
+    text = markdown(Report(results)).decode()
+    assert len(text) < 65_536
+    assert all(f"` test {at} `" in text for at in range(min(failures, 50)))
+    assert "more characters" in text and ("more that did not pass" in text) == (failures == 200)

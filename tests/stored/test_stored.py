@@ -1,4 +1,4 @@
-"""What the release 4ab33ff wrote from shop.cat.yaml still opens, and that suite still means what it did."""
+"""What each release wrote from its shop.cat.yaml still opens, and that suite still means what it did."""
 
 import asyncio
 import json
@@ -10,11 +10,14 @@ import pytest
 
 from cat_airflow import Result, render, run_suite
 
-FOLDER = Path(__file__).with_name("4ab33ff")
+
+@pytest.fixture(params=["4ab33ff", "e395620"])
+def folder(request):
+    return Path(__file__).with_name(request.param)
 
 
-def stored(name):
-    return json.loads((FOLDER / name).read_bytes())
+def stored(path):
+    return json.loads(path.read_bytes())
 
 
 @pytest.fixture(autouse=True)
@@ -28,32 +31,34 @@ def shop(sqlite, monkeypatch):
     sqlite.execute(*(f"drop table {name}" for name in rows))
 
 
-def test_its_results_open_whole():
-    for result in stored("report.json")["results"]:
+def test_its_results_open_whole(folder):
+    for result in [*stored(folder / "report.json")["results"], *map(stored, folder.glob("result.json"))]:
         opened = Result.from_json(result)
         assert {name: opened.to_json()[name] for name in result} == result
         assert result["message"] in render(result)
 
 
-def test_its_suite_gives_the_same_verdicts():
-    before = [(each["name"], each["verdict"], each["differences"]) for each in stored("report.json")["results"]]
-    assert [(each.name, each.verdict, each.differences) for each in run_suite(FOLDER)] == before
+def test_its_suite_gives_the_same_verdicts(folder):
+    before = [
+        (each["name"], each["verdict"], each["differences"]) for each in stored(folder / "report.json")["results"]
+    ]
+    assert [(each.name, each.verdict, each.differences) for each in run_suite(folder / "shop.cat.yaml")] == before
 
 
-def test_its_task_ids_stay():
+def test_its_task_ids_stay(folder):
     from airflow import DAG
 
     from cat_airflow import CatTaskGroup
 
     default_args = {"ignore_case": True, "mask_columns": "outer"}
     with DAG("stored", start_date=datetime(2025, 1, 1, tzinfo=UTC), default_args=default_args) as dag:
-        CatTaskGroup("suite", path=FOLDER / "shop.cat.yaml", deferrable=True, severity="warn")
-    assert sorted(dag.task_ids) == stored("task_ids.json")
+        CatTaskGroup("suite", path=folder / "shop.cat.yaml", deferrable=True, severity="warn")
+    assert sorted(dag.task_ids) == stored(folder / "task_ids.json")
 
 
-def test_its_deferred_trigger_runs(monkeypatch):
-    monkeypatch.chdir(FOLDER)
-    deferred = stored("deferred.json")
+def test_its_deferred_trigger_runs(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    deferred = stored(folder / "deferred.json")
     module, _, name = deferred["classpath"].rpartition(".")
     trigger = getattr(import_module(module), name)(**deferred["kwargs"] | {"not_before": 0})
     event = asyncio.run(anext(trigger.run())).payload

@@ -4,25 +4,31 @@ import re
 
 from cat_airflow.message.alerts import overview
 from cat_airflow.message.cells import harmless
+from cat_airflow.message.words import plural
 from cat_airflow.publish.report import Report
 from cat_airflow.spec.result import Result
 
 #: GitHub takes a comment of 65,536 characters.
 _MOST_CHARACTERS = 60_000
+#: No message, name or caveat is cut to less than this.
+_SHORTEST = 1000
 
 
 def markdown(report: Report) -> bytes:
-    """What did not pass comes first, in full. What passed is folded."""
-    parts = [f"### {overview(report.results)}", *(f"**{_code(caveat)}**" for caveat in report.caveats)]
+    """What did not pass comes first, and long messages are cut to make room for it. What passed is folded."""
+    parts = [f"### {overview(report.results)}", *(f"**{_code(caveat[:_SHORTEST])}**" for caveat in report.caveats)]
     troubled = [result for result in report.worst_first if not result.passed]
+    room = _MOST_CHARACTERS - sum(map(len, parts))
+    longest = max((len(result.message) for result in troubled), default=0)
+    while longest > _SHORTEST and sum(len(_section(result, longest)) + 2 for result in troubled) > room:
+        longest = max(longest * 3 // 4, _SHORTEST)
+    sections = [_section(result, longest) for result in troubled]
     passed = "\n".join(f"- {_code(result.name)} {_code(result.summary)}" for result in report.results if result.passed)
-    sections = list(map(_section, troubled))
     if passed:
         sections.append(f"<details><summary>Passed</summary>\n\n{passed}\n\n</details>")
-    size = sum(map(len, parts))
     for at, section in enumerate(sections):
-        size += len(section) + 2
-        if size > _MOST_CHARACTERS:
+        room -= len(section) + 2
+        if room < 0:
             if at < len(troubled):
                 parts.append(f"And {len(troubled) - at} more that did not pass.")
             break
@@ -30,9 +36,12 @@ def markdown(report: Report) -> bytes:
     return "\n\n".join(parts).encode(errors="backslashreplace") + b"\n"
 
 
-def _section(result: Result) -> str:
-    fence = _fence(result.message, 3)
-    return f"#### {result.status}: {_code(result.name)}\n\n{fence}text\n{result.message}\n{fence}"
+def _section(result: Result, longest: int) -> str:
+    message = result.message[:longest]
+    if left_out := len(result.message) - len(message):
+        message += f"\n… and {plural(left_out, 'more character')}"
+    fence = _fence(message, 3)
+    return f"#### {result.status}: {_code(result.name[:_SHORTEST])}\n\n{fence}text\n{message}\n{fence}"
 
 
 def _code(text: str) -> str:

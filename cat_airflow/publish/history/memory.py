@@ -1,13 +1,16 @@
 """The history as a running test sees it. A history that is down changes no verdict, and is said so in the log."""
 
+import json
 import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextvars import copy_context
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
 
 from cat_airflow.publish.history.connection import open_history
 from cat_airflow.publish.history.records import Acceptance, Place
@@ -16,6 +19,7 @@ from cat_airflow.run.session import error_text
 from cat_airflow.run.table.past import Past
 from cat_airflow.run.table.table_test import CheckTest, TableTest
 from cat_airflow.spec.base_test import BaseTest
+from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.result import Result
 
 Answer = TypeVar("Answer")
@@ -28,7 +32,7 @@ class Memory:
 
     def __init__(self, place: Place, log: logging.Logger) -> None:
         self.place = place
-        self._log = log
+        self.log = log
         self._namesakes = Counter[str]()
         self._history: History | None = None
         self._is_opened = self._is_down = False
@@ -38,12 +42,12 @@ class Memory:
         try:
             if not self._is_opened:
                 self._is_opened = True
-                self._history = _in_time(open_history)
+                self._history = _in_time(partial(open_history, patience=PATIENCE_SECONDS))
             history = self._history
             return None if history is None else _in_time(lambda: request(history))
         except Exception as error:
             self._history, self._is_down = None, True
-            self._log.warning("%s", f"The history is down, and this run goes on without it. {error_text(error)}")
+            self.log.warning("%s", f"The history is down, and this run goes on without it. {error_text(error)}")
             return None
 
     @property
@@ -88,11 +92,25 @@ class _Notes(Past):
         if not self._memory.is_set_up:
             super().require()
 
-    def recall(self, topics: Collection[str]) -> dict[str, Any] | None:
-        return self._memory.ask(lambda history: history.notes(self._test_id, topics))
+    def recall(self, topics: Collection[str], shape: Any = Any) -> dict[str, Any] | None:
+        notes = self._memory.ask(lambda history: history.notes(self._test_id, topics))
+        if not notes:
+            return notes
+        reader = TypeAdapter(shape)
+        if damaged := [topic for topic, note in notes.items() if not _fits(note, reader)]:
+            self._memory.log.warning("%s", f"Passing over damaged notes in the history: {', '.join(sorted(damaged))}.")
+        return {topic: note for topic, note in notes.items() if topic not in damaged}
 
     def keep(self, notes: Mapping[str, Any]) -> None:
         self._memory.ask(lambda history: history.keep_notes(self._test_id, notes))
+
+
+def _fits(note: Any, reader: TypeAdapter[Any]) -> bool:
+    try:
+        reader.validate_json(json.dumps(note, ensure_ascii=False).encode(errors="replace"), strict=True)
+    except ValidationError:
+        return False
+    return note is not None
 
 
 def _in_time(work: Callable[[], Answer]) -> Answer:
@@ -106,4 +124,6 @@ def _in_time(work: Callable[[], Answer]) -> Answer:
             outcome.set_exception(error)
 
     threading.Thread(target=copy_context().run, args=(run,), daemon=True, name="cat-airflow-history").start()
-    return outcome.result(PATIENCE_SECONDS)
+    if not wait([outcome], PATIENCE_SECONDS).done:
+        raise CatTestError(f"It gave no answer within {PATIENCE_SECONDS:g} s.")
+    return outcome.result()

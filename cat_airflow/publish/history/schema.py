@@ -122,5 +122,5 @@ def migrate(connection: Any) -> None:
         raise CatTestError(f"Its tables have version {version}. Using them takes a newer cat-airflow.")
     for done, step in enumerate(MIGRATIONS[version:], start=version + 1):
         step(connection)
-        if not connection.execute(ABOUT.update().values(version=done)).rowcount:
-            connection.execute(ABOUT.insert().values(id=1, version=done))
+        is_there = connection.execute(sa.select(ABOUT.c.id)).first()  # MySQL would not count a row that stays the same.
+        connection.execute((ABOUT.update() if is_there else ABOUT.insert()).values(id=1, version=done))

@@ -18,6 +18,8 @@ from cat_airflow.spec.result import Labels, Result
 
 Done = TypeVar("Done")
 UNREADABLE = "Unreadable"
+#: How long a statement waits for a lock. The server then ends it, even if nobody waits for its answer any more.
+LOCK_SECONDS = 20.0
 _ATTEMPTS = 6
 
 
@@ -40,24 +42,28 @@ class Entry(NamedTuple):
 class History:
     """The tables in one database. Any number of processes may write at once."""
 
-    def __init__(self, engine: Any) -> None:
+    def __init__(self, engine: Any, lock_seconds: float = LOCK_SECONDS) -> None:
         self._engine = engine
+        self._lock_seconds = lock_seconds
         self._write(migrate)
 
     def _write(self, work: Callable[[Any], Done]) -> Done:
         """Do work in one transaction. After a collision with another writer it starts again, and sees more."""
+        give_up_at = time.monotonic() + self._lock_seconds
         for attempt in range(1, _ATTEMPTS):
             with self._engine.connect() as connection:
                 try:
                     with connection.begin():
                         return work(connection)
                 except sa.exc.DBAPIError:
+                    if time.monotonic() >= give_up_at:
+                        raise
                     time.sleep(random.uniform(0, 0.1 * attempt))
         with self._engine.begin() as connection:
             return work(connection)
 
     def read(self, query: Any) -> list[Any]:
-        with self._engine.connect() as connection:
+        with self._engine.begin() as connection:
             return list(connection.execute(query).all())
 
     def record(self, entries: Sequence[Entry]) -> None:
@@ -99,14 +105,16 @@ class History:
         def replace(connection: Any) -> None:
             for alert in sorted(alerts):
                 is_the_last = sa.and_(ALERTS.c.test_id == alert.test_id, ALERTS.c.audience == alert.audience)
-                if not connection.execute(ALERTS.update().where(is_the_last).values(alert._asdict())).rowcount:
-                    connection.execute(ALERTS.insert().values(alert._asdict()))
+                is_there = connection.execute(sa.select(ALERTS.c.status).where(is_the_last)).first()
+                statement = ALERTS.update().where(is_the_last) if is_there else ALERTS.insert()
+                connection.execute(statement.values(alert._asdict()))
 
         self._write(replace)
 
     def notes(self, test_id: str, topics: Collection[str]) -> dict[str, Any]:
+        """A note that is not JSON is given as ``None``."""
         rows = self._among(NOTES, NOTES.c.topic, topics, NOTES.c.test_id == test_id)
-        return {row.topic: json.loads(row.note) for row in rows}
+        return {row.topic: _from_json(row.note) for row in rows}
 
     def keep_notes(self, test_id: str, notes: Mapping[str, Any]) -> None:
         def replace(connection: Any) -> None:
@@ -166,6 +174,13 @@ class History:
 
         self._write(delete)
         return len(tries)
+
+
+def _from_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, TypeError, RecursionError):
+        return None
 
 
 def _delete(connection: Any, try_ids: Sequence[str]) -> None:

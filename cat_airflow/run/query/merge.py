@@ -107,6 +107,7 @@ def _all_settling(parts: Sequence[Settling]) -> Settling | None:
     return Settling(
         settled=sum(part.settled for part in parts),
         restless=sum(part.restless for part in parts),
+        lost=sum(part.lost for part in parts),
         examples=next((part.examples for part in parts if part.examples), []),
         was_skipped=any(part.was_skipped for part in parts),
     )

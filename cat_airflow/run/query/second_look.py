@@ -3,7 +3,8 @@
 from collections.abc import Container, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import groupby, islice
+from functools import cached_property
+from itertools import groupby
 
 from cat_airflow.compare.partners.matching import find_differences
 from cat_airflow.compare.rows.rules import Difference
@@ -18,6 +19,7 @@ from cat_airflow.reading.failures import SourceError
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.run.lag import Suspect, Vigil, could_be_lag
 from cat_airflow.run.query.key_filter import KEYS_AT_ONCE, key_filter
+from cat_airflow.run.query.moving_window import without_window
 from cat_airflow.run.query.side import Side
 from cat_airflow.run.query.time_zones import in_their_zones
 from cat_airflow.run.session import Query, Session
@@ -46,6 +48,8 @@ class SecondLook:
         self._rows = list(first_look.rows)
         #: The sets that must be read whole to find a key.
         self._unfiltered = {at for at, side in enumerate(sides) if not self._can_filter(side)}
+        #: The keys that may have left a moving window while they differed, and cannot be looked for outside of it.
+        self._lost: list[Suspect] = []
 
     def outcome(self, keep: float) -> tuple[Outcome, Settling]:
         """Return the differences that last, of which the tally keeps so many, and what became of the others."""
@@ -65,9 +69,13 @@ class SecondLook:
             self._count(differences, 1)
             tally.take_each(differences)
         tally.finish()
-        restless = [next(iter(suspect.keys)) for suspect in islice(vigil.suspects.values(), _EXAMPLES)]
-        examples = shown_keys(test, first_look.layout, restless)
-        settling = Settling(settled=vigil.settled, restless=len(vigil.suspects), examples=examples)
+        unsettled = [*vigil.suspects.values(), *self._lost]
+        settling = Settling(
+            settled=vigil.settled - len(self._lost),
+            restless=len(unsettled),
+            lost=len(self._lost),
+            examples=shown_keys(test, first_look.layout, [next(iter(each.keys)) for each in unsettled[:_EXAMPLES]]),
+        )
         return replace(first_look, tally=tally, rows=self._rows, traits=tally.traits()), settling
 
     def _new_tally(self, keep: float) -> Tally:
@@ -92,14 +100,38 @@ class SecondLook:
             self._rows[side] += times * sum(found[side] is not None for found in differences)
 
     def _look(self, suspects: dict[Hashable, Suspect]) -> Iterator[tuple[Hashable, Suspect, list[Difference]]]:
-        """The first set is read last. So if its row is unchanged, it was so all the while that the second was read."""
-        second = self._read(1, suspects)
-        first = self._read(0, suspects)
-        agreed = {self._rules.key_bucket(row) for row in first} & {self._rules.key_bucket(row) for row in second}
-        for name, differences in self._by_key(find_differences([first, second], self._rules, self._space)):
+        """A key that is gone from both sets has settled, unless it is only the clock that has taken it out of them."""
+        first, second = self._read_both(self._sides, suspects)
+        in_first, in_second = ({self._rules.key_bucket(row) for row in rows} for rows in (first, second))
+        agreed = in_first & in_second
+        for name, differences in self._differences(first, second):
             agreed.discard(name)
             yield name, self._suspect(differences), differences
         self._rows = [rows + len(agreed) for rows in self._rows]
+
+        gone = {name: each for name, each in suspects.items() if name not in in_first and name not in in_second}
+        if gone and self._without_windows is None:
+            self._lost += gone.values()
+        elif gone and self._without_windows and self._without_windows != list(self._sides):
+            for name, differences in self._differences(*self._read_both(self._without_windows, gone)):
+                yield name, self._suspect(differences), differences
+
+    @cached_property
+    def _without_windows(self) -> list[Side] | None:
+        sides = []
+        for side in self._sides:
+            if (query := without_window(side.query, self._session)) is None:
+                return None
+            sides.append(replace(side, query=query))
+        return sides
+
+    def _read_both(self, sides: Sequence[Side], suspects: dict[Hashable, Suspect]) -> tuple[Spool, Spool]:
+        """The first set is read last. So if its row is unchanged, it was so all the while that the second was read."""
+        second = self._read(1, sides[1], suspects)
+        return self._read(0, sides[0], suspects), second
+
+    def _differences(self, first: Spool, second: Spool) -> Iterator[tuple[Hashable, list[Difference]]]:
+        return self._by_key(find_differences([first, second], self._rules, self._space))
 
     def _can_filter(self, side: Side) -> bool:
         """A filter knows nothing of a time zone, or of letter case that is ignored."""
@@ -110,8 +142,8 @@ class SecondLook:
             return not is_bent or kinds <= {Kind.NUMBER, Kind.UUID}
         return False
 
-    def _read(self, at: int, suspects: dict[Hashable, Suspect]) -> Spool:
-        side, rows = self._sides[at], Spool(self._space)
+    def _read(self, at: int, side: Side, suspects: dict[Hashable, Suspect]) -> Spool:
+        rows = Spool(self._space)
         fields = [side.fields[column] for column in self._rules.key]
         batches = []
         for names in in_parts(list(suspects), KEYS_AT_ONCE) if at not in self._unfiltered else ():

@@ -23,6 +23,7 @@ from cat_airflow.reading.values import Row
 from cat_airflow.run.lag import MOST_SUSPECTS, Suspect, Vigil, could_be_lag
 from cat_airflow.run.query import strategy
 from cat_airflow.run.query.key_filter import KEYS_AT_ONCE, key_filter
+from cat_airflow.run.query.moving_window import reads_the_clock
 from cat_airflow.run.session import explain
 from cat_airflow.run.table.check import listed
 from cat_airflow.run.table.row_check import rows_found
@@ -162,7 +163,11 @@ class OrphanSearch:
 
         suspects: dict[Hashable, Suspect] = {row[:-1]: Suspect(frozenset([row[:-1]])) for row in values}
         vigil: Vigil[Row] = Vigil(suspects, lag, self._child.session)
-        lasting = sorted(vigil.lasting(self._look_again), key=itemgetter(-1), reverse=True)
+        found_again = list(vigil.lasting(self._look_again))
+        if self._watched.conditions != subject.rows.conditions:  # Only the rows of the window count.
+            at_first = {row[:-1]: row for row in values}
+            found_again = [at_first[row[:-1]] for row in found_again]
+        lasting = sorted(found_again, key=itemgetter(-1), reverse=True)
         shown = subject.sampler.of_values(lasting, self._columns, by_value=True)
         count, remark = sum(row[-1] for row in lasting), f"{is_or_are(len(lasting), 'value')} missing there."
         seen = rows_found(subject, count, max(count, seen.rows or 0), self._what, shown, remark=remark)
@@ -171,11 +176,16 @@ class OrphanSearch:
             return replace(seen, details=[*seen.details, settled])
         return replace(seen, summary=f"{seen.summary} {settled}".strip())
 
+    @property
+    def _watched(self) -> Rows:
+        """The rows in which a value is looked for again. One that time has taken out of a window is still wrong."""
+        return Rows(self._child, tuple(each for each in self._subject.rows.conditions if not reads_the_clock(each)))
+
     def _look_again(self, suspects: dict[Hashable, Suspect]) -> Iterator[tuple[Hashable, Suspect, Row]]:
         keys = [key for each in suspects.values() for key in each.keys]
         rows = self._still_missing_by_filter(keys)
         if rows is None:
-            rows = self._still_missing(set(keys), self._subject.rows, self._parents)
+            rows = self._still_missing(set(keys), self._watched, self._parents)
         for value, count in rows.items():
             yield value, suspects[value], (*value, count)
 
@@ -187,7 +197,7 @@ class OrphanSearch:
             of_parents = key_filter(self._parent.predicates, self._to, some)
             if not (of_children and of_parents):
                 return None
-            children, parents = self._subject.rows.where(of_children), self._parents.where(of_parents)
+            children, parents = self._watched.where(of_children), self._parents.where(of_parents)
             try:
                 rows += self._still_missing(set(some), children, parents)
             except SourceError as error:  # Such as text that the column's character set does not have

@@ -17,8 +17,11 @@ class Past:
             "It needs the history, which tasks and the command line find under a connection named cat_history."
         )
 
-    def recall(self, topics: Collection[str]) -> dict[str, Any] | None:
-        """Return the notes that there are on these topics, or ``None`` if there is no history or it is down."""
+    def recall(self, topics: Collection[str], shape: Any = Any) -> dict[str, Any] | None:
+        """Return the notes that there are on these topics, or ``None`` if there is no history or it is down.
+
+        A note whose JSON does not read as the type ``shape`` is damaged, and is left out.
+        """
         return None
 
     def keep(self, notes: Mapping[str, Any]) -> None:

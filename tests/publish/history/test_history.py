@@ -1,8 +1,12 @@
 """The history on each of its engines, from the command line and from many writers at once."""
 
 import json
+import logging
+import re
 import subprocess
 import sys
+import threading
+from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
 from types import SimpleNamespace
 
@@ -12,7 +16,7 @@ import sqlalchemy as sa
 from cat_airflow import Result
 from cat_airflow.publish.history import memory, schema
 from cat_airflow.publish.history.connection import require_history
-from cat_airflow.publish.history.records import Acceptance, Place
+from cat_airflow.publish.history.records import Acceptance, Alert, Place
 from cat_airflow.publish.history.store import Entry
 from demo.stack import free_port
 from tests.support import ROOT, engines
@@ -196,3 +200,71 @@ def test_a_month_at_a_glance(database):
     assert counts == [(0, 0)] * 24 + [(2, 0), (1, 1), (2, 2), (2, 1), (2, 2), (2, 1)]
     assert [(test.known.name, changes) for test, changes in month.flapping()] == [("flaps", 3)]
     assert [(test.known.name, since) for test, since in month.longest_failures()] == [("flaps", NOW)]
+
+
+def test_it_connects_with_all_of_a_postgres_connection_s_extras(postgres, connect):
+    extra = {"application_name": "marked", "cursor": "dictcursor", "sqlalchemy_query": {"options": "-c work_mem=77kB"}}
+    connect("cat_history", **postgres.fields, extra=extra)
+    settings = sa.text("select current_setting('application_name'), current_setting('work_mem')")
+    assert require_history().read(settings) == [("marked", "77kB")]
+    connect("cat_history", **postgres.fields, extra={"sslmode": "verify-full", "sslrootcert": "no such file"})
+    with pytest.raises(Exception, match=r"certificate|SSL"):
+        require_history()
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"cursor": "SSCursor"},
+        {"cursor": "DictCursor", "charset": "latin1", "a remark": "for people"},
+        {"client": "mysql-connector-python"},
+    ],
+)
+@pytest.mark.parametrize("database", ["mysql"], indirect=True)
+def test_it_takes_the_extras_of_mysql_s_hook(database, connect, extra):
+    connect("cat_history", **database.fields, extra=extra)
+    history, stored = require_history(), entry(0, message="Žluť 🌳")
+    alert = Alert(stored.result.test_id, "mail", "Failed", 1, NOW, NOW, "id")
+    for _ in range(2):
+        history.record([stored])
+        history.note_alerts([alert])
+    assert [each.summary for each in history.tries()] == ["Žluť 🌳"]
+    assert history.alerts([alert.test_id], "mail") == {alert.test_id: alert}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("database", ["postgres", "mysql"], indirect=True)
+def test_a_locked_history_says_so_and_leaves_nothing_waiting(database, suite, cli, monkeypatch):
+    require_history()
+    monkeypatch.setattr(memory, "PATIENCE_SECONDS", 4)
+    with closing(database.connect()) as holder:
+        holder.cursor().execute(
+            "begin; lock cat_tries" if database.name == "postgres" else "lock tables cat_tries write"
+        )
+        status, output = cli("run", suite(f"Tests: [{{Name: t, {ROWS % 0}}}]"))
+        assert not database.running("cat_tries.id")
+    assert status == 0 and re.search(r"The history is down.*[Ll]ock (wait )?timeout", output), output
+
+
+def test_a_history_that_does_not_answer_says_for_how_long(monkeypatch, caplog):
+    answer = threading.Event()
+    monkeypatch.setattr(memory, "PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(memory, "open_history", lambda **_: answer.wait())
+    assert memory.Memory(entry(0).place, logging.getLogger("test")).ask(bool) is None
+    answer.set()
+    assert "It gave no answer within 0.01 s." in caplog.text
+
+
+@pytest.mark.parametrize("damage", ["'{not json'", "'null'", "'[1]'", "'{\"rows\": []}'"])
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_damaged_note_is_passed_over(database, sqlite, suite, cli, damage):
+    days = [f"'{NOW.date() - timedelta(ago)}', 1" for ago in range(1, 30)]
+    checks = ["Columns: unchanged", "Watch: {By: day}", "Measure: {Of: sum(n), Usual: true}"]
+    table = sqlite.table("day date, n int", days)
+    path = suite(f"Tables: [{{Table: {table}, Data source: sqlite, Checks: [{', '.join(checks)}]}}]")
+    cli("run", path)
+    database.execute(f"update cat_notes set note = {damage}")
+    database.execute("update cat_notes set topic = date(topic, '-1 day') where topic = date('now', '-1 day')")
+    status, output = cli("run", path)
+    assert (status, output.count("damaged notes"), "is down" in output) == (0, 3, False), output
+    assert len(require_history().tries()) == 6

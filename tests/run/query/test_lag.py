@@ -1,5 +1,6 @@
 """Copies that lag. Most tests change the data when the test waits, and so take no time."""
 
+import json
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ from itertools import count
 import psycopg
 import pytest
 
-from cat_airflow import run_test
+from cat_airflow import run_suite, run_test
 from cat_airflow.run.session import Session
 from tests.support import checks, eventually, servers
 from tests.support.engines import compare
@@ -234,3 +235,42 @@ def test_a_real_standby_under_a_writer(connect):
     assert any("settled" in each.message for each in results[::2])
     for result in results[1::2]:
         assert {row.cells[0] for row in result.sample.rows} == {"-3", "1", "2"}, result.message
+
+
+def windowed(engine, rows):
+    """A table, and a condition on the clock that its rows meet until ``leave`` is called."""
+    table = engine.table("id integer, v integer, due date", [f"{row}, '2999-01-01'" for row in rows])
+    return table, "due > current_date and v < 100", lambda: engine.execute(f"update {table} set due = '2000-01-01'")
+
+
+@pytest.mark.parametrize("copied", [["1, 0"], [], ["1, 1", "2, 2"]])
+@pytest.mark.parametrize("is_mended", [False, True])
+def test_a_wrong_row_that_leaves_a_window_on_the_clock_has_not_settled(engine, meanwhile, copied, is_mended):
+    (source, window, leave), (copy, _, leave_too) = windowed(engine, ["1, 1"]), windowed(engine, copied)
+    mending = [f"delete from {copy}", f"insert into {copy} select * from {source}"] if is_mended else ["select 1"]
+    meanwhile(lambda: (leave(), leave_too(), engine.execute(*mending)))
+    first, second = (f"select id, v from {table} where {window}" for table in (source, copy))
+    result = compare(engine, first, engine, second, **LAG)
+    assert (result.status, result.differences) == (("Passed", 0) if is_mended else ("Failed", 1)), result.message
+
+
+@pytest.mark.parametrize("moves", [False, True])
+def test_a_row_that_leaves_a_view_on_the_clock_is_not_known_to_have_settled(engine, meanwhile, moves):
+    (source, window, leave), (copy, _, leave_too) = windowed(engine, ["1, 1"]), windowed(engine, ["1, 0"])
+    condition = window if moves else "due > '2001-01-01'"
+    for table in (source, copy):
+        engine.execute(f"create view {table}_a as select id, v from {table} where {condition}")
+        engine.execute(f"create view {table}_b as select * from {table}_a")
+    meanwhile(lambda: (leave(), leave_too()))
+    result = compare(engine, f"select * from {source}_b", engine, f"select * from {copy}_b", **LAG)
+    assert result.status == ("Warned" if moves else "Passed")
+    assert ("1 key (for example 1) left both sets" in result.message) == moves
+
+
+def test_an_orphan_that_leaves_a_window_on_the_clock_has_not_settled(postgres, meanwhile, suite):
+    (child, window, leave), parent = windowed(postgres, ["1, 1"]), postgres.table("id integer", [])
+    meanwhile(leave)
+    check = {"References": {"Columns": "id", "Table": parent}, "Allowed lag": "30s"}
+    entry = {"Table": child, "Data source": "postgres", "Where": window, "Checks": [check]}
+    (result,) = run_suite(suite(json.dumps({"Tables": [entry]})))
+    assert (result.verdict, result.differences) == ("Failed", 1), result.message

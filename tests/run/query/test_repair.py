@@ -1,10 +1,9 @@
 """The script that mends a table. Its round trip with every type is part of the conformance suite."""
 
-import subprocess
-
 import pytest
 
 from cat_airflow import run_test
+from tests.support.clients import run_script
 from tests.support.engines import compare
 
 COLUMNS = "id integer, word varchar(60), n integer"
@@ -33,19 +32,13 @@ def test_values_stay_values_in_the_engine_s_own_client(server, duckdb, mend, tmp
         COLUMNS, [f"{at}, '{word.replace(chr(39), chr(39) * 2)}', 1" for at, word in enumerate(AWKWARD)]
     )
     copy = server.table(COLUMNS, ["0, 'old', 1", "9, null, null"])
-    clients = {
-        "postgres": ["psql", "--host=127.0.0.1", "--username=postgres", "--set=ON_ERROR_STOP=1", server.database],
-        "mysql": ["mariadb", "--host=127.0.0.1", "--user=root", server.database],
-    }
     for change in ("n = 1", "word = reverse(word), n = 2", "id = id + 100"):
         duckdb.execute(f"update {source} set {change}")
         result, statements = mend(duckdb, source, server, copy)
         assert result.verdict == "Failed"
         assert not any(mark in "".join(statements) for mark in ("{{", "${"))
         for _ in range(2):
-            subprocess.run(
-                clients[server.name], input=(tmp_path / "mend.sql").read_bytes(), check=True, capture_output=True
-            )
+            assert run_script(server, tmp_path / "mend.sql") == ""
             assert rows_of(server, copy) == rows_of(duckdb, source)
 
 

@@ -117,7 +117,10 @@ class Mending:
         changed = set(change.columns) - set(() if key.follows_spelling else change.respelled)
         uncompared = [name for name in key.to_columns if name not in self._places]
         may_be_computed_anew = any((name, Filling.GENERATED) in self.target.fillings for name in uncompared)
-        return may_be_computed_anew or not changed.isdisjoint(self.positions(key.to_columns))
+        indexed = [key.to_columns]
+        if not self.target.changes.frees_referenced_rows:  # It updates such a row by deleting and inserting it.
+            indexed += [*self.target.unique_keys, *(each.columns for each in self.target.outgoing)]
+        return may_be_computed_anew or any(changed.intersection(self.positions(names)) for names in indexed)
 
     def _change(self, found: Difference) -> Change:
         old = found.second and tuple(map(Cells.seen, self._cells, found.second))

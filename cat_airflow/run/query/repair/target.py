@@ -106,6 +106,8 @@ class Target:
             raise RefusedError(f"{self.title} is not in the connection's own database, whose catalog is all it sees.")
         if any(each.name == self.name[1] and each.is_view for each in self._catalog.tables(self.name[0])):
             raise RefusedError(f"{self.title} is a view. Compare and mend the table behind it.")
+        if self.select.is_only and self.wiring.is_partitioned():
+            raise RefusedError(f"ONLY selects no row of the partitioned table {self.title}, whatever is inserted.")
         if hides_rows(self._catalog, self.name):
             raise RefusedError(f"row-level security hides rows of {self.title}. Use an account that sees every row.")
         referrers = [part for key in self.incoming for part in (*key.child, *key.columns)]

@@ -86,6 +86,11 @@ class Ties:
             example = next((row for row in referred_to if exact_form(row) in going), None)
         if example is None:
             return
+        if not parent.target.changes.frees_referenced_rows:
+            raise RefusedError(
+                f"{parent.target.engine.title} does not let one transaction delete a row of {parent.target.title}, or "
+                f"change its keys, while or after a row of {'.'.join(key.child)} refers to it. Mend that row first."
+            )
         child = self._number_of(key.child)
         if child is None or not self.mendings[child].changes:
             raise _in_use(parent, key, example)

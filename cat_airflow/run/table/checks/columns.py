@@ -86,6 +86,7 @@ class Columns(Check):
             kind = subject.table.dialect.type_kind(types[column])
             # An enum is of the kind other, and is read as text.
             fitting = {"any", kind, "number" if kind in NUMBERS else subject.table.field(column).kind}
+            fitting.add(subject.table.dialect.second_kinds.get(types[column].lower(), kind))
             if kind is TypeKind.DECIMAL and re.search(r"\(\d+(, ?0)?\)", types[column]):
                 fitting.add(TypeKind.INTEGER)
             is_as_declared = name in self.types and _is_same_type(subject, types[column], self.types[name])
@@ -112,7 +113,7 @@ def _against_history(subject: "Subject") -> Seen:
     """The history keeps the columns that it saw first, and then each set whose change was accepted."""
     test, now = subject.test, _types(subject)
     test.past.require()
-    notes = test.past.recall([_TOPIC])
+    notes = test.past.recall([_TOPIC], dict[str, str])
     if notes is None:
         return Seen(HISTORY_IS_DOWN, 0, lacks_past=True)
     if not notes:

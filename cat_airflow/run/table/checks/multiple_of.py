@@ -47,6 +47,6 @@ class MultipleOf(RowCheck, ColumnCheck):
         else:  # A float is as near to a multiple as its digits allow.
             steps = f"({predicates.as_float.format(field.sql)} / {predicates.literal(float(self.step), field)})"
             slack = "2e-7" if table.dialect.is_single(field.type_name) else "1e-15"
-            condition = f"abs({steps} - round({steps})) > {slack} * abs({steps})"
+            condition = f"abs({steps} - {predicates.rounded.format(steps)}) > {slack} * abs({steps})"
         what = f"a value of {field.name} that is no multiple of its step"
         return Offence(literals.or_unordered(table, field, condition), [field], what, f"The step: {self.step:f}")

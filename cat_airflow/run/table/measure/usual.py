@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import AllowInfNan, BaseModel
 
 from cat_airflow.message.words import rounded
 from cat_airflow.run.table.groups import Key, key_of, of_groups, put
@@ -24,6 +26,13 @@ if TYPE_CHECKING:
 
 #: For each day that has rows, their number and the measure.
 Series = Mapping[date, tuple[int, Number]]
+
+
+class _Note(BaseModel, defer_build=True):
+    """A day's measure as the history keeps it."""
+
+    value: Annotated[Decimal, AllowInfNan()]
+    rows: int
 
 
 def plan_usual(subject: "Subject", of: str, per: Sequence[str], usual: Usual, margin: Margin | None) -> Plan:
@@ -49,7 +58,7 @@ class _Judge:
     def by_the_history(self, scanned: Scanned) -> Seen:
         value, past = self.gauge.read(scanned.values[0]), self.subject.test.past
         earlier = days_between(self.day - timedelta(PAST_DAYS), self.day - timedelta(1))
-        notes = past.recall(list(map(str, earlier)))
+        notes = past.recall(list(map(str, earlier)), _Note)
         if value is None:
             return self.gauge.seen(value, scanned.rows, holds=False, rule="")
         past.keep({str(self.day): {"value": str(value), "rows": scanned.rows}})

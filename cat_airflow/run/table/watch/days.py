@@ -11,6 +11,8 @@ from math import isfinite
 from statistics import median
 from typing import TYPE_CHECKING
 
+from pydantic import BaseModel
+
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import NUMBERS, Field, InexactError
 from cat_airflow.reading.values import text_of
@@ -44,6 +46,15 @@ class Day:
     values: dict[str, dict[str, int]] = field(default_factory=dict)
 
 
+class _Note(BaseModel, extra="forbid", defer_build=True):
+    """A day as the history keeps it, with the digest of what was measured."""
+
+    of: str
+    rows: int
+    numbers: dict[str, dict[str, float]]
+    values: dict[str, dict[str, int]]
+
+
 class Surveyor:
     """Measures the days of a window. With a history, it reads only those that it has not measured for good."""
 
@@ -69,7 +80,7 @@ class Surveyor:
     def _recalled(self) -> dict[date, Day]:
         closed = days_between(self._window.first, self._window.day - timedelta(_OPEN_DAYS + 1))
         days = {}
-        for topic, note in (self._subject.test.past.recall(list(map(str, closed))) or {}).items():
+        for topic, note in (self._subject.test.past.recall(list(map(str, closed)), _Note) or {}).items():
             if note.pop("of", None) == self._digest:
                 days[date.fromisoformat(topic)] = Day(**note)
         return days
@@ -94,7 +105,7 @@ class Surveyor:
             size = f"abs({predicates.as_float.format(column.sql)})"
             has_size = f"{column.sql} <> 0"  # A decimal is slow to cast, so it is cast only for its logarithm.
             if column.kind not in (TypeKind.INTEGER, TypeKind.DECIMAL):
-                has_size = f"{size} > 0 and {size} < 1e300"
+                has_size = f"{size} > 0 and {size} < {predicates.huge}"
             elif is_nan := predicates.nan(column):
                 has_size += f" and not ({is_nan})"
             logarithm = f"case when {has_size} then {predicates.logarithm.format(size)} end"
