@@ -25,7 +25,7 @@ from cat_airflow.spec.holidays import Calendar, Holidays
 from cat_airflow.spec.option_types import RowLevelSecurityOption
 from cat_airflow.spec.options import ColumnNames, InvalidOptionsError, Mistake, SetSpec, Text, has_jinja
 from cat_airflow.spec.policy import Policy
-from cat_airflow.spec.privacy import Privacy, as_exact, hides_data
+from cat_airflow.spec.privacy import Privacy, hides_data
 from cat_airflow.spec.query_test import Comparison
 from cat_airflow.spec.result import NOT_CHECKED, Labels
 from cat_airflow.spec.spelling import matches
@@ -124,9 +124,9 @@ class CheckDraft(Draft):
         if mistakes := mistakes_of_a_check(values):
             raise InvalidOptionsError(mistakes)
         options = CheckOptions(**values)
-        values["inherited_masks"] = [*options.inherited_masks, *as_exact(self.shared_masks)]
+        values["mask_if_present"] = [*options.mask_if_present, *self.shared_masks]
         if self.table:  # The masks of a pattern are for those of its tables that have such columns.
-            values |= {"inherited_masks": [*values["inherited_masks"], *options.mask_columns], "mask_columns": ()}
+            values |= {"inherited_masks": [*options.inherited_masks, *options.mask_columns], "mask_columns": ()}
         source = options.side("first")
         try:
             check = self._with_column(self.written.read(partial(self._filled, source=source, around=around)))

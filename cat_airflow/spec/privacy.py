@@ -1,7 +1,7 @@
 """The options that decide what a test may show."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import Field
@@ -31,13 +31,7 @@ class Privacy(Options):
 
     @property
     def masks(self) -> tuple[str, ...]:
-        written = (*self.inherited_masks, *self.mask_columns, *self.mask_if_present)
-        return tuple(mask[1:-1] if _is_exact(mask) else mask for mask in written)
-
-    @property
-    def typed_masks(self) -> tuple[str, ...]:
-        """The masks that could be a slip for the name of a column. One in double quotes is spelled as it is meant."""
-        return tuple(mask for mask in (*self.inherited_masks, *self.mask_columns) if not _is_exact(mask))
+        return (*self.inherited_masks, *self.mask_columns, *self.mask_if_present)
 
     def holds_withheld(self, text: str) -> bool:
         """Tell whether a cell has a masked key in it, as JSON and XML can, or a masked value of the metadata."""
@@ -54,15 +48,6 @@ class Privacy(Options):
     @property
     def hides_data(self) -> bool:
         return hides_data(vars(self))
-
-
-def as_exact(masks: Iterable[str]) -> list[str]:
-    """Put masks in double quotes, so that a table with a column of a similar name does not take one for a slip."""
-    return [f'"{mask}"' for mask in masks]
-
-
-def _is_exact(mask: str) -> bool:
-    return len(mask) > 2 and mask[0] == mask[-1] == '"'
 
 
 def hides_data(options: Mapping[str, Any]) -> bool:

@@ -51,11 +51,10 @@ def named_by(masks: Collection[str], columns: Sequence[str]) -> set[str]:
 
 def require_matches(privacy: Privacy, names: Collection[str], width: int) -> None:
     """Raise for a test's own mask that matches nothing, and for an inherited one that misses by a slip."""
-    exact = [mask.strip('"') for mask in privacy.mask_columns if mask not in privacy.typed_masks]
-    for mask in (*privacy.typed_masks, *exact):
+    for mask in (*privacy.inherited_masks, *privacy.mask_columns):
         if is_position(mask, width) or any(matches(name, [mask]) for name in names):
             continue
-        if mask in (*privacy.mask_columns, *exact) or _is_a_slip(mask.casefold(), [name.casefold() for name in names]):
+        if mask in privacy.mask_columns or _is_a_slip(mask.casefold(), [name.casefold() for name in names]):
             raise UnmatchedMaskError(mask)
 
 

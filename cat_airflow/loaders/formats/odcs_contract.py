@@ -14,7 +14,6 @@ from cat_airflow.loaders.odcs.rules import Element, check_of, is_prose, physical
 from cat_airflow.loaders.odcs.validation import Place, flaws_of
 from cat_airflow.loaders.odcs.variables import UnrunnableError, with_variables
 from cat_airflow.loaders.translation import Entry, TranslatingLoader, as_data, filled, table_name
-from cat_airflow.spec.privacy import as_exact
 from cat_airflow.spec.spelling import did_you_mean
 
 _MILD = ("info", "warn", "warning")
@@ -56,7 +55,9 @@ class ContractLoader(TranslatingLoader):
         self._read_service_levels()
 
         self.begin(
-            filled({"Data source": str(self._server["server"]), "Owner": self._owner(), "Mask columns": self._masks()})
+            filled(
+                {"Data source": str(self._server["server"]), "Owner": self._owner(), "Mask if present": self._masks()}
+            )
         )
         for at, table in enumerate([*self._objects, self._whole]):
             if self._checks[id(table)] or self._prose[id(table)]:
@@ -231,7 +232,7 @@ class ContractLoader(TranslatingLoader):
 
     def _masks(self) -> list[str]:
         """They are for all tables, since a rule in SQL or a relationship may read another's column."""
-        return as_exact(dict.fromkeys(self._sensitive_columns()))
+        return list(dict.fromkeys(self._sensitive_columns()))
 
     def _sensitive_columns(self) -> Iterator[str]:
         for table in self._objects:

@@ -34,7 +34,7 @@ def test_a_mask_on_one_check_holds_for_every_entry_of_its_table(people, suite):
 
 def test_a_mask_for_other_tables_withholds_no_sql(people, suite):
     path = suite(f"""
-        Defaults: {{Data source: sqlite, Mask columns: [salary, '"cade"']}}
+        Defaults: {{Data source: sqlite, Mask columns: salary, Mask if present: cade}}
         Tables:
           - Table: {people}
             Checks: [Not null: age, No rows: select 1 from (select 5 as salary) where salary = 5]

@@ -9,7 +9,7 @@ from cat_airflow.run.table.field_types import Name
 from cat_airflow.run.table.forms import OneValue
 from cat_airflow.run.table.seen import Plan, Scanned, Seen, Shown
 from cat_airflow.spec.personal_names import suggests_personal
-from cat_airflow.spec.privacy import MASK, as_exact
+from cat_airflow.spec.privacy import MASK
 from cat_airflow.spec.result import Sample
 
 if TYPE_CHECKING:
@@ -38,9 +38,10 @@ class NoRows(Check):
 
             test, table = subject.test.offenders, subject.table
             # The table's own options name its columns, which the query need not select.
-            masks = as_exact([*test.privacy.masks, *(table.columns[at].name for at in subject.layout.masked)])
+            masks = (*test.privacy.masks, *(table.columns[at].name for at in subject.layout.masked))
             own: dict[str, Any] = {"sets": (test.sets[0]._replace(query=self.query),), "key": (), "ignore_columns": ()}
-            own |= {"privacy": test.privacy.model_copy(update={"mask_columns": (), "inherited_masks": tuple(masks)})}
+            only_if_present = {"mask_columns": (), "inherited_masks": (), "mask_if_present": masks}
+            own |= {"privacy": test.privacy.model_copy(update=only_if_present)}
             test = test.model_copy(update={**own, "log_number_of_errors": True})
             found = run_query(test, table.session, Remainder([table.query(self.query)]))
             count = found.differences
