@@ -5,21 +5,16 @@ and the statuses in the tests' names stand in. With CAT_TEST_DBT_PACKAGES, a fol
 """
 
 import json
-import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from cat_airflow import run_suite
 from cat_airflow.loaders.dbt.generic_tests import KNOWN
-from tests.support import ROOT, engines, unavailable
+from tests.support.dbt import PACKAGES, Project, converted, statuses
 from tests.support.manifests import manifest
 
-DBT = Path(os.environ.get("CAT_TEST_DBT", ROOT / ".venv-dbt/bin/dbt"))
-PACKAGES = os.environ.get("CAT_TEST_DBT_PACKAGES")
-OURS = {"Passed": "pass", "Warned": "warn", "Failed": "fail", "Error": "error"}
 CLEAN = """
     create schema raw;
     create collation raw.blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
@@ -45,68 +40,20 @@ BROKEN = """
 STALE = {"source_freshness_raw_orders": "warn", "source_freshness_raw_customers": "fail"}
 
 
-class Project:
-    def __init__(self, folder, database):
-        self.folder = shutil.copytree(Path(__file__).parent / "dbt_project", folder / "shop")
-        output = {"type": "postgres", "host": "127.0.0.1", "port": database.port, "user": database.login}
-        output |= {"password": "", "dbname": database.database, "schema": "public", "threads": 2}
-        (self.folder / "profiles.yml").write_text(json.dumps({"shop": {"target": "t", "outputs": {"t": output}}}))
-        for package in ("dbt_utils", "dbt_expectations"):
-            self._install(package, self.folder / "dbt_packages" / package)
-
-    def _install(self, package, folder):
-        if PACKAGES:
-            shutil.copytree(Path(PACKAGES, package, "macros"), folder / "macros")
-        else:
-            (folder / "macros").mkdir(parents=True)
-            macro = "{{% test {}(model) %}} select 1 where {{{{ not kwargs }}}} {{% endtest %}}\n"
-            (folder / "macros/tests.sql").write_text("".join(macro.format(name) for of, name in KNOWN if of == package))
-        (folder / "dbt_project.yml").write_text(f"name: {package}\n")
-
-    def dbt(self, *command):
-        environment = {"PATH": os.environ["PATH"], "DO_NOT_TRACK": "1", "HOME": str(self.folder)}
-        done = subprocess.run([DBT, *command], cwd=self.folder, env=environment, capture_output=True, text=True)
-        assert done.returncode < 2, done.stdout + done.stderr
-
-    def statuses(self):
-        """dbt's own. Its last command leaves the manifest that it compiled."""
-        self.dbt("source", "freshness")
-        self.dbt("test")
-        found = {}
-        for result in json.loads((self.folder / "target/sources.json").read_text())["results"]:
-            name = f"source_freshness_raw_{result['unique_id'].rpartition('.')[2]}"
-            found[name] = result["status"].replace("error", "fail")
-        for result in json.loads((self.folder / "target/run_results.json").read_text())["results"]:
-            found[result["unique_id"].split(".")[2]] = result["status"]
-        return found
-
-
-@pytest.fixture
-def database(connect):
-    server = engines.Postgres()
-    server.create()
-    connect("dbt", **server.fields)
-    yield server
-    server.drop()
-
-
-def statuses(path, **options):
-    return {result.labels.name: OURS[result.status] for result in run_suite(path, **options)}
-
-
 @pytest.mark.slow
-def test_each_status_is_dbt_s(database, tmp_path, cli):
-    if not DBT.exists():
-        unavailable("Needs dbt. Run `make .venv-dbt/installed`.")
-    project, path = Project(tmp_path, database), tmp_path / "shop/target/manifest.json"
-    database.execute(CLEAN)
+def test_each_status_is_dbt_s(dbt_database, tmp_path, cli):
+    project = Project(shutil.copytree(Path(__file__).parent / "dbt_project", tmp_path / "shop"), dbt_database)
+    path, stand_in = project.manifest, "{{% test {}(model) %}} select 1 where {{{{ not kwargs }}}} {{% endtest %}}\n"
+    for package in ("dbt_utils", "dbt_expectations"):
+        project.install(package, "".join(stand_in.format(name) for of, name in KNOWN if of == package))
+    dbt_database.execute(CLEAN)
     project.dbt("run")
     uncompiled = {result.labels.name: result for result in run_suite(path)}
     assert "Run dbt compile" in uncompiled["fail_singular"].message
     assert (uncompiled["fail_unique"].verdict, uncompiled["fail_generic"].verdict) == ("Passed", "Error")
 
     for is_broken in (False, True):
-        database.execute(BROKEN if is_broken else "select")
+        dbt_database.execute(BROKEN if is_broken else "select")
         theirs, ours = project.statuses(), statuses(path)
         assert ours.keys() == theirs.keys()
         named = {name: STALE.get(name, name[:4]).replace("sour", "pass") if is_broken else "pass" for name in theirs}
@@ -116,9 +63,7 @@ def test_each_status_is_dbt_s(database, tmp_path, cli):
         assert {name: ours[name] for name in known} == {name: named[name] for name in known}
 
     assert cli("validate", path)[1].endswith(f"tests: {len(ours)}.\n")
-    status, suite = cli("convert", path)
-    (tmp_path / "shop.cat.yaml").write_text(suite)
-    assert (status, statuses(tmp_path / "shop.cat.yaml")) == (0, ours)
+    assert statuses(converted(path)) == ours
     (quick,) = run_suite(path, include_tags="quick")
     assert (quick.labels.owner, quick.labels.tags, len(quick.sample.rows)) == ("Sales", ["quick", "nightly"], 2)
 
@@ -147,22 +92,15 @@ def test_a_relation_that_is_no_table_runs_as_dbt_s_sql(written):
     def as_a_file(content):
         content["sources"] = None
         for node in content["nodes"].values():
-            node["relation_name"] = node.get("relation_name") and "'/data/m0.parquet'"
-            node["compiled_code"] = "select 1 where 1 = 0"
+            node["relation_name"] = node.get("relation_name") and "'m0'"
+            node["compiled_code"] = "select 1 from 'm0'"
 
     assert set(statuses(written(as_a_file), connections={"dbt": "sqlite"}).values()) == {"pass"}
 
 
-def test_what_only_dbt_can_run_is_listed(written, cli):
-    def add(content):
-        content["unit_tests"] = {"unit_test.shop.m0.adds": {}}
-        freshness = {"error_after": {"count": 1, "period": "day"}}
-        content["sources"]["s"] = {"resource_type": "source", "source_name": "raw", "name": "t", "freshness": freshness}
-
-    status, output = cli("run", written(add), "--connection", "dbt=sqlite")
-    assert status == 0
-    assert "Not checked: 1 unit test, which only dbt can run." in output
-    assert "Not checked: the freshness of raw.t, which is no table with a loaded_at_field." in output
+def test_a_manifest_without_tests_is_told_what_dbt_needs(written, cli):
+    status, output = cli("run", written(lambda content: content["nodes"].clear()), "--connection", "dbt=sqlite")
+    assert (status, "run dbt compile again" in output, "under 'Tests'" in output) == (2, True, False)
 
 
 @pytest.mark.parametrize(
