@@ -13,10 +13,12 @@ ROUNDS = int(os.environ.get("CAT_TEST_ROUNDS", 1))
 TESTS = 150 if PACKAGES else 60
 
 
-def agrees(result, theirs, only_for_dbt):
+def agrees(result, theirs, may_be_refused):
     ours = OURS[result.status]
-    if only_for_dbt:
-        return "To leave it to dbt" in result.message if ours == "error" else "Not checked" in result.message
+    if "To leave it to dbt" in result.message or "Not checked" in result.message:
+        return may_be_refused
+    if "could never fail" in result.message:  # It holds a table against itself.
+        return theirs != "fail"
     # Where dbt cannot run a test, such as one of a lost column, we may be able to say what is wrong.
     return ours != "pass" if theirs == "error" else ours == theirs
 
@@ -47,7 +49,7 @@ def test_each_status_is_the_one_that_dbt_gives_later(seed, dbt_database, tmp_pat
         ours = results(path)
         assert ours.keys() == theirs.keys()
         for name, result in ours.items():
-            is_refused = name in made.only_for_dbt or (path == emptied and "--empty" in result.message)
-            if not agrees(result, theirs[name], is_refused):
+            may_be_refused = name in made.only_for_dbt or (path == emptied and "--empty" in result.message)
+            if not agrees(result, theirs[name], may_be_refused):
                 wrong.append(f"{path}: dbt has {theirs[name]} for {name}. {result.message}")
     assert not wrong, "\n".join(wrong)

@@ -174,6 +174,11 @@ YESTERDAY = "at > (now() at time zone 'UTC')::date - 1"
         ("freshness_anomalies", {}, "update m set at = at - interval '3 days'"),
         ("event_freshness_anomalies", {"event_timestamp_column": "at"}, "update m set at = at - interval '3 days'"),
         ("column_anomalies", {"column_name": "PRICE"}, f"update m set price = price * 100 where {YESTERDAY}"),
+        (
+            "column_anomalies",
+            {"column_name": "price", "column_anomalies": ["max"]},
+            f"update m set price = 99 where {YESTERDAY} and price = 10",
+        ),
         ("all_columns_anomalies", {"exclude_prefix": "si"}, f"update m set price = null where {YESTERDAY}"),
         ("dimension_anomalies", {"dimensions": ["country"]}, f"update m set country = 'DE' where {YESTERDAY}"),
         ("schema_changes_from_baseline", {}, "alter table m alter price type text"),

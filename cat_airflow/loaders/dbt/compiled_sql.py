@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from cat_airflow.loaders.dbt.manifest import Manifest, Node, arguments_of, config_of, is_a_table, kind_of
@@ -31,9 +31,11 @@ _CATALOG = re.compile(r"(?i)\b(information_schema|pg_catalog)\b")
 
 #: What dbt's adapters put in place of a table under --empty, and under --sample.
 _SUBQUERY = rf"\(\s*select\s+\*\s+from\s+(?:{TABLE_NAME.pattern})\s+"
-_EMPTIED = re.compile(rf"(?i)_dbt_limit_subq|{_SUBQUERY}(where\s+(false|1\s*=\s*0)(\s+limit\s+0)?|limit\s+0)\s*\)")
-_MOMENT = r"[\w(]*'(\d{4}-\d\d-\d\d[ T][\d:.]+(?:\+00:00)?)'\)?"
-_SAMPLED = re.compile(rf"(?i){_SUBQUERY}where\s+([^\n']+?)\s*>=\s*{_MOMENT}\s+and\s+\1\s*<\s*{_MOMENT}\s*\)")
+_EMPTIED = re.compile(
+    rf"(?i)_dbt_limit_subq|{_SUBQUERY}(where\s+(false|1\s*=\s*0)(\s+limit\s+0)?|limit\s+0)\s*\)(?! dbt_subq)"
+)
+_MOMENT = r"[\w(]*'(?P<moment>\d{4}-\d\d-\d\d[^']*)'"
+_WINDOW = re.compile(rf"(?i){_SUBQUERY}where\s+(?P<field>[^\n'<>]+?)\s*(>=|<)\s*{_MOMENT}")
 
 
 class Distrust:
@@ -63,7 +65,8 @@ class Distrust:
     def of_its_sql(self, test: Node, model: Node | None) -> str:
         sql, (package, name) = test.get("compiled_code") or "", kind_of(test)
         if package == "elementary":
-            return f"Elementary's {name} runs only inside dbt, and no check of ours stands for it as it is written."
+            advice = " A test of anomalies needs a timestamp_column, and no Jinja." * name.endswith("_anomalies")
+            return f"Elementary's {name} runs only inside dbt, and no check of ours stands for it as written.{advice}"
         if not sql.strip():
             return f"The manifest has no compiled SQL for this test. Run dbt compile, {_AGAIN}."
         if _EMPTIED.search(sql):
@@ -79,12 +82,15 @@ class Distrust:
         return ""
 
     def _is_sampled(self, test: Node, sql: str) -> bool:
-        """A window of time is the author's own if the project spells its start."""
+        """A sample is a window on a table's event_time, in UTC. One that the project spells out is its author's."""
         if "_dbt_et_filter_subq" in sql:
             return True
-        starts = [window[2] for window in _SAMPLED.finditer(sql)]
-        written = f"{list(self._sources(test))} {config_of(test).get('where')}" if starts else ""
-        return any(start not in written for start in starts)
+        for window in _WINDOW.finditer(sql):
+            fields = [config_of(parent).get("event_time") for parent in self._manifest.parents(test)]
+            is_like_one = window["field"] in fields or window["moment"].endswith("+00:00")
+            if is_like_one and window["moment"] not in f"{list(self._sources(test))} {config_of(test).get('where')}":
+                return True
+        return False
 
     def _reads_its_tables(self, test: Node, model: Node | None, sql: str) -> bool:
         """A generic test must read its model. A singular one with parents must read them, or name another table."""
@@ -113,10 +119,8 @@ class Distrust:
             if found := self._first_look_up(source):
                 return found
         if not test.get("raw_code"):  # After a run, these also hold what ran the test, so they are the last resort.
-            for macro in (test.get("depends_on") or {}).get("macros") or ():
-                _, its_package, its_name = macro.split(".", 2)
-                if its_name not in ("statement", f"test_{name}") and (found := self._look_up_in(its_package, its_name)):
-                    return found
+            if found := self._look_up_among(test, but=("statement", f"test_{name}")):
+                return found
         if not test.get("test_metadata"):
             return ""
         if name == "equality" and package == "dbt_utils":
@@ -150,6 +154,17 @@ class Distrust:
                 return found
         return ""
 
+    def _look_up_of(self, macro: Node) -> str:
+        return self._first_look_up(macro["macro_sql"]) if macro.get("macro_sql") else self._look_up_among(macro)
+
+    def _look_up_among(self, node: Node, but: Collection[str] = ()) -> str:
+        """Follow the macros that the manifest lists for a node."""
+        for macro in (node.get("depends_on") or {}).get("macros") or ():
+            _, package, name = macro.split(".", 2)
+            if name not in but and (found := self._look_up_in(package, name)):
+                return found
+        return ""
+
     def _look_up_in(self, package: str, name: str) -> str:
         """Follow a call into the macros that it may mean. Elementary's are meant only by their package's name."""
         if name in _LOOK_UPS:
@@ -158,7 +173,7 @@ class Distrust:
             self._findings[package, name] = ""  # A macro may call itself.
             for macro in self._macros.get(name, ()):
                 is_meant = macro["package_name"] == package or (not package and macro["package_name"] != "elementary")
-                if is_meant and (found := self._first_look_up(macro.get("macro_sql") or "")):
+                if is_meant and (found := self._look_up_of(macro)):
                     self._findings[package, name] = found
                     break
         return self._findings[package, name]

@@ -13,6 +13,13 @@ from cat_airflow.loaders.translation import Entry, filled
 from cat_airflow.reading.tokens import Syntax
 
 _HOURS = {"hour": 1, "day": 24, "week": 7 * 24, "month": 31 * 24}
+#: Elementary's metrics of a column that are the same SQL on every engine.
+_METRICS = {
+    **{name: f"{name}({{0}})" for name in ("min", "max", "sum")},
+    "average": "avg(1.0 * {0})",
+    "null_count": "count(*) - count({0})",
+    "null_percent": "100.0 * (count(*) - count({0})) / count(*)",
+}
 
 
 class _NoCheckError(Exception):
@@ -69,9 +76,14 @@ def our_check(tested: Tested) -> Entry | None:
     return check | tested.thresholds.severity | {"Remark": remark}
 
 
-def _volume(arguments: _Arguments) -> Entry:
+def _usual(arguments: _Arguments, aggregate: str) -> Entry:
+    """Without a column of days, the earlier values come from the history."""
     usual = {"By": arguments.column()} if arguments.get("timestamp_column") else True
-    return {"Measure": {"Of": "count(*)", "Usual": usual}, "Where": arguments.where}
+    return {"Measure": {"Of": aggregate, "Usual": usual}, "Where": arguments.where}
+
+
+def _volume(arguments: _Arguments) -> Entry:
+    return _usual(arguments, "count(*)")
 
 
 def _volume_threshold(arguments: _Arguments) -> Entry:
@@ -98,6 +110,9 @@ def _table(arguments: _Arguments) -> Entry:
 
 
 def _column(arguments: _Arguments) -> Entry:
+    metrics = arguments.tested.arguments.get("column_anomalies") or ()
+    if len(metrics) == 1 and metrics[0] in _METRICS:
+        return _usual(arguments, _METRICS[arguments.get("column_anomalies")[0]].format(arguments.get("column_name")))
     return {"Watch": {"By": arguments.column(), "Columns": arguments.columns("column_name")}, "Where": arguments.where}
 
 

@@ -22,9 +22,11 @@ class Freshness(NamedTuple):
     def of(cls, node: Node) -> "Freshness | None":
         """A source has these settings at its top, and a model in its config. A ``build_after`` tests nothing."""
         holders = [node, config_of(node)]
-        rules: dict[str, Any] = next(filter(None, (holder.get("freshness") for holder in holders)), {})
-        warn_after, error_after = (_minutes(rules.get(name)) for name in ("warn_after", "error_after"))
-        if warn_after is None and error_after is None:
+        for rules in (holder.get("freshness") or {} for holder in holders):
+            warn_after, error_after = (_minutes(rules.get(name)) for name in ("warn_after", "error_after"))
+            if warn_after is not None or error_after is not None:
+                break
+        else:
             return None
         field, query = (
             next(filter(None, (holder.get(name) for holder in (*holders, rules))), "")

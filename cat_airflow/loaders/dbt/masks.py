@@ -1,5 +1,6 @@
 """The columns that a project marks as personal. A mark holds for that name in all later models."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -29,10 +30,16 @@ class Masks:
             for parent in manifest.parents(node):
                 children[parent.get("unique_id", "")].append(node.get("unique_id", ""))
         for node in tables:
-            if names := set(_marked_columns(node)):
-                self._hand_down(node.get("unique_id", ""), names, children)
-            elif is_marked_personal(*_labels(node)):
-                self._marked_whole.add(node.get("unique_id", ""))
+            key, names = node.get("unique_id", ""), set(_marked_columns(node))
+            says_which = bool(names)
+            for meta in (node.get("meta"), config_of(node).get("meta")):
+                for keys, listed in _marked_lists(meta):
+                    names.update(listed)
+                    says_which = says_which or bool(listed and re.search("(?i)column|field", keys))
+            if not says_which and is_marked_personal(*_labels(node)):
+                self._marked_whole.add(key)
+                names.update(map(_root, node.get("columns") or ()))
+            self._hand_down(key, names, children)
 
     def _hand_down(self, start: str, names: set[str], children: Mapping[str, list[str]]) -> None:
         waiting = [start]
@@ -64,17 +71,15 @@ def _marked_columns(node: Node) -> Iterator[str]:
         if is_marked_personal(*_labels(column)) or any(holder.get(name) for holder in holders for name in _GUARDS):
             name = column.get("name") or key
             yield from (_root(name), unquoted(name.rpartition(".")[2]).casefold())
-    for meta in (node.get("meta"), config_of(node).get("meta")):
-        yield from _listed_columns(meta)
 
 
-def _listed_columns(meta: Any) -> Iterator[str]:
-    """Yield the names in a model's own list of marked columns, as in ``pii_columns: [email]``."""
-    for key, value in meta.items() if isinstance(meta, Mapping) else ():
-        if "column" in str(key).lower() and isinstance(value, list) and is_marked_personal(key):
-            yield from (_root(name) for name in value if isinstance(name, str) and _root(name))
-        else:
-            yield from _listed_columns(value)
+def _marked_lists(meta: Any, keys: str = "") -> Iterator[tuple[str, list[str]]]:
+    """Yield each list in a model's meta whose keys have a mark, as ``pii_columns: [email]`` does, with those keys."""
+    if isinstance(meta, Mapping):
+        for key, value in meta.items():
+            yield from _marked_lists(value, f"{keys} {key}")
+    elif isinstance(meta, list) and is_marked_personal(keys):
+        yield keys, [_root(name) for name in meta if isinstance(name, str) and _root(name)]
 
 
 def _labels(node: Node) -> list[Any]:

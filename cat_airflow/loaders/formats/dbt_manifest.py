@@ -119,7 +119,8 @@ class ManifestLoader(TranslatingLoader):
         if key not in self._tables:
             entry: Entry = {"Name": _NO_TABLE, "Table": "none"}
             if node:
-                entry = {"Name": title(test or node), "Table": self._manifest.table_of(node), "Exact names": True}
+                table = as_data(self._manifest.table_of(node))
+                entry = {"Name": title(test or node), "Table": table, "Exact names": True}
                 entry |= {"Owner": self._manifest.owner([test or {}, node])} | self._masks.of_table(node)
             self._tables[key] = filled(entry) | {"Checks": []}
         return self._tables[key]

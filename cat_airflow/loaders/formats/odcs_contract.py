@@ -96,7 +96,7 @@ class ContractLoader(TranslatingLoader):
     def _entry(self, table: Element) -> Entry:
         entry, checks = {"Name": table["name"]}, self._checks[id(table)]
         try:
-            entry["Table"] = self._table_name(table)
+            entry["Table"] = as_data(self._table_name(table))
         except UnrunnableError as error:
             entry["Table"], checks = "none", [{"To do": str(error)}]
         checks = checks or [{"Not checked": "all of its rules are in prose"}]

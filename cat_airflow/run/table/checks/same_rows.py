@@ -64,7 +64,12 @@ class SameRows(Check):
 
     def plan(self, subject: "Subject") -> Plan:
         table = subject.table
-        other = table.other(read_table_name(self.table), None).sql if self.table else f"({self.query}\n) cat_other"
+        other = f"({self.query}\n) cat_other"
+        if self.table:
+            named = table.other(read_table_name(self.table), None)
+            if subject.is_own(named, "") and not subject.where:
+                raise CatTestError("It could never fail, since it compares the table with itself.")
+            other = named.sql
         fields = list(map(table.field, self.columns)) or self._shared_fields(table, other)
         listing = NoRows.read(self._unmatched(subject, fields, other), {}).plan(subject)
 
