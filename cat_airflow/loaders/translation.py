@@ -34,7 +34,7 @@ def as_data(value: Any) -> Any:
 
 
 def table_name(parts: Sequence[str]) -> str:
-    """Return a table's name as a suite has it. Like any text of another tool's, it has yet to go through ``as_data``."""
+    """Return a table's name as a suite has it. It has yet to go through ``as_data``."""
     quoted = [
         part if re.fullmatch(r"[\w$-]+( +[\w$-]+)*", part) else '"' + part.replace('"', '""') + '"' for part in parts
     ]

@@ -54,15 +54,8 @@ class Distrust:
                     self._macros[name].append(macro)
         self._findings: dict[tuple[str, str], str] = {}
 
-    def of_its_config(self, test: Node) -> str:
-        """Return the reason that holds for our own check too."""
-        if config_of(test).get("sql_header"):
-            return "It has a sql_header, which only dbt runs."
-        if clock := _CLOCK.search(_code_in(str((test.get("unrendered_config") or {}).get("where")))):
-            return f"Its where holds the time at which dbt read the project, from {clock[0]}. Use the database's clock."
-        return ""
-
-    def of_its_sql(self, test: Node, model: Node | None) -> str:
+    def reason(self, test: Node, model: Node | None) -> str:
+        """Return why the test's SQL must not run, or nothing."""
         sql, (package, name) = test.get("compiled_code") or "", kind_of(test)
         if package == "elementary":
             advice = " A test of anomalies needs a timestamp_column, and no Jinja." * name.endswith("_anomalies")
@@ -118,9 +111,9 @@ class Distrust:
         for source in self._sources(test):
             if found := self._first_look_up(source):
                 return found
-        if not test.get("raw_code"):  # After a run, these also hold what ran the test, so they are the last resort.
-            if found := self._look_up_among(test, but=("statement", f"test_{name}")):
-                return found
+        # After a run, a test's macros include those that ran it, so they are the last resort.
+        if not test.get("raw_code") and (found := self._look_up_among(test, but=("statement", f"test_{name}"))):
+            return found
         if not test.get("test_metadata"):
             return ""
         if name == "equality" and package == "dbt_utils":

@@ -110,7 +110,7 @@ def _table(arguments: _Arguments) -> Entry:
 
 
 def _column(arguments: _Arguments) -> Entry:
-    metrics = arguments.tested.arguments.get("column_anomalies") or ()
+    metrics = arguments.tested.arguments.get("column_anomalies") or []
     if len(metrics) == 1 and metrics[0] in _METRICS:
         return _usual(arguments, _METRICS[arguments.get("column_anomalies")[0]].format(arguments.get("column_name")))
     return {"Watch": {"By": arguments.column(), "Columns": arguments.columns("column_name")}, "Where": arguments.where}

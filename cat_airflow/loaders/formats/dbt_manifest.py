@@ -74,12 +74,13 @@ class ManifestLoader(TranslatingLoader):
     def _check(self, test: Node) -> Entry:
         """Return our own check if there is one, or else the compiled SQL if that can be trusted."""
         model, thresholds = self._manifest.model_of(test), Thresholds.of(test)
-        reason = self._distrust.of_its_config(test)
-        if not reason and model and is_a_table(model):
+        if config_of(test).get("sql_header"):
+            return _not_run("It has a sql_header, which only dbt runs.", could_fail=bool(thresholds.error_if))
+        if model and is_a_table(model):
             tested = Tested(self._manifest, test, model, thresholds)
             if check := translated(tested) or elementary.our_check(tested):
                 return check
-        if reason := reason or self._distrust.of_its_sql(test, model):
+        if reason := self._distrust.reason(test, model):
             return _not_run(reason, could_fail=bool(thresholds.error_if))
         sql = test["compiled_code"].strip().removesuffix(";")
         if thresholds.is_plain and thresholds.counts_rows:
