@@ -399,7 +399,7 @@ class PostgresWiring(Wiring):
     obstacles_sql = f"""{_FAMILY}
         select 'has the trigger ' || tgname as what, verb
         from pg_catalog.pg_trigger, (values (4, 'insert'), (8, 'delete'), (16, 'update')) verbs (flag, verb)
-        where tgrelid in (table family) and not tgisinternal and tgenabled in ('O', 'A')
+        where tgrelid in (table family) and (not tgisinternal or tgconstraint = 0) and tgenabled in ('O', 'A')
             and (tgtype & flag > 0 or verb = 'update' and tgrelid not in (table own))
         union all
         select 'has the rule ' || rulename, case ev_type when '2' then 'update' when '3' then 'insert' else 'delete' end

@@ -249,7 +249,7 @@ class SqliteChanges(Changes):
 
 
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,9})?\s*", re.ASCII)
-_AFFINITIES = {"int": "numeric", "char|clob|text": "text", "blob|^$": "blob", "real|floa|doub": "real"}
+_AFFINITIES = {"int": "numeric", "char|clob|text": "text", "blob|^$|^any$": "blob", "real|floa|doub": "real"}
 
 
 @lru_cache(maxsize=256)

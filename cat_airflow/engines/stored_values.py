@@ -21,6 +21,8 @@ from cat_airflow.reading.values import (
 )
 
 _UUID_LENGTH, _LARGEST_SINGLE = 36, 3.4028235e38
+#: No engine keeps more digits than PostgreSQL does.
+_MOST_DIGITS = 131_072
 #: For each kind of column, a value that text is read like before it is stored there.
 MODELS: dict[TypeKind, Value] = {
     **dict.fromkeys((TypeKind.INTEGER, TypeKind.DECIMAL, TypeKind.FLOAT), 0),
@@ -47,12 +49,16 @@ def as_text(value: Value, column: TableColumn, *, is_padded: bool) -> str:
 
 
 def as_number(value: Value, column: TableColumn, *, is_single: bool) -> Value:
+    if type(value) is int and column.kind is TypeKind.INTEGER:
+        return value
     if isinstance(value, Bits) and value.digits:
         value = int(value.digits, 2)
     if type(value) not in NUMBERS and value is not NAN:
         raise UnfitError
     if value is NAN or not Decimal(value).is_finite():
         return value
+    if abs(Decimal(value).adjusted()) > _MOST_DIGITS:
+        raise UnfitError
     if column.kind is TypeKind.FLOAT:
         double = float(Decimal(value))
         if is_single and abs(double) > _LARGEST_SINGLE:

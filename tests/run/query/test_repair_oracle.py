@@ -130,6 +130,8 @@ class Schema:
                 self._refer(table, f"p{at}", parent)
         for at, (wide, narrow, values) in enumerate(chance.sample(ODD_COLUMNS[self.name], 2)):
             table.columns[f"v{at}"] = wide, narrow if self._happens(0.1, refuses=True) else wide, [*values, None]
+        if self.tables and self._happens(0.25, refuses=True):
+            self._refer_by_two_columns(table, self.tables[-1])
         table.columns["n"] = "integer", "integer", [1, 2, 3, 4]
         if self._happens(0.2):
             table.generated = (
@@ -151,6 +153,14 @@ class Schema:
         table.constraints.append(
             f"foreign key ({column}) references {parent.name} ({to}){rules * (self.name != 'duckdb')}"
         )
+
+    def _refer_by_two_columns(self, table, parent):
+        type_name, _, values = parent.columns["id"]
+        table.columns["a"] = (*[type_name.removesuffix(" not null")] * 2, values + [None] * 9)
+        table.columns["b"] = parent.columns["n"]
+        parent.constraints.append("unique (n, id)")
+        rules = " on delete cascade on update cascade" * (self.name != "duckdb")
+        table.constraints.append(f"foreign key (b, a) references {parent.name} (n, id){rules}")
 
     def random_statement(self, table):
         def value(column):
@@ -243,7 +253,7 @@ def play(schema, source, copy, folder):
     entry = {"Name": "all", "First data source": "source", "Second data source": "copy", "Tables": names}
     (folder / "all.cat.yaml").write_text(json.dumps({"Reconcile": [entry | {"Repair path": str(folder / "m.sql")}]}))
     results = dict(zip(names, run_suite(folder / "all.cat.yaml"), strict=True))
-    wanted = contents(source, schema)
+    wanted, as_tested = contents(source, schema), contents(copy, schema)
     for name in chance.sample(names, len(names)):
         result, script = results[name], folder / f"m.{name}.sql"
         if result.verdict == "Error":
@@ -256,7 +266,7 @@ def play(schema, source, copy, folder):
         after, story = contents(copy, schema), f"{errors}\n{script.read_text()[:9000]}"
         if errors:
             assert after == before, story
-            assert schema.may_fail or schema.may_refuse, story
+            assert schema.may_fail or before != as_tested, story
             yield "undone"
             continue
         assert after[name] == wanted[name], story

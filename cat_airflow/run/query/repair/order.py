@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from itertools import chain, count
+from itertools import chain, count, product
 from uuid import uuid4
 
 from cat_airflow.compare.rows.spill import Workspace, sort
@@ -100,8 +100,13 @@ class Order:
         return False
 
     def changes(self, space: Workspace) -> Iterator[tuple[Mending, Change]]:
-        for _, (_, number, change) in sort(space, self._steps(), lambda step: step[0]):
-            yield self._mendings[number], change
+        if self._waits:
+            for _, (_, number, change) in sort(space, self._steps(), lambda step: step[0]):
+                yield self._mendings[number], change
+            return
+        for verb, mending in product(_TURNS, self._mendings):  # Without ties, a pass for each verb is quicker.
+            if verb in mending.verbs:
+                yield from ((mending, change) for change in mending.changes if change.verb == verb)
 
     def _steps(self) -> Iterator[tuple[tuple[int, int, int], int, Change]]:
         """Yield each change, in up to three steps, with what to sort by and the number of its table."""
