@@ -167,13 +167,7 @@ class OracleChanges(Changes):
     """The script is one block, which an error undoes. Its checks are counted, since SQL*Plus drops a long line."""
 
     wiring = OracleWiring
-    # The formats are those in which times are written.
-    begin = (
-        "ALTER SESSION SET nls_date_format = 'YYYY-MM-DD HH24:MI:SS'"
-        " nls_timestamp_format = 'YYYY-MM-DD HH24:MI:SS.FF'"
-        " nls_timestamp_tz_format = 'YYYY-MM-DD HH24:MI:SS.FFTZH:TZM'",
-        "DECLARE cat_found integer; cat_checks integer := 0; BEGIN NULL",
-    )
+    begin = ("DECLARE cat_found integer; cat_checks integer := 0; BEGIN NULL",)
     commit = (
         "IF cat_checks <> {checks} THEN raise_application_error(-20000, 'Nothing was changed: a line is lost'); END IF",
         "COMMIT",
@@ -188,6 +182,13 @@ class OracleChanges(Changes):
     one_row = " FROM DUAL"
     character = "unistr('\\{0:04x}')"
     second_digits: ClassVar[Mapping[str, int]] = {"date": 0}
+    utc = " +00:00"
+
+    def value(self, value: Value, field: Field) -> str:
+        """A cast of text would go by the session's formats."""
+        if value is None or field.kind is not TypeKind.TIMESTAMP:
+            return super().value(value, field)
+        return f"timestamp {self.dialect.literal(self.spelled(value, field))}"
 
 
 class OracleCatalog(Catalog):

@@ -191,7 +191,7 @@ def test_a_repair_makes_the_sets_match(target, reference, tmp_path):
         assert_verdict(compare(reference, wanted + where, target, broken + where, **options), "Failed")
         lines = script.read_text(encoding="utf-8").removesuffix(changes.ending).splitlines()[1:]
         if changes.ending:  # They are one block.
-            return [lines[0].removesuffix(";"), "\n".join(lines[1:])]
+            return ["\n".join(lines)]
         return [line.removesuffix(";") for line in lines]
 
     if changes.wiring and (changes.begin or changes.foretells_refusals):

@@ -5,6 +5,8 @@ import re
 import pytest
 
 from cat_airflow import run_test
+from cat_airflow.engines import registry
+from cat_airflow.engines.predicates import Field
 from cat_airflow.spec.regex import portable, with_short_repeats
 from tests.support import checks, servers
 from tests.support.engines import compare
@@ -71,3 +73,33 @@ def test_clickhouse_s_packed_columns_keep_their_values(duckdb, connect):
         for form in ("{}", "Nullable({})"):
             query = "select " + ", ".join(f"'{text}'::{form.format(name)}" for name, text in values.items())
             assert (result := compare(conn_id, query, duckdb, expected)).passed, result.message
+
+
+def predicates_and_field(name, type_name):
+    engine = registry.engines()[name]
+    return engine.predicates(engine.dialect), Field("v", "v", engine.dialect.type_kind(type_name), type_name)
+
+
+@pytest.mark.parametrize("is_exact", [False, True])
+@pytest.mark.parametrize("type_name", ["text", "ntext"])
+def test_sql_server_groups_its_old_text_as_new_text(type_name, is_exact):
+    predicates, field = predicates_and_field("mssql", type_name)
+    predicates.is_exact = is_exact
+    assert all("cast(v as nvarchar(max))" in term for term in predicates.grouping(field))
+
+
+@pytest.mark.parametrize(
+    ("number", "literal"), [(1e300, "1e+300d"), (-1e-200, "-1e-200d"), (1e125, "1e+125"), (0.0, "0.0e0")]
+)
+def test_oracle_s_floats_may_lie_beyond_its_numbers(number, literal):
+    predicates, field = predicates_and_field("oracle", "BINARY_DOUBLE")
+    assert predicates.literal(number, field) == literal
+
+
+def test_a_type_that_stands_for_two_kinds_is_of_both(postgres, monkeypatch):
+    """PostgreSQL's date is given the meaning of Oracle's."""
+    dialect, oracle = (registry.engines()[name].dialect for name in ("postgres", "oracle"))
+    for setting in ("own_types", "second_kinds"):
+        monkeypatch.setattr(dialect, setting, getattr(oracle, setting))
+    table = postgres.table("v date", [])
+    assert [offenders(postgres, table, {"columns": {"v": kind}}) for kind in ("date", "timestamp", "time")] == [0, 0, 1]

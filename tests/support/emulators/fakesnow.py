@@ -25,4 +25,9 @@ def started():
     ):
         extra = {name: given[name] for name in ("account", "host", "port", "session_parameters")}
         fields = {"conn_type": "snowflake", "login": given["user"], "password": "unused", "schema": "RAW"}
-        yield {**fields, "extra": {**extra, "database": "SHOP"}}, writer.cursor().execute
+
+        def write(statement):
+            if not statement.startswith("ALTER SESSION"):  # It has no such settings.
+                writer.cursor().execute(statement)
+
+        yield {**fields, "extra": {**extra, "database": "SHOP"}}, write
