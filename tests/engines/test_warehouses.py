@@ -5,7 +5,6 @@ import inspect
 import socket
 from datetime import UTC, datetime
 from decimal import Decimal
-from importlib import import_module
 from unittest.mock import Mock, create_autospec, patch
 
 import pyarrow
@@ -82,7 +81,7 @@ def stay_on_this_machine(monkeypatch):
     ],
 )
 def test_a_connection_string_reaches_the_driver(monkeypatch, name, text, function, expected):
-    driver, given = import_module(function), {}
+    driver, given = imported(function), {}
     monkeypatch.setattr(driver, "connect", lambda *values, **named: given.update(enumerate(values), **named) or Mock())
     database = from_connection(name, connection_fields(name, text), None)
     database.new_hook().get_conn()

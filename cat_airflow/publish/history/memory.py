@@ -1,6 +1,5 @@
 """The history as a running test sees it. A history that is down changes no verdict, and is said so in the log."""
 
-import json
 import logging
 import threading
 from collections import Counter
@@ -9,8 +8,6 @@ from concurrent.futures import Future, wait
 from contextvars import copy_context
 from functools import cached_property, partial
 from typing import Any, TypeVar
-
-from pydantic import TypeAdapter, ValidationError
 
 from cat_airflow.publish.history.connection import open_history
 from cat_airflow.publish.history.records import Acceptance, Place
@@ -92,25 +89,14 @@ class _Notes(Past):
         if not self._memory.is_set_up:
             super().require()
 
-    def recall(self, topics: Collection[str], shape: Any = Any) -> dict[str, Any] | None:
-        notes = self._memory.ask(lambda history: history.notes(self._test_id, topics))
-        if not notes:
-            return notes
-        reader = TypeAdapter(shape)
-        if damaged := [topic for topic, note in notes.items() if not _fits(note, reader)]:
-            self._memory.log.warning("%s", f"Passing over damaged notes in the history: {', '.join(sorted(damaged))}.")
-        return {topic: note for topic, note in notes.items() if topic not in damaged}
+    def recall(self, topics: Collection[str]) -> dict[str, Any] | None:
+        return self._memory.ask(lambda history: history.notes(self._test_id, topics))
+
+    def pass_over(self, topics: Collection[str]) -> None:
+        self._memory.log.warning("%s", f"Passing over damaged notes in the history: {', '.join(sorted(topics))}.")
 
     def keep(self, notes: Mapping[str, Any]) -> None:
         self._memory.ask(lambda history: history.keep_notes(self._test_id, notes))
-
-
-def _fits(note: Any, reader: TypeAdapter[Any]) -> bool:
-    try:
-        reader.validate_json(json.dumps(note, ensure_ascii=False).encode(errors="replace"), strict=True)
-    except ValidationError:
-        return False
-    return note is not None
 
 
 def _in_time(work: Callable[[], Answer]) -> Answer:

@@ -84,7 +84,7 @@ def _lost(subject: "Subject", fields: Sequence[Field], keys: Sequence[Key]) -> I
     if len(keys) > _MOST_REMEMBERED or any(subject.hides(field.name) for field in fields):
         return
     day, past = subject.tested_day, subject.test.past
-    runs = past.recall([str(day - timedelta(ago)) for ago in range(1, PAST_DAYS + 1)], list[Key]) or {}
+    runs = past.recall_intact([str(day - timedelta(ago)) for ago in range(1, PAST_DAYS + 1)], list[Key]) or {}
     past.keep({str(day): keys})
     seen = Counter(tuple(key) for run in runs.values() for key in run if len(key) == len(fields))
     for key in seen.keys() - set(keys):

@@ -101,6 +101,13 @@ def test_a_key_in_other_letters_stays_its_row(mysql, mend, action):
     assert (rows_of(mysql, copy), rows_of(mysql, child)) == ([("AB", 2, "kept")], [("ab",)])
 
 
+def test_a_cascade_does_not_reach_the_row_s_own_new_value(postgres, mend):
+    source = postgres.table("id text, p text", ["'cd', 'CD'"])
+    postgres.execute(f"create collation {source} (provider = icu, locale = 'und-u-ks-level1', deterministic = false)")
+    columns = f"id text collate {source} primary key, p text collate {source} references {{0}} on update cascade"
+    mend(postgres, source, table(postgres, columns, ["'CD', null"]))
+
+
 @pytest.mark.parametrize("column", ["integer", "integer not null", "varchar(2) not null"])
 def test_rows_swap_unique_values(engine, mend, column):
     source = engine.table(f"id integer, u {column}", ["1, '2'", "2, '3'", "3, '1'", "4, '5'", "5, '6'"])

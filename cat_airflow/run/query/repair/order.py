@@ -69,7 +69,7 @@ class Order:
             if path[at].is_deferrable or self._detour(path[at]):
                 return at
         tie = path[-1]
-        if tie.earlier == tie.later:  # A server can delete a row that refers to itself.
+        if tie.earlier == tie.later and tie.reason is Reason.STOPS_REFERRING:  # Such a row can be deleted as it is.
             return len(path) - 1
         titles = dict.fromkeys(self._mendings[each.later[0]].target.title for each in path[start:])
         raise RefusedError(

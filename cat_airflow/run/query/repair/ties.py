@@ -143,8 +143,13 @@ class Ties:
     def _with_parents(self, number: int, key: ForeignKey) -> Iterator[Tie]:
         if (parent := self._find(key.parent)) is None or not self.mendings[parent].changes:
             return
+        mending = self.mendings[number]
+        for at, change in enumerate(mending.changes if parent == number else ()):
+            sets_reference = change.old and set(change.columns).intersection(mending.positions(key.columns))
+            if sets_reference and mending.vacates(change, key):  # The cascade could reach the row's own new reference.
+                yield Tie((number, at), (number, at), Reason.IS_REFERRED_TO, key.columns)
         providers = _Index(_taken(self.mendings[parent], key.to_columns))
-        for later, values in _taken(self.mendings[number], key.columns) if providers else ():
+        for later, values in _taken(mending, key.columns) if providers else ():
             for earlier in providers.find(values):
                 if (parent, earlier) != (number, later):
                     yield Tie((parent, earlier), (number, later), Reason.IS_REFERRED_TO, key.columns, key.is_deferrable)

@@ -113,7 +113,7 @@ def _against_history(subject: "Subject") -> Seen:
     """The history keeps the columns that it saw first, and then each set whose change was accepted."""
     test, now = subject.test, _types(subject)
     test.past.require()
-    notes = test.past.recall([_TOPIC], dict[str, str])
+    notes = test.past.recall_intact([_TOPIC], dict[str, str])
     if notes is None:
         return Seen(HISTORY_IS_DOWN, 0, lacks_past=True)
     if not notes:

@@ -58,7 +58,7 @@ class _Judge:
     def by_the_history(self, scanned: Scanned) -> Seen:
         value, past = self.gauge.read(scanned.values[0]), self.subject.test.past
         earlier = days_between(self.day - timedelta(PAST_DAYS), self.day - timedelta(1))
-        notes = past.recall(list(map(str, earlier)), _Note)
+        notes = past.recall_intact(list(map(str, earlier)), _Note)
         if value is None:
             return self.gauge.seen(value, scanned.rows, holds=False, rule="")
         past.keep({str(self.day): {"value": str(value), "rows": scanned.rows}})

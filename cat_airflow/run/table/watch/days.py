@@ -80,7 +80,7 @@ class Surveyor:
     def _recalled(self) -> dict[date, Day]:
         closed = days_between(self._window.first, self._window.day - timedelta(_OPEN_DAYS + 1))
         days = {}
-        for topic, note in (self._subject.test.past.recall(list(map(str, closed)), _Note) or {}).items():
+        for topic, note in (self._subject.test.past.recall_intact(list(map(str, closed)), _Note) or {}).items():
             if note.pop("of", None) == self._digest:
                 days[date.fromisoformat(topic)] = Day(**note)
         return days
