@@ -426,7 +426,7 @@ class PostgresWiring(Wiring):
     # The copies of a key on the child's partitions say nothing new.
     foreign_keys_sql = f"""{_FAMILY}
         select c.oid::int8, k.at, s.nspname, t.relname, a.attname, ps.nspname, p.relname, b.attname,
-            c.condeferrable, c.confupdtype <> 'a'
+            c.condeferrable::int, (c.confupdtype <> 'a')::int
         from pg_catalog.pg_constraint c
         cross join unnest(c.conkey, c.confkey) with ordinality k (number, other_number, at)
         join pg_catalog.pg_class t on t.oid = c.conrelid

@@ -5,6 +5,7 @@ import inspect
 import socket
 from datetime import UTC, datetime
 from decimal import Decimal
+from importlib import import_module
 from unittest.mock import Mock, create_autospec, patch
 
 import pyarrow
@@ -81,7 +82,8 @@ def stay_on_this_machine(monkeypatch):
     ],
 )
 def test_a_connection_string_reaches_the_driver(monkeypatch, name, text, function, expected):
-    driver, given = imported(function), {}
+    imported(function)
+    driver, given = import_module(function), {}
     monkeypatch.setattr(driver, "connect", lambda *values, **named: given.update(enumerate(values), **named) or Mock())
     database = from_connection(name, connection_fields(name, text), None)
     database.new_hook().get_conn()
