@@ -108,6 +108,12 @@ def test_a_cascade_does_not_reach_the_row_s_own_new_value(postgres, mend):
     mend(postgres, source, table(postgres, columns, ["'CD', null"]))
 
 
+def test_a_row_gives_up_a_referenced_value_and_its_own_reference(cascading, mend):
+    columns = "id integer primary key, u integer unique, p integer, foreign key (p) references {0} (u)"
+    source = cascading.table("id integer, u integer, p integer", ["1, 1, null", "2, 3, null"])
+    mend(cascading, source, table(cascading, columns, ["1, 1, null", "2, 2, 1"]))
+
+
 @pytest.mark.parametrize("column", ["integer", "integer not null", "varchar(2) not null"])
 def test_rows_swap_unique_values(engine, mend, column):
     source = engine.table(f"id integer, u {column}", ["1, '2'", "2, '3'", "3, '1'", "4, '5'", "5, '6'"])

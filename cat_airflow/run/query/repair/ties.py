@@ -145,7 +145,8 @@ class Ties:
             return
         mending = self.mendings[number]
         for at, change in enumerate(mending.changes if parent == number else ()):
-            sets_reference = change.old and set(change.columns).intersection(mending.positions(key.columns))
+            own = mending.positions(key.columns)
+            sets_reference = set(change.columns).intersection(own) and None not in picked(change.new, own)
             if sets_reference and mending.vacates(change, key):  # The cascade could reach the row's own new reference.
                 yield Tie((number, at), (number, at), Reason.IS_REFERRED_TO, key.columns)
         providers = _Index(_taken(self.mendings[parent], key.to_columns))
