@@ -159,7 +159,9 @@ def test_the_schema_takes_our_suites_and_refuses_a_typo():
     files = [*ROOT.glob("dags/**/*.cat.yaml"), *ROOT.glob("tests/**/*.cat.yaml")]
     assert files
     for file in files:
-        jsonschema.validate(yaml.safe_load(file.read_text(encoding="utf-8")), schema())
+        # An editor gives the schema JSON, in which a date is text.
+        as_json = json.dumps(yaml.safe_load(file.read_text(encoding="utf-8")), default=str)
+        jsonschema.validate(json.loads(as_json), schema())
     for test in ({"Querry": "x"}, {"Expectation": "set is emtpy"}):
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate({"Tests": [test]}, schema())
