@@ -523,7 +523,7 @@ def test_checks_of_a_whole_table(target):
 
     of_nothing = [{"fresh": {"t0": "9999d"}}, {"row_count": "1.."}, {"not_null": "n"}, {"unique": "n"}]
     results = run(of_nothing, where="1 = 0")
-    assert [result.status for result in results] == ["Failed", "Failed", "Warning", "Warning"]
+    assert [result.status for result in results] == ["Failed", "Failed", "Warned", "Warned"]
     assert all("The table has no rows" in result.message for result in results)
 
     kinds = [{"columns": {"N": "integer"}}, {"columns": {"n": "text", "m": "date"}}]
