@@ -19,17 +19,17 @@ from statistics import fmean, stdev
 import duckdb
 
 from benchmarks import incidents
+from cat_airflow.checks.anomalies.days import Day, Surveyor
+from cat_airflow.checks.baseline.band import PAST_DAYS
+from cat_airflow.checks.baseline.window import Window
+from cat_airflow.checks.table.subject import Subject
+from cat_airflow.checks.table.timeline import days_between
+from cat_airflow.checks.volume import Volume
+from cat_airflow.checks.watch import judge_day
 from cat_airflow.loaders.properties import Surroundings
 from cat_airflow.loaders.table_reader import read_table
-from cat_airflow.run.session import Session
-from cat_airflow.run.table.checks.volume import Volume
-from cat_airflow.run.table.checks.watch import judge_day
-from cat_airflow.run.table.run import open_table
-from cat_airflow.run.table.subject import Subject
-from cat_airflow.run.table.timeline import days_between
-from cat_airflow.run.table.usual.band import PAST_DAYS
-from cat_airflow.run.table.usual.window import Window
-from cat_airflow.run.table.watch.days import Day, Surveyor
+from cat_airflow.run.table_checks import open_table
+from cat_airflow.runtime.session import Session
 
 YEAR = days_between(date(2013, 1, 1), date(2013, 12, 31))
 RULES = ("Watch", "Volume", "Three sigma")

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from inspect import getdoc
 from typing import Any
 
+from cat_airflow.checks import KINDS
+from cat_airflow.checks.base.check import Check
+from cat_airflow.checks.base.forms import Schema, Settings
 from cat_airflow.loaders.keys import Keys
-from cat_airflow.run.table.check import Check
-from cat_airflow.run.table.checks import KINDS
-from cat_airflow.run.table.forms import Schema, Settings
 from cat_airflow.spec.option_types import RowLevelSecurity
 
 _VALUE = {"type": ["string", "number", "boolean", "null"]}

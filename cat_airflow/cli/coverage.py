@@ -8,9 +8,9 @@ from cat_airflow.loaders.open_suite import OpenSuite
 from cat_airflow.loaders.selection import Selection
 from cat_airflow.message.cells import harmless
 from cat_airflow.run import steps
-from cat_airflow.run.session import Session, error_text
 from cat_airflow.run.tables_read import tables_read
 from cat_airflow.run.units import Request
+from cat_airflow.runtime.session import Session, error_text
 from cat_airflow.spec.base_test import BaseTest, SettledTest
 from cat_airflow.spec.options import SetSpec
 

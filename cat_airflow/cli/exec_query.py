@@ -8,7 +8,7 @@ from cat_airflow.loaders.suite import Listing
 from cat_airflow.message.cells import CellWriter, harmless
 from cat_airflow.message.table import table
 from cat_airflow.message.words import plural
-from cat_airflow.run.session import error_text
+from cat_airflow.runtime.session import error_text
 from cat_airflow.spec.result import Sample, SampleRow
 
 _CELL_LENGTH = 100

@@ -17,9 +17,9 @@ from cat_airflow.loaders.query_draft import QueryDraft
 from cat_airflow.loaders.selection import Selection, Tags
 from cat_airflow.publish.outputs import load_for_run
 from cat_airflow.publish.suite_run import SuiteRun
-from cat_airflow.run.session import Session
 from cat_airflow.run.steps import run_and_judge
 from cat_airflow.run.units import Unit
+from cat_airflow.runtime.session import Session
 from cat_airflow.spec.options import InvalidOptionsError, Mistake
 from cat_airflow.spec.query_test import QueryTest
 from cat_airflow.spec.result import Result

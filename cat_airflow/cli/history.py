@@ -3,8 +3,8 @@
 import sys
 from datetime import UTC, datetime, timedelta
 
-from cat_airflow.publish.history.connection import require_history
-from cat_airflow.run.session import error_text
+from cat_airflow.history.connection import require_history
+from cat_airflow.runtime.session import error_text
 
 
 def prune(older_than: timedelta | None, test_id: str | None) -> bool:

@@ -7,6 +7,8 @@ from typing import Any, TextIO
 
 import yaml
 
+from cat_airflow.checks.table.scan import is_outage
+from cat_airflow.checks.table.table import Table
 from cat_airflow.cli.proposals import Proposal, from_catalog, from_rows, one_or_all, written_name
 from cat_airflow.engines.catalog import KeyKind, TableKind
 from cat_airflow.engines.connections import from_airflow
@@ -14,10 +16,8 @@ from cat_airflow.loaders.properties import Surroundings
 from cat_airflow.loaders.table_reader import read_table
 from cat_airflow.message.cells import harmless
 from cat_airflow.run.judge import judge
-from cat_airflow.run.session import Session, error_text
-from cat_airflow.run.table.run import findings_of, run_together
-from cat_airflow.run.table.scan import is_outage
-from cat_airflow.run.table.table import Table
+from cat_airflow.run.table_checks import findings_of, run_together
+from cat_airflow.runtime.session import Session, error_text
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import SetSpec, has_jinja
 from cat_airflow.spec.spelling import did_you_mean, spelled

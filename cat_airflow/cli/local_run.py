@@ -10,14 +10,14 @@ from time import monotonic
 from uuid import uuid4
 
 from cat_airflow.cli.templates import open_at_the_desk
+from cat_airflow.history.memory import Memory
+from cat_airflow.history.records import Place
 from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.suite import Suite
 from cat_airflow.message.alerts import headline, overview
 from cat_airflow.message.cells import harmless
 from cat_airflow.message.summary import left_out
 from cat_airflow.message.table import fitted
-from cat_airflow.publish.history.memory import Memory
-from cat_airflow.publish.history.records import Place
 from cat_airflow.publish.sink import PublishError, Sink
 from cat_airflow.publish.suite_run import SuiteRun
 from cat_airflow.run.executor import Progress

@@ -8,16 +8,16 @@ from decimal import Decimal
 from functools import partial
 from typing import Any, NamedTuple
 
+from cat_airflow.checks.table.rows import Rows
+from cat_airflow.checks.table.scan import is_outage, scan
+from cat_airflow.checks.table.seen import Scanned
+from cat_airflow.checks.table.table import Table
+from cat_airflow.checks.table.timeline import Timeline, as_moment
 from cat_airflow.engines.catalog import Key, KeyKind, TableColumn
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import INSTANTS, NUMBERS, Field, InexactError
 from cat_airflow.reading.failures import SourceError
 from cat_airflow.reading.values import DAY, measure
-from cat_airflow.run.table.rows import Rows
-from cat_airflow.run.table.scan import is_outage, scan
-from cat_airflow.run.table.seen import Scanned
-from cat_airflow.run.table.table import Table
-from cat_airflow.run.table.timeline import Timeline, as_moment
 
 #: A check as a file would hold it.
 Proposal = dict[str, Any]

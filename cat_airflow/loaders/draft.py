@@ -83,7 +83,7 @@ class Draft:
         raise NotImplementedError
 
     def broken(self, error: BaseException) -> SettledTest:
-        from cat_airflow.run.session import error_text
+        from cat_airflow.runtime.session import error_text
 
         if isinstance(error, InvalidOptionsError):
             mistakes = self.properties.merged.as_given(error.mistakes)

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from cat_airflow.checks import KINDS
+from cat_airflow.checks.base.check import HANDED_DOWN
 from cat_airflow.loaders.option_names import OPTIONS, SENSOR_ARGUMENTS
-from cat_airflow.run.table.check import HANDED_DOWN
-from cat_airflow.run.table.checks import KINDS
 from cat_airflow.spec.options import Mistake
 from cat_airflow.spec.spelling import did_you_mean, squash
 

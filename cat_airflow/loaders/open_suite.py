@@ -27,7 +27,7 @@ from cat_airflow.loaders.suite import ListDraft, Listing, NamedQuery, Suite
 from cat_airflow.loaders.table_draft import TableDraft
 from cat_airflow.loaders.table_patterns import tables_of
 from cat_airflow.reading.values import Row, text_of
-from cat_airflow.run.session import Query, Session, StoppedError
+from cat_airflow.runtime.session import Query, Session, StoppedError
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import InvalidOptionsError, Mistake, SetSpec, explain_problem

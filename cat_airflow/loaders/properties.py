@@ -21,7 +21,7 @@ from cat_airflow.spec.spelling import matches
 from cat_airflow.spec.time_zones import zone_or_utc
 
 if TYPE_CHECKING:
-    from cat_airflow.run.session import Session
+    from cat_airflow.runtime.session import Session
 
 
 class Render(Protocol):

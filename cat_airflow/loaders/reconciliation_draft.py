@@ -7,13 +7,13 @@ from typing import Any, Self
 
 from pydantic import Field
 
+from cat_airflow.checks.base.check import HANDED_DOWN
 from cat_airflow.loaders import contradictions, keys
 from cat_airflow.loaders.draft import Draft
 from cat_airflow.loaders.layers import TEN_ROWS_SHOWN, Layer
 from cat_airflow.loaders.option_names import FILES, QUERIES, Sets
 from cat_airflow.loaders.properties import Properties, Surroundings
 from cat_airflow.loaders.selection import Selection
-from cat_airflow.run.table.check import HANDED_DOWN
 from cat_airflow.spec.base_test import Provenance
 from cat_airflow.spec.expectations import Expectation
 from cat_airflow.spec.option_types import RowLevelSecurityOption, read_columns

@@ -9,6 +9,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, PlainValidator
 
+from cat_airflow.checks import KINDS
+from cat_airflow.checks.base.check import Check
+from cat_airflow.checks.base.table_test import CheckTest, TableTest
 from cat_airflow.loaders import contradictions, keys
 from cat_airflow.loaders.draft import Draft
 from cat_airflow.loaders.option_names import Sets
@@ -16,9 +19,6 @@ from cat_airflow.loaders.placeholders import each_text
 from cat_airflow.loaders.properties import Surroundings
 from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.written_checks import Written
-from cat_airflow.run.table.check import Check
-from cat_airflow.run.table.checks import KINDS
-from cat_airflow.run.table.table_test import CheckTest, TableTest
 from cat_airflow.spec.base_test import Provenance, SettledTest
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.holidays import Calendar, Holidays
@@ -220,7 +220,7 @@ class TableDraft(Draft):
 
     def with_its_columns(self, around: Surroundings) -> Self:
         """Look up the table's columns, if a check has a pattern for them."""
-        from cat_airflow.run.table.run import open_table
+        from cat_airflow.run.table_checks import open_table
 
         if not (check := next((each for each in self.checks if each.column_pattern), None)):
             return self

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from cat_airflow.engines.restrictions import refuse_hidden_data
 from cat_airflow.loaders.properties import Surroundings
 from cat_airflow.loaders.table_draft import CheckOptions, TableDraft
-from cat_airflow.run.restrictions import refuse_hidden_data
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.spelling import matches
 

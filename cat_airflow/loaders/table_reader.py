@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from cat_airflow.checks import KINDS
+from cat_airflow.checks.base.check import HANDED_DOWN, Check, Offender
 from cat_airflow.loaders import keys
 from cat_airflow.loaders.document import Fields, as_properties, as_text
 from cat_airflow.loaders.layers import TEN_ROWS_SHOWN, Layer
@@ -13,8 +15,6 @@ from cat_airflow.loaders.placeholders import names_in
 from cat_airflow.loaders.properties import WITH_JINJA, Properties
 from cat_airflow.loaders.table_draft import CheckDraft, CheckOptions, TableDraft, mistakes_of_a_check, told_apart
 from cat_airflow.loaders.written_checks import split
-from cat_airflow.run.table.check import HANDED_DOWN, Check, Offender
-from cat_airflow.run.table.checks import KINDS
 from cat_airflow.spec.options import Mistake
 from cat_airflow.spec.spelling import did_you_mean
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from cat_airflow.checks import KINDS
+from cat_airflow.checks.base.check import Check, Fill
+from cat_airflow.checks.base.forms import Settings, as_typed
 from cat_airflow.loaders.placeholders import names_in
-from cat_airflow.run.table.check import Check, Fill
-from cat_airflow.run.table.checks import KINDS
-from cat_airflow.run.table.forms import Settings, as_typed
 from cat_airflow.spec.options import has_jinja
 
 

@@ -1,1 +1,1 @@
-"""The results page: an Airflow 3 plugin that reads the results in XCom."""
+"""The results page: an Airflow 3 plugin that shows what the history holds."""

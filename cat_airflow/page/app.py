@@ -12,6 +12,9 @@ from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
+from cat_airflow.history.connection import NEEDS_HISTORY
+from cat_airflow.history.records import Acceptance, scope_of
+from cat_airflow.history.schema import TRIES
 from cat_airflow.page import access
 from cat_airflow.page.airflow_state import AirflowState
 from cat_airflow.page.listing import Filters
@@ -21,9 +24,6 @@ from cat_airflow.page.source import Sources
 from cat_airflow.page.standing import Test
 from cat_airflow.page.tables import by_table
 from cat_airflow.page.visit import Visit
-from cat_airflow.publish.history.connection import NEEDS_HISTORY
-from cat_airflow.publish.history.records import Acceptance, scope_of
-from cat_airflow.publish.history.schema import TRIES
 
 app = FastAPI(openapi_url=None)
 app.mount("/static", StaticFiles(packages=[("cat_airflow.page", "static")]))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from math import isfinite
 from typing import NamedTuple
 
-from cat_airflow.publish.history.records import Try
+from cat_airflow.history.records import Try
 from cat_airflow.spec.result import Result
 
 _BAND = ("usual_low", "usual_high")

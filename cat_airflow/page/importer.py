@@ -12,10 +12,10 @@ from typing import Any
 from airflow.utils.session import create_session
 from sqlalchemy import select
 
+from cat_airflow.history.records import Place
+from cat_airflow.history.schema import TRIES
+from cat_airflow.history.store import Entry, History
 from cat_airflow.page.airflow_state import AirflowState, Instance, Run
-from cat_airflow.publish.history.records import Place
-from cat_airflow.publish.history.schema import TRIES
-from cat_airflow.publish.history.store import Entry, History
 from cat_airflow.spec.migrations import stood_for_all
 from cat_airflow.spec.result import Result
 

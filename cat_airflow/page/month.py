@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import String, case, cast, func, or_, select
 
+from cat_airflow.history.records import scope_of
+from cat_airflow.history.schema import TRIES
+from cat_airflow.history.store import History
 from cat_airflow.page.airflow_state import AirflowState, Instance
 from cat_airflow.page.standing import Test
-from cat_airflow.publish.history.records import scope_of
-from cat_airflow.publish.history.schema import TRIES
-from cat_airflow.publish.history.store import History
 from cat_airflow.spec.in_parts import in_parts
 
 DAYS = 30

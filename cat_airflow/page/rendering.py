@@ -8,13 +8,13 @@ import jinja2
 from fastapi import HTTPException
 from fastapi.responses import HTMLResponse
 
+from cat_airflow.history.records import Try
 from cat_airflow.message.facts import sides
 from cat_airflow.page.charts import charts
 from cat_airflow.page.importer import DEPTH
 from cat_airflow.page.standing import Test
 from cat_airflow.page.visit import Visit
 from cat_airflow.publish.formats.sheet import sheet
-from cat_airflow.publish.history.records import Try
 
 PRIVATE = {"Cache-Control": "no-store"}
 _POLICY = (

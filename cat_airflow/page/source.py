@@ -10,9 +10,9 @@ from typing import NamedTuple
 from sqlalchemy import create_engine
 from sqlalchemy.pool import QueuePool
 
+from cat_airflow.history.connection import open_history
+from cat_airflow.history.store import History
 from cat_airflow.page.importer import Importer
-from cat_airflow.publish.history.connection import open_history
-from cat_airflow.publish.history.store import History
 
 #: How long to go without a history before looking for its connection again.
 _RETRY_SECONDS = 15

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import chain, takewhile
 
+from cat_airflow.history.records import KnownTest, Try, digest, scope_of
 from cat_airflow.page.airflow_state import Instance, Run
 from cat_airflow.page.importer import ENDED
-from cat_airflow.publish.history.records import KnownTest, Try, digest, scope_of
 from cat_airflow.spec.result import Labels
 
 #: Worst first

@@ -8,15 +8,15 @@ from typing import Any
 
 from fastapi import HTTPException, Request
 
+from cat_airflow.history.records import KnownTest, Try
+from cat_airflow.history.schema import TRIES
+from cat_airflow.history.store import UNREADABLE
 from cat_airflow.page import access
 from cat_airflow.page.airflow_state import AirflowState, Instance, Run
 from cat_airflow.page.importer import DEPTH
 from cat_airflow.page.listing import Filters, Listing
 from cat_airflow.page.source import Source
 from cat_airflow.page.standing import Standings, Test
-from cat_airflow.publish.history.records import KnownTest, Try
-from cat_airflow.publish.history.schema import TRIES
-from cat_airflow.publish.history.store import UNREADABLE
 from cat_airflow.spec.result import Result
 
 

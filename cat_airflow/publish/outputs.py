@@ -85,7 +85,7 @@ def _shared_places(sinks: Mapping[Suite, Sequence[Sink]]) -> Iterator[Problem]:
 
 def publish(deliveries: Iterable[tuple[Sink, "Report", "OpenSuite"]]) -> None:
     """Write each report to its sink. One that fails stops no other, and then they raise one ``PublishError``."""
-    from cat_airflow.run.session import StoppedError, error_text
+    from cat_airflow.runtime.session import StoppedError, error_text
 
     troubles, is_uncertain = [], False
     for sink, report, suite in deliveries:

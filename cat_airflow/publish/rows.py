@@ -13,7 +13,7 @@ from cat_airflow.engines.connections import Database
 from cat_airflow.engines.dialect import Dialect
 from cat_airflow.publish.report import Report
 from cat_airflow.publish.sink import UncertainWriteError
-from cat_airflow.run.session import Session, StoppedError, error_text
+from cat_airflow.runtime.session import Session, StoppedError, error_text
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.result import Labels, Result
 from cat_airflow.spec.spelling import squash

@@ -12,7 +12,7 @@ from cat_airflow.publish.outputs import publish
 from cat_airflow.publish.report import Report
 from cat_airflow.publish.sink import Sink
 from cat_airflow.run.executor import Executor, Progress
-from cat_airflow.run.session import Session
+from cat_airflow.runtime.session import Session
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.result import Result
 

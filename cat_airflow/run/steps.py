@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from time import monotonic
 
+from cat_airflow.checks.base.table_test import TableTest
 from cat_airflow.message.provenance import fit_to_show
 from cat_airflow.run.judge import judge
 from cat_airflow.run.query.merge import merge_ranges
 from cat_airflow.run.query.ranges import plan_ranges, run_range, with_part_files
 from cat_airflow.run.query.run import run_query
 from cat_airflow.run.reconciliation.plan import plan_tables
-from cat_airflow.run.session import Session, StoppedError, error_text
-from cat_airflow.run.table.run import run_checks
-from cat_airflow.run.table.table_test import TableTest
+from cat_airflow.run.table_checks import run_checks
 from cat_airflow.run.tables_read import tables_read
 from cat_airflow.run.units import Request, Unit
+from cat_airflow.runtime.session import Session, StoppedError, error_text
 from cat_airflow.spec.base_test import BaseTest, SettledTest
 from cat_airflow.spec.findings import Findings
 from cat_airflow.spec.query_test import QueryTest

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from cat_airflow.checks.base.table_test import CheckTest
 from cat_airflow.reading.failures import SourceError
 from cat_airflow.reading.statement import Statement
 from cat_airflow.reading.syntax_tree import tables_in
-from cat_airflow.run.session import Session, StoppedError
-from cat_airflow.run.table.table_test import CheckTest
+from cat_airflow.runtime.session import Session, StoppedError
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.query_test import QueryTest

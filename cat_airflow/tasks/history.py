@@ -10,13 +10,13 @@ from cat_airflow.spec.result import Result
 from cat_airflow.tasks.compat import BaseOperatorLink, conf, tested_date
 
 if TYPE_CHECKING:
-    from cat_airflow.publish.history.memory import Memory
+    from cat_airflow.history.memory import Memory
 
 
 def memory_of(context: Mapping[str, Any], log: Any) -> "Memory":
     """Return the history as this task sees it. A DAG's own callback has no task."""
-    from cat_airflow.publish.history.memory import Memory
-    from cat_airflow.publish.history.records import Place
+    from cat_airflow.history.memory import Memory
+    from cat_airflow.history.records import Place
 
     ti = context.get("ti")
     dag_id, run_id, task_id = (getattr(ti, name, "") for name in ("dag_id", "run_id", "task_id"))

@@ -97,7 +97,7 @@ class Job:
         return plan(self.draft.compile(suite.around), suite.session, request)
 
     def _expanded(self, suite: "OpenSuite") -> list[Draft]:
-        from cat_airflow.run.session import StoppedError
+        from cat_airflow.runtime.session import StoppedError
 
         try:
             return suite.expand(self.draft)

@@ -9,8 +9,8 @@ from cat_airflow.spec.result import Result
 from cat_airflow.tasks.compat import BaseNotifier, Context, log_url
 
 if TYPE_CHECKING:
+    from cat_airflow.history.memory import Memory
     from cat_airflow.message.alerts import News
-    from cat_airflow.publish.history.memory import Memory
 
 #: A webhook takes about one message a second, and many tests may fail at once.
 _SLACK_RETRIES = 5
@@ -90,9 +90,9 @@ class CatNotifier(BaseNotifier):
         """Each channel has its own last alert, so one that failed is tried again with the next result."""
         from email.utils import make_msgid
 
+        from cat_airflow.history.changes import Audience
+        from cat_airflow.history.records import digest
         from cat_airflow.message.alerts import News, subject
-        from cat_airflow.publish.history.changes import Audience
-        from cat_airflow.publish.history.records import digest
 
         for (channel, address), deliver in self._channels(context).items():
             audience = Audience(digest(channel, address), memory.place.tested_at, self.remind_every)

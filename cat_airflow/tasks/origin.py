@@ -21,7 +21,7 @@ from cat_airflow.spec.options import has_jinja
 from cat_airflow.spec.result import Labels
 
 if TYPE_CHECKING:
-    from cat_airflow.run.session import Session
+    from cat_airflow.runtime.session import Session
 
 
 class Origin(TypedDict):

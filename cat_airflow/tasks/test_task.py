@@ -24,10 +24,10 @@ from cat_airflow.tasks.templating import TemplatedOperator
 from cat_airflow.tasks.upstream import Upstream
 
 if TYPE_CHECKING:
+    from cat_airflow.history.memory import Memory
     from cat_airflow.loaders.open_suite import OpenSuite
-    from cat_airflow.publish.history.memory import Memory
-    from cat_airflow.run.session import Session
     from cat_airflow.run.units import Unit
+    from cat_airflow.runtime.session import Session
     from cat_airflow.tasks.compat import Context
 
 #: In XCom: the result of a task that is one test, and the list of a task that has several.
@@ -138,7 +138,7 @@ class TestTask(SuiteTask):
         """However the block breaks off, the task leaves the results so far, and one that says why there are no more."""
         if "AIRFLOW_CTX_TASK_ID" in os.environ:  # Airflow has started this process for this task.
             use_system_allocator()
-        from cat_airflow.run.session import error_text
+        from cat_airflow.runtime.session import error_text
 
         self._skip_unless_started(context)
         self.finished, self._memory = (), None

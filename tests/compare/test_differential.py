@@ -21,7 +21,7 @@ from cat_airflow.compare.rows import parts, spill
 from cat_airflow.compare.values import vector_equality
 from cat_airflow.compare.values.cells import Cells
 from cat_airflow.reading import batching, reader
-from cat_airflow.run.session import Session
+from cat_airflow.runtime.session import Session
 from tests.support.running import in_ranges, run_in
 
 #: Tables for each pair of engines

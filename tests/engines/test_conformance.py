@@ -15,7 +15,7 @@ from cat_airflow.engines.catalog import Key, KeyKind
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.engine import Can
 from cat_airflow.run.query.side import Side
-from cat_airflow.run.session import Query, Session
+from cat_airflow.runtime.session import Query, Session
 from tests.support import checks, eventually, targets
 from tests.support.engines import compare
 from tests.support.proxy import cutting_proxy

@@ -17,7 +17,7 @@ from cat_airflow.engines.airflow_names import airflow_name
 from cat_airflow.engines.connections import from_airflow
 from cat_airflow.engines.secrets import redact, register_secret
 from cat_airflow.reading.failures import SourceError
-from cat_airflow.run.session import Query, Session, StoppedError
+from cat_airflow.runtime.session import Query, Session, StoppedError
 from tests.support import ROOT, eventually, unavailable
 from tests.support.proxy import cutting_proxy
 

@@ -11,7 +11,7 @@ from cat_airflow import run_test
 from cat_airflow.engines.behind_odbc import engine_behind
 from cat_airflow.engines.connections import from_connection
 from cat_airflow.loaders.sources.connection_strings import connection_fields
-from cat_airflow.run.session import Query, Session
+from cat_airflow.runtime.session import Query, Session
 from tests.support import checks, eventually, unavailable
 from tests.support.engines import compare
 from tests.support.running import run_in

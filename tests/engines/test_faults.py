@@ -8,8 +8,8 @@ import pytest
 
 from cat_airflow import run_test
 from cat_airflow.cli.functions import query_test
-from cat_airflow.run import session as session_module
-from cat_airflow.run.session import Session
+from cat_airflow.runtime import session as session_module
+from cat_airflow.runtime.session import Session
 from tests.support import child, eventually
 from tests.support.engines import NAMES, compare
 from tests.support.proxy import cutting_proxy

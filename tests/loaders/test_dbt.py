@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from cat_airflow import run_suite
-from cat_airflow.loaders.dbt.generic_tests import KNOWN
+from cat_airflow.loaders.formats.dbt.generic_tests import KNOWN
 from tests.support.dbt import PACKAGES, Project, converted, statuses
 from tests.support.manifests import manifest
 

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from cat_airflow.run.table.checks.pattern import Syntax
+from cat_airflow.checks.pattern import Syntax
 from tests.support import unavailable
 from tests.support.checks import check
 

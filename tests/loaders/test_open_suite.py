@@ -3,7 +3,7 @@
 import openpyxl
 import pytest
 
-from cat_airflow.run.storage import remove_numbered
+from cat_airflow.runtime.storage import remove_numbered
 
 FILES = {
     "in/north.csv": "Unit Price,Größe (cm)\n1.10,7\n",

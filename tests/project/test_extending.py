@@ -17,7 +17,7 @@ def python(tmp_path):
     """Runs Python on a copy of the package that has the page's three files."""
     shutil.copytree(ROOT / "cat_airflow", tmp_path / "cat_airflow")
     sources = re.findall(r"```py\n(.*?)```", (ROOT / "docs/extending.md").read_text(encoding="utf-8"), re.DOTALL)
-    for folder, source in zip(["run/table/checks", "loaders/formats", "publish/sinks"], sources, strict=True):
+    for folder, source in zip(["checks", "loaders/formats", "publish/sinks"], sources, strict=True):
         (tmp_path / "cat_airflow" / folder / "added.py").write_text(source)
 
     def python(*arguments):
@@ -56,5 +56,5 @@ def test_a_check_is_one_file(python, sqlite, suite):
 
 def test_the_checks_import_nothing_heavy():
     heavy = {"duckdb", "pyarrow", "numpy", "sqlglot", "psycopg", "MySQLdb"}
-    script = f"import sys, cat_airflow.run.table.checks; print(sorted({heavy!r} & sys.modules.keys()))"
+    script = f"import sys, cat_airflow.checks; print(sorted({heavy!r} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).strip() == "[]"

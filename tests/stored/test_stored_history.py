@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from cat_airflow import Result
-from cat_airflow.publish.history.connection import require_history
+from cat_airflow.history.connection import require_history
 from tests.support import engines
 
 FOLDER = Path(__file__).with_name("e395620")

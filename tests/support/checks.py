@@ -7,9 +7,9 @@ from decimal import Decimal
 
 from cat_airflow.loaders.properties import Surroundings
 from cat_airflow.loaders.table_reader import read_table
-from cat_airflow.run.session import Session
 from cat_airflow.run.steps import run_and_judge
 from cat_airflow.run.units import Unit
+from cat_airflow.runtime.session import Session
 from cat_airflow.spec.run_date import RunDate
 
 

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import pyarrow as pa
 import pyarrow.parquet
 
-from cat_airflow.run.table.past import Past
+from cat_airflow.checks.table.past import Past
 
 TUESDAY = date(2025, 3, 18)
 

@@ -8,7 +8,7 @@ from cat_airflow.reading.arrays import to_batch
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.source import Source
-from cat_airflow.run.session import Query, Session
+from cat_airflow.runtime.session import Query, Session
 from tests.support.running import run_in
 
 

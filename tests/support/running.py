@@ -5,8 +5,8 @@ from cat_airflow.loaders.loader import Settings
 from cat_airflow.loaders.selection import Selection
 from cat_airflow.publish.outputs import load_for_run
 from cat_airflow.run import steps
-from cat_airflow.run.session import Session
 from cat_airflow.run.units import Request, Unit
+from cat_airflow.runtime.session import Session
 from cat_airflow.spec.findings import Findings
 
 

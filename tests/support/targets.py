@@ -14,7 +14,7 @@ import yaml
 from cat_airflow import run_test
 from cat_airflow.engines import registry
 from cat_airflow.engines.connections import from_airflow
-from cat_airflow.run.session import Query, Session
+from cat_airflow.runtime.session import Query, Session
 from tests.support import ROOT, child, engines, servers
 from tests.support.proxy import cutting_proxy
 

@@ -9,8 +9,8 @@ import pytest
 from airflow import DAG
 
 from cat_airflow import CatNotifier, CatTableOperator, CatTestOperator, CatTestSensor
-from cat_airflow.publish.history.connection import require_history
-from cat_airflow.publish.history.records import Acceptance
+from cat_airflow.history.connection import require_history
+from cat_airflow.history.records import Acceptance
 from cat_airflow.tasks import compat, triggers
 from demo.stack import free_port
 from tests.support import receivers

@@ -75,7 +75,7 @@ class FileSink(Sink):
 
     def publish(self, report: "Report", suite: "OpenSuite") -> str:
         from cat_airflow.publish.formats.writers import WRITERS
-        from cat_airflow.run.storage import free_path, whole_file
+        from cat_airflow.runtime.storage import free_path, whole_file
 
         content = WRITERS[self.format](report)
         path = self._located(str(suite.render(self.path)), suite.suite)

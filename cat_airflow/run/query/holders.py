@@ -11,7 +11,7 @@ from cat_airflow.message.traits import FEWEST_ROWS, is_telling
 from cat_airflow.reading.failures import SourceError
 from cat_airflow.reading.values import NUMBERS, Value
 from cat_airflow.run.query.side import Side
-from cat_airflow.run.session import Session
+from cat_airflow.runtime.session import Session
 from cat_airflow.spec.errors import CatTestError
 
 _EPOCH = date(1970, 1, 1)

@@ -16,9 +16,9 @@ from cat_airflow.run.query.key_order import Point, Scale, at_least, below, has_n
 from cat_airflow.run.query.remainder import Remainder
 from cat_airflow.run.query.run import run_query
 from cat_airflow.run.query.side import Side
-from cat_airflow.run.session import Query, Session
-from cat_airflow.run.storage import remove_numbered
 from cat_airflow.run.units import Unit
+from cat_airflow.runtime.session import Query, Session
+from cat_airflow.runtime.storage import remove_numbered
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.findings import Boundary, Findings, KeyRange
 from cat_airflow.spec.query_test import OWN_FILES, QueryTest

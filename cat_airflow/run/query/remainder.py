@@ -14,7 +14,7 @@ from cat_airflow.reading.columns import Batch, Column
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.statement import Statement
 from cat_airflow.run.query.side import Side
-from cat_airflow.run.session import Query
+from cat_airflow.runtime.session import Query
 
 
 @dataclass(frozen=True)

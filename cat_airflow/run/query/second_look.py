@@ -17,12 +17,12 @@ from cat_airflow.message.shown import shown_keys
 from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.reading.failures import SourceError
 from cat_airflow.reading.rowset import RowSet
-from cat_airflow.run.lag import Suspect, Vigil, could_be_lag
-from cat_airflow.run.query.key_filter import KEYS_AT_ONCE, key_filter
-from cat_airflow.run.query.moving_window import without_window
 from cat_airflow.run.query.side import Side
 from cat_airflow.run.query.time_zones import in_their_zones
-from cat_airflow.run.session import Query, Session
+from cat_airflow.runtime.key_filter import KEYS_AT_ONCE, key_filter
+from cat_airflow.runtime.lag import Suspect, Vigil, could_be_lag
+from cat_airflow.runtime.moving_window import without_window
+from cat_airflow.runtime.session import Query, Session
 from cat_airflow.spec.findings import Settling
 from cat_airflow.spec.in_parts import in_parts
 from cat_airflow.spec.options import SIDES

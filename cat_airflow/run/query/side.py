@@ -7,7 +7,7 @@ from functools import cached_property
 from cat_airflow.engines.dialect import Cells, Subquery, TypeKind
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.reading.columns import Column, Kind
-from cat_airflow.run.session import Query
+from cat_airflow.runtime.session import Query
 
 
 @dataclass(frozen=True)

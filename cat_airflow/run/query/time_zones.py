@@ -7,7 +7,7 @@ from cat_airflow.compare.columns.zones import in_zone
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.reading.rowset import RowSet
-from cat_airflow.run.session import Query
+from cat_airflow.runtime.session import Query
 
 
 def in_their_zones(sets: Sequence[RowSet], queries: Sequence[Query], layout: Layout) -> Sequence[RowSet]:

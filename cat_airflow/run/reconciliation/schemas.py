@@ -7,7 +7,7 @@ from typing import NamedTuple
 from cat_airflow.engines.catalog import Key, KeyKind, Restriction, TableColumn
 from cat_airflow.engines.dialect import Dialect
 from cat_airflow.engines.engine import Can
-from cat_airflow.run.session import Session
+from cat_airflow.runtime.session import Session
 from cat_airflow.spec.options import SetSpec
 
 #: For more tables than this, one query on the whole schema is quicker than one for each.

@@ -11,7 +11,7 @@ import psycopg
 import pytest
 
 from cat_airflow import run_suite, run_test
-from cat_airflow.run.session import Session
+from cat_airflow.runtime.session import Session
 from tests.support import checks, eventually, servers
 from tests.support.engines import compare
 from tests.support.lists import marked

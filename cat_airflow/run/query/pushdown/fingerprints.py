@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from cat_airflow.engines.dialect import CannotProveError, aliases
 from cat_airflow.run.query.pushdown.hashing import BUCKETS, Hashing
 from cat_airflow.run.query.remainder import Remainder
-from cat_airflow.run.session import Query, Session
+from cat_airflow.runtime.session import Query, Session
 from cat_airflow.spec.query_test import QueryTest
 
 TOO_MANY = "too many rows are not identical to narrow the search"

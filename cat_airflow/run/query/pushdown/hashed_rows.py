@@ -19,7 +19,7 @@ from cat_airflow.reading.rowset import RowSet
 from cat_airflow.run.query.pushdown.fingerprints import TOO_MANY, rows_of
 from cat_airflow.run.query.pushdown.hashing import Hashing
 from cat_airflow.run.query.remainder import Remainder
-from cat_airflow.run.session import Session
+from cat_airflow.runtime.session import Session
 from cat_airflow.spec.privacy import Privacy
 from cat_airflow.spec.query_test import QueryTest
 

@@ -6,7 +6,7 @@ from cat_airflow.engines.dialect import CannotProveError
 from cat_airflow.reading.columns import Kind
 from cat_airflow.run.query.remainder import Remainder
 from cat_airflow.run.query.side import PLACE, Side
-from cat_airflow.run.session import Query, Session
+from cat_airflow.runtime.session import Query, Session
 from cat_airflow.spec.options import Parameters
 from cat_airflow.spec.query_test import QueryTest
 

@@ -13,7 +13,7 @@ from cat_airflow.run.query.pushdown.hashing import CommonHashing, Hashing
 from cat_airflow.run.query.pushdown.one_connection import balance
 from cat_airflow.run.query.remainder import Remainder
 from cat_airflow.run.query.side import Side
-from cat_airflow.run.session import Session
+from cat_airflow.runtime.session import Session
 from cat_airflow.spec.option_types import Expectation
 from cat_airflow.spec.query_test import QueryTest
 

@@ -6,14 +6,14 @@ A repair would then delete a row that the source still has, or insert one that t
 from collections.abc import Sequence
 from itertools import islice
 
+from cat_airflow.checks.table.table import Table
 from cat_airflow.compare.sets import Outcome
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.syntax_tree import as_plain_select
 from cat_airflow.reading.values import Row
-from cat_airflow.run.query.key_filter import KEYS_AT_ONCE, key_filter
 from cat_airflow.run.query.repair.target import RefusedError
-from cat_airflow.run.session import Query, Session
-from cat_airflow.run.table.table import Table
+from cat_airflow.runtime.key_filter import KEYS_AT_ONCE, key_filter
+from cat_airflow.runtime.session import Query, Session
 from cat_airflow.spec.options import SIDES
 
 

@@ -21,7 +21,7 @@ from cat_airflow.run.query.repair.cells import Cells, picked
 from cat_airflow.run.query.repair.change import ASKED_AT_ONCE, Change, exact_form, loose_form, with_values
 from cat_airflow.run.query.repair.filtered_partners import refuse_filtered_partners
 from cat_airflow.run.query.repair.target import RefusedError, Target, hides_rows
-from cat_airflow.run.session import Session
+from cat_airflow.runtime.session import Session
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.in_parts import in_parts
 from cat_airflow.spec.options import SIDES

@@ -14,7 +14,7 @@ from cat_airflow.run.query.repair.mending import Mending
 from cat_airflow.run.query.repair.order import Order
 from cat_airflow.run.query.repair.target import RefusedError
 from cat_airflow.run.query.repair.ties import Ties, joined
-from cat_airflow.run.storage import whole_file
+from cat_airflow.runtime.storage import whole_file
 from cat_airflow.spec.query_test import QueryTest
 
 _OPENING = "-- Written by cat-airflow, and not run. A row that has changed since the test read it is left alone.\n"

@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection
 from functools import cached_property
 
+from cat_airflow.checks.table.table import Table
 from cat_airflow.engines.catalog import Catalog, Hidden, KeyKind, TableColumn
 from cat_airflow.engines.predicates import Field
 from cat_airflow.engines.wiring import Filling, ForeignKey, FullName, Wiring
 from cat_airflow.message.cells import harmless
 from cat_airflow.reading.syntax_tree import PlainSelect
-from cat_airflow.run.session import Query, Session
-from cat_airflow.run.table.table import Table
+from cat_airflow.runtime.session import Query, Session
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.spelling import spelled
 from cat_airflow.spec.tables import TableName

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from cat_airflow.engines.wiring import ForeignKey, FullName
 from cat_airflow.reading.values import Row, text_of
-from cat_airflow.run.query.key_filter import KEYS_AT_ONCE, key_filter
 from cat_airflow.run.query.repair.cells import picked
 from cat_airflow.run.query.repair.change import Change, exact_form, loose_form
 from cat_airflow.run.query.repair.mending import Mending
 from cat_airflow.run.query.repair.target import RefusedError
+from cat_airflow.runtime.key_filter import KEYS_AT_ONCE, key_filter
 from cat_airflow.spec.in_parts import in_parts
 from cat_airflow.spec.query_test import QueryTest
 

@@ -1,0 +1,122 @@
+"""The check of an aggregate."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import TYPE_CHECKING, Self
+
+import pydantic
+
+from cat_airflow.checks.base.check import Check, Offender, OtherTable
+from cat_airflow.checks.base.conditions import Condition, ConditionSetting
+from cat_airflow.checks.base.field_types import Name
+from cat_airflow.checks.base.forms import Settings
+from cat_airflow.checks.measures.counterpart import plan_equality
+from cat_airflow.checks.measures.gauge import Gauge
+from cat_airflow.checks.measures.settings import (
+    BetweenSetting,
+    Counterpart,
+    EqualsSetting,
+    Usual,
+    UsualSetting,
+    WithinSetting,
+)
+from cat_airflow.checks.measures.usual import plan_usual
+from cat_airflow.checks.table.groups import Per, per_group, per_words
+from cat_airflow.checks.table.seen import Plan, Seen
+from cat_airflow.reading.values import Value
+from cat_airflow.spec.errors import CatTestError
+
+if TYPE_CHECKING:
+    from cat_airflow.checks.table.subject import Subject
+
+
+class Measure(Check):
+    """An aggregate in SQL lies in a range, equals another value, or is as it usually is."""
+
+    key = "Measure"
+    form = Settings()
+    options = ("per",)
+    offender = Offender.TABLE
+    sql_fields = ("of", "equals", "query")
+
+    of: Name = pydantic.Field("", description="An aggregate in SQL, such as sum(total).")
+    query: Name = pydantic.Field("", description="In place of Of: a query of one value. {table} is the table's name.")
+    column: Name = pydantic.Field("", description="With Query: the column that {column} stands for.")
+    schema_name: Name = pydantic.Field("", alias="Schema", description="With Query: that of tables which have none.")
+    values: dict[str, str] = pydantic.Field({}, description="With Query: for each name, the text of its mark {name}.")
+    condition: ConditionSetting | None = pydantic.Field(None, alias="Is", description="Such as '> 0 and < 100'.")
+    between: BetweenSetting = pydantic.Field(None, description="Two ends, which are inside. null is an open end.")
+    equals: EqualsSetting = pydantic.Field(None, description="A number, or {Data source, Table, Of, Where, Per}.")
+    usual: UsualSetting = pydantic.Field(None, description="{By, Day} to go by the table, or true for the history.")
+    within: WithinSetting = pydantic.Field(None, description="With Equals or Usual: an amount, or a share such as 1%.")
+    per: Per = ()
+
+    @pydantic.model_validator(mode="after")
+    def _require_one_rule(self) -> Self:
+        if bool(self.of) == bool(self.query):
+            raise ValueError("needs Of, or else Query.")
+        if not self.query and (self.schema_name or self.values):
+            raise ValueError("Schema and Values belong to Query.")
+        if [self.between, self.condition, self.equals, self.usual].count(None) != 3:
+            raise ValueError("needs exactly one of Between, Is, Equals and Usual.")
+        if (self.between or self.condition) and self.within:
+            raise ValueError("Within belongs to Equals and Usual, not to Between or Is.")
+        if isinstance(self.condition, Condition) and self.condition.is_share:
+            raise ValueError("Is takes plain numbers here, and no share.")
+        if self.query and (self.per or self.usual or isinstance(self.equals, Counterpart)):
+            raise ValueError("Query does not go with Per, with Usual or with another table's value.")
+        if isinstance(self.equals, Counterpart) and not self.equals.model_fields_set:
+            raise ValueError("Equals needs a Table, a Data source, an Of or a Where.")
+        if self.per and isinstance(self.usual, Usual) and not self.usual.by:
+            raise ValueError("with Per, Usual needs By.")
+        return self
+
+    @property
+    def other_tables(self) -> Sequence[OtherTable]:
+        other = self.equals
+        return [OtherTable.named(other.table, other.conn_id)] if isinstance(other, Counterpart) else []
+
+    @property
+    def claim(self) -> str:
+        return self._claim_about("the measure")
+
+    @property
+    def open_claim(self) -> str:
+        return self._claim_about(" ".join(self.of.split()) or "the query's value")
+
+    def _claim_about(self, name: str) -> str:
+        rule = "in range" if self.between else "as expected" if self.usual is None else "usual"
+        return f"{name}{per_words(self.per)} is {rule}"
+
+    def plan(self, subject: "Subject") -> Plan:
+        if isinstance(self.equals, Counterpart):
+            return plan_equality(subject, self.of, self.per, self.equals, self.within)
+        if self.usual is not None:
+            return plan_usual(subject, self.of, self.per, self.usual, self.within)
+        if "{table}" in self.query and subject.where:
+            raise CatTestError(
+                "Where does not reach into Query. Use Of, or put the condition into the query and the check into a "
+                "table's entry with no Where."
+            )
+        if self.query:
+            return Plan(lambda _: self._of_the_query(subject), None)
+        gauge = Gauge.of(subject, subject.table, self.of)
+        plan = Plan(lambda scanned: self._judged(gauge, scanned.values[0], scanned.rows), [gauge.sql])
+        return per_group(subject, self.per, plan)
+
+    def _of_the_query(self, subject: "Subject") -> Seen:
+        from cat_airflow.checks.measures.query import MarkedQuery
+
+        table = subject.table
+        sql = MarkedQuery(table, self.column, self.schema_name, self.values).filled(self.query)
+        return self._judged(Gauge.of_query(subject, sql), table.ask_for_value(sql), None)
+
+    def _judged(self, gauge: Gauge, value: Value, rows: int | None) -> Seen:
+        number = gauge.read(value)
+        if self.condition:
+            holds = number is not None and self.condition.holds(number)
+            return gauge.seen(number, rows, holds=holds, rule=f"Expected: {self.condition}.")
+        if isinstance(self.equals, Decimal):
+            return gauge.equal(number, rows, self.equals, self.within)
+        assert self.between
+        return gauge.between(number, rows, self.between)

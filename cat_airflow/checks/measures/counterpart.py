@@ -1,0 +1,61 @@
+"""A measure that must equal one of another table, or of other rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import tzinfo
+from typing import TYPE_CHECKING
+
+from cat_airflow.checks.measures.gauge import Gauge, Number
+from cat_airflow.checks.measures.settings import Counterpart, Margin
+from cat_airflow.checks.table.groups import Key, key_of, of_groups, put
+from cat_airflow.checks.table.rows import Rows, bracketed
+from cat_airflow.checks.table.seen import Plan, Scanned, Seen
+from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.tables import read_table_name
+
+if TYPE_CHECKING:
+    from cat_airflow.checks.table.subject import Subject
+
+
+def plan_equality(subject: "Subject", of: str, per: Sequence[str], other: Counterpart, margin: Margin | None) -> Plan:
+    if other.per and len(other.per) != len(per):
+        raise CatTestError("Per must list the same number of columns for both sides.")
+    table = subject.table.other(read_table_name(other.table) if other.table else subject.table.name, other.conn_id)
+    their_rows = Rows(table, (bracketed(other.where),) if other.where else ())
+    ours, theirs = Gauge.of(subject, subject.table, of), Gauge.of(subject, table, other.of or of)
+    is_alike = (other.where, theirs.sql, other.per or per) == (subject.where, ours.sql, per)
+    if is_alike and subject.is_own(table, other.conn_id):
+        raise CatTestError("It could never fail. Equals names this very measure: give it another table or Of.")
+    ours = replace(ours, is_hidden=ours.is_hidden or theirs.is_hidden)
+    source = f" from {'.'.join(table.name)}" + (f" on {other.conn_id}" if other.conn_id else "")
+
+    def conclude_whole(scanned: Scanned) -> Seen:
+        expected = table.ask(their_rows.select([f"{table.dialect.count_all} as cat_rows", theirs.sql]))[0][1]
+        return ours.equal(ours.read(scanned.values[0]), scanned.rows, theirs.read(expected), margin, source)
+
+    def conclude_groups(_: Scanned) -> Seen:
+        own = _by_group(subject.rows, per, ours, subject.zone)
+        expected = _by_group(their_rows, other.per or per, theirs, subject.zone)
+        groups = {}
+        for key in own.keys() | expected.keys():
+            (rows, value), wanted = own.get(key, (0, None)), expected.get(key, (0, None))[1]
+            groups[key] = ours.equal(value, rows, wanted, margin, source)
+            if key not in own or key not in expected:
+                alone = f"It has rows only in the table{source}." if key in expected else "It has rows only here."
+                cells = {} if ours.is_hidden else {"value": value, "expected": wanted}
+                groups[key] = Seen(alone, 1, rows, cells=cells)
+        fields = list(map(subject.table.field, per))
+        for at, name in enumerate(other.per):  # A value of theirs is shown under our name for it.
+            if subject.hides(table.field(name).name):
+                fields[at] = table.field(name)
+        return of_groups(subject, fields, groups)
+
+    return Plan(conclude_groups, None) if per else Plan(conclude_whole, [ours.sql])
+
+
+def _by_group(rows: Rows, per: Sequence[str], gauge: Gauge, zone: tzinfo) -> dict[Key, tuple[int, Number]]:
+    fields = list(map(rows.table.field, per))
+    groups: dict[Key, tuple[int, Number]] = {}
+    for row in rows.table.ask_for_groups(rows.grouped(fields, gauge.sql)):
+        put(groups, key_of(fields, row, zone), (int(row[-2]), gauge.read(row[-1])))
+    return groups

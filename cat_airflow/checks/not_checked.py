@@ -1,0 +1,26 @@
+"""The place of a rule that nothing here can run."""
+
+from cat_airflow.checks.base.check import Check, Offender
+from cat_airflow.checks.base.field_types import Name
+from cat_airflow.checks.base.forms import OneValue
+from cat_airflow.checks.table.seen import Seen
+from cat_airflow.spec.result import NOT_CHECKED
+
+
+class NotChecked(Check):
+    """A rule that is not run. It is a warning with this reason, so that nobody takes the rule to hold."""
+
+    key = "Not checked"
+    form = OneValue("reason")
+    offender = Offender.TABLE
+    reads_rows = False
+
+    reason: Name
+
+    @property
+    def claim(self) -> str:
+        return "a rule is not checked"
+
+    @property
+    def known_outcome(self) -> Seen:
+        return Seen(f"{NOT_CHECKED}{self.reason.rstrip('.')}.", 0, only_warns=True)

@@ -1,0 +1,115 @@
+"""The check that two tables of one database have the same distinct rows, as the engine compares them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Self
+
+import pydantic
+
+from cat_airflow.checks.base.check import Check, OtherTable
+from cat_airflow.checks.base.field_types import Name, Names
+from cat_airflow.checks.base.forms import Settings
+from cat_airflow.checks.no_rows import NoRows
+from cat_airflow.checks.table.seen import Plan, Scanned, Seen
+from cat_airflow.engines.dialect import TypeKind
+from cat_airflow.engines.predicates import Field
+from cat_airflow.message.words import is_or_are
+from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.spelling import matches
+from cat_airflow.spec.tables import read_table_name
+
+if TYPE_CHECKING:
+    from cat_airflow.checks.table.subject import Subject
+    from cat_airflow.checks.table.table import Table
+
+
+class SameRows(Check):
+    """The table has the same distinct rows as another of its database. The engine converts types, as in a UNION."""
+
+    key = "Same rows"
+    form = Settings()
+    sql_fields = ("query", "fractions")
+
+    table: Name = pydantic.Field("", description="The other table.")
+    query: Name = pydantic.Field("", description="In place of Table: a query of the other rows.")
+    columns: Names = pydantic.Field((), description="The columns to compare. By default all, which both must have.")
+    leave_out: Names = pydantic.Field((), description="Columns that are not compared, and that either may lack.")
+    fractions: Name = pydantic.Field(
+        "", description="SQL to compare in place of each decimal or float, such as round({column}, 2)."
+    )
+
+    @pydantic.model_validator(mode="after")
+    def _require_one_other(self) -> Self:
+        if bool(self.table) == bool(self.query):
+            raise ValueError("needs Table, or else Query.")
+        if self.columns and self.leave_out:
+            raise ValueError("Columns does not go with Leave out.")
+        return self
+
+    @property
+    def about(self) -> Sequence[str]:
+        return self.columns
+
+    @property
+    def other_tables(self) -> Sequence[OtherTable]:
+        return [OtherTable.named(self.table, "")] if self.table else []
+
+    @property
+    def claim(self) -> str:
+        return f"the rows are those of {self._other_name}"
+
+    @property
+    def _other_name(self) -> str:
+        return ".".join(self.other_tables[0].name) if self.table else "the query"
+
+    def plan(self, subject: "Subject") -> Plan:
+        table = subject.table
+        other = f"({self.query}\n) cat_other"
+        if self.table:
+            named = table.other(read_table_name(self.table), None)
+            if subject.is_own(named, "") and not subject.where:
+                raise CatTestError("It could never fail, since it compares the table with itself.")
+            other = named.sql
+        fields = list(map(table.field, self.columns)) or self._shared_fields(table, other)
+        listing = NoRows.read(self._unmatched(subject, fields, other), {}).plan(subject)
+
+        def conclude(scanned: Scanned) -> Seen:
+            seen = listing.conclude(scanned)
+            summary = f"The table has the same distinct rows as {self._other_name}."
+            if seen.offending:
+                summary = (
+                    f"{is_or_are(seen.offending, 'distinct row')} in only one of the table and {self._other_name}."
+                )
+            return replace(seen, summary=summary)
+
+        return Plan(conclude, None)
+
+    def _shared_fields(self, table: "Table", other: str) -> list[Field]:
+        """Return the fields that are not left out, or raise if the two sides do not have the same."""
+        (theirs,) = table.session.describe([table.query(f"select * from {other}")])
+        fields = [field for field in table.fields if not matches(field.name, self.leave_out)]
+        own = {field.name.casefold() for field in fields}
+        others = {column.name.casefold() for column in theirs if not matches(column.name, self.leave_out)}
+        if own != others:
+            alone = ", ".join(sorted(own ^ others))
+            raise CatTestError(f"Only one of the table and {self._other_name} has these columns: {alone}.")
+        if not fields:
+            raise CatTestError("Leave out leaves no column to compare.")
+        return fields
+
+    def _unmatched(self, subject: "Subject", fields: Sequence[Field], other: str) -> str:
+        """Return a query for each distinct row that only one side has. Text is compared exactly."""
+        predicates, cells, shown, terms = subject.table.predicates, [], [], []
+        for field in fields:
+            is_rounded = self.fractions and field.kind in (TypeKind.DECIMAL, TypeKind.FLOAT)
+            cells.append(f"{self.fractions.replace('{column}', field.sql)} as {field.sql}" if is_rounded else field.sql)
+            grouping = predicates.grouping(field) if field.kind is TypeKind.TEXT else [field.sql]
+            shown.append(f"{grouping[-1]} as {field.sql}")
+            terms += grouping
+        own = subject.rows.select(["1 as cat_side", *cells])
+        theirs = f"select 2 as cat_side, {', '.join(cells)} from {other}"
+        return (
+            f"select case when min(cat_side) = 1 then 'this table' else 'the other' end as only_in, {', '.join(shown)}"
+            f"\nfrom ({own}\nunion all {theirs}) cat_both"
+            f"\ngroup by {', '.join(terms)} having min(cat_side) = max(cat_side)"
+        )

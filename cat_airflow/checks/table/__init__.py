@@ -1,0 +1,1 @@
+"""The table that checks read: its columns, its one scan, and the samples of its offending rows."""

@@ -1,0 +1,243 @@
+"""The search for the rows of one table that have no partner in another."""
+
+from collections import Counter, deque
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import timedelta
+from itertools import islice
+from operator import itemgetter
+from typing import TYPE_CHECKING
+
+from cat_airflow.checks.base.check import listed
+from cat_airflow.checks.base.row_check import rows_found
+from cat_airflow.checks.table.rows import Rows, bracketed
+from cat_airflow.checks.table.seen import Scanned, Seen
+from cat_airflow.compare.algorithms.orphans import orphans
+from cat_airflow.compare.rows.spill import Workspace
+from cat_airflow.engines.dialect import TypeKind
+from cat_airflow.engines.predicates import Field, InexactError
+from cat_airflow.message.lag import what_settled
+from cat_airflow.message.words import is_or_are
+from cat_airflow.reading.arrays import to_values
+from cat_airflow.reading.columns import Batch
+from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.rowset import RowSet
+from cat_airflow.reading.values import Row
+from cat_airflow.run.query import strategy
+from cat_airflow.runtime.key_filter import KEYS_AT_ONCE, key_filter
+from cat_airflow.runtime.lag import MOST_SUSPECTS, Suspect, Vigil, could_be_lag
+from cat_airflow.runtime.moving_window import reads_the_clock
+from cat_airflow.runtime.session import explain
+from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.findings import Settling
+from cat_airflow.spec.in_parts import in_parts
+
+if TYPE_CHECKING:
+    from cat_airflow.checks.references import References
+    from cat_airflow.checks.table.subject import Subject
+    from cat_airflow.checks.table.table import Table
+
+_EXACT_NUMBERS = {TypeKind.INTEGER, TypeKind.DECIMAL}
+#: So many values are read, to tell whether there are too many for a lag.
+_MOST = MOST_SUSPECTS + 1
+
+
+class OrphanSearch:
+    """The search for rows without a partner: by the database where it compares exactly, else by the comparator.
+
+    Either way one statement gives both their count and the total, so that the two are of the same moment.
+    """
+
+    def __init__(self, check: "References", subject: "Subject", parent: "Table") -> None:
+        self._subject = subject
+        self._child = subject.table
+        is_exact = subject.table.predicates.is_exact
+        if subject.test.allowed_lag and not is_exact:
+            raise CatTestError("Allowed lag follows each value exactly, so it does not go with Collation: engine.")
+        self._parent = parent if is_exact else parent.by_its_collation()
+        self._parents = Rows(self._parent, (bracketed(check.to_where),) if check.to_where else ())
+        self._is_elsewhere = bool(check.conn_id)
+        #: The rows without a partner, once the database has shown that it can find them.
+        self._joined: Rows | None = None
+        self._columns = list(map(self._child.field, check.columns))
+        self._to = list(map(parent.field, check.to or check.columns))
+        if subject.is_own(parent, check.conn_id) and self._to == self._columns and not check.to_where:
+            raise CatTestError("It could never fail, since each row is its own partner. Name the other columns in To.")
+        self._what = f"a value of {listed(check.columns)} that is not in {'.'.join(check.other_tables[0].name)}"
+
+    @property
+    def _why_not_joined(self) -> str:
+        if self._is_elsewhere:
+            return "the tables lie in two databases"
+        are_alike = all(map(_are_alike, self._columns, self._to))
+        return "" if are_alike or not self._child.predicates.is_exact else "the columns' types differ"
+
+    def offence(self) -> str:
+        is_late = "Allowed lag tells only later which rows offend" * bool(self._subject.test.allowed_lag)
+        if reason := self._why_not_joined or is_late:
+            advice = "Give the check a table's entry of its own, and a Differences path."
+            raise CatTestError(f"Its rows cannot go to Rejects path, since {reason}. {advice}")
+        return " and ".join([*(f"{field.sql} is not null" for field in self._columns), self._has_no_partner()])
+
+    def conclude(self, _: Scanned) -> Seen:
+        seen, lag = self._first_look(), self._subject.test.allowed_lag
+        return self._after_the_lag(seen, lag) if lag and seen.offending else seen
+
+    def _first_look(self) -> Seen:
+        try:
+            if not (reason := self._why_not_joined):
+                return self._in_the_database()
+        except (InexactError, SourceError) as error:  # Such as two collations that do not mix
+            if isinstance(error, SourceError) and not error.blames_query:
+                raise
+            cause = explain(error, private=self._subject.test.privacy.hides_data)
+            reason = f"the database could not join the tables: {cause}"
+        strategy.log(self._child.session, "streaming", reason)
+        return self._through_the_comparator()
+
+    def _in_the_database(self) -> Seen:
+        subject, count_all = self._subject, self._child.dialect.count_all
+        offenders = subject.rows.filled(self._columns).where(self._has_no_partner())
+        counts = (
+            f"select cat_orphans, cat_rows from ({offenders.select([f'{count_all} as cat_orphans'])}) cat_some"
+            f" cross join ({subject.rows.select([f'{count_all} as cat_rows'])}) cat_all"
+        )
+        count, rows = map(int, self._child.ask(counts)[0])
+        shown = subject.sampler.of_rows(offenders, self._columns, count)
+        self._joined = offenders
+        return rows_found(subject, count, rows, self._what, shown, sql=offenders.listing)
+
+    def _has_no_partner(self) -> str:
+        predicates = self._child.predicates
+        if not predicates.correlates:
+            parents = self._parents.filled(self._to).select([self._members(self._to)])
+            return f"({self._members(self._columns)}) not in ({parents})"
+        terms = []
+        for column, to in zip(self._columns, self._to, strict=True):
+            theirs, ours = to.of("cat_parent"), column.of(self._child.qualifier)
+            if predicates.joins_by_index:
+                terms.append(f"{theirs.sql} = {ours.sql}")
+            terms.append(f"{predicates.comparable(theirs)} = {predicates.comparable(ours)}")
+        parents = f"({self._parents.listing})" if self._parents.conditions else self._parent.sql
+        return f"not exists (select 1 from {parents} cat_parent where {' and '.join(dict.fromkeys(terms))})"
+
+    def _members(self, fields: Sequence[Field]) -> str:
+        predicates = self._child.predicates
+        return ", ".join(predicates.member.format(predicates.grouping(field)[0]) for field in fields)
+
+    def _through_the_comparator(self) -> Seen:
+        subject, counts = self._subject, _Counts()
+        with self._streamed(subject.rows, self._parents, counts) as found:
+            shown = subject.sampler.of_values(found, self._columns, by_value=True)
+            deque(found, 0)
+        remark = f"{is_or_are(counts.values, 'value')} missing there." if counts.are_of_values else ""
+        return rows_found(subject, counts.orphans, counts.rows, self._what, shown, remark=remark)
+
+    @contextmanager
+    def _streamed(self, children: Rows, parents: Rows, counts: "_Counts") -> Iterator[Iterator[Row]]:
+        """Give each value of these children that none of these parents has, with its number of rows."""
+        session = self._child.session
+        try:
+            values = children.grouped(self._columns)
+        except InexactError:
+            values = children.select([*(each.sql for each in self._columns), "1 as cat_rows"])
+            counts.are_of_values = False
+        there = parents.filled(self._to).select(field.sql for field in self._to)
+        queries = [self._child.query(values), self._parent.query(there)]
+        with session.read(queries) as (child_set, parent_set), closing(Workspace(session.pulse)) as space:
+            child_set = replace(child_set, batches=counts.of_all(child_set))
+            yield counts.of_orphans(orphans(child_set, parent_set, self._subject.test.offenders, space))
+
+    def _after_the_lag(self, seen: Seen, lag: timedelta) -> Seen:
+        """Count only the values that still have no partner when the lag is over."""
+        subject = self._subject
+        if self._joined:
+            values = self._child.session.answers([self._child.query(self._joined.grouped(self._columns))], _MOST)[0]
+        else:
+            with self._streamed(subject.rows, self._parents, _Counts()) as found:
+                values = list(islice(found, _MOST))
+        if not could_be_lag(len(values), seen.rows or 0):
+            too_many = what_settled(Settling(was_skipped=True), lag, "value", others_differ=True)
+            return replace(seen, details=[*seen.details, too_many])
+
+        suspects: dict[Hashable, Suspect] = {row[:-1]: Suspect(frozenset([row[:-1]])) for row in values}
+        vigil: Vigil[Row] = Vigil(suspects, lag, self._child.session)
+        found_again = list(vigil.lasting(self._look_again))
+        if self._watched.conditions != subject.rows.conditions:  # Only the rows of the window count.
+            at_first = {row[:-1]: row for row in values}
+            found_again = [at_first[row[:-1]] for row in found_again]
+        lasting = sorted(found_again, key=itemgetter(-1), reverse=True)
+        shown = subject.sampler.of_values(lasting, self._columns, by_value=True)
+        count, remark = sum(row[-1] for row in lasting), f"{is_or_are(len(lasting), 'value')} missing there."
+        seen = rows_found(subject, count, max(count, seen.rows or 0), self._what, shown, remark=remark)
+        settled = what_settled(Settling(settled=vigil.settled), lag, "value", others_differ=bool(lasting))
+        if lasting:
+            return replace(seen, details=[*seen.details, settled])
+        return replace(seen, summary=f"{seen.summary} {settled}".strip())
+
+    @property
+    def _watched(self) -> Rows:
+        """The rows in which a value is looked for again. One that time has taken out of a window is still wrong."""
+        return Rows(self._child, tuple(each for each in self._subject.rows.conditions if not reads_the_clock(each)))
+
+    def _look_again(self, suspects: dict[Hashable, Suspect]) -> Iterator[tuple[Hashable, Suspect, Row]]:
+        keys = [key for each in suspects.values() for key in each.keys]
+        rows = self._still_missing_by_filter(keys)
+        if rows is None:
+            rows = self._still_missing(set(keys), self._watched, self._parents)
+        for value, count in rows.items():
+            yield value, suspects[value], (*value, count)
+
+    def _still_missing_by_filter(self, keys: Sequence[Row]) -> Counter[Row] | None:
+        """Return ``None`` if no filter finds these values in both tables."""
+        rows: Counter[Row] = Counter()
+        for some in in_parts(keys, KEYS_AT_ONCE):
+            of_children = key_filter(self._child.predicates, self._columns, some)
+            of_parents = key_filter(self._parent.predicates, self._to, some)
+            if not (of_children and of_parents):
+                return None
+            children, parents = self._watched.where(of_children), self._parents.where(of_parents)
+            try:
+                rows += self._still_missing(set(some), children, parents)
+            except SourceError as error:  # Such as text that the column's character set does not have
+                if not error.blames_query:
+                    raise
+                return None
+        return rows
+
+    def _still_missing(self, keys: set[Row], children: Rows, parents: Rows) -> Counter[Row]:
+        rows: Counter[Row] = Counter()
+        with self._streamed(children, parents, _Counts()) as found:
+            for row in found:
+                if row[:-1] in keys:
+                    rows[row[:-1]] += int(row[-1])
+        return rows
+
+
+class _Counts:
+    """Counts that are taken while the child's values stream by. Each value ends with its number of rows."""
+
+    def __init__(self) -> None:
+        self.rows = self.orphans = self.values = 0
+        #: False if each row came by itself.
+        self.are_of_values = True
+
+    def of_all(self, children: RowSet) -> Iterator[Batch]:
+        for batch in children.batches:
+            self.rows += sum(map(int, to_values(batch.columns[-1], children.columns[-1])))
+            yield batch
+
+    def of_orphans(self, found: Iterator[Row]) -> Iterator[Row]:
+        for row in found:
+            if None not in row:
+                self.values += 1
+                self.orphans += int(row[-1])
+                yield row
+
+
+def _are_alike(one: Field, other: Field) -> bool:
+    """Floats of two widths, or timestamps with and without a zone, are converted as the engine sees fit."""
+    if one.kind in (TypeKind.FLOAT, TypeKind.TIMESTAMP, TypeKind.TIME):
+        return one.type_name == other.type_name
+    return one.kind is other.kind or {one.kind, other.kind} == _EXACT_NUMBERS

@@ -1,0 +1,111 @@
+"""The rows that a failed check shows, and the file that gets all of them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+
+from cat_airflow.checks.table.rows import Rows
+from cat_airflow.checks.table.seen import Shown
+from cat_airflow.checks.table.table import Table
+from cat_airflow.compare.columns.layout import Layout
+from cat_airflow.compare.rows.rules import alone
+from cat_airflow.compare.rows.spill import Workspace
+from cat_airflow.compare.sets import Outcome
+from cat_airflow.compare.summary.tally import Tally
+from cat_airflow.engines.predicates import Field
+from cat_airflow.message.shown import shown_findings
+from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.values import Row
+from cat_airflow.runtime.differences import differences_sink
+from cat_airflow.runtime.session import explain
+from cat_airflow.spec.personal_names import suggests_personal
+from cat_airflow.spec.query_test import QueryTest
+from cat_airflow.spec.result import Sample, SampleRow
+
+#: A sample is filled up to so many columns. The SQL below it selects all of them.
+_COLUMNS_SHOWN = 7
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """Reads the offenders of one check. With ``by_value``, each row ends with how many of the table's it stands for."""
+
+    table: Table
+    test: QueryTest
+    key: Sequence[Field]
+    #: The fields that may fill a sample up.
+    usable: Sequence[Field]
+    #: Tells whether the values of the column with this name are withheld.
+    hides: Callable[[str], bool]
+
+    def of_rows(self, offenders: Rows, offending: Sequence[Field], count: int) -> Shown:
+        """Show whole rows, with the key and the offending columns first. The file gets every column."""
+        if not self._is_wanted(count):
+            return Shown()
+        key = self.key or list(map(self.table.field, self.table.primary_key))
+        asked = [*self.key, *offending]
+        shown = [field for field in dict.fromkeys([*key, *offending]) if field in asked or self._is_context(field)]
+        for field in self.usable:
+            if field not in shown and len(shown) < _COLUMNS_SHOWN and self._is_context(field):
+                shown.append(field)
+        fields = list(dict.fromkeys([*key, *offending, *self.usable])) if self.test.differences_path else shown
+        if not fields:
+            return Shown()
+        sql = offenders.select(field.sql for field in fields)
+        if key:
+            sql += f"\norder by {', '.join(field.sql for field in key)}"
+        found = self.of_query(sql, fields, count)
+        return found._replace(sample=with_columns(found.sample, [fields.index(field) for field in shown]))
+
+    def _is_context(self, field: Field) -> bool:
+        """Tell whether a column may stand in a sample though nobody asked for it. A masked one gives nothing away."""
+        return self.hides(field.name) or not suggests_personal(field.name)
+
+    def of_query(self, sql: str, fields: Sequence[Field], count: int, *, by_value: bool = False) -> Shown:
+        """Show the rows of a query, which has ``count`` of them."""
+        if not self._is_wanted(count):
+            return Shown()
+        test, table = self.test, self.table
+        query = table.query(sql if test.differences_path else table.dialect.limited(sql, test.privacy.sample_size))
+        try:
+            with table.session.read([query]) as (rows,):
+                # Only a query that was read to its end leaves its connection fit for the next one.
+                decoded = rows.decoded() if test.differences_path else list(rows.decoded())
+                return self.of_values(decoded, fields, by_value=by_value)
+        except SourceError as error:
+            if test.differences_path:
+                raise
+            return Shown(trouble=explain(error, private=test.privacy.hides_data))
+
+    def of_values(self, rows: Iterable[Row], fields: Sequence[Field], *, by_value: bool) -> Shown:
+        """Show these rows. No more of them are read than are needed."""
+        names = [field.name for field in fields]
+        return self.of_named([*names, "rows"] if by_value else names, len(names), rows)._replace(by_value=by_value)
+
+    def of_named(self, names: list[str], own: int, rows: Iterable[Row]) -> Shown:
+        """Show rows under these names, of which the first so many are columns of the table's ``own``."""
+        test = self.test
+        if not (test.differences_path or test.privacy.sample_size):
+            return Shown()
+        masked = frozenset(at for at, name in enumerate(names[:own]) if self.hides(name))
+        layout = Layout([list(range(len(names)))], [names], (), [], masked)
+        with (
+            closing(Workspace(self.table.session.pulse)) as space,
+            differences_sink(test.differences_path, layout, test.privacy) as sink,
+        ):
+            tally = Tally(test, space, sink)
+            for row in rows if test.differences_path else islice(rows, test.privacy.sample_size):
+                tally.add([alone(0, row)])
+        return Shown(shown_findings(test, Outcome(layout, tally, [0], complete=True)).sample)
+
+    def _is_wanted(self, count: int) -> bool:
+        return bool(self.test.differences_path or (count and self.test.privacy.sample_size))
+
+
+def with_columns(sample: Sample | None, positions: Sequence[int]) -> Sample | None:
+    """Return a sample of one set with only the columns at these positions."""
+    if not (sample and positions):
+        return None
+    rows = [SampleRow(set=row.set, mark=row.mark, cells=[row.cells[at] for at in positions]) for row in sample.rows]
+    return Sample(first_columns=[sample.first_columns[at] for at in positions], rows=rows)

@@ -1,0 +1,79 @@
+"""The check that nothing about a day is unusual."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from typing import TYPE_CHECKING, Annotated
+
+import pydantic
+
+from cat_airflow.checks.anomalies import days
+from cat_airflow.checks.anomalies.oddities import judge_columns
+from cat_airflow.checks.anomalies.telling import Teller
+from cat_airflow.checks.base.check import Check, Offender
+from cat_airflow.checks.base.field_types import Day, Name, Names
+from cat_airflow.checks.base.forms import Settings
+from cat_airflow.checks.baseline.window import Window
+from cat_airflow.checks.table.seen import Plan, Scanned, Seen
+from cat_airflow.engines.predicates import Field
+
+if TYPE_CHECKING:
+    from cat_airflow.checks.table.subject import Subject
+
+
+def _require_regex(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"is no regular expression: {error}.") from None
+    return text
+
+
+class Watch(Check):
+    """A day is like those before it: in its rows, and in each column's NULLs, level, values and repeats."""
+
+    key = "Watch"
+    form = Settings()
+    offender = Offender.TABLE
+    column_field = "by"
+    severity = "warn"
+
+    by: Name = pydantic.Field(description="A column of dates or timestamps.")
+    day: Day = None
+    columns: Names = pydantic.Field((), description="The columns to watch. By default, all.")
+    except_matching: Annotated[Name, pydantic.AfterValidator(_require_regex)] = pydantic.Field(
+        "", description="A regular expression. A column whose name starts with a match is not watched."
+    )
+
+    @property
+    def about(self) -> Sequence[str]:
+        return [self.by]
+
+    @property
+    def claim(self) -> str:
+        return f"nothing is unusual by {self.by}"
+
+    def plan(self, subject: "Subject") -> Plan:
+        window = Window.of(subject, self.by, self.day)
+        surveyor = days.Surveyor(subject, window, self._watched(subject))
+
+        def conclude(_: Scanned) -> Seen:
+            seen = judge_day(subject, window, surveyor.fields, surveyor.days())
+            return replace(seen, details=[*seen.details, *window.remarks])
+
+        return Plan(conclude, None)
+
+    def _watched(self, subject: "Subject") -> list[Field]:
+        fields = list(map(subject.table.field, self.columns)) or subject.sampler.usable
+        left_out = self.except_matching
+        return [each for each in fields if not (left_out and re.match(left_out, each.name, re.IGNORECASE))]
+
+
+def judge_day(subject: "Subject", window: Window, columns: Sequence[Field], measured: Mapping[date, days.Day]) -> Seen:
+    counts = {day: each.rows for day, each in measured.items()}
+    if seen := window.unjudged(counts):
+        return seen
+    compared = {day: measured[day] for day in (*window.earlier_days(counts), window.day)}
+    judged = judge_columns(columns, compared, window.day)
+    return Teller(subject, window, {day: counts[day] for day in compared}, window.band_of_rows(counts), judged).seen()

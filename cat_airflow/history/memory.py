@@ -1,0 +1,115 @@
+"""The history as a running test sees it. A history that is down changes no verdict, and is said so in the log."""
+
+import logging
+import threading
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Future, wait
+from contextvars import copy_context
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+from cat_airflow.checks.base.table_test import CheckTest, TableTest
+from cat_airflow.checks.table.past import Past
+from cat_airflow.history.connection import open_history
+from cat_airflow.history.records import Acceptance, Place
+from cat_airflow.history.store import Entry, History
+from cat_airflow.runtime.session import error_text
+from cat_airflow.spec.base_test import BaseTest
+from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.result import Result
+
+Answer = TypeVar("Answer")
+#: How long one request to the history may take.
+PATIENCE_SECONDS = 60.0
+
+
+class Memory:
+    """What one task, or one suite of a command, asks of the history."""
+
+    def __init__(self, place: Place, log: logging.Logger) -> None:
+        self.place = place
+        self.log = log
+        self._namesakes = Counter[str]()
+        self._history: History | None = None
+        self._is_opened = self._is_down = False
+
+    def ask(self, request: Callable[[History], Answer]) -> Answer | None:
+        """Return the history's answer, or ``None`` if there is no history or it is down."""
+        try:
+            if not self._is_opened:
+                self._is_opened = True
+                self._history = _in_time(partial(open_history, patience=PATIENCE_SECONDS))
+            history = self._history
+            return None if history is None else _in_time(lambda: request(history))
+        except Exception as error:
+            self._history, self._is_down = None, True
+            self.log.warning("%s", f"The history is down, and this run goes on without it. {error_text(error)}")
+            return None
+
+    @property
+    def is_set_up(self) -> bool:
+        """Whether there is a history, even one that is down."""
+        return bool(self.ask(bool)) or self._is_down
+
+    def prepare(self, test: BaseTest, within: str = "") -> BaseTest:
+        """Give a test its id, and the acceptance that somebody has given its failure.
+
+        ``within`` tells it from the same test elsewhere in its task: in another file, or another mapped instance.
+        """
+        if isinstance(test, TableTest):
+            return test.model_copy(update={"checks": tuple(self.prepare(each, within) for each in test.checks)})
+        test = test.model_copy(update={"test_id": self.new_id((test.identity or test.name) + within)})
+        if isinstance(test, CheckTest):
+            test = test.model_copy(update={"past": _Notes(self, test.test_id)})
+        if acceptance := self.acceptances.get(test.test_id):
+            return test.accepted(acceptance.last_day, acceptance.up_to, acceptance.faults.splitlines())
+        return test
+
+    def new_id(self, identity: str) -> str:
+        self._namesakes[identity] += 1
+        return self.place.test_id(identity, self._namesakes[identity] - 1)
+
+    def record(self, results: Sequence[Result]) -> None:
+        self.ask(lambda history: history.record([Entry(self.place, result) for result in results]))
+
+    @cached_property
+    def acceptances(self) -> dict[str, Acceptance]:
+        """Those that are in force in this DAG, by their test's id."""
+        return self.ask(lambda history: history.acceptances([self.place.dag_id])) or {}
+
+
+class _Notes(Past):
+    """One test's notes in the history."""
+
+    def __init__(self, memory: Memory, test_id: str) -> None:
+        self._memory, self._test_id = memory, test_id
+
+    def require(self) -> None:
+        if not self._memory.is_set_up:
+            super().require()
+
+    def recall(self, topics: Collection[str]) -> dict[str, Any] | None:
+        return self._memory.ask(lambda history: history.notes(self._test_id, topics))
+
+    def pass_over(self, topics: Collection[str]) -> None:
+        self._memory.log.warning("%s", f"Passing over damaged notes in the history: {', '.join(sorted(topics))}.")
+
+    def keep(self, notes: Mapping[str, Any]) -> None:
+        self._memory.ask(lambda history: history.keep_notes(self._test_id, notes))
+
+
+def _in_time(work: Callable[[], Answer]) -> Answer:
+    """Do work in a thread of its own, since a driver that waits for a lock hears of no timeout."""
+    outcome: Future[Answer] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True, name="cat-airflow-history").start()
+    if not wait([outcome], PATIENCE_SECONDS).done:
+        raise CatTestError(f"It gave no answer within {PATIENCE_SECONDS:g} s.")
+    return outcome.result()

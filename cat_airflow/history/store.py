@@ -1,0 +1,236 @@
+"""The history's database: what is written to it, and what tasks and the page read from it."""
+
+import json
+import random
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import sqlalchemy as sa
+
+from cat_airflow.history.records import Acceptance, Alert, KnownTest, Place, Try, digest, scope_of
+from cat_airflow.history.schema import ABOUT, ACCEPTANCES, ALERTS, NOTES, RESULTS, TESTS, TRIES, migrate
+from cat_airflow.message.cells import harmless
+from cat_airflow.spec.in_parts import in_parts
+from cat_airflow.spec.result import Labels, Result
+
+Done = TypeVar("Done")
+UNREADABLE = "Unreadable"
+#: How long a statement waits for a lock. The server then ends it, even if nobody waits for its answer any more.
+LOCK_SECONDS = 20.0
+_ATTEMPTS = 6
+
+
+class Entry(NamedTuple):
+    """A result that is to be stored. Its ``test_id`` is set."""
+
+    place: Place
+    result: Result
+    #: Set if the result only stands in for one that cannot be read.
+    is_unreadable: bool = False
+
+    def as_try(self) -> Try:
+        place, result = self.place, self.result
+        try_id = digest(result.test_id, place.run_id, str(result.started_at or place.try_number))
+        status = UNREADABLE if self.is_unreadable else result.status
+        ran_at = result.started_at or place.tested_at
+        return Try(try_id, result.test_id, *place, ran_at, status, harmless(result.summary)[:500])
+
+
+class History:
+    """The tables in one database. Any number of processes may write at once."""
+
+    def __init__(self, engine: Any, lock_seconds: float = LOCK_SECONDS) -> None:
+        self._engine = engine
+        self._lock_seconds = lock_seconds
+        self._write(migrate)
+
+    def _write(self, work: Callable[[Any], Done]) -> Done:
+        """Do work in one transaction. After a collision with another writer it starts again, and sees more."""
+        give_up_at = time.monotonic() + self._lock_seconds
+        for attempt in range(1, _ATTEMPTS):
+            with self._engine.connect() as connection:
+                try:
+                    with connection.begin():
+                        return work(connection)
+                except sa.exc.DBAPIError:
+                    if time.monotonic() >= give_up_at:
+                        raise
+                    time.sleep(random.uniform(0, 0.1 * attempt))
+        with self._engine.begin() as connection:
+            return work(connection)
+
+    def read(self, query: Any) -> list[Any]:
+        with self._engine.begin() as connection:
+            return list(connection.execute(query).all())
+
+    def record(self, entries: Sequence[Entry]) -> None:
+        """Store results. One that is there already is left alone."""
+        by_try = {entry.as_try(): entry.result for entry in entries}
+        for tries in in_parts(sorted(by_try, key=lambda each: each.test_id)):
+            self._write(partial(_store, results={each: by_try[each] for each in tries}))
+
+    def tests(self, dag_ids: Collection[str]) -> list[KnownTest]:
+        found = []
+        for some in in_parts(dag_ids):
+            query = sa.select(TESTS.c.scope, TESTS.c.about, TRIES).join_from(TESTS, TRIES, TESTS.c.try_id == TRIES.c.id)
+            for scope, text, *fields in self.read(query.where(TESTS.c.dag_id.in_(some))):
+                about, latest = json.loads(text), Try(*fields)
+                about["labels"] = Labels.model_construct(**about["labels"])
+                found.append(KnownTest(latest.test_id, latest.dag_id, scope, **about, latest=latest))
+        return found
+
+    def tries(self, *conditions: Any, most: int | None = None) -> list[Try]:
+        """Return the tries that meet conditions on ``TRIES``, the newest first."""
+        newest_first = TRIES.c.tested_at.desc(), TRIES.c.ran_at.desc(), TRIES.c.try_number.desc()
+        query = sa.select(TRIES).where(*conditions).order_by(*newest_first).limit(most)
+        return [Try(*row) for row in self.read(query)]
+
+    def results(self, try_ids: Collection[str]) -> dict[str, dict[str, Any]]:
+        """Return stored results by the id of their try."""
+        rows = self._among(RESULTS, RESULTS.c.try_id, try_ids)
+        return {try_id: json.loads(text) for try_id, text in rows}
+
+    def _among(self, table: Any, column: Any, values: Collection[str], *conditions: Any) -> Iterator[Any]:
+        for some in in_parts(values):
+            yield from self.read(sa.select(table).where(column.in_(some), *conditions))
+
+    def alerts(self, test_ids: Collection[str], audience: str) -> dict[str, Alert]:
+        rows = self._among(ALERTS, ALERTS.c.test_id, test_ids, ALERTS.c.audience == audience)
+        return {row.test_id: Alert(*row) for row in rows}
+
+    def note_alerts(self, alerts: Sequence[Alert]) -> None:
+        def replace(connection: Any) -> None:
+            for alert in sorted(alerts):
+                is_the_last = sa.and_(ALERTS.c.test_id == alert.test_id, ALERTS.c.audience == alert.audience)
+                is_there = connection.execute(sa.select(ALERTS.c.status).where(is_the_last)).first()
+                statement = ALERTS.update().where(is_the_last) if is_there else ALERTS.insert()
+                connection.execute(statement.values(alert._asdict()))
+
+        self._write(replace)
+
+    def notes(self, test_id: str, topics: Collection[str]) -> dict[str, Any]:
+        """A note that is not JSON is given as ``None``."""
+        rows = self._among(NOTES, NOTES.c.topic, topics, NOTES.c.test_id == test_id)
+        return {row.topic: _from_json(row.note) for row in rows}
+
+    def keep_notes(self, test_id: str, notes: Mapping[str, Any]) -> None:
+        def replace(connection: Any) -> None:
+            connection.execute(NOTES.delete().where(NOTES.c.test_id == test_id, NOTES.c.topic.in_(list(notes))))
+            rows = [{"test_id": test_id, "topic": topic, "note": json.dumps(note)} for topic, note in notes.items()]
+            connection.execute(NOTES.insert(), rows)
+
+        if notes:
+            self._write(replace)
+
+    def acceptances(self, dag_ids: Collection[str]) -> dict[str, Acceptance]:
+        """Return those that are in force, by their test's id."""
+        in_force = ACCEPTANCES.c.ended_at.is_(None), ACCEPTANCES.c.last_day >= datetime.now(UTC).date()
+        query = sa.select(TESTS.c.dag_id, ACCEPTANCES).join_from(
+            ACCEPTANCES, TESTS, ACCEPTANCES.c.test_id == TESTS.c.id
+        )
+        rows = self.read(query.where(*in_force).order_by(ACCEPTANCES.c.given_at))
+        return {row.test_id: Acceptance(*row[1:]) for row in rows if row.dag_id in dag_ids}
+
+    def accept(self, test_id: str, acceptance: Acceptance | None) -> None:
+        """End a test's acceptance, and put this one in its place."""
+
+        def replace(connection: Any) -> None:
+            _end_acceptances(connection, test_id, datetime.now(UTC))
+            if acceptance:
+                connection.execute(ACCEPTANCES.insert().values(acceptance._asdict()))
+
+        self._write(replace)
+
+    @property
+    def pruned_before(self) -> datetime | None:
+        ((moment,),) = self.read(sa.select(ABOUT.c.pruned_before))
+        return moment  # type: ignore[no-any-return]
+
+    def prune(self, before: datetime) -> int:
+        """Delete the tries that tested an earlier date, less each test's newest. Returns how many there were."""
+        newest = sa.select(TESTS.c.try_id)
+        query = sa.select(TRIES.c.id).where(TRIES.c.tested_at < before, TRIES.c.id.not_in(newest))
+        old = [row.id for row in self.read(query)]
+        is_later = sa.or_(ABOUT.c.pruned_before.is_(None), ABOUT.c.pruned_before < before)
+        self._write(lambda connection: connection.execute(ABOUT.update().where(is_later).values(pruned_before=before)))
+        is_of_an_old_day = NOTES.c.topic < str(before.date())  # Words sort after digits.
+        self._write(lambda connection: connection.execute(NOTES.delete().where(is_of_an_old_day)))
+        for some in in_parts(old):
+            self._write(partial(_delete, try_ids=some))
+        return len(old)
+
+    def forget(self, test_id: str) -> int:
+        """Delete all that is known of one test. Returns how many tries it had."""
+        tries = [each.id for each in self.tries(TRIES.c.test_id == test_id)]
+
+        def delete(connection: Any) -> None:
+            for some in in_parts(tries):
+                _delete(connection, some)
+            for column in (TESTS.c.id, NOTES.c.test_id, ALERTS.c.test_id, ACCEPTANCES.c.test_id):
+                connection.execute(column.table.delete().where(column == test_id))
+
+        self._write(delete)
+        return len(tries)
+
+
+def _from_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, TypeError, RecursionError):
+        return None
+
+
+def _delete(connection: Any, try_ids: Sequence[str]) -> None:
+    connection.execute(RESULTS.delete().where(RESULTS.c.try_id.in_(try_ids)))
+    connection.execute(TRIES.delete().where(TRIES.c.id.in_(try_ids)))
+
+
+def _store(connection: Any, results: dict[Try, Result]) -> None:
+    there = set(
+        connection.execute(sa.select(TRIES.c.id).where(TRIES.c.id.in_([each.id for each in results]))).scalars()
+    )
+    new = [each for each in results if each.id not in there]
+    if not new:
+        return
+    connection.execute(TRIES.insert(), [each._asdict() for each in new])
+    stored = [{"try_id": each.id, "result": json.dumps(results[each].to_json())} for each in new]
+    connection.execute(RESULTS.insert(), stored)
+
+    newest = {each.test_id: each for each in sorted(new, key=lambda each: (each.tested_at, each.ran_at))}
+    query = sa.select(TESTS.c.id, TESTS.c.tested_at, TESTS.c.ran_at).where(TESTS.c.id.in_(list(newest)))
+    known = {
+        test_id: tuple(when) for test_id, *when in connection.execute(query.order_by(TESTS.c.id).with_for_update())
+    }
+    first = [_test_row(each, results[each]) for each in newest.values() if each.test_id not in known]
+    if first:
+        connection.execute(TESTS.insert(), first)
+    for each in newest.values():
+        if each.test_id in known and known[each.test_id] <= (each.tested_at, each.ran_at):
+            connection.execute(TESTS.update().where(TESTS.c.id == each.test_id).values(_test_row(each, results[each])))
+            if each.status == "Passed":
+                _end_acceptances(connection, each.test_id, each.ran_at)
+
+
+def _test_row(latest: Try, result: Result) -> dict[str, Any]:
+    about = {
+        "name": result.name,
+        "title": result.title or result.name,
+        "labels": (result.labels or Labels()).model_dump(),
+        "tables": result.tables,
+        "stands_for_all": result.stands_for_all,
+    }
+    where = {"id": latest.test_id, "dag_id": latest.dag_id, "scope": scope_of(latest.task_id)}
+    return where | {
+        "about": json.dumps(about),
+        "try_id": latest.id,
+        "tested_at": latest.tested_at,
+        "ran_at": latest.ran_at,
+    }
+
+
+def _end_acceptances(connection: Any, test_id: str, moment: datetime) -> None:
+    is_open = ACCEPTANCES.c.test_id == test_id, ACCEPTANCES.c.ended_at.is_(None), ACCEPTANCES.c.given_at <= moment
+    connection.execute(ACCEPTANCES.update().where(*is_open).values(ended_at=moment))

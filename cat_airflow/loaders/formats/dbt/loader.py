@@ -1,0 +1,137 @@
+"""The loader of dbt's ``manifest.json``."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cat_airflow.loaders.formats.dbt import elementary
+from cat_airflow.loaders.formats.dbt.compiled_sql import Distrust
+from cat_airflow.loaders.formats.dbt.freshness import Freshness
+from cat_airflow.loaders.formats.dbt.generic_tests import Tested, translated
+from cat_airflow.loaders.formats.dbt.manifest import Manifest, Node, config_of, is_a_table, is_enabled, title
+from cat_airflow.loaders.formats.dbt.masks import Masks
+from cat_airflow.loaders.formats.dbt.thresholds import Thresholds
+from cat_airflow.loaders.translation import Entry, TranslatingLoader, as_data, filled
+from cat_airflow.message.words import plural
+
+_LEAVE_OUT = "To leave it to dbt, give it a tag there, and name that in exclude_tags (--exclude-tags)."
+_NOT_STORED = "Its store_failures is not followed, so no table of failures is written."
+#: The name of the entry for tests that read no table of the project and have no SQL.
+_NO_TABLE = "Tests of no table"
+
+
+class ManifestLoader(TranslatingLoader):
+    """Reads the data tests and the freshness of a dbt project. docs/dbt.md says what becomes of each."""
+
+    patterns = ("*manifest*.json",)
+    is_searched_for = False
+    how_to_add_tests = "Give the project's models or sources data tests, and run dbt compile again."
+
+    def read(self) -> None:
+        self._manifest = manifest = Manifest(self.file)
+        self._tables: dict[str, Entry] = {}
+        self.begin({"Data source": "dbt", "Maximum errors logged": 10, "Minimum rows": 0})
+        with self._reading({"unique_id": "A column or a macro", "original_file_path": self.file.name}):
+            self._distrust, self._masks = Distrust(manifest), Masks(manifest)
+        if self.problems:
+            return
+        tests = list(manifest.enabled("test"))
+        for test in tests:
+            with self._reading(test):
+                self._read_test(test)
+        for node in manifest.enabled("source", "model", "seed", "snapshot"):
+            with self._reading(node):
+                self._read_freshness(node)
+        for key, unit_test in manifest.unit_tests.items():
+            with self._reading(unit_test):
+                self._read_unit_test(key, unit_test)
+        if storing := sum(map(_stores_failures, tests)):
+            self.warn(None, f"store_failures is set for {plural(storing, 'test')}. No table of failures is written.")
+        for table in self._tables.values():
+            self.add_table(table, at_once=self.settings.checks_jinja)
+
+    @contextmanager
+    def _reading(self, node: Node) -> Iterator[None]:
+        try:
+            yield
+        except (LookupError, TypeError, AttributeError, ValueError) as error:
+            where = f"{node.get('unique_id')}, in {node.get('original_file_path')}"
+            self.complain(None, f"{where}: it is not as dbt writes it ({type(error).__name__}: {error}).")
+
+    def _read_test(self, test: Node) -> None:
+        subject = self._manifest.subject(test)
+        labels, check = self._labels(test["name"], test, subject), as_data(self._check(test))
+        masks = self._masks.of_test(test)
+        if "No rows" in check and not is_a_table(subject):
+            query = {"Expectation": "set is empty", "Query": check.pop("No rows"), "Log number of errors": True}
+            self.add_test(labels | query | check | masks)
+            return
+        if _stores_failures(test):
+            check["Remark"] = f"{check.get('Remark', '')} {_NOT_STORED}".strip()
+        # A comparison reads two tables whole, so it gets a task of its own.
+        table = self._table(subject, test if "Same rows" in check else None)
+        table["Checks"].append(labels | check | {key: value for key, value in masks.items() if value != table.get(key)})
+
+    def _check(self, test: Node) -> Entry:
+        """Return our own check if there is one, or else the compiled SQL if that can be trusted."""
+        model, thresholds = self._manifest.model_of(test), Thresholds.of(test)
+        if config_of(test).get("sql_header"):
+            return _not_run("It has a sql_header, which only dbt runs.", could_fail=bool(thresholds.error_if))
+        if model and is_a_table(model):
+            tested = Tested(self._manifest, test, model, thresholds)
+            if check := translated(tested) or elementary.our_check(tested):
+                return check
+        if reason := self._distrust.reason(test, model):
+            return _not_run(reason, could_fail=bool(thresholds.error_if))
+        sql = test["compiled_code"].strip().removesuffix(";")
+        if thresholds.is_plain and thresholds.counts_rows:
+            return {"No rows": sql, **thresholds.options}
+        query, options = thresholds.as_query(sql)
+        return {"No rows": query, **options}
+
+    def _read_freshness(self, node: Node) -> None:
+        if not (freshness := Freshness.of(node)):
+            return
+        check = freshness.check(self._manifest, node)
+        if isinstance(check, str):
+            check = _not_run(check, could_fail=freshness.error_after is not None)
+        name = f"{node['resource_type']}_freshness_{title(node).replace('.', '_')}"
+        self._table(node)["Checks"].append(self._labels(name, {}, node) | as_data(check))
+
+    def _read_unit_test(self, key: str, unit_test: Node) -> None:
+        if is_enabled(unit_test):
+            model = next(iter(self._manifest.parents(unit_test)), None) or self._manifest.model_named(
+                unit_test.get("model")
+            )
+            labels = self._labels(unit_test.get("name") or key.rpartition(".")[2], unit_test, model)
+            self._table(model)["Checks"].append(labels | {"Not checked": "It is a unit test, which only dbt can run."})
+
+    def _labels(self, name: str, test: Node, model: Node | None) -> Entry:
+        """A test has its model's tags too, since dbt selects it by them."""
+        nodes = [test, model or {}]
+        listed = [holder.get("tags") or () for node in nodes for holder in (node, config_of(node))]
+        tags = list(dict.fromkeys(tag for each in listed for tag in ([each] if isinstance(each, str) else each)))
+        owner = self._manifest.owner(nodes)
+        return filled({"Name": name, "Description": test.get("description"), "Owner": owner, "Tags": tags})
+
+    def _table(self, node: Node | None, test: Node | None = None) -> Entry:
+        """Return the entry of a node's table. With ``test``, it is that test's own, under its name."""
+        node = node if is_a_table(node) else None
+        key = (test or node or {}).get("unique_id", "")
+        if key not in self._tables:
+            entry: Entry = {"Name": _NO_TABLE, "Table": "none"}
+            if node:
+                table = as_data(self._manifest.table_of(node))
+                entry = {"Name": title(test or node), "Table": table, "Exact names": True}
+                entry |= {"Owner": self._manifest.owner([test or {}, node])} | self._masks.of_table(node)
+            self._tables[key] = filled(entry) | {"Checks": []}
+        return self._tables[key]
+
+
+def _not_run(reason: str, *, could_fail: bool) -> Entry:
+    """What could have failed dbt's run is an Error, so that nobody loses it unawares."""
+    return {"To do": f"{reason} {_LEAVE_OUT}"} if could_fail else {"Not checked": reason}
+
+
+def _stores_failures(test: Node) -> bool:
+    config = config_of(test)
+    return bool(config.get("store_failures") or config.get("store_failures_as") in ("table", "view"))

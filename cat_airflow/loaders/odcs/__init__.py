@@ -1,1 +1,0 @@
-"""What a contract of the Open Data Contract Standard says, and how its rules become checks."""

@@ -1,1 +1,0 @@
-"""The checks of one table: ``run.py`` runs them, and ``checks/`` has a file for each kind."""
