@@ -19,7 +19,7 @@ from statistics import fmean, stdev
 import duckdb
 
 from benchmarks import incidents
-from cat_airflow.checks.anomalies.days import Day, Surveyor
+from cat_airflow.checks.anomalies.profiles import DayProfile, Profiler
 from cat_airflow.checks.baseline.band import PAST_DAYS
 from cat_airflow.checks.baseline.window import Window
 from cat_airflow.checks.table.subject import Subject
@@ -47,17 +47,17 @@ def watched(source: incidents.Subject, sql: str, path: Path, rows: object) -> tu
     return subject, Window.of(subject, source.by, YEAR[-1])
 
 
-def measured(subject: Subject, window: Window) -> dict[date, Day]:
-    days: dict[date, Day] = {}
+def measured(subject: Subject, window: Window) -> dict[date, DayProfile]:
+    days: dict[date, DayProfile] = {}
     for last in YEAR[:: -PAST_DAYS - 1]:
-        days |= Surveyor(subject, replace(window, day=last)).days()
+        days |= Profiler(subject, replace(window, day=last)).days()
     return days
 
 
-def alarms(subject: Subject, window: Window, days: Mapping[date, Day], *, tells: bool) -> Iterator[str]:
+def alarms(subject: Subject, window: Window, days: Mapping[date, DayProfile], *, tells: bool) -> Iterator[str]:
     """Yield the rules that object to the window's day."""
     counts = {day: each.rows for day, each in days.items()}
-    seen = judge_day(subject, window, Surveyor(subject, window).fields, days)
+    seen = judge_day(subject, window, Profiler(subject, window).fields, days)
     if seen.offending:
         if tells:
             print(window.day, seen.summary)

@@ -11,8 +11,8 @@ from pydantic import PlainValidator
 from cat_airflow.checks.base.check import Check, Offender
 from cat_airflow.checks.base.field_types import Truth
 from cat_airflow.checks.base.forms import OneValue, read_by_column
-from cat_airflow.checks.table.past import HISTORY_IS_DOWN
-from cat_airflow.checks.table.seen import Plan, Seen
+from cat_airflow.checks.table.plan import Plan, Seen
+from cat_airflow.checks.table.state import HISTORY_IS_DOWN
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import NUMBERS
 from cat_airflow.message.words import is_or_are, plural
@@ -112,12 +112,12 @@ def _is_same_type(subject: "Subject", actual: str, declared: str) -> bool:
 def _against_history(subject: "Subject") -> Seen:
     """The history keeps the columns that it saw first, and then each set whose change was accepted."""
     test, now = subject.test, _types(subject)
-    test.past.require()
-    notes = test.past.recall_intact([_TOPIC], dict[str, str])
+    test.state.require()
+    notes = test.state.recall_intact([_TOPIC], dict[str, str])
     if notes is None:
         return Seen(HISTORY_IS_DOWN, 0, lacks_past=True)
     if not notes:
-        test.past.keep({_TOPIC: now})
+        test.state.keep({_TOPIC: now})
         summary = f"The history now has its {plural(len(now), 'column')}. It needs one more run to compare them."
         return Seen(summary, 0, lacks_past=True)
     before = notes[_TOPIC]
@@ -128,7 +128,7 @@ def _against_history(subject: "Subject") -> Seen:
         elif type_name != before[name]:
             faults.append(f"{name} is {type_name or 'no type'}, and was {before[name] or 'no type'}.")
     if faults and test.policy.covers(datetime.now(UTC).date(), len(faults)):
-        test.past.keep({_TOPIC: now})
+        test.state.keep({_TOPIC: now})
     return _findings(faults, len(now), "as before")
 
 

@@ -9,9 +9,9 @@ import pydantic
 from pydantic import PlainValidator
 
 from cat_airflow.checks.base.check import REGISTRY, Check, Offender, OtherTable
-from cat_airflow.checks.base.conditions import ConditionSetting
 from cat_airflow.checks.base.forms import Settings
-from cat_airflow.checks.table.seen import Plan, Scanned, Seen, Shown
+from cat_airflow.checks.table.plan import Plan, Scanned, Seen, Shown
+from cat_airflow.spec.limits import ConditionSetting
 from cat_airflow.spec.spelling import squash
 
 if TYPE_CHECKING:

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Self
 import pydantic
 
 from cat_airflow.checks.base.check import Check, Offender, OtherTable
-from cat_airflow.checks.base.conditions import Condition, ConditionSetting
 from cat_airflow.checks.base.field_types import Name
 from cat_airflow.checks.base.forms import Settings
+from cat_airflow.checks.base.groups import Per, per_group, per_words
+from cat_airflow.checks.measures.aggregate import Aggregate
+from cat_airflow.checks.measures.baseline import plan_usual
 from cat_airflow.checks.measures.counterpart import plan_equality
-from cat_airflow.checks.measures.gauge import Gauge
 from cat_airflow.checks.measures.settings import (
     BetweenSetting,
     Counterpart,
@@ -20,11 +21,10 @@ from cat_airflow.checks.measures.settings import (
     UsualSetting,
     WithinSetting,
 )
-from cat_airflow.checks.measures.usual import plan_usual
-from cat_airflow.checks.table.groups import Per, per_group, per_words
-from cat_airflow.checks.table.seen import Plan, Seen
+from cat_airflow.checks.table.plan import Plan, Seen
 from cat_airflow.reading.values import Value
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.limits import Condition, ConditionSetting
 
 if TYPE_CHECKING:
     from cat_airflow.checks.table.subject import Subject
@@ -100,8 +100,8 @@ class Measure(Check):
             )
         if self.query:
             return Plan(lambda _: self._of_the_query(subject), None)
-        gauge = Gauge.of(subject, subject.table, self.of)
-        plan = Plan(lambda scanned: self._judged(gauge, scanned.values[0], scanned.rows), [gauge.sql])
+        aggregate = Aggregate.of(subject, subject.table, self.of)
+        plan = Plan(lambda scanned: self._judged(aggregate, scanned.values[0], scanned.rows), [aggregate.sql])
         return per_group(subject, self.per, plan)
 
     def _of_the_query(self, subject: "Subject") -> Seen:
@@ -109,14 +109,14 @@ class Measure(Check):
 
         table = subject.table
         sql = MarkedQuery(table, self.column, self.schema_name, self.values).filled(self.query)
-        return self._judged(Gauge.of_query(subject, sql), table.ask_for_value(sql), None)
+        return self._judged(Aggregate.of_query(subject, sql), table.ask_for_value(sql), None)
 
-    def _judged(self, gauge: Gauge, value: Value, rows: int | None) -> Seen:
-        number = gauge.read(value)
+    def _judged(self, aggregate: Aggregate, value: Value, rows: int | None) -> Seen:
+        number = aggregate.read(value)
         if self.condition:
             holds = number is not None and self.condition.holds(number)
-            return gauge.seen(number, rows, holds=holds, rule=f"Expected: {self.condition}.")
+            return aggregate.seen(number, rows, holds=holds, rule=f"Expected: {self.condition}.")
         if isinstance(self.equals, Decimal):
-            return gauge.equal(number, rows, self.equals, self.within)
+            return aggregate.equal(number, rows, self.equals, self.within)
         assert self.between
-        return gauge.between(number, rows, self.between)
+        return aggregate.between(number, rows, self.between)

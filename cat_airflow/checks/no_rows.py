@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from cat_airflow.checks.base.check import Check
 from cat_airflow.checks.base.field_types import Name
 from cat_airflow.checks.base.forms import OneValue
-from cat_airflow.checks.table.seen import Plan, Scanned, Seen, Shown
+from cat_airflow.checks.table.plan import Plan, Scanned, Seen, Shown
 from cat_airflow.message.words import some_rows
 from cat_airflow.spec.personal_names import suggests_personal
 from cat_airflow.spec.privacy import MASK

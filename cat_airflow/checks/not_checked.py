@@ -3,7 +3,7 @@
 from cat_airflow.checks.base.check import Check, Offender
 from cat_airflow.checks.base.field_types import Name
 from cat_airflow.checks.base.forms import OneValue
-from cat_airflow.checks.table.seen import Seen
+from cat_airflow.checks.table.plan import Seen
 from cat_airflow.spec.result import NOT_CHECKED
 
 

@@ -9,7 +9,7 @@ from cat_airflow.checks.base.check import Check, OtherTable, listed
 from cat_airflow.checks.base.collation import Collation, CollationOption
 from cat_airflow.checks.base.field_types import Name, Names
 from cat_airflow.checks.base.forms import Settings
-from cat_airflow.checks.table.seen import Plan
+from cat_airflow.checks.table.plan import Plan
 from cat_airflow.spec.tables import read_table_name
 
 if TYPE_CHECKING:

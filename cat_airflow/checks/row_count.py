@@ -7,8 +7,8 @@ from pydantic import PlainValidator
 from cat_airflow.checks.base.check import Check, Offender
 from cat_airflow.checks.base.field_types import Scalar
 from cat_airflow.checks.base.forms import OneValue
-from cat_airflow.checks.table.groups import Per, per_group, per_words
-from cat_airflow.checks.table.seen import Plan, Scanned, Seen
+from cat_airflow.checks.base.groups import Per, per_group, per_words
+from cat_airflow.checks.table.plan import Plan, Scanned, Seen
 from cat_airflow.spec.expectations import Evidence, Expectation, RowCount
 from cat_airflow.spec.option_types import read_row_count
 

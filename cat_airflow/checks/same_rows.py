@@ -10,7 +10,7 @@ from cat_airflow.checks.base.check import Check, OtherTable
 from cat_airflow.checks.base.field_types import Name, Names
 from cat_airflow.checks.base.forms import Settings
 from cat_airflow.checks.no_rows import NoRows
-from cat_airflow.checks.table.seen import Plan, Scanned, Seen
+from cat_airflow.checks.table.plan import Plan, Scanned, Seen
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
 from cat_airflow.message.words import is_or_are

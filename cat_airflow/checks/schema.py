@@ -9,7 +9,7 @@ from pydantic import PlainValidator
 from cat_airflow.checks.base.check import Check, Offender, OtherTable
 from cat_airflow.checks.base.field_types import Name, Names, Scalar, Truth, read_two_ends
 from cat_airflow.checks.base.forms import Settings
-from cat_airflow.checks.table.seen import Plan, Seen
+from cat_airflow.checks.table.plan import Plan, Seen
 from cat_airflow.message.words import plural
 from cat_airflow.spec.spelling import did_you_mean
 from cat_airflow.spec.tables import read_table_name

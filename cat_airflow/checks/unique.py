@@ -12,7 +12,7 @@ from cat_airflow.checks.base.collation import Collation, CollationOption
 from cat_airflow.checks.base.field_types import Names
 from cat_airflow.checks.base.forms import OneValue
 from cat_airflow.checks.base.row_check import rows_found
-from cat_airflow.checks.table.seen import Plan, Scanned, Seen
+from cat_airflow.checks.table.plan import Plan, Scanned, Seen
 from cat_airflow.message.words import is_or_are
 from cat_airflow.spec.spelling import Choice
 

@@ -15,10 +15,10 @@ from pydantic import PlainValidator
 from cat_airflow.checks.base.check import Check, Offender
 from cat_airflow.checks.base.field_types import Day, Name, Share
 from cat_airflow.checks.base.forms import Settings
+from cat_airflow.checks.base.groups import Key, Per, key_of, of_groups, per_words
 from cat_airflow.checks.baseline.band import WEEK
 from cat_airflow.checks.baseline.window import Window
-from cat_airflow.checks.table.groups import Key, Per, key_of, of_groups, per_words
-from cat_airflow.checks.table.seen import Plan, Scanned, Seen
+from cat_airflow.checks.table.plan import Plan, Scanned, Seen
 from cat_airflow.checks.table.timeline import days_between
 from cat_airflow.message.words import percent, plural, some_rows
 

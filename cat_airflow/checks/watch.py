@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import pydantic
 
-from cat_airflow.checks.anomalies import days
-from cat_airflow.checks.anomalies.oddities import judge_columns
-from cat_airflow.checks.anomalies.telling import Teller
+from cat_airflow.checks.anomalies.detection import judge_columns
+from cat_airflow.checks.anomalies.findings import Teller
+from cat_airflow.checks.anomalies.profiles import DayProfile, Profiler
 from cat_airflow.checks.base.check import Check, Offender
 from cat_airflow.checks.base.field_types import Day, Name, Names
 from cat_airflow.checks.base.forms import Settings
 from cat_airflow.checks.baseline.window import Window
-from cat_airflow.checks.table.seen import Plan, Scanned, Seen
+from cat_airflow.checks.table.plan import Plan, Scanned, Seen
 from cat_airflow.engines.predicates import Field
 
 if TYPE_CHECKING:
@@ -56,10 +56,10 @@ class Watch(Check):
 
     def plan(self, subject: "Subject") -> Plan:
         window = Window.of(subject, self.by, self.day)
-        surveyor = days.Surveyor(subject, window, self._watched(subject))
+        profiler = Profiler(subject, window, self._watched(subject))
 
         def conclude(_: Scanned) -> Seen:
-            seen = judge_day(subject, window, surveyor.fields, surveyor.days())
+            seen = judge_day(subject, window, profiler.fields, profiler.days())
             return replace(seen, details=[*seen.details, *window.remarks])
 
         return Plan(conclude, None)
@@ -70,7 +70,9 @@ class Watch(Check):
         return [each for each in fields if not (left_out and re.match(left_out, each.name, re.IGNORECASE))]
 
 
-def judge_day(subject: "Subject", window: Window, columns: Sequence[Field], measured: Mapping[date, days.Day]) -> Seen:
+def judge_day(
+    subject: "Subject", window: Window, columns: Sequence[Field], measured: Mapping[date, DayProfile]
+) -> Seen:
     counts = {day: each.rows for day, each in measured.items()}
     if seen := window.unjudged(counts):
         return seen

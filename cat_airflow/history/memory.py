@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from cat_airflow.checks.base.table_test import CheckTest, TableTest
-from cat_airflow.checks.table.past import Past
+from cat_airflow.checks.table.state import SavedState
 from cat_airflow.history.connection import open_history
 from cat_airflow.history.records import Acceptance, Place
 from cat_airflow.history.store import Entry, History
@@ -61,7 +61,7 @@ class Memory:
             return test.model_copy(update={"checks": tuple(self.prepare(each, within) for each in test.checks)})
         test = test.model_copy(update={"test_id": self.new_id((test.identity or test.name) + within)})
         if isinstance(test, CheckTest):
-            test = test.model_copy(update={"past": _Notes(self, test.test_id)})
+            test = test.model_copy(update={"state": _Notes(self, test.test_id)})
         if acceptance := self.acceptances.get(test.test_id):
             return test.accepted(acceptance.last_day, acceptance.up_to, acceptance.faults.splitlines())
         return test
@@ -79,7 +79,7 @@ class Memory:
         return self.ask(lambda history: history.acceptances([self.place.dag_id])) or {}
 
 
-class _Notes(Past):
+class _Notes(SavedState):
     """One test's notes in the history."""
 
     def __init__(self, memory: Memory, test_id: str) -> None:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from cat_airflow.message.cells import harmless
-from cat_airflow.message.facts import about_the_run, about_the_test, as_lines, leniency, marks
+from cat_airflow.message.facts import about_the_run, about_the_test, as_lines, marks, why_only_a_warning
 from cat_airflow.message.words import plural
 from cat_airflow.spec.result import Result
 
@@ -68,7 +68,7 @@ def plain_text(result: Result, change: Change | None = None) -> str:
         headline(result, change),
         result.message,
         *marks(result, result.message),
-        leniency(result),
+        why_only_a_warning(result),
         *as_lines(facts),
     ]
     return "\n".join(filter(None, lines))

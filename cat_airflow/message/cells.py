@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from os.path import commonprefix
 
 from cat_airflow.compare.values.equality import align
+from cat_airflow.engines.secrets import redact
 from cat_airflow.reading.parse import json_structure
 from cat_airflow.reading.values import Json, Value, json_text, text_of
+from cat_airflow.spec.privacy import MASK, Privacy
 
 _NAMED = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
 #: Letters and marks that draw nothing, though Unicode files them as printable, and the table's own borders.
@@ -39,8 +41,22 @@ def harmless(text: str, *, keep_lines: bool = False) -> str:
     return _LOG_COMMAND.sub(lambda match: _code(match[0]), text)
 
 
+def fit_to_show(text: str) -> str:
+    """Return a text without Airflow's secrets, and with nothing in it that could disturb a log."""
+    return harmless(redact(text))
+
+
+def concealer(privacy: Privacy) -> Callable[[str], str]:
+    """Return what hides the text of a cell: Airflow's secrets in it, or all of it if it holds something masked."""
+    if not privacy.masks:
+        return redact
+    return lambda text: MASK if privacy.holds_withheld(text) else redact(text)
+
+
 @dataclass(frozen=True)
 class CellWriter:
+    """Writes values as the cells of a sample, each cut to at most ``length`` characters."""
+
     length: int
     #: Hides Airflow's secrets. It must see a value whole: cut or escaped, a secret would no longer be recognised.
     redact: Callable[[str], str] = str

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from cat_airflow.compare.columns.layout import Unpaired
-from cat_airflow.message.cells import harmless
+from cat_airflow.message.cells import fit_to_show, harmless
 from cat_airflow.message.lag import what_never_settled, what_settled
-from cat_airflow.message.provenance import fit_to_show
 from cat_airflow.message.thresholds import Standing, Wording
 from cat_airflow.message.traits import where_they_lie
 from cat_airflow.message.words import plural

@@ -1,8 +1,11 @@
 """What a reader needs beside a result's message: which test it is, where it ran, and what its marks mean."""
 
+from collections.abc import Iterator
 from datetime import UTC
 
 from cat_airflow.message.cells import harmless
+from cat_airflow.spec.base_test import BaseTest
+from cat_airflow.spec.option_types import Severity
 from cat_airflow.spec.result import Result
 
 _ROW_MARKS = {
@@ -30,11 +33,26 @@ def sides(result: Result) -> dict[str, str]:
     return _shown(dict(zip(names, origins, strict=False)))
 
 
-def leniency(result: Result) -> str:
-    """Why a failure fails no task."""
+def why_only_a_warning(result: Result) -> str:
+    """Say why a failure fails no task, or nothing for a result that passes or blocks."""
     if result.status == "Accepted":
         return f"A known failure. It fails no task through {result.accepted_until}."
     return "Only a warning. It fails no task." if result.status == "Warned" else ""
+
+
+def loosening(test: BaseTest) -> Iterator[str]:
+    """Yield each option that lets the test pass, or only warn, where it otherwise would not."""
+    yield from test.provenance.loosened_by
+    policy = test.policy
+    if policy.allowed_differences.amount:
+        unit = "%" if policy.allowed_differences.percent else ""
+        yield f"Allowed differences: {policy.allowed_differences.amount:f}{unit}"
+    if policy.severity is Severity.WARN:
+        yield "Severity: warn"
+    if policy.accepted_until:
+        yield f"Accepted until: {policy.accepted_until}"
+    if policy.accepted_until and policy.accepted_up_to is not None:
+        yield f"Accepted up to: {policy.accepted_up_to}"
 
 
 def marks(result: Result, text: str) -> list[str]:

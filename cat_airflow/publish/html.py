@@ -3,7 +3,7 @@
 import jinja2
 
 from cat_airflow.message.alerts import headline
-from cat_airflow.message.facts import about_the_run, about_the_test, leniency
+from cat_airflow.message.facts import about_the_run, about_the_test, why_only_a_warning
 from cat_airflow.publish.formats.sheet import sheet
 from cat_airflow.spec.result import Result
 
@@ -15,7 +15,11 @@ TEMPLATES = jinja2.Environment(
     keep_trailing_newline=True,
 )
 TEMPLATES.globals.update(
-    headline=headline, sheet=sheet, leniency=leniency, about_the_test=about_the_test, about_the_run=about_the_run
+    headline=headline,
+    sheet=sheet,
+    why_only_a_warning=why_only_a_warning,
+    about_the_test=about_the_test,
+    about_the_run=about_the_run,
 )
 
 

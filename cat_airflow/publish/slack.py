@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cat_airflow.message.alerts import News, and_more, cut
-from cat_airflow.message.facts import about_the_run, about_the_test, as_lines, leniency, marks
+from cat_airflow.message.facts import about_the_run, about_the_test, as_lines, marks, why_only_a_warning
 from cat_airflow.message.table import fitted
 from cat_airflow.spec.result import Result
 
@@ -50,7 +50,7 @@ def _section(news: News, facts: dict[str, str], room: int) -> str:
     opening = [
         _within(news.headline, room // 8),
         _within(summary, room // 4 if details else room // 2),
-        *(_within(line, room // 10) for line in [leniency(result), *as_lines(facts)] if line),
+        *(_within(line, room // 10) for line in [why_only_a_warning(result), *as_lines(facts)] if line),
         *marks(result, text),
     ]
     left = room - _size(f"```\n{_CUT}\n```{link}")

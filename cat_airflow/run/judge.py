@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from cat_airflow.message.cells import fit_to_show
 from cat_airflow.message.comparison import word_comparison
-from cat_airflow.message.provenance import fit_to_show, loosening
+from cat_airflow.message.facts import loosening
 from cat_airflow.message.table import table
 from cat_airflow.message.thresholds import Wording, apply_thresholds
 from cat_airflow.message.traits import where_they_lie

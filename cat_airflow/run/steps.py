@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from time import monotonic
 
 from cat_airflow.checks.base.table_test import TableTest
-from cat_airflow.message.provenance import fit_to_show
+from cat_airflow.message.cells import fit_to_show
 from cat_airflow.run.judge import judge
 from cat_airflow.run.query.merge import merge_ranges
 from cat_airflow.run.query.ranges import plan_ranges, run_range, with_part_files

@@ -9,9 +9,9 @@ from time import monotonic
 
 from cat_airflow.checks.base.check import Offender
 from cat_airflow.checks.base.table_test import CheckTest, TableTest
+from cat_airflow.checks.table.plan import Plan, Scanned, Seen
 from cat_airflow.checks.table.rows import Rows
 from cat_airflow.checks.table.scan import scan
-from cat_airflow.checks.table.seen import Plan, Scanned, Seen
 from cat_airflow.checks.table.showing import shown_check
 from cat_airflow.checks.table.subject import Subject
 from cat_airflow.checks.table.table import Table

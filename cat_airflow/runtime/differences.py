@@ -14,7 +14,7 @@ from cat_airflow.compare.columns.layout import Layout
 from cat_airflow.compare.rows.rules import Difference
 from cat_airflow.compare.rows.spill import weigh
 from cat_airflow.compare.summary.tally import Sink
-from cat_airflow.message.provenance import concealer
+from cat_airflow.message.cells import concealer
 from cat_airflow.reading.values import NUMBERS, Value, text_of
 from cat_airflow.runtime.storage import whole_file
 from cat_airflow.spec.options import SIDES

@@ -17,7 +17,7 @@ def check(checks, due=None, past=None, **table):
     session = Session()
     test = read_table({**table, "checks": checks}).compile(Surroundings(session, run_date=RunDate(due)))
     if past:
-        test = test.model_copy(update={"checks": [each.model_copy(update={"past": past}) for each in test.checks]})
+        test = test.model_copy(update={"checks": [each.model_copy(update={"state": past}) for each in test.checks]})
     return run_and_judge(Unit(test), session)
 
 

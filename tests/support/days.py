@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import pyarrow as pa
 import pyarrow.parquet
 
-from cat_airflow.checks.table.past import Past
+from cat_airflow.checks.table.state import SavedState
 
 TUESDAY = date(2025, 3, 18)
 
@@ -35,7 +35,7 @@ def saved(by_day, folder):
     return str(path)
 
 
-class Notes(Past):
+class Notes(SavedState):
     """One test's notes, in memory."""
 
     def __init__(self):

@@ -8,7 +8,7 @@ from enum import IntEnum
 from math import exp, sqrt
 from statistics import median
 
-from cat_airflow.checks.anomalies.days import Day
+from cat_airflow.checks.anomalies.profiles import DayProfile
 from cat_airflow.checks.baseline.band import WEEK
 from cat_airflow.checks.baseline.scales import Count, Reading, Scale, Share, Size
 from cat_airflow.engines.predicates import Field
@@ -46,7 +46,7 @@ class Signal:
     value: str = ""
 
 
-def signals_of(column: Field, days: Mapping[date, Day], tested: date) -> Iterator[Signal]:
+def signals_of(column: Field, days: Mapping[date, DayProfile], tested: date) -> Iterator[Signal]:
     """``days`` are the tested one and those to judge by."""
     numbers = {day: each.numbers[column.name] for day, each in days.items() if column.name in each.numbers}
     earlier = [each for day, each in numbers.items() if day < tested and each["filled"]]

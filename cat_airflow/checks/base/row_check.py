@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cat_airflow.checks.base.check import Check
 from cat_airflow.checks.base.field_types import Name
-from cat_airflow.checks.table.seen import Plan, Scanned, Seen, Shown
+from cat_airflow.checks.table.plan import Plan, Scanned, Seen, Shown
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
 from cat_airflow.message.words import percent, some_rows

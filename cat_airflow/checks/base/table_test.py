@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic import ConfigDict, Field, SkipValidation
 
 from cat_airflow.checks.base.check import Check
-from cat_airflow.checks.table.past import Past
+from cat_airflow.checks.table.state import SavedState
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.expectations import Expectation
 from cat_airflow.spec.options import SetSpec
@@ -34,7 +34,7 @@ class CheckTest(BaseTest, Comparison):
     inherited: frozenset[str] = frozenset()
     #: The file for the offending rows of all of its table's checks.
     rejects_path: str = ""
-    past: SkipValidation[Past] = Field(Past(), repr=False)
+    state: SkipValidation[SavedState] = Field(SavedState(), repr=False)
 
     @property
     def typed(self) -> str:

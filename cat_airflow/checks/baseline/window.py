@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from cat_airflow.checks.baseline.band import FEWEST_DAYS, PAST_DAYS, WEEK, Band, deviations_for, is_steady, usual_band
 from cat_airflow.checks.baseline.scales import Count, Reading
+from cat_airflow.checks.table.plan import Seen
 from cat_airflow.checks.table.rows import Rows, bracketed
-from cat_airflow.checks.table.seen import Seen
 from cat_airflow.checks.table.timeline import Timeline, days_between
 from cat_airflow.checks.table.where import Part, parts_of
 from cat_airflow.engines.predicates import INSTANTS

@@ -5,11 +5,11 @@ from dataclasses import replace
 from datetime import tzinfo
 from typing import TYPE_CHECKING
 
-from cat_airflow.checks.measures.gauge import Gauge, Number
+from cat_airflow.checks.base.groups import Key, key_of, of_groups, put
+from cat_airflow.checks.measures.aggregate import Aggregate, Number
 from cat_airflow.checks.measures.settings import Counterpart, Margin
-from cat_airflow.checks.table.groups import Key, key_of, of_groups, put
+from cat_airflow.checks.table.plan import Plan, Scanned, Seen
 from cat_airflow.checks.table.rows import Rows, bracketed
-from cat_airflow.checks.table.seen import Plan, Scanned, Seen
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.tables import read_table_name
 
@@ -22,7 +22,7 @@ def plan_equality(subject: "Subject", of: str, per: Sequence[str], other: Counte
         raise CatTestError("Per must list the same number of columns for both sides.")
     table = subject.table.other(read_table_name(other.table) if other.table else subject.table.name, other.conn_id)
     their_rows = Rows(table, (bracketed(other.where),) if other.where else ())
-    ours, theirs = Gauge.of(subject, subject.table, of), Gauge.of(subject, table, other.of or of)
+    ours, theirs = Aggregate.of(subject, subject.table, of), Aggregate.of(subject, table, other.of or of)
     is_alike = (other.where, theirs.sql, other.per or per) == (subject.where, ours.sql, per)
     if is_alike and subject.is_own(table, other.conn_id):
         raise CatTestError("It could never fail. Equals names this very measure: give it another table or Of.")
@@ -53,9 +53,9 @@ def plan_equality(subject: "Subject", of: str, per: Sequence[str], other: Counte
     return Plan(conclude_groups, None) if per else Plan(conclude_whole, [ours.sql])
 
 
-def _by_group(rows: Rows, per: Sequence[str], gauge: Gauge, zone: tzinfo) -> dict[Key, tuple[int, Number]]:
+def _by_group(rows: Rows, per: Sequence[str], aggregate: Aggregate, zone: tzinfo) -> dict[Key, tuple[int, Number]]:
     fields = list(map(rows.table.field, per))
     groups: dict[Key, tuple[int, Number]] = {}
-    for row in rows.table.ask_for_groups(rows.grouped(fields, gauge.sql)):
-        put(groups, key_of(fields, row, zone), (int(row[-2]), gauge.read(row[-1])))
+    for row in rows.table.ask_for_groups(rows.grouped(fields, aggregate.sql)):
+        put(groups, key_of(fields, row, zone), (int(row[-2]), aggregate.read(row[-1])))
     return groups

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from cat_airflow.checks.base.check import listed
 from cat_airflow.checks.base.row_check import rows_found
+from cat_airflow.checks.table.plan import Scanned, Seen
 from cat_airflow.checks.table.rows import Rows, bracketed
-from cat_airflow.checks.table.seen import Scanned, Seen
 from cat_airflow.compare.algorithms.orphans import orphans
 from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.engines.dialect import TypeKind

@@ -5,8 +5,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 
+from cat_airflow.checks.table.plan import Shown
 from cat_airflow.checks.table.rows import Rows
-from cat_airflow.checks.table.seen import Shown
 from cat_airflow.checks.table.table import Table
 from cat_airflow.compare.columns.layout import Layout
 from cat_airflow.compare.rows.rules import alone
@@ -14,7 +14,7 @@ from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.compare.sets import Outcome
 from cat_airflow.compare.summary.tally import Tally
 from cat_airflow.engines.predicates import Field
-from cat_airflow.message.shown import shown_findings
+from cat_airflow.message.sample import masked_findings
 from cat_airflow.reading.failures import SourceError
 from cat_airflow.reading.values import Row
 from cat_airflow.runtime.differences import differences_sink
@@ -97,7 +97,7 @@ class Sampler:
             tally = Tally(test, space, sink)
             for row in rows if test.differences_path else islice(rows, test.privacy.sample_size):
                 tally.add([alone(0, row)])
-        return Shown(shown_findings(test, Outcome(layout, tally, [0], complete=True)).sample)
+        return Shown(masked_findings(test, Outcome(layout, tally, [0], complete=True)).sample)
 
     def _is_wanted(self, count: int) -> bool:
         return bool(self.test.differences_path or (count and self.test.privacy.sample_size))

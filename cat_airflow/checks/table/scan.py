@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from cat_airflow.checks.table.plan import Scanned
 from cat_airflow.checks.table.rows import Rows
-from cat_airflow.checks.table.seen import Scanned
 from cat_airflow.reading.failures import SourceError
 from cat_airflow.spec.errors import CatTestError
 

@@ -10,7 +10,7 @@ from cat_airflow.checks.table.samples import Sampler
 from cat_airflow.checks.table.table import Table
 from cat_airflow.compare.columns.layout import Layout, lay_out
 from cat_airflow.engines.predicates import Field
-from cat_airflow.message.provenance import fit_to_show
+from cat_airflow.message.cells import fit_to_show
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.privacy import MASK
 from cat_airflow.spec.run_date import RunDate

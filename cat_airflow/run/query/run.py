@@ -13,7 +13,7 @@ from cat_airflow.compare.sets import AnotherPassError, Caution, Outcome, compare
 from cat_airflow.compare.summary.tally import Sink
 from cat_airflow.engines.dialect import CannotProveError
 from cat_airflow.message.comparison import bare_aggregate, unpaired_columns
-from cat_airflow.message.shown import shown_findings
+from cat_airflow.message.sample import masked_findings
 from cat_airflow.message.thresholds import apply_thresholds
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.rowset import RowSet
@@ -133,7 +133,7 @@ class _Reading:
                 sets = in_their_zones(sets, remainder.queries, layout)
                 sink = files.enter_context(differences_sink(test.differences_path, layout, test.privacy))
                 if not test.expectation.two_sets:
-                    return shown_findings(test, list_rows(sets[0], layout, test, space, sink))
+                    return masked_findings(test, list_rows(sets[0], layout, test, space, sink))
                 outcome = self._pair(sets, layout, remainder, space, caution, sink)
             return self._conclude(outcome, columns, space, sink, saw_all_rows=not remainder.rows)
 
@@ -186,7 +186,7 @@ class _Reading:
             outcome.traits = with_all_holders(outcome.traits, sides, self._session)
         if self._mending:
             self._mending.take(outcome, columns)
-        found = shown_findings(self._test, outcome)
+        found = masked_findings(self._test, outcome)
         found.settling = settling
         return found
 

@@ -13,7 +13,7 @@ from cat_airflow.compare.sets import Outcome, aligned
 from cat_airflow.compare.summary.tally import Tally
 from cat_airflow.compare.summary.whereabouts import Whereabouts
 from cat_airflow.engines.dialect import CannotProveError
-from cat_airflow.message.shown import shown_keys
+from cat_airflow.message.sample import masked_keys
 from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.reading.failures import SourceError
 from cat_airflow.reading.rowset import RowSet
@@ -74,7 +74,7 @@ class SecondLook:
             settled=vigil.settled - len(self._lost),
             restless=len(unsettled),
             lost=len(self._lost),
-            examples=shown_keys(test, first_look.layout, [next(iter(each.keys)) for each in unsettled[:_EXAMPLES]]),
+            examples=masked_keys(test, first_look.layout, [next(iter(each.keys)) for each in unsettled[:_EXAMPLES]]),
         )
         return replace(first_look, tally=tally, rows=self._rows, traits=tally.traits()), settling
 

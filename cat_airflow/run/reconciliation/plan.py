@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from cat_airflow.compare.columns.masks import UnmatchedMaskError, require_matches
 from cat_airflow.engines.restrictions import refuse_hidden_data
-from cat_airflow.message.provenance import fit_to_show
+from cat_airflow.message.cells import fit_to_show
 from cat_airflow.message.words import plural
 from cat_airflow.run.query.ranges import plan_ranges
 from cat_airflow.run.reconciliation.pairs import Pair, Pairs

@@ -12,7 +12,7 @@ from cat_airflow.engines.changes import Assigned
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
 from cat_airflow.engines.wiring import Filling, ForeignKey
-from cat_airflow.message.shown import shown_keys
+from cat_airflow.message.sample import masked_keys
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.failures import SourceError
 from cat_airflow.reading.syntax_tree import as_plain_select, tables_in
@@ -219,7 +219,7 @@ class Mending:
             raise RefusedError("the second query selects one column twice.")
         for which, watch in zip(SIDES, outcome.watches, strict=True):
             if watch.repeat is not None:
-                example = "".join(f", such as {key}" for key in shown_keys(self.test, outcome.layout, [watch.repeat]))
+                example = "".join(f", such as {key}" for key in masked_keys(self.test, outcome.layout, [watch.repeat]))
                 raise RefusedError(
                     f"the {which} set has a repeated key{example}, so a statement could not tell its row from another."
                 )

@@ -7,8 +7,8 @@ from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from cat_airflow.checks.measures.settings import Ends, Margin
+from cat_airflow.checks.table.plan import Seen
 from cat_airflow.checks.table.rows import bracketed
-from cat_airflow.checks.table.seen import Seen
 from cat_airflow.reading.values import NAN, NUMBERS, Value, text_of
 from cat_airflow.spec.errors import CatTestError
 
@@ -21,7 +21,7 @@ Number = Decimal | None
 
 
 @dataclass(frozen=True)
-class Gauge:
+class Aggregate:
     """An aggregate of one table."""
 
     sql: str
@@ -31,14 +31,14 @@ class Gauge:
     is_hidden: bool
 
     @classmethod
-    def of(cls, subject: "Subject", table: "Table", sql: str) -> "Gauge":
+    def of(cls, subject: "Subject", table: "Table", sql: str) -> "Aggregate":
         if table.is_aggregate(sql) is False:
             raise CatTestError("Of must be an aggregate, such as sum(total). For a condition on each row, use Holds.")
         name = "The measure" if subject.withholds_sql else " ".join(sql.split())
         return cls(bracketed(sql), name, _is_hidden(subject, table, sql))
 
     @classmethod
-    def of_query(cls, subject: "Subject", sql: str) -> "Gauge":
+    def of_query(cls, subject: "Subject", sql: str) -> "Aggregate":
         return cls(sql, "The query's value", _is_hidden(subject, subject.table, sql))
 
     def read(self, value: Value) -> Number:

@@ -11,7 +11,7 @@ from cat_airflow.spec.errors import CatTestError
 HISTORY_IS_DOWN = "The history is down, so there is nothing to compare with."
 
 
-class Past:
+class SavedState:
     """One test's notes, each of which is JSON under a topic such as a day. This one has no history to keep them in."""
 
     def require(self) -> None:

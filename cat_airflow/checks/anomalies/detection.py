@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
-from cat_airflow.checks.anomalies.days import Day
+from cat_airflow.checks.anomalies.profiles import DayProfile
 from cat_airflow.checks.anomalies.signals import Signal, Trait, signals_of
 from cat_airflow.checks.baseline.band import FEWEST_DAYS, WEEK, Band, deviations_for, usual_band
 from cat_airflow.checks.baseline.scales import Reading
@@ -36,7 +36,7 @@ class Judged(NamedTuple):
         return self.signal.trait is Trait.VALUE and self.is_rare
 
 
-def judge_columns(columns: Sequence[Field], days: Mapping[date, Day], tested: date) -> list[Judged]:
+def judge_columns(columns: Sequence[Field], days: Mapping[date, DayProfile], tested: date) -> list[Judged]:
     """``days`` are the tested one and those to judge by."""
     signals = [signal for column in columns for signal in signals_of(column, days, tested)]
     judged = []

@@ -36,7 +36,7 @@ _KEY_NAME = re.compile(r"(?i:(^|_)(id|key))$|[a-z]I[dD]$")
 
 
 @dataclass
-class Day:
+class DayProfile:
     """One day's numbers."""
 
     rows: int = 0
@@ -55,7 +55,7 @@ class _Note(BaseModel, extra="forbid", defer_build=True):
     values: dict[str, dict[str, int]]
 
 
-class Surveyor:
+class Profiler:
     """Measures the days of a window. With a history, it reads only those that it has not measured for good."""
 
     def __init__(self, subject: "Subject", window: Window, fields: Sequence[Field] | None = None) -> None:
@@ -65,7 +65,7 @@ class Surveyor:
         self.fields = [each for each in fields if each.name != window.timeline.field.name]
         self._aggregates = {each.name: dict(self._aggregates_of(each)) for each in self.fields}
 
-    def days(self) -> dict[date, Day]:
+    def days(self) -> dict[date, DayProfile]:
         """Return every day of the window, the earliest first."""
         window, days = self._window, self._recalled()
         every = days_between(window.first, window.day)
@@ -74,15 +74,15 @@ class Surveyor:
         self._add_values(unread, days)
         if not self._subject.test.privacy.hides_data:
             closed = [day for day in unread[: -_OPEN_DAYS - 1] if any(days[each].rows for each in unread if each > day)]
-            self._subject.test.past.keep({str(day): {"of": self._digest, **asdict(days[day])} for day in closed})
+            self._subject.test.state.keep({str(day): {"of": self._digest, **asdict(days[day])} for day in closed})
         return {day: days[day] for day in every}
 
-    def _recalled(self) -> dict[date, Day]:
+    def _recalled(self) -> dict[date, DayProfile]:
         closed = days_between(self._window.first, self._window.day - timedelta(_OPEN_DAYS + 1))
         days = {}
-        for topic, note in (self._subject.test.past.recall_intact(list(map(str, closed)), _Note) or {}).items():
+        for topic, note in (self._subject.test.state.recall_intact(list(map(str, closed)), _Note) or {}).items():
             if note.pop("of", None) == self._digest:
-                days[date.fromisoformat(topic)] = Day(**note)
+                days[date.fromisoformat(topic)] = DayProfile(**note)
         return days
 
     @cached_property
@@ -116,8 +116,8 @@ class Surveyor:
             yield "logarithm", f"avg({logarithm})"
             yield "square", f"avg(power({logarithm}, 2))"
 
-    def _measure(self, unread: Sequence[date]) -> dict[date, Day]:
-        window, days = self._window, {day: Day() for day in unread}
+    def _measure(self, unread: Sequence[date]) -> dict[date, DayProfile]:
+        window, days = self._window, {day: DayProfile() for day in unread}
         for columns in list(in_parts(self.fields, _COLUMNS_AT_ONCE)) or [[]]:
             wanted = [(each.name, name, sql) for each in columns for name, sql in self._aggregates[each.name].items()]
             aggregates = [sql for _, _, sql in wanted]
@@ -129,7 +129,7 @@ class Surveyor:
                         days[day].numbers[column][name] = float(value)
         return days
 
-    def _add_values(self, unread: Sequence[date], days: Mapping[date, Day]) -> None:
+    def _add_values(self, unread: Sequence[date], days: Mapping[date, DayProfile]) -> None:
         texts = [each for each in self.fields if self._table.may_hold(each, TypeKind.TEXT)]
         lists = [each for each in texts if self._is_short(each.name, days)]
         number, within = self._window.timeline.numbered(self._window.rows, unread[0], unread[-1])
@@ -140,7 +140,7 @@ class Surveyor:
                 values = measured[int(day)].values.setdefault(columns[int(at)].name, {})
                 values[text_of(value)] = values.get(text_of(value), 0) + int(rows)
 
-    def _is_short(self, column: str, days: Mapping[date, Day]) -> bool:
+    def _is_short(self, column: str, days: Mapping[date, DayProfile]) -> bool:
         earlier = [each.numbers[column] for day, each in days.items() if day < self._window.day and each.rows]
         filled = [numbers for numbers in earlier if numbers.get("distinct")]
         if not filled:
@@ -148,7 +148,7 @@ class Surveyor:
         values, rows = (median(numbers[name] for numbers in filled) for name in ("distinct", "filled"))
         return values <= min(_SHORT_LIST, rows / _ROWS_PER_VALUE)
 
-    def _values_query(self, at: int, column: Field, number: Field, within: Rows, days: Sequence[Day]) -> str:
+    def _values_query(self, at: int, column: Field, number: Field, within: Rows, days: Sequence[DayProfile]) -> str:
         """``number`` is a row's place among the days."""
         distinct = [day.numbers.get(column.name, {}).get("distinct", 0) for day in days]
         left_out = ["-1", *(str(place) for place, count in enumerate(distinct) if count > _MOST_VALUES)]

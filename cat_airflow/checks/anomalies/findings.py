@@ -6,11 +6,11 @@ from datetime import date
 from math import ceil, floor
 from typing import TYPE_CHECKING
 
-from cat_airflow.checks.anomalies.oddities import Judged, causes_among
+from cat_airflow.checks.anomalies.detection import Judged, causes_among
 from cat_airflow.checks.anomalies.signals import Trait
 from cat_airflow.checks.baseline.band import SETTLING, WEEK, Band
 from cat_airflow.checks.baseline.window import Window
-from cat_airflow.checks.table.seen import Seen, Shown
+from cat_airflow.checks.table.plan import Seen, Shown
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.message.words import percent, plural, rounded, some_rows
 from cat_airflow.spec.privacy import MASK

@@ -11,7 +11,7 @@ import pydantic
 from cat_airflow.checks.base.check import listed
 from cat_airflow.checks.base.field_types import Names
 from cat_airflow.checks.baseline.band import PAST_DAYS
-from cat_airflow.checks.table.seen import Plan, Scanned, Seen
+from cat_airflow.checks.table.plan import Plan, Scanned, Seen
 from cat_airflow.checks.table.timeline import as_moment
 from cat_airflow.engines.predicates import INSTANTS, Field
 from cat_airflow.message.words import plural
@@ -83,7 +83,7 @@ def _lost(subject: "Subject", fields: Sequence[Field], keys: Sequence[Key]) -> I
     """Yield the groups that the history has usually seen, and that are not among these."""
     if len(keys) > _MOST_REMEMBERED or any(subject.hides(field.name) for field in fields):
         return
-    day, past = subject.tested_day, subject.test.past
+    day, past = subject.tested_day, subject.test.state
     runs = past.recall_intact([str(day - timedelta(ago)) for ago in range(1, PAST_DAYS + 1)], list[Key]) or {}
     past.keep({str(day): keys})
     seen = Counter(tuple(key) for run in runs.values() for key in run if len(key) == len(fields))

@@ -11,10 +11,8 @@ from cat_airflow.compare.sets import Outcome
 from cat_airflow.compare.summary.patterns import HOUR, Pattern
 from cat_airflow.compare.summary.whereabouts import set_of
 from cat_airflow.engines.secrets import redact
-from cat_airflow.message.cells import CellWriter, harmless
+from cat_airflow.message.cells import CellWriter, concealer, harmless
 from cat_airflow.message.hints import hints
-from cat_airflow.message.provenance import concealer
-from cat_airflow.message.sample_size import fit_sample
 from cat_airflow.message.words import exact_duration, plural
 from cat_airflow.reading.values import Row, Value, text_of
 from cat_airflow.spec.findings import Findings, Trait
@@ -23,10 +21,15 @@ from cat_airflow.spec.privacy import MASK
 from cat_airflow.spec.query_test import QueryTest
 from cat_airflow.spec.result import ColumnPattern, ColumnTotal, Sample, SampleRow, Totals
 
+#: In all cells of the sample's table together.
+MOST_CHARACTERS = 100_000
+#: Values are not cut shorter than this for the sake of the bound.
+_READABLE_LENGTH = 25
 
-def shown_findings(test: QueryTest, outcome: Outcome) -> Findings:
+
+def masked_findings(test: QueryTest, outcome: Outcome) -> Findings:
     """Return what the comparator found, with its values cut, masked and made harmless."""
-    length, differences = fit_sample(outcome.tally.sample, test.privacy.maximum_sample_column_length)
+    length, differences = _fit_sample(outcome.tally.sample, test.privacy.maximum_sample_column_length)
     writer = CellWriter(length, concealer(test.privacy), test.ignore_case)
     names = [[harmless(redact(name)) for name in side] for side in outcome.layout.names]
     two_sets = len(names) == 2
@@ -47,12 +50,29 @@ def shown_findings(test: QueryTest, outcome: Outcome) -> Findings:
     )
 
 
-def shown_keys(test: QueryTest, layout: Layout, keys: Iterable[Row]) -> list[str]:
+def masked_keys(test: QueryTest, layout: Layout, keys: Iterable[Row]) -> list[str]:
     """Word some values of the key, or none if they are withheld."""
     if not (test.privacy.sample_size and layout.masked.isdisjoint(layout.key)):
         return []
     writer = CellWriter(test.privacy.maximum_sample_column_length, concealer(test.privacy), test.ignore_case)
     return [", ".join(map(writer.alone, key)) for key in keys]
+
+
+def _fit_sample(differences: Sequence[Difference], length: int) -> tuple[int, Sequence[Difference]]:
+    """Return where to cut the values, and the differences to show. Values get shorter before rows are left out."""
+    rows: list[Row] = []
+    for difference in differences:
+        rows += filter(None, (difference.first, difference.second))
+    longest = [max(len(text_of(value)) for value in column) for column in zip(*rows, strict=True)]
+
+    def size() -> int:
+        return len(rows) * sum(min(length, width) + 2 for width in longest)
+
+    while size() > MOST_CHARACTERS and length > _READABLE_LENGTH:
+        length = max(length * 9 // 10, _READABLE_LENGTH)
+    if size() > MOST_CHARACTERS:
+        differences = differences[: max(1, len(differences) * MOST_CHARACTERS // size())]
+    return length, differences
 
 
 def _header(name: str, length: int) -> str:
@@ -95,7 +115,7 @@ def _key_warnings(test: QueryTest, outcome: Outcome) -> Iterator[tuple[str, str]
             text = f"The key is NULL in some rows of the {side} set. NULL was paired like any other key value."
             yield f"{side} null", text
         if watch.repeat is not None:
-            example = "".join(f" (for example {key})" for key in shown_keys(test, layout, [watch.repeat]))
+            example = "".join(f" (for example {key})" for key in masked_keys(test, layout, [watch.repeat]))
             text = f"The key is repeated in the {side} set{example}. Such rows were matched as a group."
             yield f"{side} repeat", text
     if outcome.orders_differ and layout.key and not test.sort_data:

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AllowInfNan, BaseModel
 
+from cat_airflow.checks.base.groups import Key, key_of, of_groups, put
 from cat_airflow.checks.baseline.band import FEWEST_DAYS, PAST_DAYS, SETTLING, WEEK, Band, deviations_for, usual_band
 from cat_airflow.checks.baseline.scales import Reading, Scale, Size
 from cat_airflow.checks.baseline.window import Window, too_little_past
-from cat_airflow.checks.measures.gauge import Gauge, Number
+from cat_airflow.checks.measures.aggregate import Aggregate, Number
 from cat_airflow.checks.measures.settings import Margin, Usual
-from cat_airflow.checks.table.groups import Key, key_of, of_groups, put
-from cat_airflow.checks.table.past import HISTORY_IS_DOWN
-from cat_airflow.checks.table.seen import Plan, Scanned, Seen
+from cat_airflow.checks.table.plan import Plan, Scanned, Seen
+from cat_airflow.checks.table.state import HISTORY_IS_DOWN
 from cat_airflow.checks.table.timeline import days_between
 from cat_airflow.message.words import rounded
 from cat_airflow.spec.errors import CatTestError
@@ -36,14 +36,14 @@ class _Note(BaseModel, defer_build=True):
 
 
 def plan_usual(subject: "Subject", of: str, per: Sequence[str], usual: Usual, margin: Margin | None) -> Plan:
-    judge = _Judge(subject, Gauge.of(subject, subject.table, of), margin, subject.whole_day(usual.day))
+    judge = _Judge(subject, Aggregate.of(subject, subject.table, of), margin, subject.whole_day(usual.day))
     if usual.by:
         window = Window.of(subject, usual.by, usual.day)
         return Plan(lambda _: judge.by_the_table(window, per), None)
-    if judge.gauge.is_hidden:
+    if judge.aggregate.is_hidden:
         raise CatTestError("Usual without By keeps its value in the history, and this test withholds that. Give By.")
-    subject.test.past.require()
-    return Plan(judge.by_the_history, [judge.gauge.sql])
+    subject.test.state.require()
+    return Plan(judge.by_the_history, [judge.aggregate.sql])
 
 
 @dataclass(frozen=True)
@@ -51,18 +51,21 @@ class _Judge:
     """Holds one day's measure to those of the days before."""
 
     subject: "Subject"
-    gauge: Gauge
+    aggregate: Aggregate
     margin: Margin | None
     day: date
 
     def by_the_history(self, scanned: Scanned) -> Seen:
-        value, past = self.gauge.read(scanned.values[0]), self.subject.test.past
+        value, past = self.aggregate.read(scanned.values[0]), self.subject.test.state
         earlier = days_between(self.day - timedelta(PAST_DAYS), self.day - timedelta(1))
         notes = past.recall_intact(list(map(str, earlier)), _Note)
         if value is None:
-            return self.gauge.seen(value, scanned.rows, holds=False, rule="")
+            return self.aggregate.seen(value, scanned.rows, holds=False, rule="")
         past.keep({str(self.day): {"value": str(value), "rows": scanned.rows}})
-        opening, holidays = self.gauge.seen(value, scanned.rows, holds=True, rule=""), self.subject.test.check.holidays
+        opening, holidays = (
+            self.aggregate.seen(value, scanned.rows, holds=True, rule=""),
+            self.subject.test.check.holidays,
+        )
         if notes is None:
             return replace(opening, summary=opening.summary + HISTORY_IS_DOWN, lacks_past=True)
         if self.day in holidays:
@@ -79,8 +82,8 @@ class _Judge:
         fields = list(map(self.subject.table.field, per))
         groups: dict[Key, dict[date, tuple[int, Number]]] = defaultdict(dict)
         counts = Counter[date]()
-        for day, row in window.timeline.by_day(window.rows, window.first, self.day, fields, [self.gauge.sql]):
-            put(groups[key_of(fields, row, self.subject.zone)], day, (int(row[-2]), self.gauge.read(row[-1])))
+        for day, row in window.timeline.by_day(window.rows, window.first, self.day, fields, [self.aggregate.sql]):
+            put(groups[key_of(fields, row, self.subject.zone)], day, (int(row[-2]), self.aggregate.read(row[-1])))
             counts[day] += int(row[-2])
         seen = window.unjudged(counts)
         if not seen:
@@ -104,14 +107,14 @@ class _Judge:
             if day < self.day and earlier is not None and day not in self.subject.test.check.holidays:
                 past[day] = Reading(float(earlier), count)
         if len(past) < 3:
-            seen = self.gauge.seen(value, rows, holds=True, rule="It has too few earlier values to judge by.")
+            seen = self.aggregate.seen(value, rows, holds=True, rule="It has too few earlier values to judge by.")
             return replace(seen, lacks_past=True)
         band = self._band(past, rows, judged)
         holds = value is not None and band.holds(float(value))
         rule = f"It is usually {rounded(band.low)} to {rounded(band.high)}."
         ends = {"usual_low": Decimal(f"{band.low:.6g}"), "usual_high": Decimal(f"{band.high:.6g}")}
-        seen = self.gauge.seen(value, rows, holds=holds, rule=rule, others=ends)
-        if holds or self.gauge.is_hidden:
+        seen = self.aggregate.seen(value, rows, holds=holds, rule=rule, others=ends)
+        if holds or self.aggregate.is_hidden:
             return seen
         weeks = [day for day in reversed(past) if (self.day - day).days % WEEK == 0]
         values = [f"  {f'{day}: ' if names_days else ''}{rounded(past[day].value)}" for day in weeks]
