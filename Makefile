@@ -86,7 +86,7 @@ bench: .venv/installed .venv-peers/installed .venv-dbt/installed
 	.venv/bin/python -m benchmarks.page
 
 schema: .venv/installed
-	.venv/bin/python -m cat_airflow.cli.schema > cat_airflow/suite.schema.json
+	.venv/bin/python -m tools.generate
 
 # After upgrading something in an environment, pin what it now holds.
 constraints:

@@ -26,8 +26,9 @@ from cat_airflow.checks.table.subject import Subject
 from cat_airflow.checks.table.timeline import days_between
 from cat_airflow.checks.volume import Volume
 from cat_airflow.checks.watch import judge_day
+from cat_airflow.loaders.compile import build_check
+from cat_airflow.loaders.entries.table import read_table
 from cat_airflow.loaders.properties import Surroundings
-from cat_airflow.loaders.table_reader import read_table
 from cat_airflow.run.table_checks import open_table
 from cat_airflow.runtime.session import Session
 
@@ -42,7 +43,7 @@ def watched(source: incidents.Subject, sql: str, path: Path, rows: object) -> tu
         database.execute(f"copy ({sql}) to '{path}'")
     entry = {"file": str(path), "time_zone": source.zone, "holidays": "US", "maximum_errors_logged": 0}
     session = Session()
-    test = read_table({**entry, "checks": [{"watch": {"by": source.by}}]}).checks[0].build(Surroundings(session))
+    test = build_check(read_table({**entry, "checks": [{"watch": {"by": source.by}}]}).checks[0], Surroundings(session))
     subject = Subject(open_table(test, session), test, test.check.time_zone, datetime.now(UTC))
     return subject, Window.of(subject, source.by, YEAR[-1])
 

@@ -10,12 +10,11 @@ if TYPE_CHECKING:
     from cat_airflow.publish.renderings import render
     from cat_airflow.spec.result import Result
     from cat_airflow.tasks.notifiers import CatNotifier
-    from cat_airflow.tasks.operators import CatTestOperator
+    from cat_airflow.tasks.operators import CatTableOperator, CatTestOperator
     from cat_airflow.tasks.partitions import CatPartitionedTest
     from cat_airflow.tasks.reconciliation import CatReconciliation
     from cat_airflow.tasks.sensors import CatTestSensor
     from cat_airflow.tasks.suite_operator import CatSuiteOperator
-    from cat_airflow.tasks.tables import CatTableOperator
     from cat_airflow.tasks.task_groups import CatTaskGroup
 
 __all__ = [
@@ -39,7 +38,7 @@ _HOMES = {
     "CatPartitionedTest": "tasks.partitions",
     "CatReconciliation": "tasks.reconciliation",
     "CatSuiteOperator": "tasks.suite_operator",
-    "CatTableOperator": "tasks.tables",
+    "CatTableOperator": "tasks.operators",
     "CatTaskGroup": "tasks.task_groups",
     "CatTestOperator": "tasks.operators",
     "CatTestSensor": "tasks.sensors",

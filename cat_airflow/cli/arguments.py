@@ -6,7 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from cat_airflow.loaders.paths import refuse_windows_path
+from cat_airflow.loaders.text.paths import refuse_windows_path
 from cat_airflow.publish.sinks.file import FORMATS, FileSink
 from cat_airflow.spec.version import __version__
 

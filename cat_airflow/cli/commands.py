@@ -11,14 +11,14 @@ from datetime import date
 from pathlib import Path
 
 from cat_airflow.cli.arguments import parser
-from cat_airflow.loaders.document import Problem, SuiteError
+from cat_airflow.loaders.entries.reconciliation import read_reconciliation
 from cat_airflow.loaders.keys import RECONCILE
 from cat_airflow.loaders.layers import Layer
 from cat_airflow.loaders.loader import Loader, Settings
 from cat_airflow.loaders.loading import load
-from cat_airflow.loaders.reconciliation_draft import ReconciliationDraft
 from cat_airflow.loaders.selection import Selection
-from cat_airflow.loaders.suite import ListDraft, Suite
+from cat_airflow.loaders.suite import Suite
+from cat_airflow.loaders.text.document import Problem, SuiteError
 from cat_airflow.publish.outputs import load_for_run
 from cat_airflow.publish.sink import Sink
 from cat_airflow.reading.allocator import use_system_allocator
@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _validate(args: argparse.Namespace) -> bool:
     suites = _load(args, Selection())
-    tests = sum(len(draft.parts) for suite in suites for draft in suite.drafts if not isinstance(draft, ListDraft))
+    tests = sum(len(draft.parts) for suite in suites for draft in suite.drafts if not draft.listing)
     print(f"No mistakes. Files: {len(suites)}, tests: {tests}.")
     return True
 
@@ -83,7 +83,7 @@ def _reconcile(args: argparse.Namespace) -> bool:
             own[name] = ",".join(value) if isinstance(value, list) else value
     suite = Suite(Path("reconcile").absolute(), threads=args.threads)
     try:
-        suite.drafts.append(ReconciliationDraft.of(Layer(own), [], suite.path))
+        suite.drafts.append(read_reconciliation(Layer(own), [], suite.path))
     except InvalidOptionsError as error:
         raise SuiteError([Problem(Path("reconcile"), 0, RECONCILE.describe(error.mistakes))]) from None
     from cat_airflow.cli.local_run import run_and_print

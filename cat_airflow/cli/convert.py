@@ -5,8 +5,8 @@ from typing import Any
 import yaml
 
 from cat_airflow.engines.secrets import redact
-from cat_airflow.loaders.placeholders import each_text
-from cat_airflow.loaders.translation import Entry
+from cat_airflow.loaders.formats.translation import Entry
+from cat_airflow.loaders.text.placeholders import each_text
 
 
 class _Dumper(yaml.SafeDumper):

@@ -3,8 +3,8 @@
 import sys
 
 from cat_airflow.engines.secrets import redact
+from cat_airflow.loaders.draft import Listing
 from cat_airflow.loaders.open_suite import OpenSuite
-from cat_airflow.loaders.suite import Listing
 from cat_airflow.message.cells import CellWriter, harmless
 from cat_airflow.message.table import table
 from cat_airflow.message.words import plural

@@ -9,18 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from cat_airflow.cli.templates import open_at_the_desk
+from cat_airflow.loaders.compile import build_query_test
+from cat_airflow.loaders.entries.test import read_test
 from cat_airflow.loaders.layers import Layer
 from cat_airflow.loaders.loader import Settings
-from cat_airflow.loaders.option_names import FRAMES, OPTIONS, TEMPLATED
 from cat_airflow.loaders.properties import Properties, Surroundings
-from cat_airflow.loaders.query_draft import QueryDraft
 from cat_airflow.loaders.selection import Selection, Tags
 from cat_airflow.publish.outputs import load_for_run
 from cat_airflow.publish.suite_run import SuiteRun
 from cat_airflow.run.steps import run_and_judge
 from cat_airflow.run.units import Unit
 from cat_airflow.runtime.session import Session
-from cat_airflow.spec.options import InvalidOptionsError, Mistake
+from cat_airflow.spec.all_options import TEST_ARGUMENTS, WITH_JINJA, names_on
+from cat_airflow.spec.options import Block, InvalidOptionsError, Mistake
 from cat_airflow.spec.query_test import QueryTest
 from cat_airflow.spec.result import Result
 from cat_airflow.spec.spelling import did_you_mean
@@ -40,13 +41,13 @@ def query_test(options: Mapping[str, Any], session: Session | None = None) -> Qu
     """Compile options that nothing will render, or raise ``ValueError``."""
     mistakes = []
     for name, value in options.items():
-        if name not in (*OPTIONS, *FRAMES):
-            mistakes.append(Mistake(name, f"there is no such option.{did_you_mean(name, OPTIONS)}"))
-        elif name in TEMPLATED and _JINJA.search(str(value)):
+        if name not in (*TEST_ARGUMENTS, *names_on(Block.RUN_TEST)):
+            mistakes.append(Mistake(name, f"there is no such option.{did_you_mean(name, TEST_ARGUMENTS)}"))
+        elif name in WITH_JINJA and _JINJA.search(str(value)):
             mistakes.append(Mistake(name, "holds Jinja, which run_test does not render. Fill it in first."))
     if mistakes:
         raise InvalidOptionsError(mistakes)
-    return QueryDraft.read(Properties([Layer(options)])).build(Surroundings(session or Session()))
+    return build_query_test(read_test(Properties([Layer(options)])), Surroundings(session or Session()))
 
 
 def run_suite(

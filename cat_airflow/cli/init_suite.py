@@ -12,8 +12,9 @@ from cat_airflow.checks.table.table import Table
 from cat_airflow.cli.proposals import Proposal, from_catalog, from_rows, one_or_all, written_name
 from cat_airflow.engines.catalog import KeyKind, TableKind
 from cat_airflow.engines.connections import from_airflow
+from cat_airflow.loaders.compile import build_check
+from cat_airflow.loaders.entries.table import read_table
 from cat_airflow.loaders.properties import Surroundings
-from cat_airflow.loaders.table_reader import read_table
 from cat_airflow.message.cells import harmless
 from cat_airflow.run.judge import judge
 from cat_airflow.run.table_checks import findings_of, run_together
@@ -99,7 +100,7 @@ class _Drafter:
         entry = {"table": title, "conn_id": self._conn_id, "maximum_errors_logged": 0, "checks": checks}
         objections = [""] * len(proposals)
         drafts = read_table(entry).checks
-        tests = [draft.build(Surroundings(self._session)) for draft in drafts]
+        tests = [build_check(draft, Surroundings(self._session)) for draft in drafts]
         for draft, run in zip(drafts, run_together(tests, self._session), strict=True):
             if run.error and is_outage(run.error):  # It says nothing against the check.
                 raise run.error

@@ -9,10 +9,10 @@ from typing import Any
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
-from cat_airflow.loaders.document import Problem, SuiteError
 from cat_airflow.loaders.open_suite import OpenSuite
 from cat_airflow.loaders.suite import Suite
-from cat_airflow.loaders.templates import RAW_ADVICE, template_mistakes
+from cat_airflow.loaders.text.document import Problem, SuiteError
+from cat_airflow.loaders.text.templates import RAW_ADVICE, template_mistakes
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.option_types import read_day
 from cat_airflow.spec.run_date import RunDate

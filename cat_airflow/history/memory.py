@@ -17,6 +17,7 @@ from cat_airflow.history.store import Entry, History
 from cat_airflow.runtime.session import error_text
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.migrations import scope_in_0_3
 from cat_airflow.spec.result import Result
 
 Answer = TypeVar("Answer")
@@ -59,16 +60,39 @@ class Memory:
         """
         if isinstance(test, TableTest):
             return test.model_copy(update={"checks": tuple(self.prepare(each, within) for each in test.checks)})
-        test = test.model_copy(update={"test_id": self.new_id((test.identity or test.name) + within)})
+        identity = (test.identity or test.name) + within
+        own: dict[str, Any] = {"test_id": self.test_id(identity, self._namesakes[identity])}
+        self._namesakes[identity] += 1
         if isinstance(test, CheckTest):
-            test = test.model_copy(update={"state": _Notes(self, test.test_id)})
+            own["state"] = _Notes(self, own["test_id"])
+        test = test.model_copy(update=own)
         if acceptance := self.acceptances.get(test.test_id):
             return test.accepted(acceptance.last_day, acceptance.up_to, acceptance.faults.splitlines())
         return test
 
-    def new_id(self, identity: str) -> str:
-        self._namesakes[identity] += 1
-        return self.place.test_id(identity, self._namesakes[identity] - 1)
+    def test_id(self, identity: str, namesakes_before: int = 0) -> str:
+        """Return the id of a test that runs here. If the history has this test under another id, it moves there."""
+        place = self.place
+        id_in = partial(place.test_id, identity, namesakes_before)
+
+        def move(old_scope: str, new_scope: str) -> None:
+            self.ask(lambda history: history.move(id_in(old_scope), id_in(new_scope), new_scope))
+            vars(self).pop("acceptances", None)
+
+        if (old_scope := scope_in_0_3(place.task_id)) != place.scope:
+            tasks, _ = self._owners(id_in(old_scope))
+            if tasks == {place.task_id}:  # An id that two tests shared stays with the other one.
+                move(old_scope, place.scope)
+        if len(place.namesakes) > 1:
+            # A new entry that is written above an older one with its name gets the task id that the older one had.
+            first_scope = place.scope.removesuffix(place.namesakes[place.definition])
+            _, definition = self._owners(id_in(first_scope))
+            if ending := place.namesakes.get(definition):
+                move(first_scope, first_scope + ending)
+        return id_in()
+
+    def _owners(self, test_id: str) -> tuple[set[str], str]:
+        return self.ask(lambda history: history.owners(test_id)) or (set(), "")
 
     def record(self, results: Sequence[Result]) -> None:
         self.ask(lambda history: history.record([Entry(self.place, result) for result in results]))

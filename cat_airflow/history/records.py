@@ -1,23 +1,16 @@
 """What the history holds, as plain values, and what tells one test from another."""
 
 import hashlib
-import re
+from collections.abc import Mapping
 from datetime import date, datetime
 from typing import NamedTuple
 
 from cat_airflow.spec.result import Labels
-
-#: The ends of the ids of tasks that work on the tests of one group, or of one list.
-_STEP = re.compile(r"\.(tables|table|summary|plan|verdict)$|-list$")
+from cat_airflow.spec.roles import Role
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:32]
-
-
-def scope_of(task_id: str) -> str:
-    """Return what a test belongs to within its DAG: its task, or the group of tasks that share its work."""
-    return _STEP.sub("", task_id)
 
 
 class Place(NamedTuple):
@@ -30,10 +23,23 @@ class Place(NamedTuple):
     try_number: int
     #: The date that the run is about: its logical date, or else when it was due.
     tested_at: datetime
+    role: Role = Role.OTHER
+    #: For a suite's entry in a task group: a digest of all that it says.
+    definition: str = ""
+    #: For each definition of an entry with this one's name, its own too: what that entry's task id ends with.
+    namesakes: Mapping[str, str] = {}
 
-    def test_id(self, identity: str, namesakes_before: int = 0) -> str:
-        """Return the id of the test here that has this name, or this other identity."""
-        return digest(self.dag_id, scope_of(self.task_id), identity, namesakes_before)
+    @property
+    def scope(self) -> str:
+        return self.role.scope(self.task_id)
+
+    @property
+    def try_of_task(self) -> tuple[str, str, str, int, int]:
+        return self.dag_id, self.run_id, self.task_id, self.map_index, self.try_number
+
+    def test_id(self, identity: str, namesakes_before: int = 0, scope: str | None = None) -> str:
+        """Return the id of the test that has this name, or this other identity, here or else in the given scope."""
+        return digest(self.dag_id, self.scope if scope is None else scope, identity, namesakes_before)
 
 
 class Try(NamedTuple):
@@ -65,6 +71,7 @@ class KnownTest(NamedTuple):
     #: Whether it is no test, but the Error of a task that broke before it could tell its tests.
     stands_for_all: bool
     latest: Try
+    definition: str = ""
 
 
 class Alert(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
-from cat_airflow.history.records import Acceptance, Alert, KnownTest, Place, Try, digest, scope_of
+from cat_airflow.history.records import Acceptance, Alert, KnownTest, Place, Try, digest
 from cat_airflow.history.schema import ABOUT, ACCEPTANCES, ALERTS, NOTES, RESULTS, TESTS, TRIES, migrate
 from cat_airflow.message.cells import harmless
 from cat_airflow.spec.in_parts import in_parts
@@ -36,7 +36,9 @@ class Entry(NamedTuple):
         try_id = digest(result.test_id, place.run_id, str(result.started_at or place.try_number))
         status = UNREADABLE if self.is_unreadable else result.status
         ran_at = result.started_at or place.tested_at
-        return Try(try_id, result.test_id, *place, ran_at, status, harmless(result.summary)[:500])
+        return Try(
+            try_id, result.test_id, *place.try_of_task, place.tested_at, ran_at, status, harmless(result.summary)[:500]
+        )
 
 
 class History:
@@ -68,9 +70,9 @@ class History:
 
     def record(self, entries: Sequence[Entry]) -> None:
         """Store results. One that is there already is left alone."""
-        by_try = {entry.as_try(): entry.result for entry in entries}
+        by_try = {entry.as_try(): entry for entry in entries}
         for tries in in_parts(sorted(by_try, key=lambda each: each.test_id)):
-            self._write(partial(_store, results={each: by_try[each] for each in tries}))
+            self._write(partial(_store, entries={each: by_try[each] for each in tries}))
 
     def tests(self, dag_ids: Collection[str]) -> list[KnownTest]:
         found = []
@@ -162,6 +164,24 @@ class History:
             self._write(partial(_delete, try_ids=some))
         return len(old)
 
+    def owners(self, test_id: str) -> tuple[set[str], str]:
+        """Return the ids of the tasks that have tried a test, and the definition that its newest try had."""
+        tasks = self.read(sa.select(TRIES.c.task_id).where(TRIES.c.test_id == test_id).distinct())
+        about = self.read(sa.select(TESTS.c.about).where(TESTS.c.id == test_id))
+        return {row.task_id for row in tasks}, json.loads(about[0].about).get("definition", "") if about else ""
+
+    def move(self, test_id: str, new_id: str, new_scope: str) -> None:
+        """Give all that is known of a test another id, unless some test has that id already."""
+
+        def update(connection: Any) -> None:
+            if connection.execute(sa.select(TESTS.c.id).where(TESTS.c.id == new_id)).first():
+                return
+            connection.execute(TESTS.update().where(TESTS.c.id == test_id).values(id=new_id, scope=new_scope))
+            for table in (TRIES, NOTES, ALERTS, ACCEPTANCES):
+                connection.execute(table.update().where(table.c.test_id == test_id).values(test_id=new_id))
+
+        self._write(update)
+
     def forget(self, test_id: str) -> int:
         """Delete all that is known of one test. Returns how many tries it had."""
         tries = [each.id for each in self.tries(TRIES.c.test_id == test_id)]
@@ -188,15 +208,15 @@ def _delete(connection: Any, try_ids: Sequence[str]) -> None:
     connection.execute(TRIES.delete().where(TRIES.c.id.in_(try_ids)))
 
 
-def _store(connection: Any, results: dict[Try, Result]) -> None:
+def _store(connection: Any, entries: dict[Try, Entry]) -> None:
     there = set(
-        connection.execute(sa.select(TRIES.c.id).where(TRIES.c.id.in_([each.id for each in results]))).scalars()
+        connection.execute(sa.select(TRIES.c.id).where(TRIES.c.id.in_([each.id for each in entries]))).scalars()
     )
-    new = [each for each in results if each.id not in there]
+    new = [each for each in entries if each.id not in there]
     if not new:
         return
     connection.execute(TRIES.insert(), [each._asdict() for each in new])
-    stored = [{"try_id": each.id, "result": json.dumps(results[each].to_json())} for each in new]
+    stored = [{"try_id": each.id, "result": json.dumps(entries[each].result.to_json())} for each in new]
     connection.execute(RESULTS.insert(), stored)
 
     newest = {each.test_id: each for each in sorted(new, key=lambda each: (each.tested_at, each.ran_at))}
@@ -204,25 +224,27 @@ def _store(connection: Any, results: dict[Try, Result]) -> None:
     known = {
         test_id: tuple(when) for test_id, *when in connection.execute(query.order_by(TESTS.c.id).with_for_update())
     }
-    first = [_test_row(each, results[each]) for each in newest.values() if each.test_id not in known]
+    first = [_test_row(each, entries[each]) for each in newest.values() if each.test_id not in known]
     if first:
         connection.execute(TESTS.insert(), first)
     for each in newest.values():
         if each.test_id in known and known[each.test_id] <= (each.tested_at, each.ran_at):
-            connection.execute(TESTS.update().where(TESTS.c.id == each.test_id).values(_test_row(each, results[each])))
+            connection.execute(TESTS.update().where(TESTS.c.id == each.test_id).values(_test_row(each, entries[each])))
             if each.status == "Passed":
                 _end_acceptances(connection, each.test_id, each.ran_at)
 
 
-def _test_row(latest: Try, result: Result) -> dict[str, Any]:
+def _test_row(latest: Try, entry: Entry) -> dict[str, Any]:
+    result = entry.result
     about = {
         "name": result.name,
         "title": result.title or result.name,
         "labels": (result.labels or Labels()).model_dump(),
         "tables": result.tables,
         "stands_for_all": result.stands_for_all,
+        "definition": entry.place.definition,
     }
-    where = {"id": latest.test_id, "dag_id": latest.dag_id, "scope": scope_of(latest.task_id)}
+    where = {"id": latest.test_id, "dag_id": latest.dag_id, "scope": entry.place.scope}
     return where | {
         "about": json.dumps(about),
         "try_id": latest.id,

@@ -1,31 +1,82 @@
-"""A draft is a test as a loader gives it: checked as far as can be, and with its templates still in it."""
+"""A draft is a test as a loader gives it: layers of options that are checked, but still hold their templates."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
-from cat_airflow.loaders import keys
-from cat_airflow.loaders.profile import Profile
-from cat_airflow.loaders.properties import Properties, Surroundings
+from cat_airflow.loaders.properties import Properties
 from cat_airflow.loaders.selection import Selection
-from cat_airflow.loaders.sql_placeholders import SqlText
-from cat_airflow.spec.base_test import BaseTest, SettledTest
-from cat_airflow.spec.errors import CatTestError
-from cat_airflow.spec.options import InvalidOptionsError, SetSpec
-from cat_airflow.spec.policy import Policy
-from cat_airflow.spec.privacy import Privacy, hides_data
+from cat_airflow.loaders.sources.data_source import DataSource
+from cat_airflow.loaders.text.placeholders import names_in
+from cat_airflow.loaders.written_check import WrittenCheck
+from cat_airflow.spec.options import Block
+from cat_airflow.spec.privacy import hides_data
+from cat_airflow.spec.profile import Profile
 from cat_airflow.spec.result import Labels
+from cat_airflow.spec.tables import TableName
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
+class Listing:
+    """A query whose rows are definitions. It runs when the tests do."""
+
+    source: DataSource | str = field(repr=False)
+    query: str = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class UnreadTable:
+    """A table's entry that is read only when its checks are needed, so that a DAG of thousands parses quickly."""
+
+    #: Under the keys that the docs use. Each entry of its ``Checks`` is one test.
+    entry: Mapping[str, Any]
+    read: Callable[[Mapping[str, Any]], "Draft"]
+
+    @cached_property
+    def draft(self) -> "Draft":
+        return self.read(self.entry)
+
+    def narrowed(self, selection: Selection, table_tags: list[str]) -> Self | None:
+        """Return it with only the checks that a filter takes, or ``None`` if it takes none."""
+        taken = []
+        for at, check in enumerate(self.entry["Checks"]):
+            if "Name" in check:
+                labels = Labels(name=check["Name"], tags=check.get("Tags", table_tags))
+            else:
+                labels = self.draft.checks[at].profile.labels
+            if selection.takes(labels):
+                taken.append(check)
+        return replace(self, entry={**self.entry, "Checks": taken}) if taken else None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Draft:
-    """The base of the drafts of each kind of test. Its text holds no property, since Airflow may store that text."""
+    """A test of queries, a table, one of its checks, a reconciliation, or one of its overrides."""
 
-    profile: Profile = field(repr=False)
-    properties: Properties = field(repr=False)
+    block: Block
+    properties: Properties
+    profile: Profile
     #: In its suite's file, if it stands there
     line: int = 0
+    #: For tests that the rows of a query define. The properties are then the defaults that they get.
+    listing: Listing | None = None
+    #: For a reconciliation, by the table's name
+    overrides: Mapping[str, "Draft"] = field(default_factory=dict)
+    #: For a table: its checks, or else the entry that has them.
+    checks: tuple["Draft", ...] = ()
+    unread: UnreadTable | None = None
+    #: For a table: what its checks must still be narrowed by, once their patterns have given them names.
+    selection: Selection = field(default_factory=Selection)
+    #: For a table and its checks: the table that their pattern has selected. It is a name, and never a template.
+    table: TableName = ()
+    #: For a check
+    check: WrittenCheck | None = None
+
+    def __repr__(self) -> str:
+        """Airflow may store this text, so it holds no property."""
+        return f"Draft({self.block.name})"
 
     @property
     def title(self) -> str:
@@ -33,82 +84,67 @@ class Draft:
 
     @property
     def labels(self) -> Labels | None:
-        """The labels of its result. A test with no name has none."""
+        """The labels of its result. A test with no name has none, and a check with no Suite has its table for one."""
+        if self.check:
+            return self.profile.labels_in(self.profile.suite or self.check.table_name)
         return self.profile.labels if self.profile.name else None
+
+    def renamed(self, name: str) -> Self:
+        return replace(self, profile=self.profile.model_copy(update={"name": name}))
 
     @property
     def parts(self) -> Sequence["Draft"]:
         """The drafts that get a result each, as far as the file tells."""
-        return (self,)
+        if self.unread:
+            return self.unread.draft.parts
+        return self.checks if self.block is Block.TABLE else (self,)
 
     @property
     def hides_data(self) -> bool:
-        return hides_data(self.properties.values)
+        return bool(self.check and self.check.shared_masks) or hides_data(self.properties.values)
+
+    @property
+    def has_table_pattern(self) -> bool:
+        """Whether its tables have yet to be looked up. A star within double quotes or a template is no wildcard."""
+        written = self.properties.values.get("table")
+        if self.table or not isinstance(written, str):
+            return False
+        return "*" in re.sub(r'"[^"]*"|\{[{%].*?[}%]\}', "", written)
 
     @property
     def is_listed(self) -> bool:
-        """Whether it stands for tests that only the rows of a query can tell."""
-        return False
+        """Whether it stands for tests that only the rows of a query, or a catalog's tables, can tell."""
+        return bool(self.listing or self.profile.metadata or self.has_table_pattern)
 
     @property
     def has_open_labels(self) -> bool:
         """Whether only running it tells if a filter takes any of its tests."""
-        return self.is_listed
+        return self.is_listed or self.block is Block.RECONCILIATION
 
     @property
-    def may_write(self) -> bool:
-        """Whether it or one of its parts could name a file to write."""
-        return True
-
-    @property
-    def data_sources(self) -> Collection[str]:
-        return [str(value) for name, value in self.properties.values.items() if name.endswith("conn_id")]
-
-    @property
-    def warnings(self) -> Sequence[str]:
-        return ()
+    def data_sources(self) -> list[str]:
+        """The names of the connections and data sources that it reads, as they are written."""
+        names = [str(value) for name, value in self.properties.values.items() if name.endswith("conn_id")]
+        for part in self.checks:
+            assert part.check
+            names += [other.conn_id for other in part.check.read().other_tables if other.conn_id]
+        return names
 
     def narrowed(self, selection: Selection) -> Self | None:
-        """Return what of it a filter may take."""
-        return self if selection.takes(self.profile.labels) else None
-
-    def compile(self, around: Surroundings) -> BaseTest:
-        """Fill in the templates. A test that cannot be made so is settled as an Error."""
-        try:
-            return self.build(around)
-        except Exception as error:
-            return self.broken(error)
-
-    def build(self, around: Surroundings) -> BaseTest:
-        raise NotImplementedError
-
-    def broken(self, error: BaseException) -> SettledTest:
-        from cat_airflow.runtime.session import error_text
-
-        if isinstance(error, InvalidOptionsError):
-            mistakes = self.properties.merged.as_given(error.mistakes)
-            error = CatTestError(f"With its templates filled in, the test is not valid. {self.describe(mistakes)}")
-        return SettledTest(name=self.title, labels=self.labels, error=error_text(error, private=self.hides_data))
-
-    def describe(self, mistakes: Sequence[Any]) -> str:
-        """Word mistakes under the keys of a file, or under the names of Python's arguments."""
-        is_in_file = self.properties.suite_file is not None
-        return keys.DEFAULTS.describe(mistakes) if is_in_file else str(InvalidOptionsError(mistakes))
-
-    def common_fields(self, values: Mapping[str, Any], rendered: Mapping[str, Any]) -> dict[str, Any]:
-        """Return what every kind of test has, from its filled values and from those that are only rendered."""
-        written = self.properties.merged.written(rendered)
-        as_written = {name: value for name, value in written.items() if name not in Profile.model_fields}
-        return {
-            "name": self.title,
-            "labels": self.labels,
-            "policy": Policy(**values),
-            "privacy": Privacy(**values, withheld_values=self.properties.withheld_values),
-            "timeout": self.profile.timeout,
-            "is_awaited": self.profile.wait,
-            "as_written": self.properties.placeholders.fill_columns(as_written),
-        }
-
-    def sql(self, text: str, source: SetSpec, around: Surroundings) -> SqlText:
-        """Return SQL that is to run where this set lies."""
-        return SqlText(text, self.properties.placeholders, partial(around.session.syntax, source))
+        """Return what of it a filter may take. A label that is not yet known gets the benefit of the doubt."""
+        if self.listing or (self.unread and not str(selection)):
+            return self
+        if self.unread:
+            unread = self.unread.narrowed(selection, self.profile.tags)
+            return replace(self, unread=unread) if unread else None
+        if self.block is Block.TABLE:
+            checks = tuple(check for check in self.checks if check.narrowed(selection))
+            return replace(self, checks=checks, selection=selection) if checks else None
+        any_tag, any_name = False, self.has_open_labels
+        if self.profile.metadata:
+            any_tag, any_name = bool(names_in(self.profile.labels.tags)), bool(names_in(self.title))
+        drafts: list[Draft] = [self, *self.overrides.values()]
+        for draft in drafts:
+            if selection.takes(draft.profile.labels, any_tag=any_tag, any_name=any_name):
+                return self
+        return None

@@ -5,9 +5,8 @@ from difflib import get_close_matches
 from typing import Any
 
 from cat_airflow.checks import KINDS
-from cat_airflow.checks.base.check import HANDED_DOWN
-from cat_airflow.loaders.option_names import OPTIONS, SENSOR_ARGUMENTS
-from cat_airflow.spec.options import Mistake
+from cat_airflow.spec.all_options import DECLARED, SENSOR_ARGUMENTS, names_on
+from cat_airflow.spec.options import Block, Mistake
 from cat_airflow.spec.spelling import did_you_mean, squash
 
 _FOR_THE_GROUP = frozenset(map(squash, ("retries", "retry_delay", "pool", "queue", *SENSOR_ARGUMENTS)))
@@ -74,56 +73,21 @@ ROOT = Keys(
         **_spelled("get_list_of_tests_from", "get_list_of_data_sources_from", "get_list_of_queries_from"),
     }
 )
-TEST = Keys(
-    {
-        "name": ["Name", "Test name"],
-        "suite": ["Suite", "Test suite"],
-        **_spelled("order", "test_case", "description", "owner", "tags", "categories"),
-        **_spelled("timeout", "metadata", "wait", "partitions"),
-        **_spelled(*OPTIONS, "first_is_key"),
-        "conn_id": ["Data source"],
-        "first_conn_id": ["First data source"],
-        "second_conn_id": ["Second data source"],
-        "maximum_errors_logged": ["Maximum errors logged", "Maximum error count"],
-    }
-)
-_WHERES = _spelled("where", "first_where", "second_where")
-RECONCILE = Keys(
-    {
-        **TEST.spellings,
-        **_WHERES,
-        **_spelled("first_schema", "second_schema", "tables", "overrides", "row_level_security"),
-        "except_": ["Except"],
-    }
-)
-OVERRIDE = Keys({**TEST.spellings, **_WHERES, **_spelled("second_table", "row_level_security")})
-DEFAULTS = Keys({**TEST.spellings, **_spelled(*HANDED_DOWN, "row_level_security")})
-_OF_A_TABLE_OR_CHECK = (
-    *("name", "test_case", "description", "owner", "tags", "categories", "key", "ignore_columns", "mask_columns"),
-    *("maximum_errors_logged", "maximum_sample_column_length", "log_number_of_errors", "pushdown"),
-    *("allowed_differences", "warn_above", "severity", "accepted_until", "accepted_up_to", "allowed_lag"),
-    *("minimum_rows", "mask_if_present"),
-)
 
 
-def _of_a_test(*names: str) -> dict[str, list[str]]:
-    return {name: TEST.spellings[name] for name in (*_OF_A_TABLE_OR_CHECK, *names)}
+def _options_on(block: Block) -> dict[str, list[str]]:
+    return {name: list(DECLARED[name].keys) or _spelled(name)[name] for name in names_on(block)}
 
 
-TABLE = Keys(
-    _spelled("table", "where", "checks", *HANDED_DOWN, "row_level_security", "rejects_path", "not_checked")
-    | _spelled("exact_names")
-    | {"except_": ["Except"]}
-    | _of_a_test("conn_id", "hook_params", "file", "suite", "order", "timeout")
-)
+TEST = Keys(_options_on(Block.TEST))
+DEFAULTS = Keys(_options_on(Block.DEFAULTS))
+TABLE = Keys(_options_on(Block.TABLE))
+# These two know a test's keys too, so that they can say why one of those has no place in them.
+RECONCILE = Keys(_options_on(Block.TEST | Block.RECONCILIATION))
+OVERRIDE = Keys(_options_on(Block.TEST | Block.OVERRIDE))
 #: The keys that stand beside some kinds of check, and fill their fields.
 CHECK_OPTIONS = {name: [kind.spellings()[name]] for kind in KINDS.values() for name in kind.options}
-CHECK = Keys(
-    {name: [kind.key] for name, kind in KINDS.items()}
-    | CHECK_OPTIONS
-    | _spelled("where", "remark", *HANDED_DOWN)
-    | _of_a_test("differences_path")
-)
+CHECK = Keys({name: [kind.key] for name, kind in KINDS.items()} | CHECK_OPTIONS | _options_on(Block.CHECK))
 _CONNECTION = {
     **_spelled("provider", "technology", "settings", "extended_properties"),
     **_spelled("date_format", "decimal_separator", "header_row", "empty_rows", "sheets"),

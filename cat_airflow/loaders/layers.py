@@ -5,18 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from cat_airflow.spec.all_options import FOR_BOTH_SETS, FULL_NAMES
 from cat_airflow.spec.option_types import read_columns
 from cat_airflow.spec.options import Mistake
 
-#: Each short name of an option, and the full name that it stands for.
-ALIASES = {
-    "query": "first_query",
-    "sql": "first_query",
-    "parameters": "first_parameters",
-    "hook_params": "first_hook_params",
-    "file": "first_file",
-    "data": "first_data",
-}
 #: For each set, the options that say where it comes from. An inner layer's one replaces an outer layer's other.
 SOURCES = {
     "first": ("first_file", "first_data", "first_conn_id"),
@@ -97,8 +89,8 @@ def _full_names(layer: Layer, outer: Merged) -> dict[str, str]:
     """Return the full name of each option in a layer, with the name that it has there."""
     names: dict[str, str] = {}
     for given_as, value in layer.values.items():
-        name = ALIASES.get(given_as, given_as)
-        if value is None or name in ("conn_id", "where"):
+        name = FULL_NAMES.get(given_as, given_as)
+        if value is None or given_as in FOR_BOTH_SETS:
             continue
         if name in names:
             outer.mistakes.append(Mistake(given_as, f"is the same option as {names[name]}. Give one of them."))

@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from cat_airflow.loaders.document import Problem
+from cat_airflow.loaders.draft import Draft
+from cat_airflow.loaders.entries.test import read_test
 from cat_airflow.loaders.layers import Layer
+from cat_airflow.loaders.properties import Properties
 from cat_airflow.loaders.sources.data_source import DataSource
 from cat_airflow.loaders.suite import Suite
-from cat_airflow.loaders.templates import template_mistakes
+from cat_airflow.loaders.text.document import Problem
+from cat_airflow.loaders.text.templates import template_mistakes
 
 LOADERS: list[type["Loader"]] = []
 
@@ -55,6 +58,10 @@ class Loader:
     def read(self) -> None:
         """Fill ``self.suite``. Raise ``SuiteError`` for a file that cannot be read any further."""
         raise NotImplementedError
+
+    def draft_of(self, own: Layer) -> Draft:
+        """Return the draft of a test of queries, under the suite's defaults. Raises ``InvalidOptionsError``."""
+        return read_test(Properties([*self.suite.defaults, own], self.suite.path))
 
     def complain(self, node: Any, text: str) -> None:
         """Note a mistake. A node from ``read_document`` knows its line."""

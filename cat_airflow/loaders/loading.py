@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
 
-from cat_airflow.loaders.document import Problem, SuiteError
 from cat_airflow.loaders.draft import Draft
+from cat_airflow.loaders.entries.test import idle_options_of
 from cat_airflow.loaders.formats.suite_file import SuiteFileLoader
 from cat_airflow.loaders.loader import LOADERS, Loader, Settings
-from cat_airflow.loaders.placeholders import names_in
 from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.suite import Suite
+from cat_airflow.loaders.text.document import Problem, SuiteError
+from cat_airflow.loaders.text.placeholders import names_in
 from cat_airflow.spec.query_test import OWN_FILES
 from cat_airflow.spec.spelling import did_you_mean, matches
 
@@ -76,7 +77,7 @@ def problems_of_a_run(suites: Sequence[Suite], settings: Settings, selection: Se
 def warnings_of(suite: Suite) -> Iterator[Problem]:
     yield from suite.warnings
     for draft in suite.drafts:
-        for text in draft.warnings:
+        for text in idle_options_of(draft):
             yield Problem(suite.path, draft.line, f"test {draft.profile.name!r}: {text}")
 
 
@@ -84,7 +85,9 @@ def shared_paths(drafts: Iterable[Draft], *, by_task: bool = False) -> Iterator[
     """Yield each test whose own file is another's too. ``by_task``: Jinja may tell their tasks apart."""
     writers: dict[tuple[str, bool], Draft] = {}
     for whole in drafts:
-        for draft, option in [(whole, "rejects_path"), *product(whole.parts, OWN_FILES)] if whole.may_write else ():
+        if whole.unread:  # Another tool's file names no such path.
+            continue
+        for draft, option in [(whole, "rejects_path"), *product(whole.parts, OWN_FILES)]:
             properties = draft.properties
             typed = properties.values.get(option)
             if not isinstance(typed, str) or (by_task and differs_by_task(typed)):

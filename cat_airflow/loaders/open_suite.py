@@ -13,19 +13,19 @@ from pydantic import ValidationError
 
 from cat_airflow.compare.columns.lineage import Lineage
 from cat_airflow.loaders import keys
-from cat_airflow.loaders.draft import Draft
+from cat_airflow.loaders.compile import compile_draft, settled_as_error
+from cat_airflow.loaders.draft import Draft, Listing
+from cat_airflow.loaders.entries.test import read_test
 from cat_airflow.loaders.layers import Layer
 from cat_airflow.loaders.loading import shared_paths
-from cat_airflow.loaders.placeholders import Placeholders, from_environment, names_in
 from cat_airflow.loaders.properties import Properties, Render, Surroundings, read_query, unchanged
-from cat_airflow.loaders.query_draft import QueryDraft
 from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.sources.data_source import DataSource
 from cat_airflow.loaders.sources.databases import DataSources
-from cat_airflow.loaders.sql_placeholders import SqlText
-from cat_airflow.loaders.suite import ListDraft, Listing, NamedQuery, Suite
-from cat_airflow.loaders.table_draft import TableDraft
+from cat_airflow.loaders.suite import NamedQuery, Suite
 from cat_airflow.loaders.table_patterns import tables_of
+from cat_airflow.loaders.text.placeholders import Placeholders, from_environment, names_in
+from cat_airflow.loaders.text.sql_placeholders import SqlText
 from cat_airflow.reading.values import Row, text_of
 from cat_airflow.runtime.session import Query, Session, StoppedError
 from cat_airflow.spec.base_test import BaseTest
@@ -70,19 +70,23 @@ class OpenSuite:
             try:
                 drafts = self.expand(draft)
             except (Exception, StoppedError) as error:
-                tests.append(draft.broken(error))
+                tests.append(settled_as_error(draft, error))
                 continue
-            tests += [each.compile(self.around) for each in drafts if each.narrowed(selection)]
+            tests += [self.compile(each) for each in drafts if each.narrowed(selection)]
         return tests
+
+    def compile(self, draft: Draft) -> BaseTest:
+        """Return the test of a draft, with its templates filled in for this run."""
+        return compile_draft(draft, self.around)
 
     def expand(self, draft: Draft) -> list[Draft]:
         """Return the drafts that one stands for: one for each of its rows or its tables, or else itself."""
         if not draft.is_listed:
             return [draft]
         with self.session.limited_to(draft.profile.timeout):
-            if isinstance(draft, TableDraft):
-                return list(tables_of(draft, self.around))
-            drafts = self._listed(draft) if isinstance(draft, ListDraft) else self._for_each_row(draft)
+            if draft.has_table_pattern:
+                return tables_of(draft, self.around)
+            drafts = self._listed(draft.listing) if draft.listing else self._for_each_row(draft)
         for _, text in shared_paths(drafts):
             raise CatTestError(text)
         return drafts
@@ -91,16 +95,16 @@ class OpenSuite:
         """Return the draft of a test of this suite that has these properties of its own, and this metadata."""
         try:
             layers = [*self.suite.defaults, Layer(own, is_in_file=True)]
-            draft = QueryDraft.read(Properties(layers, self.suite.path, row))
+            draft = read_test(Properties(layers, self.suite.path, row))
             if not draft.profile.name:
                 raise InvalidOptionsError([Mistake("name", "is missing.")])
         except InvalidOptionsError as error:
             raise CatTestError(f"Test {own.get('name', '')!r}: {keys.TEST.describe(error.mistakes)}") from None
         return draft
 
-    def _listed(self, listed: ListDraft) -> list[Draft]:
+    def _listed(self, listing: Listing) -> list[Draft]:
         drafts = []
-        for own in self._definitions(listed.listing, keys.TEST):
+        for own in self._definitions(listing, keys.TEST):
             draft = self.draft_of(own, None)
             if draft.profile.wait or draft.profile.partitions > 1:
                 raise CatTestError(f"{draft.title}: Wait and Partitions shape the DAG, so they must be in a YAML file.")

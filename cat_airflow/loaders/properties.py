@@ -7,15 +7,14 @@ from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from cat_airflow.loaders.document import MOST_BYTES
 from cat_airflow.loaders.layers import Layer, Merged, merge
-from cat_airflow.loaders.option_names import FILES, HOOK_PARAMS, PARAMETERS, QUERIES, TEMPLATED
-from cat_airflow.loaders.paths import beside, destination
-from cat_airflow.loaders.placeholders import Placeholders, from_environment, names_in
-from cat_airflow.loaders.profile import LABELS, Profile
-from cat_airflow.spec.options import InvalidOptionsError, Mistake, has_jinja
+from cat_airflow.loaders.text.document import MOST_BYTES
+from cat_airflow.loaders.text.paths import beside, destination
+from cat_airflow.loaders.text.placeholders import Placeholders, from_environment, names_in
+from cat_airflow.spec.all_options import WITH_JINJA, filled_as
+from cat_airflow.spec.options import Fill, InvalidOptionsError, Mistake, has_jinja
 from cat_airflow.spec.privacy import MASK, Privacy
-from cat_airflow.spec.query_test import OWN_FILES
+from cat_airflow.spec.profile import LABELS, Profile
 from cat_airflow.spec.run_date import RunDate
 from cat_airflow.spec.spelling import matches
 from cat_airflow.spec.time_zones import zone_or_utc
@@ -30,11 +29,10 @@ class Render(Protocol):
     def __call__(self, value: Any, zone: tzinfo = UTC, /) -> Any: ...
 
 
-WHERES = ("where", "first_where", "second_where")
-SQL = (*QUERIES, *WHERES)
-WITH_JINJA = frozenset({*TEMPLATED, *WHERES, "first_schema", "second_schema", "table", "rejects_path"})
+_SQL, _PATHS = frozenset(filled_as(Fill.SQL)), filled_as(Fill.PATH)
 #: Their placeholders are filled in only where the test runs, so that no secret is stored with the DAG.
-_AT_RUN_TIME = WITH_JINJA | {*HOOK_PARAMS}
+_AT_RUN_TIME = frozenset(filled_as(*Fill))
+_PLAIN_TEXT = frozenset(filled_as(Fill.TEXT, Fill.PATH, Fill.SECRET))
 #: A DAG needs these before any metadata has been read.
 _BEFORE_METADATA = ("metadata", "order", "wait", "partitions")
 _SQL_FILE = re.compile(r"(?!(select|with|values)\s)[^\n]*\.sql", re.IGNORECASE)
@@ -109,8 +107,7 @@ class Properties:
     @property
     def profile(self) -> Profile:
         """The profile, less what is wrong or is not yet known."""
-        wrong = {mistake.option for mistake in Profile.mistakes_in(self.values)}
-        return Profile(**{name: value for name, value in self.values.items() if name not in wrong})
+        return Profile.known_part(self.values)
 
     def rendered(self, render: Render) -> dict[str, Any]:
         """Return the values with their Jinja filled in."""
@@ -127,11 +124,10 @@ class Properties:
         """Fill in the placeholders and locate the paths. SQL and its parameters are left to ``SqlText``."""
         values = {}
         for name, typed in rendered.items():
-            is_text = name in _AT_RUN_TIME and name not in (*SQL, *PARAMETERS)
-            value = self.placeholders.fill(typed) if is_text else typed
+            value = self.placeholders.fill(typed) if name in _PLAIN_TEXT else typed
             if value is not None and not _is_emptied(typed, value):
                 values[name] = value
-        for name in (*FILES, *OWN_FILES, "rejects_path"):
+        for name in _PATHS:
             if self.suite_file and isinstance(values.get(name), str):
                 try:
                     values[name] = destination(self.suite_file, values[name])
@@ -151,7 +147,7 @@ class Properties:
         return merge(layers)
 
     def _read(self, name: str, value: Any, layer: Layer, columns: Mapping[str, str]) -> Any:
-        if name in SQL and self.suite_file:
+        if name in _SQL and self.suite_file:
             value = self._content(name, value, self.suite_file)
         if not layer.is_in_file:
             return value

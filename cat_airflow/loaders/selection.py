@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Self
 
-from cat_airflow.loaders.profile import split_tags
+from cat_airflow.spec.profile import split_tags
 from cat_airflow.spec.result import Labels
 from cat_airflow.spec.spelling import did_you_mean
 

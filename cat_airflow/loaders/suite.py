@@ -1,19 +1,16 @@
 """A suite is what a loader makes of one file."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from cat_airflow.loaders.document import Problem
-from cat_airflow.loaders.draft import Draft
+from cat_airflow.loaders.draft import Draft, Listing
 from cat_airflow.loaders.layers import Layer
-from cat_airflow.loaders.profile import Profile
 from cat_airflow.loaders.properties import Properties
-from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.sources.data_source import DataSource
+from cat_airflow.loaders.text.document import Problem
 
 
 class NamedQuery(BaseModel):
@@ -25,34 +22,6 @@ class NamedQuery(BaseModel):
     description: str = ""
     data_source: str
     query: str
-
-
-@dataclass(frozen=True)
-class Listing:
-    """A query whose rows are definitions. It runs when the tests do."""
-
-    source: DataSource | str = field(repr=False)
-    query: str = field(repr=False)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ListDraft(Draft):
-    """The tests that the rows of a query define. Its properties are the defaults that they get."""
-
-    listing: Listing
-
-    @classmethod
-    def of(cls, listing: Listing, defaults: Sequence[Layer], suite_file: Path) -> Self:
-        properties = Properties(defaults, suite_file)
-        profile = Profile(name="Listed tests", timeout=properties.profile.timeout)
-        return cls(profile, properties, listing=listing)
-
-    @property
-    def is_listed(self) -> bool:
-        return True
-
-    def narrowed(self, selection: Selection) -> Self:
-        return self
 
 
 @dataclass(eq=False)

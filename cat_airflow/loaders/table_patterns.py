@@ -3,16 +3,19 @@
 from dataclasses import replace
 
 from cat_airflow.engines.restrictions import refuse_hidden_data
+from cat_airflow.loaders.draft import Draft
+from cat_airflow.loaders.entries.checks import for_columns, for_table, written
 from cat_airflow.loaders.properties import Surroundings
-from cat_airflow.loaders.table_draft import CheckOptions, TableDraft
+from cat_airflow.spec.all_options import AllOptions
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.spelling import matches
 
 
-def tables_of(draft: TableDraft, around: Surroundings) -> list[TableDraft]:
+def tables_of(draft: Draft, around: Surroundings) -> list[Draft]:
     """Return a draft for each table. A pattern of columns passes over a table, and stays only if it matches in none."""
     properties, session = draft.properties, around.session
-    options = CheckOptions(**properties.filled(properties.rendered(around.render)))
+    patterns = {written(check).column_pattern for check in draft.checks} - {""}
+    options = AllOptions(**properties.filled(properties.rendered(around.render)))
     *within, pattern = options.table
     if len(within) > 1 or "*" in "".join(within):
         raise CatTestError("A pattern selects the tables of one schema in the connection's database, as in sales.*.")
@@ -31,16 +34,15 @@ def tables_of(draft: TableDraft, around: Surroundings) -> list[TableDraft]:
         if not names:
             raise CatTestError(f"The pattern {'.'.join(options.table)} selects no table.")
         columns: dict[str, list[str]] = {name: [] for name in names}
-        for column in catalog.columns(schema) if any(check.column_pattern for check in draft.checks) else ():
+        for column in catalog.columns(schema) if patterns else ():
             columns.get(column.table, []).append(column.name)
 
     every = [name for some in columns.values() for name in some]
-    unmatched = {check.column_pattern for check in draft.checks}
-    unmatched -= {each for each in unmatched if not each or any(matches(name, [each]) for name in every)}
+    unmatched = {each for each in patterns if not any(matches(name, [each]) for name in every)}
     drafts = []
     for name in names:
-        table = draft.for_table((schema, name) if schema else (name,)).for_columns(columns[name])
+        table = for_columns(for_table(draft, (schema, name) if schema else (name,)), columns[name])
         kept = {"", *unmatched} if name == names[0] else {""}
-        if checks := tuple(check for check in table.checks if check.column_pattern in kept):
+        if checks := tuple(check for check in table.checks if written(check).column_pattern in kept):
             drafts.append(replace(table, checks=checks))
     return drafts

@@ -11,6 +11,7 @@ from sqlalchemy import and_, case, func, or_, select, true
 from sqlalchemy.orm import Session
 
 from cat_airflow.spec.in_parts import in_parts
+from cat_airflow.spec.roles import Role
 
 _KEYS = ("cat_result", "cat_results")
 #: The date that a run is about, as a task's ``tested_date`` gives it. Partitions came with Airflow 3.2.
@@ -50,6 +51,14 @@ class Instance(NamedTuple):
     queued_at: datetime | None
     #: What Airflow calls it.
     title: str
+
+    @property
+    def role(self) -> Role:
+        return Role.of(self.operator)
+
+    @property
+    def scope(self) -> str:
+        return self.role.scope(self.task_id)
 
 
 class Stored(NamedTuple):

@@ -13,7 +13,7 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from cat_airflow.history.connection import NEEDS_HISTORY
-from cat_airflow.history.records import Acceptance, scope_of
+from cat_airflow.history.records import Acceptance
 from cat_airflow.history.schema import TRIES
 from cat_airflow.page import access
 from cat_airflow.page.airflow_state import AirflowState
@@ -24,6 +24,7 @@ from cat_airflow.page.source import Sources
 from cat_airflow.page.standing import Test
 from cat_airflow.page.tables import by_table
 from cat_airflow.page.visit import Visit
+from cat_airflow.spec.roles import Role
 
 app = FastAPI(openapi_url=None)
 app.mount("/static", StaticFiles(packages=[("cat_airflow.page", "static")]))
@@ -116,7 +117,8 @@ def _find(visit: Visit, test_id: str, task: str = "", name: str = "") -> Test:
     retired = (Test(known, known.latest) for known in visit.source.history.tests([dag_id]))
     for tests in (visit.latest([dag_id]), retired):
         for test in tests:
-            if test.known.id == test_id or (test.known.name, test.known.scope) == (name, scope_of(task)):
+            is_of_the_task = test.known.scope in (task, Role.SHARE.scope(task))
+            if test.known.id == test_id or (is_of_the_task and test.known.name == name):
                 return test
     raise HTTPException(404, "There is no such test.")
 

@@ -18,6 +18,7 @@ from cat_airflow.history.store import Entry, History
 from cat_airflow.page.airflow_state import AirflowState, Instance, Run
 from cat_airflow.spec.migrations import stood_for_all
 from cat_airflow.spec.result import Result
+from cat_airflow.spec.roles import Role
 
 #: The runs of each DAG that are imported.
 DEPTH = 100
@@ -49,8 +50,8 @@ class Importer:
         missing = []
         for each in instances:
             is_pruned = pruned_before is not None and each.run.tested_at < pruned_before
-            is_range = each.map_index >= 0 and each.operator == "CompareRange"
-            if each.state in ENDED and not (is_pruned or is_range) and _place(each)[:5] not in known:
+            is_wanted = each.state in ENDED and each.role is not Role.RANGE and not is_pruned
+            if is_wanted and _place(each).try_of_task not in known:
                 missing.append(each)
         entries: list[Entry] = []
         for instance, (value, written_at) in airflow.stored(missing).items():
@@ -105,7 +106,9 @@ class Importer:
 
 def _place(instance: Instance) -> Place:
     run = instance.run
-    return Place(run.dag_id, run.run_id, instance.task_id, instance.map_index, instance.try_number, run.tested_at)
+    return Place(
+        run.dag_id, run.run_id, instance.task_id, instance.map_index, instance.try_number, run.tested_at, instance.role
+    )
 
 
 def _entries(instance: Instance, value: Any, written_at: datetime) -> Iterator[Entry]:

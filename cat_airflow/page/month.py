@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import String, case, cast, func, or_, select
 
-from cat_airflow.history.records import scope_of
 from cat_airflow.history.schema import TRIES
 from cat_airflow.history.store import History
 from cat_airflow.page.airflow_state import AirflowState, Instance
 from cat_airflow.page.standing import Test
 from cat_airflow.spec.in_parts import in_parts
+from cat_airflow.spec.roles import Role
 
 DAYS = 30
 _MOST_LISTED = 10
@@ -73,7 +73,7 @@ class Month:
         due: set[TestDay] = set()
         for task in self._failed_in_silence({dag_id for dag_id, _ in by_scope}):
             day = str(task.run.tested_at.astimezone(UTC).date())
-            due.update((test_id, day) for test_id in by_scope[task.run.dag_id, scope_of(task.task_id)])
+            due.update((test_id, day) for test_id in by_scope[task.run.dag_id, task.scope])
         tried = select(TRIES.c.test_id, _DAY).where(_DAY.element.in_({day for _, day in due}))
         return due.difference(map(tuple, self._of_tests(tried, {test_id for test_id, _ in due})))
 
@@ -82,7 +82,7 @@ class Month:
         explained = {tuple(place) for _, _, *place in self._troubles}
         for task in self._airflow.instances(self._airflow.runs_since(dag_ids, self._first), only_failed=True):
             place = task.run.dag_id, task.run.run_id, task.task_id, task.map_index
-            if place not in explained and not task.task_id.endswith(".summary"):
+            if place not in explained and task.role is not Role.SUMMARY:
                 yield task
 
     def flapping(self) -> list[tuple[Test, int]]:

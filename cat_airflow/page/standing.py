@@ -9,18 +9,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import chain, takewhile
 
-from cat_airflow.history.records import KnownTest, Try, digest, scope_of
+from cat_airflow.history.records import KnownTest, Try, digest
 from cat_airflow.page.airflow_state import Instance, Run
 from cat_airflow.page.importer import ENDED
+from cat_airflow.spec.migrations import scope_in_0_3
 from cat_airflow.spec.result import Labels
+from cat_airflow.spec.roles import Role
 
 #: Worst first
 STATUSES = ("Failed", "Error", "No result", "Not run", "Unreadable", "Warned", "Accepted", "Running", "Passed")
-#: A task of these classes is a test even if it has never left a result.
-_TESTS = {"CatTestOperator", "CatTestSensor", "CatTableOperator", "CatSuiteOperator", "SuiteTable", "ListedTest"}
-_TESTS |= {"MergeRanges", "CatReconciledTable", "ListedTable"}
-#: They leave a result only when they break.
-_PREPARATIONS = (".plan", ".tables", "-list")
 _WHY_NO_RESULT = {
     "skipped": ("Not run", "Its task was skipped."),
     "upstream_failed": ("Not run", "A task before it failed."),
@@ -54,12 +51,18 @@ class Standings:
     ) -> None:
         self._tries = tries
         self._tells_states = tells_states
-        self._known: dict[tuple[str, str], list[KnownTest]] = defaultdict(list)
-        for test in known:
-            self._known[test.dag_id, test.scope].append(test)
         self._instances: dict[tuple[str, str], list[Instance]] = defaultdict(list)
         for instance in instances:
-            self._instances[instance.run.dag_id, scope_of(instance.task_id)].append(instance)
+            self._instances[instance.run.dag_id, instance.scope].append(instance)
+        self._known: dict[tuple[str, str], list[KnownTest]] = defaultdict(list)
+        for test in known:
+            self._known[test.dag_id, self._scope_of(test)].append(test)
+
+    def _scope_of(self, test: KnownTest) -> str:
+        """A test that has not run since 0.3.0 may be stored under a scope that its task no longer has."""
+        task_id = test.latest.task_id
+        is_its_own_scope = (test.dag_id, task_id) in self._instances
+        return task_id if is_its_own_scope and test.scope == scope_in_0_3(task_id) else test.scope
 
     def of_the_runs(self) -> list[Test]:
         return [test for scope, instances in self._instances.items() for test in self._of_scope(scope, instances)]
@@ -79,7 +82,7 @@ class Standings:
 
     def _of_scope(self, scope: tuple[str, str], instances: Sequence[Instance]) -> list[Test]:
         known = self._known.get(scope, [])
-        if not (known or any(each.operator in _TESTS for each in instances)):
+        if not (known or any(each.role.is_a_test for each in instances)):
             return []
         by_task: dict[tuple[str, int], list[Test]] = defaultdict(list)
         for test in known:
@@ -90,7 +93,7 @@ class Standings:
         for instance in instances:
             if own := _counting(by_task[instance.task_id, instance.map_index], instance):
                 reported += own
-            elif not instance.task_id.endswith(_PREPARATIONS):
+            elif instance.role is not Role.PLAN:
                 silent.append(instance)
         if reported or any(each.state != "success" for each in silent):  # It compared a key range, or summed up.
             silent = [each for each in silent if each.state != "success"]
@@ -121,13 +124,11 @@ class Standings:
             missing = [test for test in missing if test not in own]
             if not own:
                 unclaimed.append(instance)
-        is_cut_short = [
-            each for each in unclaimed if not (each.task_id.endswith(".summary") and each.state == "failed")
-        ]
+        is_cut_short = [each for each in unclaimed if not (each.role is Role.SUMMARY and each.state == "failed")]
         if missing and (is_cut_short or (unclaimed and not has_others)):
             return tests + [Test(test, self._no_result((is_cut_short or unclaimed)[0])) for test in missing]
         for instance in is_cut_short:
-            if not instance.task_id.endswith(".summary"):
+            if instance.role is not Role.SUMMARY:
                 tests.append(_unknown_test(instance, self._no_result(instance)))
         return tests
 
@@ -148,7 +149,7 @@ class Standings:
 def _counting(tests: Sequence[Test], instance: Instance) -> list[Test]:
     """Return the results that are of a task's latest try, and fit how it ended."""
     own = [test for test in tests if test.latest.try_number == instance.try_number]
-    explains_failure = instance.task_id.endswith(".summary") or any(test.latest.status != "Passed" for test in own)
+    explains_failure = instance.role is Role.SUMMARY or any(test.latest.status != "Passed" for test in own)
     return own if instance.state == "success" or (instance.state in ("failed", "skipped") and explains_failure) else []
 
 
@@ -164,5 +165,4 @@ def _unknown_test(instance: Instance, why: Try) -> Test:
     if instance.map_index >= 0 and title == instance.task_id:
         title += f" [{instance.map_index}]"
     test_id = digest(instance.run.dag_id, instance.task_id, instance.map_index)
-    scope = scope_of(instance.task_id)
-    return Test(KnownTest(test_id, instance.run.dag_id, scope, title, title, Labels(), [], False, why), why)
+    return Test(KnownTest(test_id, instance.run.dag_id, instance.scope, title, title, Labels(), [], False, why), why)

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cat_airflow.loaders.document import Problem, SuiteError, as_text
 from cat_airflow.loaders.loader import Settings
 from cat_airflow.loaders.loading import load, problems_of_a_run, warnings_of
 from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.suite import Suite
-from cat_airflow.loaders.templates import template_mistakes
+from cat_airflow.loaders.text.document import Problem, SuiteError, as_text
+from cat_airflow.loaders.text.templates import template_mistakes
 from cat_airflow.publish.sink import SINKS, PublishError, Sink, UncertainWriteError, UnsupportedOutputError
 from cat_airflow.publish.sinks.file import FileSink
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
-from cat_airflow.loaders.document import Problem, SuiteError
 from cat_airflow.loaders.open_suite import OpenSuite
 from cat_airflow.loaders.properties import unchanged
 from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.suite import Suite
+from cat_airflow.loaders.text.document import Problem, SuiteError
 from cat_airflow.publish.outputs import publish
 from cat_airflow.publish.report import Report
 from cat_airflow.publish.sink import Sink

@@ -55,6 +55,9 @@ class BaseTest(Options):
         """The tests that get a result each when this one runs."""
         return (self,)
 
+    def named(self, name: str) -> Self:
+        return self.model_copy(update={"name": name})
+
     def accepted(self, last_day: date, up_to: int, faults: Sequence[str]) -> Self:
         """Return this test with a failure that somebody has accepted, unless its own policy covers as much."""
         if self.policy.covers(last_day, up_to):

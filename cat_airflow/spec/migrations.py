@@ -1,5 +1,6 @@
 """What earlier releases stored, brought to today's form. No other module knows of those forms."""
 
+import re
 from typing import Any
 
 from cat_airflow.spec.spelling import squash
@@ -30,6 +31,18 @@ def is_data_of_an_old_suite(node: Any) -> bool:
         if isinstance(keys.get("checks"), list) or not keys.keys().isdisjoint(("firstdatasource", "seconddatasource")):
             return False
     return True
+
+
+def migrate_operator(name: str) -> str:
+    """Return today's class for that of a task's try. Up to 0.3.0, each kind of fan-out had classes of its own."""
+    if name in ("PlanRanges", "ListTests", "ListTables"):
+        return "ListShares"
+    return "RunShare" if name in ("ListedTest", "ListedTable", "CatReconciledTable") else name
+
+
+def scope_in_0_3(task_id: str) -> str:
+    """Return the scope of a task's tests in 0.3.0, which took any task with such an ending for part of a fan-out."""
+    return re.sub(r"\.(tables|table|summary|plan|verdict)$|-list$", "", task_id)
 
 
 def stood_for_all(verdict: str, name: str, operator: str | None, task_title: str) -> bool:

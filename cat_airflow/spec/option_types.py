@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field, PlainValidator
+from pydantic import Field
 
 from cat_airflow.spec.expectations import Expectation as Expectation
 from cat_airflow.spec.expectations import RowCount as RowCount
@@ -36,13 +36,6 @@ class RowLevelSecurity(Choice):
     """What a user can say of a policy that hides rows from the account."""
 
     INTENDED = "intended"
-
-
-RowLevelSecurityOption = Annotated[
-    RowLevelSecurity | None,
-    PlainValidator(RowLevelSecurity.read, json_schema_input_type=str),
-    Field(description="intended: only the rows that the account's policy lets through are to be tested."),
-]
 
 
 class Allowance(NamedTuple):

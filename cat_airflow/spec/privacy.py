@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from cat_airflow.spec.options import ColumnNames, Options
+from cat_airflow.spec.options import Block, ColumnNames, Option, Options
 from cat_airflow.spec.spelling import matches
 
 MOST_ERRORS_LOGGED = 50
 MASK = "***"
-#: The fields of ``Privacy`` that no user sets.
-DERIVED_FIELDS = ("inherited_masks", "withheld_values")
 #: A key of JSON, of a struct or of an hstore, perhaps inside a string, or else an element or an attribute of XML.
 _INNER_KEY = re.compile(r"""["']([^"'\\]{1,128})\\*["']\s*(?::|=>)|<(\w+)[\s>]|\s(\w+)=["']""")
 
@@ -20,10 +18,22 @@ _INNER_KEY = re.compile(r"""["']([^"'\\]{1,128})\\*["']\s*(?::|=>)|<(\w+)[\s>]|\
 class Privacy(Options):
     """How much of the data a test shows, and which columns it never does."""
 
-    maximum_errors_logged: int = Field(1, ge=0, description="Differences to show, up to 50. 0 shows no data at all.")
-    maximum_sample_column_length: int = Field(25, ge=10, le=32767, description="Where sample values are cut.")
-    mask_columns: ColumnNames = Field((), description="Columns that are compared but never shown.")
-    mask_if_present: ColumnNames = Field((), description="More columns to mask, which need not be there.")
+    maximum_errors_logged: Annotated[
+        int,
+        Field(ge=0),
+        Option(
+            "Differences to show, up to 50. 0 shows no data at all. Tables and reconciliations show 10 by default.",
+            Block.EVERYWHERE,
+            keys=("Maximum errors logged", "Maximum error count"),
+        ),
+    ] = 1
+    maximum_sample_column_length: Annotated[
+        int, Field(ge=10, le=32767), Option("Where the values of a sample are cut.", Block.EVERYWHERE)
+    ] = 25
+    mask_columns: Annotated[ColumnNames, Option("Columns that are tested but never shown.", Block.EVERYWHERE)] = ()
+    mask_if_present: Annotated[
+        ColumnNames, Option("More columns to mask, which need not be there.", Block.EVERYWHERE)
+    ] = ()
     #: The masks that come from defaults. They are meant for other tests too, and so need not match a column.
     inherited_masks: ColumnNames = ()
     #: The values of its metadata that a mask names. They were put into its queries.

@@ -17,12 +17,10 @@ from cat_airflow.spec.option_types import (
     read_span,
     read_tolerance,
 )
-from cat_airflow.spec.options import ColumnNames, Options, SetSpec, Text
+from cat_airflow.spec.options import Block, ColumnNames, Fill, Option, Options, SetSpec, Text
 from cat_airflow.spec.tables import TableName, read_table_name
 
 MOST_PARTITIONS = 1024  # Airflow's default limit on mapped tasks
-#: The options that name a file which one test writes, and the ends that its name may have.
-OWN_FILES = {"differences_path": (".parquet", ".csv"), "repair_path": (".sql",)}
 
 
 def _read_lag(value: object) -> timedelta | None:
@@ -32,33 +30,83 @@ def _read_lag(value: object) -> timedelta | None:
 class Comparison(Options):
     """How rows are paired and compared, and how far the comparison goes."""
 
-    key: ColumnNames = Field((), description="Columns that pair rows: names from either set, or positions from 1.")
-    sort_data: bool = Field(False, description="Row order does not matter.")
+    key: Annotated[
+        ColumnNames,
+        Option(
+            "Columns that pair rows, and lead a sample: names from either set, or positions from 1.",
+            Block.EVERYWHERE,
+            not_inherited_by=Block.RECONCILIATION,
+        ),
+    ] = ()
+    sort_data: Annotated[bool, Option("Row order does not matter.", Block.COMPARISONS)] = False
     tolerance: Annotated[
         Decimal | dict[str, Decimal],
         PlainValidator(read_tolerance, json_schema_input_type=float | str | dict[str, float | str]),
-    ] = Field(Decimal(0), description="How far apart numbers may be: one number, or a number per column.")
-    tolerance_mode: Annotated[ToleranceMode, PlainValidator(ToleranceMode.read, json_schema_input_type=str)] = Field(
-        ToleranceMode.ABSOLUTE, description="absolute, or percent of the smaller magnitude."
-    )
-    ignore_case: bool = Field(False, description="Letter case does not matter in text.")
-    ignore_columns: ColumnNames = Field((), description="Columns left out before the rest are paired.")
-    match_columns: Annotated[MatchColumns, PlainValidator(MatchColumns.read, json_schema_input_type=str)] = Field(
-        MatchColumns.BY_POSITION, description="by position, or by name."
-    )
-    rename_columns: dict[str, Text] = Field(
-        {}, description="With by name: names in the first set to those in the second."
-    )
-    log_number_of_errors: bool = Field(False, description="Read to the end and give exact totals.")
-    pushdown: bool = Field(False, description="Let the database do the work where it can prove the answer.")
-    differences_path: str | None = Field(None, description="A .parquet or .csv file that gets every difference.")
-    allowed_lag: Annotated[timedelta | None, PlainValidator(_read_lag, json_schema_input_type=WrittenSpan)] = Field(
-        None, description="How far a copy may be behind, such as 30s. Keys that differ are read again."
-    )
-    repair_path: str | None = Field(None, description="A .sql file that would make the second table equal the first.")
-    repair_table: Annotated[TableName, PlainValidator(read_table_name, json_schema_input_type=str)] = Field(
-        (), description="With Repair path: the table that the second query reads."
-    )
+        Option(
+            "How far apart numbers may be: one number, or a number per column.",
+            Block.COMPARISONS,
+            python="float | Decimal | str | Mapping[str, float | Decimal | str]",
+        ),
+    ] = Decimal(0)
+    tolerance_mode: Annotated[
+        ToleranceMode,
+        PlainValidator(ToleranceMode.read, json_schema_input_type=str),
+        Option("absolute, or percent of the smaller magnitude.", Block.COMPARISONS),
+    ] = ToleranceMode.ABSOLUTE
+    ignore_case: Annotated[bool, Option("Letter case does not matter in text.", Block.COMPARISONS)] = False
+    ignore_columns: Annotated[
+        ColumnNames, Option("Columns that are left out of a comparison, or of a check's sample.", Block.EVERYWHERE)
+    ] = ()
+    match_columns: Annotated[
+        MatchColumns,
+        PlainValidator(MatchColumns.read, json_schema_input_type=str),
+        Option("How the columns of two sets are paired: by position, or by name.", Block.QUERIES),
+    ] = MatchColumns.BY_POSITION
+    rename_columns: Annotated[
+        dict[str, Text],
+        Option(
+            "With by name: names in the first set to those in the second.",
+            Block.COMPARISONS,
+            not_inherited_by=Block.RECONCILIATION,
+            python="Mapping[str, str]",
+        ),
+    ] = Field({})
+    log_number_of_errors: Annotated[bool, Option("Read to the end and give exact totals.", Block.EVERYWHERE)] = False
+    pushdown: Annotated[
+        bool, Option("Let the database do the work where it can prove the answer.", Block.EVERYWHERE)
+    ] = False
+    differences_path: Annotated[
+        str | None,
+        Option(
+            "A .parquet or .csv file that gets every difference.",
+            Block.COMPARISONS | Block.CHECK,
+            fill=Fill.PATH,
+            endings=(".parquet", ".csv"),
+        ),
+    ] = None
+    allowed_lag: Annotated[
+        timedelta | None,
+        PlainValidator(_read_lag, json_schema_input_type=WrittenSpan),
+        Option(
+            "How far a copy may be behind, such as 30s. Keys that differ are read again.",
+            Block.EVERYWHERE,
+            python="str | timedelta",
+        ),
+    ] = None
+    repair_path: Annotated[
+        str | None,
+        Option(
+            "A .sql file that would make the second table equal the first.",
+            Block.COMPARISONS,
+            fill=Fill.PATH,
+            endings=(".sql",),
+        ),
+    ] = None
+    repair_table: Annotated[
+        TableName,
+        PlainValidator(read_table_name, json_schema_input_type=str),
+        Option("With Repair path: the table that the second query reads.", Block.QUERIES, fill=Fill.TEXT),
+    ] = ()
 
     def with_file_names(self, part: str, unless: Collection[str] = ()) -> Self:
         """Return it with one more part in the name of each of its own files."""
@@ -88,16 +136,29 @@ class Comparison(Options):
         return tuple(found)
 
 
+#: The options that name a file which one test writes, and the ends that its name may have.
+OWN_FILES = {name: option.endings for name, option in Comparison.declared().items() if option.endings}
+
+
 class Expecting(Options):
     """What must be true of a test's sets."""
 
-    expectation: Annotated[Expectation, PlainValidator(Expectation.read, json_schema_input_type=str)] = Field(
-        description=f"What must be true: {', '.join(Expectation)}."
-    )
+    #: A test of queries must give it. The default is that of a reconciliation's tables.
+    expectation: Annotated[
+        Expectation,
+        PlainValidator(Expectation.read, json_schema_input_type=str),
+        Option(f"What must be true: {', '.join(Expectation)}.", Block.QUERIES),
+    ] = Expectation.SETS_MATCH
     expected_row_count: Annotated[
         RowCount | None,
         PlainValidator(read_row_count, json_schema_input_type=int | str | list[int | None] | dict[str, int]),
-    ] = Field(None, description="For set row count: a number, or a range such as 10..20, 10.. or ..20.")
+        Option(
+            "For set row count: a number, or a range such as 10..20, 10.. or ..20.",
+            Block.QUERIES,
+            fill=Fill.TEXT,
+            python="int | str | Sequence[int | None] | Mapping[str, int]",
+        ),
+    ] = None
 
 
 class QueryTest(BaseTest, Expecting, Comparison):

@@ -1,21 +1,37 @@
 """A test of every table of one schema against its copy in another."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, SkipValidation
 
 from cat_airflow.spec.base_test import BaseTest
-from cat_airflow.spec.options import ColumnNames, Options, SetSpec, Text
+from cat_airflow.spec.options import Block, ColumnNames, Fill, Option, Options, SetSpec, Text
 from cat_airflow.spec.query_test import Comparison
 
 
 class Scope(Options):
     """Which tables a reconciliation takes."""
 
-    first_schema: Text | None = Field(None, description="By default, the connection's own.")
-    second_schema: Text | None = Field(None, description="By default, the connection's own.")
-    tables: ColumnNames = Field(("*",), description="Names, or patterns with * and ?. A lone * takes no plain view.")
-    except_: ColumnNames = Field((), description="Names or patterns of tables to leave out.")
+    first_schema: Annotated[
+        Text | None,
+        Option("The first side's schema. By default, the connection's own.", Block.RECONCILIATION, fill=Fill.TEXT),
+    ] = None
+    second_schema: Annotated[
+        Text | None,
+        Option("The second side's schema. By default, the connection's own.", Block.RECONCILIATION, fill=Fill.TEXT),
+    ] = None
+    tables: Annotated[
+        ColumnNames, Option("Names, or patterns with * and ?. A lone * takes no plain view.", Block.RECONCILIATION)
+    ] = ("*",)
+    except_: Annotated[
+        ColumnNames,
+        Option(
+            "Names or patterns of tables to leave out.",
+            Block.RECONCILIATION | Block.TABLE,
+            keys=("Except",),
+            python="str | Sequence[str]",
+        ),
+    ] = ()
 
 
 class Side(NamedTuple):

@@ -41,6 +41,11 @@ class OptionArguments(TestTask):
             vars(task)["_passed"] = frozenset(kwargs)
         return task
 
+    def take(self, given: Mapping[str, Any]) -> None:
+        """Keep the options that the signature of a subclass has received."""
+        for name, value in given.items():
+            setattr(self, name, value)
+
     @property
     def options(self) -> dict[str, Any]:
         """The options as they stand now. As one layer, they mean what all layers did."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from cat_airflow.loaders.option_names import DEFAULT_OPTIONS
+from cat_airflow.spec.all_options import DEFAULT_ARGUMENTS
 from cat_airflow.tasks.arguments import defaults_around
 from cat_airflow.tasks.compat import TaskGroup, display_name
 
@@ -47,4 +47,4 @@ def with_defaults(group: TaskGroup, arguments: Mapping[str, Any]) -> dict[str, A
 
 def options_around(group: TaskGroup, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Return the test options that a group hands down: its ``default_args``, those around it, and ``arguments``."""
-    return defaults_around(group.dag, group, arguments, names=DEFAULT_OPTIONS)
+    return defaults_around(group.dag, group, arguments, names=DEFAULT_ARGUMENTS)

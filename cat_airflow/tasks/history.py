@@ -13,18 +13,17 @@ if TYPE_CHECKING:
     from cat_airflow.history.memory import Memory
 
 
-def memory_of(context: Mapping[str, Any], log: Any) -> "Memory":
+def memory_of(context: Mapping[str, Any], log: Any, **about_the_task: Any) -> "Memory":
     """Return the history as this task sees it. A DAG's own callback has no task."""
     from cat_airflow.history.memory import Memory
     from cat_airflow.history.records import Place
 
     ti = context.get("ti")
     dag_id, run_id, task_id = (getattr(ti, name, "") for name in ("dag_id", "run_id", "task_id"))
-    index = getattr(ti, "map_index", None)
+    index, try_number = getattr(ti, "map_index", None), getattr(ti, "try_number", 0)
     tested_at = tested_date(context) or datetime.now(UTC)
-    return Memory(
-        Place(dag_id, run_id, task_id, -1 if index is None else index, getattr(ti, "try_number", 0), tested_at), log
-    )
+    place = Place(dag_id, run_id, task_id, -1 if index is None else index, try_number, tested_at, **about_the_task)
+    return Memory(place, log)
 
 
 def send_metrics(results: Sequence[Result], task_id: str) -> None:

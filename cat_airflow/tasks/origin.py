@@ -8,16 +8,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
+from cat_airflow.loaders.compile import compile_draft, settled_as_error
+from cat_airflow.loaders.draft import Draft
+from cat_airflow.loaders.entries.test import read_test
 from cat_airflow.loaders.layers import Layer
 from cat_airflow.loaders.loader import Settings
 from cat_airflow.loaders.loading import load
 from cat_airflow.loaders.properties import Properties, Surroundings
-from cat_airflow.loaders.query_draft import QueryDraft
 from cat_airflow.loaders.sources.data_source import FILE_ENGINES
 from cat_airflow.loaders.suite import Suite
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.errors import CatTestError
-from cat_airflow.spec.options import has_jinja
+from cat_airflow.spec.options import Block, InvalidOptionsError, has_jinja
 from cat_airflow.spec.result import Labels
 
 if TYPE_CHECKING:
@@ -39,6 +41,9 @@ class Origin(TypedDict):
     gate: str | None
     #: For the result
     labels: NotRequired[dict[str, Any]]
+    #: As ``Place`` has them
+    definition: NotRequired[str]
+    namesakes: NotRequired[dict[str, str]]
     #: What the Jinja in the paths of file sources came to. A triggerer has no run to render it with.
     rendered_paths: NotRequired[dict[str, str]]
 
@@ -66,7 +71,10 @@ def compile_rendered(options: Mapping[str, Any], origin: Origin | None, session:
         properties = Properties([Layer(options)], Path(origin["path"]), variables=origin["variables"])
     else:
         properties = Properties([Layer(options)])
-    return QueryDraft.compile_at_once(properties, Surroundings(session))
+    try:
+        return compile_draft(read_test(properties), Surroundings(session))
+    except InvalidOptionsError as error:
+        return settled_as_error(Draft(Block.TEST, properties, properties.profile), error)
 
 
 def labels_of(task: Any, name: str, own: Labels | None = None) -> Labels:

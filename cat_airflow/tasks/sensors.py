@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 from cat_airflow.spec.migrations import migrate_event
 from cat_airflow.spec.result import Result
-from cat_airflow.tasks.base import BaseCatOperator
 from cat_airflow.tasks.compat import AirflowSensorTimeout, AirflowSkipException, BaseSensorOperator, conf
 from cat_airflow.tasks.origin import with_paths_rendered
+from cat_airflow.tasks.signatures import QuerySignature
 
 if TYPE_CHECKING:
     from cat_airflow.tasks.compat import Context
 
 
-class CatTestSensor(BaseCatOperator, BaseSensorOperator):
+class CatTestSensor(QuerySignature, BaseSensorOperator):
     """Wait until a test passes: by default, until a query returns a row.
 
     It takes the arguments of ``CatTestOperator`` and those of Airflow's sensors. A broken query is an error at once.
@@ -69,13 +69,13 @@ class CatTestSensor(BaseCatOperator, BaseSensorOperator):
     def _acceptance(self, context: "Context") -> dict[str, Any] | None:
         """Look up the test's acceptance here, since a triggerer need not reach the history."""
         memory = self.memory(context)
-        found = memory.acceptances.get(memory.place.test_id(self.test_name + self.instance(context)))
+        found = memory.acceptances.get(memory.test_id(self.test_name + self.instance(context)))
         if found is None:
             return None
         return {"last_day": found.last_day.isoformat(), "up_to": found.up_to, "faults": found.faults.splitlines()}
 
     def resume(self, context: "Context", event: dict[str, Any]) -> None:
-        result = Result.from_json(migrate_event(event, self.severity)["result"])
+        result = Result.from_json(migrate_event(event, self.field("severity"))["result"])
         if event["timed_out"]:
             self._time_out(context, result, f"Sensor has timed out after {self.timeout} seconds.")
         elif result.verdict == "Error" and self.never_fail:

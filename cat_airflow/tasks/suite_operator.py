@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cat_airflow.loaders.loader import Settings
-from cat_airflow.loaders.option_names import DEFAULT_OPTIONS
 from cat_airflow.loaders.selection import Selection, Tags
 from cat_airflow.loaders.suite import Suite
 from cat_airflow.publish.outputs import load_for_run
+from cat_airflow.spec.all_options import DEFAULT_ARGUMENTS
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.result import Result
 from cat_airflow.tasks.arguments import defaults_around
@@ -41,7 +41,7 @@ class CatSuiteOperator(TestTask):
         name_pattern: str | None = None,
         **kwargs: Any,
     ) -> None:
-        own = {name: kwargs.pop(name) for name in DEFAULT_OPTIONS if name in kwargs}
+        own = {name: kwargs.pop(name) for name in DEFAULT_ARGUMENTS if name in kwargs}
         super().__init__(**kwargs)
         self.path = str(path) if isinstance(path, PathLike) else path
         self.connections = dict(connections or {})
@@ -49,7 +49,7 @@ class CatSuiteOperator(TestTask):
         self.exclude_tags = exclude_tags
         self.name_pattern = name_pattern
         dag, default_args = kwargs.get("dag") or self.get_dag(), kwargs.get("default_args") or {}
-        self.defaults = defaults_around(dag, self.task_group, default_args, own, names=DEFAULT_OPTIONS)
+        self.defaults = defaults_around(dag, self.task_group, default_args, own, names=DEFAULT_ARGUMENTS)
 
     def run_tests(self, context: "Context") -> list[Result]:
         from cat_airflow.publish.suite_run import SuiteRun

@@ -11,7 +11,7 @@ from cat_airflow.spec.errors import NO_RESULT
 from cat_airflow.spec.result import Result
 from cat_airflow.tasks.assets import describe_events
 from cat_airflow.tasks.compat import AirflowFailException, AirflowSkipException
-from cat_airflow.tasks.fan_out import Mapped
+from cat_airflow.tasks.fan_out.steps import Mapped
 from cat_airflow.tasks.origin import Origin
 from cat_airflow.tasks.test_task import SuiteTask
 from cat_airflow.tasks.upstream import Upstream

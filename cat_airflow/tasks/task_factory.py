@@ -2,39 +2,25 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from cat_airflow.loaders.draft import Draft
 from cat_airflow.loaders.loader import Settings
-from cat_airflow.loaders.option_names import DEFAULT_OPTIONS, OPTIONS, SENSOR_ARGUMENTS
-from cat_airflow.loaders.query_draft import QueryDraft
-from cat_airflow.loaders.reconciliation_draft import ReconciliationDraft
 from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.suite import Suite
-from cat_airflow.loaders.table_draft import TableDraft
+from cat_airflow.spec.all_options import DEFAULT_ARGUMENTS, SENSOR_ARGUMENTS, TEST_ARGUMENTS
+from cat_airflow.spec.options import Block
 from cat_airflow.tasks.compat import BaseOperator, TaskGroup, display_name
 from cat_airflow.tasks.entries import Entry
-from cat_airflow.tasks.fan_out import Mapped
+from cat_airflow.tasks.fan_out.jobs import job_of
+from cat_airflow.tasks.fan_out.layout import Span, add_fan_out
 from cat_airflow.tasks.group_arguments import helper_arguments, only, options_around, with_defaults
-from cat_airflow.tasks.jobs import Job, ListedJob, TablesJob
-from cat_airflow.tasks.listed_tests import add_listed_tasks
 from cat_airflow.tasks.operators import CatTestOperator
 from cat_airflow.tasks.origin import Origin
-from cat_airflow.tasks.partitions import add_partition_tasks
-from cat_airflow.tasks.reconciliation import add_reconciliation_tasks
 from cat_airflow.tasks.sensors import CatTestSensor
-from cat_airflow.tasks.tables import SuiteTable
+from cat_airflow.tasks.table_task import SuiteTable
 
 Helper = TypeVar("Helper", bound=BaseOperator)
-
-
-class Span(NamedTuple):
-    """An entry's first task, and its last, which gives the verdict. Most often they are one."""
-
-    first: Any
-    last: Any
-    #: Set if the last task is mapped.
-    mapped: Mapped | None = None
 
 
 class TaskFactory:
@@ -48,7 +34,7 @@ class TaskFactory:
         #: They are the whole group's. No test gets them, since it would announce the data when it alone had passed.
         self.outlets = with_defaults(group, arguments).get("outlets")
         self.trigger_rule = only(arguments, ["trigger_rule"])
-        self._for_tests = {**only(arguments, arguments.keys() - {*DEFAULT_OPTIONS, *SENSOR_ARGUMENTS}), "outlets": []}
+        self._for_tests = {**only(arguments, arguments.keys() - {*DEFAULT_ARGUMENTS, *SENSOR_ARGUMENTS}), "outlets": []}
         self._for_sensors = only(arguments, SENSOR_ARGUMENTS)
 
     def helper(self, operator: type[Helper], task_id: str, group: TaskGroup, **own: Any) -> Helper:
@@ -71,28 +57,24 @@ class TaskFactory:
         draft = entry.draft
         origin = self.origin(entry.suite, draft.title)
         origin["gate"], origin["labels"] = gate, draft.profile.labels.model_dump()
+        origin["definition"], origin["namesakes"] = entry.definition, entry.namesakes
         origin["variables"] = list(draft.properties.placeholders.names)
         arguments = {**self._for_tests, **_from_profile(draft), **placed}
         width = {"max_active_tis_per_dagrun": entry.suite.threads} if entry.suite.threads else {}
 
-        if draft.is_listed:
-            kind = TablesJob if isinstance(draft, TableDraft) else ListedJob
-            job = kind(draft, origin, self.selection, may_be_empty=not is_alone)
-            return Span(*add_listed_tasks(group, entry.task_id, job, arguments | width))
-        if isinstance(draft, ReconciliationDraft):
-            own_group = _group_for(entry, group, arguments.pop("task_display_name"))
-            tables = Job(draft, origin, self.selection, may_be_empty=not is_alone)
-            return Span(*add_reconciliation_tasks(own_group, tables, arguments | width))
-        if draft.profile.partitions > 1:
-            own_group = _group_for(entry, group, arguments["task_display_name"])
-            return Span(*add_partition_tasks(own_group, Job(draft, origin), arguments | width))
+        if job := job_of(draft, origin, self.selection, may_be_empty=not is_alone):
+            if draft.block is Block.RECONCILIATION:
+                group = _group_for(entry, group, arguments.pop("task_display_name"))
+            elif not draft.is_listed:
+                group = _group_for(entry, group, arguments["task_display_name"])
+            return add_fan_out(group, job, arguments | width, entry.task_id)
         arguments |= {"task_id": entry.task_id, "dag": group.dag, "task_group": group, "origin": origin}
-        task = self._test(draft, arguments) if isinstance(draft, QueryDraft) else SuiteTable(draft=draft, **arguments)
+        task = self._test(draft, arguments) if draft.block is Block.TEST else SuiteTable(draft=draft, **arguments)
         return Span(task, task)
 
     def _test(self, draft: Draft, arguments: dict[str, Any]) -> BaseOperator:
         properties = draft.properties
-        arguments |= only(properties.merged.written(properties.values), (*OPTIONS, "inherited_masks"))
+        arguments |= only(properties.merged.written(properties.values), (*TEST_ARGUMENTS, "inherited_masks"))
         if not draft.profile.wait:
             return CatTestOperator(**arguments)
         timeout: dict[str, Any] = {"timeout": draft.profile.timeout} if draft.profile.timeout else {}

@@ -14,10 +14,11 @@ from cat_airflow.publish.sink import Sink
 from cat_airflow.run.order import Wait, waits
 from cat_airflow.tasks.compat import TaskGroup, display_name
 from cat_airflow.tasks.entries import Entry, select_entries
+from cat_airflow.tasks.fan_out.layout import Span
 from cat_airflow.tasks.gates import Gate
 from cat_airflow.tasks.group_arguments import take_group_arguments
 from cat_airflow.tasks.suite_tasks import Announce, Reported, RequireSome, SendDigest, WriteOutputs
-from cat_airflow.tasks.task_factory import Span, TaskFactory
+from cat_airflow.tasks.task_factory import TaskFactory
 from cat_airflow.tasks.task_ids import output_id, suite_id
 
 if TYPE_CHECKING:
@@ -100,10 +101,8 @@ class _Graph:
 
     def add_ending(self) -> None:
         rule = "none_failed_min_one_success"
-        is_filtered, lists = (
-            bool(str(self._factory.selection)),
-            [each for each in self._entries if each.draft.has_open_labels],
-        )
+        is_filtered = bool(str(self._factory.selection))
+        lists = [each for each in self._entries if each.draft.has_open_labels]
         if is_filtered and len(self._entries) == len(lists) > 1:
             message = self._factory.selection.nothing_selected()
             some = self._factory.helper(

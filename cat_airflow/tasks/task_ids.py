@@ -8,16 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from cat_airflow.loaders.draft import Draft
-from cat_airflow.loaders.placeholders import from_environment
-from cat_airflow.loaders.properties import WHERES
-from cat_airflow.loaders.query_draft import QueryDraft
-from cat_airflow.loaders.reconciliation_draft import ReconciliationDraft
-from cat_airflow.loaders.suite import ListDraft
+from cat_airflow.loaders.text.placeholders import from_environment
 from cat_airflow.spec.option_types import read_columns
-from cat_airflow.spec.options import SIDES
-from cat_airflow.spec.reconciliation import Scope
+from cat_airflow.spec.options import SIDES, Block
 
 _SLUG_LENGTH = 48
+_NOT_IN_AN_ID = ("first_schema", "second_schema", "tables", "except_", "where", "first_where", "second_where")
 
 
 def _slug(name: str) -> str:
@@ -35,25 +31,33 @@ def suite_id(suite: str) -> str:
     return slug if slug == suite.casefold() else f"{slug or 'suite'}_{_digest('suite', suite.casefold())}"
 
 
-def task_ids(drafts: Sequence[Draft], root: Path) -> list[str]:
-    """Return an id for each draft, unique in its suite. Editing a query keeps it, unless it repeats another's name."""
-    ids: list[str] = []
+def task_ids(drafts: Sequence[Draft], root: Path) -> list[tuple[str, str]]:
+    """Return an id for each draft, unique in its suite, in two parts.
+
+    The first is made of its name, so editing a query keeps it. The second is empty unless it repeats an earlier name.
+    """
+    ids: list[tuple[str, str]] = []
     taken = set()
     for draft in drafts:
         assert draft.properties.suite_file
         file, typed = _within(root, draft.properties.suite_file), as_typed(draft)
         suite, case, name = (str(typed.get(part, "")) for part in ("suite", "test_case", "name"))
-        if isinstance(draft, ListDraft):
-            task_id = _list_id(draft, file, drafts, ids)
+        ending, copies = "", 0
+        if draft.listing:
+            plain = _list_id(draft, file, drafts, ["".join(each) for each in ids])
         else:
-            task_id = plain = f"{_slug(f'{case} {name}') or 'test'}_{_digest(file, case, name)}"
-            copies = 0
-            while (suite.casefold(), task_id) in taken:
-                task_id = f"{plain}_{_digest(sorted(typed.items()), copies)}"
+            plain = f"{_slug(f'{case} {name}') or 'test'}_{_digest(file, case, name)}"
+            while (suite.casefold(), plain + ending) in taken:
+                ending = f"_{_digest(sorted(typed.items()), copies)}"
                 copies += 1
-        taken.add((suite.casefold(), task_id))
-        ids.append(task_id)
+        taken.add((suite.casefold(), plain + ending))
+        ids.append((plain, ending))
     return ids
+
+
+def definition_of(draft: Draft) -> str:
+    """Return a digest of all that a draft says, which tells it from another one with its name."""
+    return _digest(sorted(as_typed(draft).items()))
 
 
 def as_typed(draft: Draft) -> dict[str, Any]:
@@ -61,33 +65,34 @@ def as_typed(draft: Draft) -> dict[str, Any]:
 
     Ids last across releases, so what this returns for a given file must never change.
     """
-    if isinstance(draft, ListDraft):
+    if draft.listing:
         return {}
     *outer, own = draft.properties.layers
     inherited = {name: value for layer in outer for name, value in layer.values.items()}
     if "inherited_masks" in inherited:
         inherited.setdefault("mask_columns", inherited.pop("inherited_masks"))
     typed = inherited | dict(own.values)
-    if not isinstance(draft, QueryDraft) and "mask_columns" in inherited and "mask_columns" in own.values:
+    if draft.block is not Block.TEST and "mask_columns" in inherited and "mask_columns" in own.values:
         masks = [read_columns(from_environment(each["mask_columns"])) for each in (inherited, own.values)]
         typed["mask_columns"] = list(dict.fromkeys([*masks[0], *masks[1]]))
-    if isinstance(draft, ReconciliationDraft):
+    if draft.block is Block.RECONCILIATION:
         for side in SIDES:
             typed[f"{side}_query"] = typed.get(f"{side}_where") or typed.get("where") or "1 = 1"
         typed["expectation"] = "sets match"
-        return {name: value for name, value in typed.items() if name not in (*Scope.model_fields, *WHERES)}
+        return {name: value for name, value in typed.items() if name not in _NOT_IN_AN_ID}
     typed.pop("table", None)
     return typed
 
 
-def _list_id(draft: ListDraft, file: str, drafts: Sequence[Draft], taken: Collection[str]) -> str:
+def _list_id(draft: Draft, file: str, drafts: Sequence[Draft], taken: Collection[str]) -> str:
+    assert draft.listing
     source = draft.listing.source
     name = source if isinstance(source, str) else source.provider
     task_id = f"listed_tests_{_digest(file, f'{name} {draft.listing.query}')}"
     if task_id not in taken:
         return task_id
     file_path = draft.properties.suite_file
-    lists = [each for each in drafts if isinstance(each, ListDraft) and each.properties.suite_file == file_path]
+    lists = [each for each in drafts if each.listing and each.properties.suite_file == file_path]
     return f"{task_id}_{lists.index(draft)}"
 
 

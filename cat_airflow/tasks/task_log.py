@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from cat_airflow.engines.secrets import redact
-from cat_airflow.loaders.option_names import PARAMETERS
-from cat_airflow.loaders.properties import SQL
 from cat_airflow.message.alerts import headline
 from cat_airflow.message.cells import harmless
 from cat_airflow.message.facts import about_the_test, as_lines
 from cat_airflow.message.table import fitted
+from cat_airflow.spec.all_options import filled_as
 from cat_airflow.spec.base_test import BaseTest
+from cat_airflow.spec.options import Fill
 from cat_airflow.spec.result import Result
 
 #: The characters and lines that Airflow's log view shows at once, in a window of 1440 by 900 pixels.
@@ -21,7 +21,7 @@ def log_details(log: Any, test: BaseTest, result: Result) -> None:
     """Log a test's options in a folded group."""
     lines = []
     for name, value in test.as_written.items():
-        if name.endswith("hook_params") or (test.privacy.hides_data and name in (*SQL, *PARAMETERS)):
+        if name in filled_as(Fill.SECRET) or (test.privacy.hides_data and name in filled_as(Fill.SQL, Fill.PARAMETERS)):
             value = "(not shown)"
         elif isinstance(value, dict):
             value = {key: redact(str(item), key) for key, item in value.items()}

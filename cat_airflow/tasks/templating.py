@@ -8,9 +8,9 @@ from typing import Any
 
 import jinja2
 
-from cat_airflow.loaders.placeholders import from_environment
 from cat_airflow.loaders.properties import Render
-from cat_airflow.loaders.templates import RAW_ADVICE, TOO_DEEP
+from cat_airflow.loaders.text.placeholders import from_environment
+from cat_airflow.loaders.text.templates import RAW_ADVICE, TOO_DEEP
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.time_zones import zone_or_utc
 from cat_airflow.tasks.compat import BaseOperator, has_logical_date, run_date

@@ -15,6 +15,7 @@ from cat_airflow.reading.allocator import use_system_allocator
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.result import Result
+from cat_airflow.spec.roles import Role
 from cat_airflow.tasks.assets import describe_events
 from cat_airflow.tasks.compat import HAS_RESULTS_PAGE, AirflowFailException, AirflowSkipException, log_url, run_date
 from cat_airflow.tasks.history import ResultLink, memory_of, send_metrics
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 #: In XCom: the result of a task that is one test, and the list of a task that has several.
 RESULT_KEY, RESULTS_KEY = "cat_result", "cat_results"
+_OF_THE_ENTRY = ("definition", "namesakes")
 Callbacks = Callable[[Any], Any] | Sequence[Callable[[Any], Any]] | None
 
 
@@ -90,13 +92,15 @@ class TestTask(SuiteTask):
         self.on_warning_callback = on_warning_callback
 
     def memory(self, context: "Context") -> "Memory":
-        self._memory = self._memory or memory_of(context, self.log)
+        if self._memory is None:
+            of_the_entry = {name: value for name, value in (self.origin or {}).items() if name in _OF_THE_ENTRY}
+            self._memory = memory_of(context, self.log, role=Role.of(self.task_type), **of_the_entry)
         return self._memory
 
     def prepared(self, test: BaseTest, context: "Context", within: str = "") -> BaseTest:
         """Return a test with its id, and with the acceptance that the history has for it."""
         if not test.name:
-            test = test.model_copy(update={"name": self.test_name})
+            test = test.named(self.test_name)
         return self.memory(context).prepare(test, within + self.instance(context))
 
     def instance(self, context: "Context") -> str:
@@ -256,7 +260,7 @@ class TestTask(SuiteTask):
         own = {"name": name, "labels": labels_of(self, name, result.labels), **place}
         own["started_at"] = result.started_at or datetime.now(UTC)
         instance = self.instance(context)
-        own["test_id"] = result.test_id or self.memory(context).place.test_id(name + instance)
+        own["test_id"] = result.test_id or self.memory(context).test_id(name + instance)
         if name == self.test_name and result.verdict == "Error" and self.has_several_tests:
             own["stands_for_all"] = True
         if name == self.task_id or instance:

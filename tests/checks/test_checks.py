@@ -14,12 +14,12 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from cat_airflow import run_suite
-from cat_airflow.cli.schema import schema
 from cat_airflow.compare.rows import spill
 from cat_airflow.spec.regex import portable
 from tests.support import eventually
 from tests.support.checks import check
 from tests.support.running import load
+from tools.schema import schema
 
 EVERY_CHECK = """
 Tables:

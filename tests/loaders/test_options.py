@@ -5,8 +5,9 @@ import pytest
 
 from cat_airflow import Result, render, run_test
 from cat_airflow.cli.functions import query_test
-from cat_airflow.loaders.option_names import OPTIONS
-from cat_airflow.tasks.base import BaseCatOperator
+from cat_airflow.spec.all_options import arguments_of
+from cat_airflow.spec.options import Block
+from cat_airflow.tasks.operators import CatTableOperator, CatTestOperator
 from tests.support import ROOT
 
 GOOD = {"expectation": "sets match", "conn_id": "shop", "query": "select 1", "second_query": "select 1"}
@@ -55,8 +56,9 @@ def test_spellings_of_an_expectation(spelling):
     assert query_test({**GOOD, "expectation": spelling}).expectation == "contains"
 
 
-def test_the_operator_names_every_option():
-    assert set(inspect.signature(BaseCatOperator.__init__).parameters) >= set(OPTIONS)
+@pytest.mark.parametrize(("operator", "block"), [(CatTestOperator, Block.TEST), (CatTableOperator, Block.TABLE)])
+def test_an_operator_names_every_option_that_a_suite_gives_its_block(operator, block):
+    assert set(inspect.signature(operator.__init__).parameters) >= set(arguments_of(block))
 
 
 def test_a_stored_result_of_format_1_opens_whole():

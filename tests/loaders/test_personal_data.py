@@ -1,6 +1,6 @@
 import pytest
 
-from cat_airflow.loaders.personal_data import is_marked_personal
+from cat_airflow.loaders.formats.personal_data import is_marked_personal
 
 MARKED = [
     *("pii", "PII.Name", "pii:do-not-share", "pii:no-export", "containspii", "hasPII", "Sensitive", "gdpr", "PHI"),

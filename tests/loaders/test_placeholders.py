@@ -5,8 +5,8 @@ import json
 import pytest
 
 from cat_airflow import run_suite, run_test
-from cat_airflow.loaders.placeholders import Placeholders, names_in
-from cat_airflow.loaders.sql_placeholders import SqlText
+from cat_airflow.loaders.text.placeholders import Placeholders, names_in
+from cat_airflow.loaders.text.sql_placeholders import SqlText
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.spec.errors import CatTestError
 

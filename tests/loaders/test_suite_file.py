@@ -5,15 +5,15 @@ import jsonschema
 import pytest
 import yaml
 
-from cat_airflow.cli.schema import schema
-from cat_airflow.loaders.document import SuiteError
 from cat_airflow.loaders.open_suite import OpenSuite
-from cat_airflow.loaders.option_names import OPTIONS
 from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.sources.connection_strings import connection_fields
+from cat_airflow.loaders.text.document import SuiteError
 from cat_airflow.run.order import Step, waits
 from tests.support import ROOT
 from tests.support.running import load
+from tools.generate import generated
+from tools.schema import schema
 
 EMPTY = "Data source: shop, Query: select 1, Expectation: set is empty"
 MATCH = "Data source: shop, Query: select 1, Second query: select 1, Expectation: sets match"
@@ -149,9 +149,8 @@ def test_threads_make_lanes_and_order_makes_levels():
     assert waits([Step("", order, False, "file", None, False) for order in (2, 1, 1, None)]) == [([1, 2], [0])]
 
 
-def test_the_shipped_schema_is_current():
-    assert json.loads((ROOT / "cat_airflow/suite.schema.json").read_text()) == schema(), "Run: make schema"
-    assert len(schema()["definitions"]["test"]["properties"]) > len(OPTIONS)
+def test_the_files_that_follow_from_the_declarations_are_current():
+    assert [path.name for path, text in generated().items() if path.read_text(encoding="utf-8") != text] == []
 
 
 @pytest.mark.slow

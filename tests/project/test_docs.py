@@ -12,7 +12,6 @@ import pytest
 from airflow import DAG
 
 import cat_airflow
-from cat_airflow.loaders.option_names import OPTIONS
 from demo import migration, nycflights, samples
 from tests.support import ROOT
 
@@ -94,7 +93,6 @@ def test_links_lead_somewhere(page):
 
 def test_the_public_surface_is_listed():
     assert [name for name in cat_airflow.__all__ if f"`{name}`" not in text_of(ROOT / "README.md")] == []
-    assert [name for name in OPTIONS if f"`{name}`" not in text_of(ROOT / "docs/options.md")] == []
 
 
 def test_the_tutorial_s_suite_is_short():

@@ -16,6 +16,8 @@ from tests.support import ROOT
 def python(tmp_path):
     """Runs Python on a copy of the package that has the page's three files."""
     shutil.copytree(ROOT / "cat_airflow", tmp_path / "cat_airflow")
+    shutil.copytree(ROOT / "tools", tmp_path / "tools")
+    (tmp_path / "docs").mkdir()
     sources = re.findall(r"```py\n(.*?)```", (ROOT / "docs/extending.md").read_text(encoding="utf-8"), re.DOTALL)
     for folder, source in zip(["checks", "loaders/formats", "publish/sinks"], sources, strict=True):
         (tmp_path / "cat_airflow" / folder / "added.py").write_text(source)
@@ -37,7 +39,7 @@ def test_a_loader_and_a_sink_are_one_file_each(python, sqlite, suite):
 
 
 @pytest.mark.slow
-def test_a_check_is_one_file(python, sqlite, suite):
+def test_a_check_is_one_file(python, sqlite, suite, tmp_path):
     table = sqlite.table("code text", ["'ab'", "'abc'", "null"])
 
     def written(length):
@@ -48,7 +50,9 @@ def test_a_check_is_one_file(python, sqlite, suite):
 
     assert f"{table}: code is short\n1 of 3 rows (33.3%) has a long code." in run(3)
     assert "Shorter than: code: must be greater than 0." in run(0)
-    schema = json.loads(python("-m", "cat_airflow.cli.schema"))
+    assert python("-m", "tools.generate") == ""
+    assert "| `Shorter than` | Each value" in (tmp_path / "docs/reference.md").read_text(encoding="utf-8")
+    schema = json.loads((tmp_path / "cat_airflow/suite.schema.json").read_text())
     jsonschema.validate(written(3), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(written(0), schema)

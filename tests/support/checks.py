@@ -5,8 +5,9 @@ from collections import Counter
 from datetime import datetime, time, timedelta
 from decimal import Decimal
 
+from cat_airflow.loaders.compile import compile_draft
+from cat_airflow.loaders.entries.table import read_table
 from cat_airflow.loaders.properties import Surroundings
-from cat_airflow.loaders.table_reader import read_table
 from cat_airflow.run.steps import run_and_judge
 from cat_airflow.run.units import Unit
 from cat_airflow.runtime.session import Session
@@ -15,7 +16,7 @@ from cat_airflow.spec.run_date import RunDate
 
 def check(checks, due=None, past=None, **table):
     session = Session()
-    test = read_table({**table, "checks": checks}).compile(Surroundings(session, run_date=RunDate(due)))
+    test = compile_draft(read_table({**table, "checks": checks}), Surroundings(session, run_date=RunDate(due)))
     if past:
         test = test.model_copy(update={"checks": [each.model_copy(update={"state": past}) for each in test.checks]})
     return run_and_judge(Unit(test), session)

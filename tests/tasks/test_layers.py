@@ -70,7 +70,7 @@ def compiled(task):
     if isinstance(task, CatTestOperator | CatTestSensor):
         return compile_rendered(task.options, task.origin, suite.session)
     draft = task.job.draft if hasattr(task, "job") else getattr(task, "draft", None) or task.read_draft()
-    return suite.expand(draft)[0].compile(suite.around)
+    return suite.compile(suite.expand(draft)[0])
 
 
 def assert_nearest_wins(task, layers, inner):

@@ -8,24 +8,33 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from cat_airflow.loaders import keys
-from cat_airflow.loaders.document import Fields, Problem, SuiteError, as_properties, as_text, list_at, read_document
-from cat_airflow.loaders.draft import Draft
+from cat_airflow.loaders.draft import Draft, Listing
+from cat_airflow.loaders.entries.checks import with_shared_masks
+from cat_airflow.loaders.entries.reconciliation import read_reconciliation
+from cat_airflow.loaders.entries.table import TableError, read_table
 from cat_airflow.loaders.layers import Layer
 from cat_airflow.loaders.loader import Loader
-from cat_airflow.loaders.paths import all_beside, beside
-from cat_airflow.loaders.placeholders import from_environment
-from cat_airflow.loaders.properties import WITH_JINJA, Properties, read_query
-from cat_airflow.loaders.query_draft import QueryDraft
-from cat_airflow.loaders.reconciliation_draft import ReconciliationDraft
+from cat_airflow.loaders.properties import Properties, read_query
 from cat_airflow.loaders.sources.data_source import FILE_ENGINES, DataSource, engine_of
-from cat_airflow.loaders.suite import ListDraft, Listing, NamedQuery
-from cat_airflow.loaders.table_draft import with_shared_masks
-from cat_airflow.loaders.table_reader import TableError, read_table
+from cat_airflow.loaders.suite import NamedQuery
+from cat_airflow.loaders.text.document import (
+    Fields,
+    Problem,
+    SuiteError,
+    as_properties,
+    as_text,
+    list_at,
+    read_document,
+)
+from cat_airflow.loaders.text.paths import all_beside, beside
+from cat_airflow.loaders.text.placeholders import from_environment
+from cat_airflow.spec.all_options import WITH_JINJA
 from cat_airflow.spec.migrations import is_data_of_an_old_suite
-from cat_airflow.spec.options import InvalidOptionsError, Mistake, explain_problem, has_jinja
+from cat_airflow.spec.options import Block, InvalidOptionsError, Mistake, explain_problem, has_jinja
+from cat_airflow.spec.profile import Profile
 from cat_airflow.spec.spelling import did_you_mean, squash
 
-Block = TypeVar("Block", bound=BaseModel)
+Model = TypeVar("Model", bound=BaseModel)
 _RESERVED = "Data for the Yaml provider needs a root key of another name."
 
 
@@ -49,7 +58,7 @@ class SuiteFileLoader(Loader):
         for entry in self._entries("queries"):
             self._add(self.suite.queries, self._read_query(entry), entry)
         for entry in self._entries("tests"):
-            self._read_test(entry, keys.TEST, self._query_draft)
+            self._read_test(entry, keys.TEST, self.draft_of)
         for entry in self._mappings(self._reserved("reconcile"), "Reconcile", _RESERVED):
             self._read_test(entry, keys.RECONCILE, self._reconciliation_draft)
         for entry in self._mappings(self._reserved("tables"), "Tables", _RESERVED):
@@ -115,7 +124,9 @@ class SuiteFileLoader(Loader):
     def _put_off(self, kind: str, listing: Listing) -> None:
         """Keep a list that only a running test can read."""
         if kind == "tests":
-            self._lists.append(ListDraft.of(listing, self.suite.defaults, self.suite.path))
+            defaults = Properties(self.suite.defaults, self.suite.path)
+            profile = Profile(name="Listed tests", timeout=defaults.profile.timeout)
+            self._lists.append(Draft(Block.TEST, defaults, profile, listing=listing))
         else:
             self.suite.listings.setdefault(kind, []).append(listing)
 
@@ -174,7 +185,7 @@ class SuiteFileLoader(Loader):
             self.complain(key, f"{who}: {text}")
         return as_properties(values), typed, who
 
-    def _read_block(self, entry: Any, known: keys.Keys, model: type[Block], what: str, **fixed: str) -> Block | None:
+    def _read_block(self, entry: Any, known: keys.Keys, model: type[Model], what: str, **fixed: str) -> Model | None:
         values, typed, who = self._read_keys(entry, known, what)
         try:
             return model(**values | fixed)
@@ -187,11 +198,8 @@ class SuiteFileLoader(Loader):
         if block and known.setdefault(block.name.casefold(), block) is not block:
             self.complain(entry, f"The name {block.name!r} is defined twice.")
 
-    def _query_draft(self, own: Layer) -> Draft:
-        return QueryDraft.read(Properties([*self.suite.defaults, own], self.suite.path))
-
     def _reconciliation_draft(self, own: Layer) -> Draft:
-        return ReconciliationDraft.of(own, self.suite.defaults, self.suite.path)
+        return read_reconciliation(own, self.suite.defaults, self.suite.path)
 
     def _read_test(self, entry: Any, known: keys.Keys, make_draft: Callable[[Layer], Draft]) -> None:
         values, typed, who = self._read_keys(entry, known, "test")

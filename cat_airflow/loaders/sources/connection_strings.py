@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from cat_airflow.loaders.placeholders import from_environment, names_in
+from cat_airflow.loaders.text.placeholders import from_environment, names_in
 
 _VALUE = r""" "(?:[^"]|"")*" | '(?:[^']|'')*' | \{(?:[^}]|\}\})*\} | [^;]*? """
 _SETTING = re.compile(rf"\s*([^=;]+?)\s*=\s*({_VALUE})\s*(?:;[\s;]*|$)", re.VERBOSE)

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from cat_airflow.engines.connections import Database, from_airflow, from_connection
-from cat_airflow.loaders.paths import all_beside, beside
-from cat_airflow.loaders.placeholders import from_environment
 from cat_airflow.loaders.sources.connection_strings import connection_fields
 from cat_airflow.loaders.sources.data_source import TABLE_FILES, DataSource
 from cat_airflow.loaders.suite import Suite
+from cat_airflow.loaders.text.paths import all_beside, beside
+from cat_airflow.loaders.text.placeholders import from_environment
 from cat_airflow.reading.files.folder import FileSet
 from cat_airflow.reading.files.loaded import LoadedTables
 from cat_airflow.spec.errors import CatTestError

@@ -4,7 +4,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from cat_airflow.loaders.document import Problem, SuiteError, as_values, list_at, read_document
+from cat_airflow.loaders.text.document import Problem, SuiteError, as_values, list_at, read_document
 from cat_airflow.reading.columns import Batch, Column
 from cat_airflow.reading.source import Source, to_rows
 from cat_airflow.spec.errors import CatTestError

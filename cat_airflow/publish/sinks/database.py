@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from cat_airflow.loaders.keys import Keys
-from cat_airflow.loaders.placeholders import from_environment, names_in
 from cat_airflow.loaders.suite import Suite
+from cat_airflow.loaders.text.placeholders import from_environment, names_in
 from cat_airflow.publish.sink import Sink
 
 if TYPE_CHECKING:

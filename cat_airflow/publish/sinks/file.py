@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from cat_airflow.loaders.keys import Keys
-from cat_airflow.loaders.paths import destination
-from cat_airflow.loaders.placeholders import from_environment
 from cat_airflow.loaders.suite import Suite
+from cat_airflow.loaders.text.paths import destination
+from cat_airflow.loaders.text.placeholders import from_environment
 from cat_airflow.publish.sink import Sink, UnsupportedOutputError
 from cat_airflow.spec.spelling import did_you_mean, squash
 

@@ -11,11 +11,11 @@ import openpyxl
 import pytest
 import yaml
 
-from cat_airflow.cli.schema import schema
 from cat_airflow.engines.catalog import TableColumn
 from cat_airflow.engines.registry import built_in
 from cat_airflow.run.reconciliation.capacity import holds_less
 from tests.support import engines, eventually
+from tools.schema import schema
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from cat_airflow.engines.predicates import NUMBERS
 from cat_airflow.loaders.formats.dbt.generic_tests import Tested
 from cat_airflow.loaders.formats.dbt.manifest import config_of, is_rendered, kind_of
 from cat_airflow.loaders.formats.dbt.names import unquoted
-from cat_airflow.loaders.translation import Entry, filled
+from cat_airflow.loaders.formats.translation import Entry, filled
 from cat_airflow.reading.tokens import Syntax
 
 _HOURS = {"hour": 1, "day": 24, "week": 7 * 24, "month": 31 * 24}

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from cat_airflow.loaders.formats.dbt.generic_tests import fresh
 from cat_airflow.loaders.formats.dbt.manifest import Manifest, Node, config_of, is_a_table
-from cat_airflow.loaders.translation import Entry, filled
+from cat_airflow.loaders.formats.translation import Entry, filled
 
 _MINUTES = {"minute": 1, "hour": 60, "day": 24 * 60}
 

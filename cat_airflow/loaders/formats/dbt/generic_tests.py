@@ -22,7 +22,7 @@ from cat_airflow.loaders.formats.dbt.manifest import (
 )
 from cat_airflow.loaders.formats.dbt.names import unquoted
 from cat_airflow.loaders.formats.dbt.thresholds import Thresholds
-from cat_airflow.loaders.translation import Entry, as_data, filled
+from cat_airflow.loaders.formats.translation import Entry, as_data, filled
 
 Translate = Callable[..., Entry | None]
 Known = TypeVar("Known", bound=Translate)

@@ -10,7 +10,7 @@ from cat_airflow.loaders.formats.dbt.generic_tests import Tested, translated
 from cat_airflow.loaders.formats.dbt.manifest import Manifest, Node, config_of, is_a_table, is_enabled, title
 from cat_airflow.loaders.formats.dbt.masks import Masks
 from cat_airflow.loaders.formats.dbt.thresholds import Thresholds
-from cat_airflow.loaders.translation import Entry, TranslatingLoader, as_data, filled
+from cat_airflow.loaders.formats.translation import Entry, TranslatingLoader, as_data, filled
 from cat_airflow.message.words import plural
 
 _LEAVE_OUT = "To leave it to dbt, give it a tag there, and name that in exclude_tags (--exclude-tags)."

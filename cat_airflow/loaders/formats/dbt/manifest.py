@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from cat_airflow.loaders.document import Problem, SuiteError
 from cat_airflow.loaders.formats.dbt.names import TABLE_NAME, column_in, stored_parts
-from cat_airflow.loaders.translation import table_name
+from cat_airflow.loaders.formats.translation import table_name
+from cat_airflow.loaders.text.document import Problem, SuiteError
 
 #: A model, a seed, a snapshot, a source or a test, as the manifest has it.
 Node = dict[str, Any]

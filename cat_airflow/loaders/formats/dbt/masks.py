@@ -7,8 +7,8 @@ from typing import Any
 
 from cat_airflow.loaders.formats.dbt.manifest import Manifest, Node, arguments_of, config_of
 from cat_airflow.loaders.formats.dbt.names import unquoted
-from cat_airflow.loaders.personal_data import is_marked_personal
-from cat_airflow.loaders.translation import Entry, filled
+from cat_airflow.loaders.formats.personal_data import is_marked_personal
+from cat_airflow.loaders.formats.translation import Entry, filled
 
 _LABELS = ("tags", "meta", "source_meta", "databricks_tags")
 #: A warehouse's own guard of a column. Its name is often a number, so any counts.

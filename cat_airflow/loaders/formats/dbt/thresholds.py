@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from cat_airflow.loaders.formats.dbt.manifest import Node, config_of
-from cat_airflow.loaders.translation import Entry
+from cat_airflow.loaders.formats.translation import Entry
 
 _COUNT = "count(*)"
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from cat_airflow.loaders.formats.odcs.rules import Element, physical_name
 from cat_airflow.loaders.formats.odcs.variables import UnrunnableError, with_variables
-from cat_airflow.loaders.translation import Entry, filled
+from cat_airflow.loaders.formats.translation import Entry, filled
 
 _NAMES = ("latency", "ly", "freshness")
 _HOUR, _DAY = 3600, 86400

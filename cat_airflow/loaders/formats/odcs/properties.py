@@ -7,8 +7,8 @@ from cat_airflow.checks.base.forms import as_typed
 from cat_airflow.loaders.formats.odcs.rules import Element, pattern_check, physical_name
 from cat_airflow.loaders.formats.odcs.validation import NESTED
 from cat_airflow.loaders.formats.odcs.variables import with_variables
-from cat_airflow.loaders.personal_data import is_marked_personal
-from cat_airflow.loaders.translation import Entry
+from cat_airflow.loaders.formats.personal_data import is_marked_personal
+from cat_airflow.loaders.formats.translation import Entry
 
 _KINDS = {"string": "text or uuid", **{name: name for name in ("integer", "number", "boolean", "timestamp", "time")}}
 _NOT_SENSITIVE = {"", "public", "internal", "open", "none", "unclassified", "nonsensitive"}

@@ -10,7 +10,7 @@ from cat_airflow.checks.base.forms import as_typed
 from cat_airflow.checks.pattern import Syntax
 from cat_airflow.loaders.formats.odcs.validation import OPERATORS
 from cat_airflow.loaders.formats.odcs.variables import UnrunnableError, with_marks, with_variables
-from cat_airflow.loaders.translation import Entry, filled
+from cat_airflow.loaders.formats.translation import Entry, filled
 from cat_airflow.spec.spelling import did_you_mean
 
 #: An object, a property or a rule, as the contract has it.

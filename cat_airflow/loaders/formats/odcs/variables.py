@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any
 
-from cat_airflow.loaders.placeholders import each_text
+from cat_airflow.loaders.text.placeholders import each_text
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?}")
 

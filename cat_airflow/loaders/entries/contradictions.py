@@ -1,24 +1,35 @@
 """Options that are each valid, but do not go together or change nothing."""
 
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from cat_airflow.loaders.layers import SOURCES
-from cat_airflow.loaders.option_names import QueryOptions
+from cat_airflow.spec.all_options import AllOptions
 from cat_airflow.spec.expectations import Expectation
 from cat_airflow.spec.option_types import ToleranceMode
-from cat_airflow.spec.options import SIDES, Mistake, Options
+from cat_airflow.spec.options import SIDES, Block, Mistake
 from cat_airflow.spec.policy import Policy
 from cat_airflow.spec.privacy import Privacy, hides_data
 from cat_airflow.spec.query_test import OWN_FILES, Comparison
 
-Group = TypeVar("Group", bound=Options)
 
-
-def known_part(group: type[Group], values: Mapping[str, Any]) -> Group:
-    """Read a group of options, less those that are wrong or still hold a template."""
-    wrong = {mistake.option for mistake in group.mistakes_in(values)}
-    return group(**{name: value for name, value in values.items() if name not in wrong})
+def mistakes_in(
+    block: Block, values: Mapping[str, Any], later: Collection[str] = (), given_as: Mapping[str, str] | None = None
+) -> list[Mistake]:
+    """List all that is wrong with a block's options. Those in ``later`` have no value to check until the test runs."""
+    mistakes = AllOptions.mistakes_in(values, later)
+    if block in (Block.TABLE, Block.CHECK):
+        mistakes += missing_sources(values, {}, 1, "a table")
+    elif block is not Block.TEST:
+        mistakes += missing_sources(values, {}, len(SIDES), "a reconciliation")
+    elif expectation := expectation_in(values):
+        mistakes += against_expectation(expectation, values)
+        mistakes += missing_sources(values, given_as or {}, expectation.sets, f"'{expectation}'")
+    elif "expectation" in values:
+        return mistakes
+    else:
+        return [Mistake("expectation", f"is missing. Valid: {', '.join(Expectation)}."), *mistakes]
+    return [*mistakes, *in_comparison(values, later)]
 
 
 def expectation_in(values: Mapping[str, Any]) -> Expectation | None:
@@ -56,7 +67,7 @@ def against_expectation(expectation: Expectation, values: Mapping[str, Any]) -> 
     if "differences_path" in values and not expectation.can_use("differences_path"):
         yield Mistake("differences_path", f"'{expectation}' has no rows to write.")
     yield from _against_keyed_options(expectation, values)
-    policy = known_part(Policy, values)
+    policy = Policy.known_part(values)
     for name, allowance in (("allowed_differences", policy.allowed_differences), ("warn_above", policy.warn_above)):
         if allowance and allowance.percent and expectation.can_use(name) and not expectation.two_sets:
             yield Mistake(name, f"must be a number for '{expectation}': there is no set to take a share of.")
@@ -73,7 +84,7 @@ def _against_keyed_options(expectation: Expectation, values: Mapping[str, Any]) 
 
 
 def in_comparison(values: Mapping[str, Any], later: Collection[str]) -> Iterator[Mistake]:
-    comparison = known_part(Comparison, values)
+    comparison = Comparison.known_part(values)
     amounts = comparison.tolerance.values() if isinstance(comparison.tolerance, dict) else [comparison.tolerance]
     if comparison.tolerance_mode is ToleranceMode.PERCENT and any(amount >= 200 for amount in amounts):
         yield Mistake("tolerance", "must be below 200 percent, or a number would be near its own negative.")
@@ -99,19 +110,19 @@ def against_partitions(values: Mapping[str, Any], *, needs_key: bool = True) -> 
 
 
 def _shows_no_data(values: Mapping[str, Any]) -> bool:
-    return known_part(Privacy, values).maximum_errors_logged == 0
+    return Privacy.known_part(values).maximum_errors_logged == 0
 
 
 def idle_options(expectation: Expectation, values: Mapping[str, Any]) -> Iterator[str]:
     """Yield a warning for each option that was given a value and changes nothing."""
-    unusable = [name for name in QueryOptions.model_fields if name in values and not expectation.can_use(name)]
-    options = known_part(QueryOptions, {**values, "expectation": expectation}) if unusable else None
+    unusable = [name for name in AllOptions.model_fields if name in values and not expectation.can_use(name)]
+    options = AllOptions.known_part({**values, "expectation": expectation}) if unusable else None
     for name in unusable:
-        value, default = getattr(options, name), QueryOptions.model_fields[name].default
+        value, default = getattr(options, name), AllOptions.model_fields[name].default
         if value is not None and (default is None or value != default):
             yield f"{_both_spellings(name)} has no effect: '{expectation}' does not use it."
     if "accepted_up_to" in values or ("warn_above" in values and expectation.can_use("warn_above")):
-        yield from idle_threshold(known_part(Policy, values))
+        yield from idle_threshold(Policy.known_part(values))
 
 
 def idle_threshold(policy: Policy) -> Iterator[str]:

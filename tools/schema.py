@@ -1,20 +1,19 @@
-"""A JSON Schema of suite files, for editors. ``make schema`` writes it to ``cat_airflow/suite.schema.json``."""
+"""The JSON Schema of suite files, for editors."""
 
-import json
+from inspect import getdoc
 from typing import Any
 
 from pydantic import BaseModel
 
-from cat_airflow.cli import check_schema as tables
+from cat_airflow.checks import KINDS
+from cat_airflow.checks.base.check import Check
+from cat_airflow.checks.base.forms import Schema, Settings
 from cat_airflow.loaders import keys
-from cat_airflow.loaders.layers import ALIASES
-from cat_airflow.loaders.option_names import QueryOptions
-from cat_airflow.loaders.profile import Profile
-from cat_airflow.loaders.reconciliation_draft import TableOptions
 from cat_airflow.loaders.sources.data_source import DataSource
 from cat_airflow.loaders.suite import NamedQuery
-from cat_airflow.spec.option_types import Expectation, MatchColumns, Severity, ToleranceMode
-from cat_airflow.spec.reconciliation import Scope
+from cat_airflow.spec.all_options import FULL_NAMES, AllOptions
+from cat_airflow.spec.option_types import Expectation, MatchColumns, RowLevelSecurity, Severity, ToleranceMode
+from cat_airflow.spec.profile import Profile
 from cat_airflow.spec.spelling import squash
 
 _CHOICES: dict[str, list[str]] = {
@@ -22,8 +21,10 @@ _CHOICES: dict[str, list[str]] = {
     "tolerance_mode": [*ToleranceMode],
     "match_columns": [*MatchColumns],
     "severity": [*Severity],
+    "row_level_security": [*RowLevelSecurity],
 }
 _PLACEHOLDER = {"type": "string", "pattern": "%.+%"}
+_TEMPLATE = {"type": "string", "pattern": r"%.+%|\{[{%]"}
 
 
 def _any_spelling(spellings: list[str]) -> str:
@@ -57,16 +58,55 @@ def _block(name: str, known: keys.Keys, *models: type[BaseModel], **own: Any) ->
             elif any(form.get("type") == "string" for form in forms):
                 forms.append({"type": ["number", "boolean"]})  # The loader reads these as the text that was typed.
             fields[option] = {"description": field.get("description", ""), "anyOf": [*forms, _PLACEHOLDER]}
-    for alias, full_name in {**ALIASES, "conn_id": "first_conn_id", "where": "first_where"}.items():
+    for alias, full_name in FULL_NAMES.items():
         if full_name in fields:
             fields[alias] = fields[full_name]
     return {**_object(known, fields | own, f"#/definitions/{name}"), "additionalProperties": False}
 
 
-def _reconciliation() -> dict[str, Any]:
-    block = _block("reconciliation", keys.RECONCILE, Profile, QueryOptions, TableOptions, Scope, overrides={})
-    block["properties"]["Overrides"] = {"type": "object", "additionalProperties": {"$ref": "#/definitions/override"}}
-    return block
+def _fields(kind: type[Check]) -> dict[str, Schema]:
+    """Return pydantic's schema of each field, widened to take a template."""
+    fields = {}
+    for name, field in kind.model_json_schema(by_alias=False)["properties"].items():
+        form = {key: field[key] for key in field.keys() - {"title", "description", "default"}}
+        fields[name] = {"description": field.get("description", ""), "anyOf": [form, _TEMPLATE]}
+    return fields
+
+
+def _check_keys() -> dict[str, Schema]:
+    """Return the schema of each kind of check, and of the keys beside one."""
+    found: dict[str, Schema] = {}
+    for name, kind in KINDS.items():
+        fields = _fields(kind)
+        options = {option: fields[option] for option in kind.options}
+        value = kind.form.schema(fields)
+        if isinstance(kind.form, Settings):
+            value = {"anyOf": [{"$ref": f"#/definitions/{name}"}]}
+        elif options:
+            _admit_options(value, kind, options)
+        found |= options
+        found[name] = {**value, "description": getdoc(kind)}
+    return found
+
+
+def _settings_blocks() -> dict[str, Schema]:
+    """Return a definition for each check whose value is a mapping of settings."""
+    blocks = {}
+    for name, kind in KINDS.items():
+        if isinstance(kind.form, Settings):
+            known = keys.Keys({field: [key] for field, key in kind.spellings().items()})
+            blocks[name] = _block(name, known, **_fields(kind))
+    return blocks
+
+
+def _admit_options(value: dict[str, Any], kind: type[Check], options: dict[str, Schema]) -> None:
+    """Let a check's options stand among its columns too."""
+    for form in value.get("anyOf", ()):
+        _admit_options(form, kind, options)
+    if "additionalProperties" in value:
+        value["additionalProperties"] = {"anyOf": [value["additionalProperties"], _TEMPLATE]}
+        either = {name: {"anyOf": [option, value["additionalProperties"]]} for name, option in options.items()}
+        value["properties"] = either | {kind.spellings()[name]: option for name, option in either.items()}
 
 
 def schema() -> dict[str, Any]:
@@ -84,24 +124,22 @@ def schema() -> dict[str, Any]:
         "threads": {"description": "How many tests run at once.", "anyOf": [{"type": "integer"}, _PLACEHOLDER]},
         "output": {"description": "Formats or files: json, yaml, junit, trx, xlsx, html, markdown. Or a Database."},
     }
+    overrides = {"type": "object", "additionalProperties": {"$ref": "#/definitions/override"}}
+    checks = {"description": "Each is a test.", "type": "array", "items": {"$ref": "#/definitions/check"}}
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "cat-airflow suite",
         **_object(keys.ROOT, root, "#"),
         "definitions": {
-            "test": _block("test", keys.TEST, Profile, QueryOptions),
-            "reconciliation": _reconciliation(),
-            "table": _block("table", keys.TABLE, Profile, QueryOptions, **tables.TABLE),
-            "check": _block("check", keys.CHECK, Profile, QueryOptions, **tables.check_keys()),
-            **tables.settings_blocks(_block),
-            "defaults": _block("defaults", keys.DEFAULTS, Profile, QueryOptions, **tables.DEFAULTS),
-            "override": _block("override", keys.OVERRIDE, Profile, QueryOptions, TableOptions),
+            "test": _block("test", keys.TEST, Profile, AllOptions),
+            "reconciliation": _block("reconciliation", keys.RECONCILE, Profile, AllOptions, overrides=overrides),
+            "table": _block("table", keys.TABLE, Profile, AllOptions, checks=checks),
+            "check": _block("check", keys.CHECK, Profile, AllOptions, **_check_keys()),
+            **_settings_blocks(),
+            "defaults": _block("defaults", keys.DEFAULTS, Profile, AllOptions),
+            "override": _block("override", keys.OVERRIDE, Profile, AllOptions),
             "data_source": _block("data_source", keys.DATA_SOURCE, DataSource),
             "query": _block("query", keys.NAMED_QUERY, NamedQuery),
             "list": _block("list", keys.LIST, DataSource, NamedQuery),
         },
     }
-
-
-if __name__ == "__main__":
-    print(json.dumps(schema(), indent=1, sort_keys=True))

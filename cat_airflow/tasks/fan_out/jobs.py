@@ -4,18 +4,21 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
+from cat_airflow.loaders.compile import settled_as_error, with_its_columns
 from cat_airflow.loaders.draft import Draft
-from cat_airflow.loaders.option_names import HOOK_PARAMS
+from cat_airflow.loaders.entries.checks import for_table
 from cat_airflow.loaders.selection import Selection
-from cat_airflow.loaders.table_draft import TableDraft
 from cat_airflow.run.units import Request, Unit
+from cat_airflow.spec.all_options import filled_as
 from cat_airflow.spec.base_test import BaseTest, SettledTest
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.findings import KeyRange
+from cat_airflow.spec.options import Block, Fill
 from cat_airflow.tasks.compat import conf
 from cat_airflow.tasks.origin import Origin
+from cat_airflow.tasks.test_task import RESULT_KEY, RESULTS_KEY
 
 if TYPE_CHECKING:
     from cat_airflow.loaders.open_suite import OpenSuite
@@ -59,6 +62,25 @@ class Job:
     def __str__(self) -> str:
         return self.draft.title
 
+    @property
+    def xcom_key(self) -> str:
+        """Where a task of the job leaves the results of whole tests."""
+        return RESULT_KEY if self.draft.block is Block.TEST else RESULTS_KEY
+
+    @property
+    def range_key(self) -> str:
+        """Where a task leaves the result of a key range, which is no test of its own."""
+        return RESULT_KEY if self.draft.block is Block.TEST else "cat_range"
+
+    def name_of(self, share: Share) -> str:
+        """Return the name of the result that stands for a whole share."""
+        return self.draft.title
+
+    def label_of(self, share: Share) -> str:
+        """Return what Airflow shows in place of a share's map index."""
+        key_range = KeyRange(*share["key_range"]) if "key_range" in share else ""
+        return f"{', '.join(share['keys'])} {key_range}".strip()
+
     def shares(self, suite: "OpenSuite") -> list[Share]:
         units = self._plan(suite, Request(splits=True, takes=self.selection.takes))
         if units and not units[0].key and isinstance(units[0].test, SettledTest):
@@ -87,14 +109,14 @@ class Job:
         for share in shares:
             key_range = KeyRange(*share["key_range"]) if "key_range" in share else None
             for key, name in zip(share["keys"], share["names"], strict=True):
-                test = by_key.get(key) or gone.model_copy(update={"name": name})
+                test = by_key.get(key) or gone.named(name)
                 units.append(Unit(test, key, key_range, share.get("part", 0)))
         return units
 
     def _plan(self, suite: "OpenSuite", request: Request) -> list[Unit]:
         from cat_airflow.run.steps import plan
 
-        return plan(self.draft.compile(suite.around), suite.session, request)
+        return plan(suite.compile(self.draft), suite.session, request)
 
     def _expanded(self, suite: "OpenSuite") -> list[Draft]:
         from cat_airflow.runtime.session import StoppedError
@@ -102,32 +124,41 @@ class Job:
         try:
             return suite.expand(self.draft)
         except (Exception, StoppedError) as error:
-            raise UnplannedError(self.draft.broken(error)) from None
+            raise UnplannedError(settled_as_error(self.draft, error)) from None
 
 
 class TablesJob(Job):
     """The tables that a pattern selects, with a share for each."""
 
+    def name_of(self, share: Share) -> str:
+        return share["keys"][0]
+
     def shares(self, suite: "OpenSuite") -> list[Share]:
         shares = []
-        for draft in cast(list[TableDraft], self._expanded(suite)):
+        for draft in self._expanded(suite):
             names = [check.title for check in draft.checks]
-            shares.append(Share(keys=[draft.profile.name], names=names, table=list(draft.checks[0].table)))
+            shares.append(Share(keys=[draft.profile.name], names=names, table=list(draft.table)))
         if not (shares or self.may_be_empty):
             raise CatTestError(self.selection.nothing_selected())
         return shares
 
     def units(self, shares: Sequence[Share], suite: "OpenSuite") -> list[Unit]:
         (share,) = shares
-        draft = cast(TableDraft, self.draft).for_table(tuple(share["table"])).with_its_columns(suite.around)
+        draft = with_its_columns(for_table(self.draft, tuple(share["table"])), suite.around)
         checks = tuple(check for check in draft.checks if check.title in share["names"])
         if len(checks) < len(share["names"]):
             raise CatTestError("The table has lost a column since it was listed. Clear the task that listed it.")
-        return [Unit(replace(draft, checks=checks).compile(suite.around))]
+        return [Unit(suite.compile(replace(draft, checks=checks)))]
 
 
 class ListedJob(Job):
     """The tests that the rows of a query stand for. A share holds its test's row, unless that may hold a secret."""
+
+    def name_of(self, share: Share) -> str:
+        return share["names"][0]
+
+    def label_of(self, share: Share) -> str:
+        return self.name_of(share)
 
     def shares(self, suite: "OpenSuite") -> list[Share]:
         every = self._listed(suite)
@@ -149,7 +180,7 @@ class ListedJob(Job):
             draft = found
         else:
             raise CatTestError("The list no longer holds this test. Clear the task that listed it.")
-        test, (key,) = draft.compile(suite.around), share["keys"]
+        test, (key,) = suite.compile(draft), share["keys"]
         return [Unit(test if key.endswith(" #1 of 1") else test.model_copy(update={"identity": key}))]
 
     def _listed(self, suite: "OpenSuite") -> dict[str, Draft]:
@@ -162,8 +193,18 @@ class ListedJob(Job):
         return {keys[draft]: draft for draft in drafts}
 
 
+def job_of(draft: Draft, origin: Origin, selection: Selection, *, may_be_empty: bool) -> Job | None:
+    """Return the job of a suite's entry, or ``None`` if one task runs all of it."""
+    if draft.is_listed:
+        kind = TablesJob if draft.has_table_pattern else ListedJob
+        return kind(draft, origin, selection, may_be_empty)
+    if draft.block is Block.RECONCILIATION:
+        return Job(draft, origin, selection, may_be_empty)
+    return Job(draft, origin) if draft.profile.partitions > 1 else None
+
+
 def _may_hold_a_secret(draft: Draft) -> bool:
-    return draft.hides_data or any(name in draft.properties.values for name in HOOK_PARAMS)
+    return draft.hides_data or any(name in draft.properties.values for name in filled_as(Fill.SECRET))
 
 
 def _share_of(units: Sequence[Unit]) -> Share:

@@ -1,16 +1,18 @@
 """A check as it is written becomes checks of one test each. What is wrong with it raises ``ValueError``."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from cat_airflow.checks import KINDS
 from cat_airflow.checks.base.check import Check, Fill
 from cat_airflow.checks.base.forms import Settings, as_typed
-from cat_airflow.loaders.placeholders import names_in
+from cat_airflow.loaders.text.placeholders import names_in
 from cat_airflow.spec.options import has_jinja
 
 
-class Written(NamedTuple):
+@dataclass(frozen=True)
+class WrittenCheck:
     """One test's part of a check, with its templates still in it."""
 
     #: The check's key, by its Python name.
@@ -18,16 +20,33 @@ class Written(NamedTuple):
     value: Any
     #: The keys beside it that fill its fields, by their Python names.
     options: dict[str, Any]
+    #: What its table is called in its name.
+    table_name: str
+    #: The column that it is for, where a pattern was written. It is a name, and never a template.
+    column: str = ""
+    #: Set if its name would not find it again among the checks of its table.
+    identity: str = ""
+    #: The masks that other checks of its table have.
+    shared_masks: tuple[str, ...] = ()
 
     def read(self, fill: Fill | None = None) -> Check:
         """Make the check. Without ``fill``, a value with a template in it is left as it is."""
-        return KINDS[self.kind].read(self.value, self.options, None if fill else holds_template, fill)
+        check = KINDS[self.kind].read(self.value, self.options, None if fill else holds_template, fill)
+        return check.model_copy(update={str(check.column_field): self.column}) if self.column else check
+
+    @property
+    def column_pattern(self) -> str:
+        """The pattern that stands for its columns, if those have yet to be looked up."""
+        check = self.read()
+        column = str(getattr(check, check.column_field or "", ""))
+        return column if "*" in column and not (self.column or has_jinja(column)) else ""
 
 
-def split(kind: str, value: Any, options: Mapping[str, Any]) -> list[Written]:
+def split(kind: str, value: Any, options: Mapping[str, Any], table_name: str) -> list[WrittenCheck]:
     """Make a test of each column, where a check lists several."""
     value, inside = _without_options(KINDS[kind], as_typed(value))
-    return [Written(kind, each, {**as_typed(options), **inside}) for each in KINDS[kind].form.split(value)]
+    options = {**as_typed(options), **inside}
+    return [WrittenCheck(kind, each, dict(options), table_name) for each in KINDS[kind].form.split(value)]
 
 
 def holds_template(value: Any) -> bool:

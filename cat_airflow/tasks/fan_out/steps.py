@@ -1,27 +1,35 @@
-"""The executor that runs a plan as Airflow tasks: one lists the shares, a mapped one runs each, and one gathers."""
+"""The tasks of a fan-out, a class for each role.
+
+Airflow stores a task's class with each try, so the page knows the role even of a task that was killed.
+``spec/roles.py`` has their names.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from cat_airflow.loaders.suite import Suite
 from cat_airflow.message.words import plural
+from cat_airflow.publish.outputs import publish
+from cat_airflow.publish.sink import Sink
 from cat_airflow.run.units import Unit
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.errors import NO_RESULT, CatTestError
 from cat_airflow.spec.findings import Findings, KeyRange
 from cat_airflow.spec.result import ERROR_OPENING, Result
-from cat_airflow.tasks.compat import AirflowFailException, TaskGroup
-from cat_airflow.tasks.group_arguments import helper_arguments, only
-from cat_airflow.tasks.jobs import Job, Share, UnplannedError
+from cat_airflow.tasks.compat import AirflowFailException
+from cat_airflow.tasks.fan_out.jobs import Job, Share, UnplannedError
 from cat_airflow.tasks.test_task import RESULTS_KEY, Finished, TestTask
 from cat_airflow.tasks.upstream import Upstream
 
 if TYPE_CHECKING:
     from cat_airflow.tasks.compat import Context
+    from cat_airflow.tasks.notifiers import CatNotifier
 
-#: The arguments that limit how many mapped tasks run at once.
-WIDTH = ("max_active_tis_per_dag", "max_active_tis_per_dagrun")
+#: In XCom: every table's result, for the tasks after a reconciliation.
+SUMMARY_KEY = "cat_summary"
 
 
 class Step(TestTask):
@@ -31,6 +39,7 @@ class Step(TestTask):
         super().__init__(**kwargs)
         self.job = job
         self.origin = job.origin
+        self.xcom_key = job.xcom_key
 
     @property
     def test_name(self) -> str:
@@ -61,25 +70,24 @@ class ListShares(Step):
 class RunShare(Step):
     """Gives the verdicts of whole tests. For a key range it returns the findings, and fails only on an Error."""
 
-    #: Where the results of whole tests lie, and where that of a key range does, which is no test of its own.
-    whole_key: ClassVar[str] = RESULTS_KEY
-    range_key: ClassVar[str] = "cat_range"
+    custom_operator_name = "CatTestOperator"
 
     def __init__(self, *, share: Share, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         if "keys" not in share:
             raise CatTestError("An older release planned this task. Clear the task before it, to plan again.")
         self.share = share
-        self.xcom_key = self.range_key if "key_range" in share else self.whole_key
         self.gives_verdicts = "key_range" not in share
+        self.xcom_key = self.job.xcom_key if self.gives_verdicts else self.job.range_key
+
+    @property
+    def test_name(self) -> str:
+        return self.job.name_of(self.share)
 
     @property
     def share_name(self) -> str:
         """What Airflow shows in place of the map index."""
-        words = [", ".join(self.share["keys"])]
-        if "key_range" in self.share:
-            words.append(str(KeyRange(*self.share["key_range"])))
-        return " ".join(words).strip()[:250]
+        return self.job.label_of(self.share)[:250]
 
     def instance(self, context: "Context") -> str:
         """Its tests have names of their own, and may have another index in the next run."""
@@ -111,8 +119,14 @@ class RunShare(Step):
         try:
             units = self.job.units([self.share], suite)
         except UnplannedError as error:
-            units = [Unit(error.test.model_copy(update={"name": self.test_name}))]
+            units = [Unit(error.test.named(self.test_name))]
         return [result for unit in units for result in self.run_unit(unit, suite.session, context)]
+
+
+class CompareRange(RunShare):
+    """Compares one key range of a partitioned test, and so is never a test of its own."""
+
+    custom_operator_name = "CompareRange"
 
 
 class Mapped(NamedTuple):
@@ -157,7 +171,7 @@ class Mapped(NamedTuple):
         return Findings(error=f"Keys {keys}: {NO_RESULT} Clear this task to run it again.")
 
 
-class Gather(Step):
+class MergeRanges(Step):
     """Gives the job's verdict. It merges and judges the key ranges, and takes the other results as they are.
 
     If it is cleared without its ranges, it reads those again itself.
@@ -198,37 +212,31 @@ class Gather(Step):
             yield result
 
 
+class SumUpTables(MergeRanges):
+    """Gives the reconciliation's verdict, writes its report and sends its digest."""
+
+    def __init__(self, *, sinks: Sequence[Sink] = (), digest: "CatNotifier | None" = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.xcom_key = SUMMARY_KEY
+        self.sinks = sinks
+        self.digest = digest
+
+    def run_tests(self, context: "Context") -> list[Result]:
+        """A table with no result in a task of its own, because it was split or never ran, counts as this task's."""
+        results = super().run_tests(context)
+        self.push(context, RESULTS_KEY, [self.placed(result, context) for result in results if not result.run_id])
+        return sorted(results, key=lambda result: result.name)
+
+    def after_tests(self, context: "Context", *, was_interrupted: bool = False) -> None:
+        from cat_airflow.publish.report import Report
+
+        if self.digest:
+            self.digest.send_digest(context, self.results, f"{self.dag_id}.{self.test_name}")
+        suite = self.open_suite(context, Suite(Path(self.dag.fileloc)))
+        report = Report.of(self.results, was_interrupted=was_interrupted)
+        publish((sink, report, suite) for sink in self.sinks)
+
+
 def _run_clears(context: "Context") -> int:
     """Return how often the run was cleared after it had ended."""
     return int(getattr(context["dag_run"], "clear_number", 0))
-
-
-class Role(NamedTuple):
-    """The id, the class and the arguments of one of a job's tasks."""
-
-    task_id: str
-    operator: Any
-    arguments: Mapping[str, Any]
-
-
-def list_and_map(group: TaskGroup, job: Job, lister: Role, runner: Role) -> tuple[Any, Any, Mapped]:
-    """Add the task that lists and the one that is mapped. Returns both, and where they leave their results."""
-    shared = {"job": job, "dag": group.dag, "task_group": group, "do_xcom_push": True}
-    listing = lister.operator(task_id=lister.task_id, **{**lister.arguments, **shared})
-    own = {"map_index_template": "{{ task.share_name }}", "trigger_rule": "all_success"}
-    partial = runner.operator.partial(task_id=runner.task_id, **{**runner.arguments, **shared, **own})
-    mapped = partial.expand(share=listing.output)
-    return (
-        listing,
-        mapped,
-        Mapped(listing.task_id, mapped.task_id, runner.operator.whole_key, runner.operator.range_key),
-    )
-
-
-def step_arguments(arguments: Mapping[str, Any], *also: str) -> dict[str, Any]:
-    """Return those of a group's arguments that are for a task which gives no verdict of the group's."""
-    return (
-        helper_arguments(arguments)
-        | {"on_warning_callback": None}
-        | only(arguments, ("execution_timeout", "params", *also))
-    )

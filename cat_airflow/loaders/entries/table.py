@@ -2,26 +2,27 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from cat_airflow.checks import KINDS
 from cat_airflow.checks.base.check import HANDED_DOWN, Check, Offender
 from cat_airflow.loaders import keys
-from cat_airflow.loaders.document import Fields, as_properties, as_text
+from cat_airflow.loaders.draft import Draft
+from cat_airflow.loaders.entries import contradictions
+from cat_airflow.loaders.entries.checks import masks_of, named, told_apart, with_masks, written
 from cat_airflow.loaders.layers import TEN_ROWS_SHOWN, Layer
-from cat_airflow.loaders.placeholders import names_in
-from cat_airflow.loaders.properties import WITH_JINJA, Properties
-from cat_airflow.loaders.table_draft import CheckDraft, CheckOptions, TableDraft, mistakes_of_a_check, told_apart
-from cat_airflow.loaders.written_checks import split
-from cat_airflow.spec.options import Mistake
+from cat_airflow.loaders.properties import Properties
+from cat_airflow.loaders.text.document import Fields, as_properties, as_text
+from cat_airflow.loaders.text.placeholders import names_in
+from cat_airflow.loaders.written_check import split
+from cat_airflow.spec.all_options import WITH_JINJA, AllOptions, inherited_by
+from cat_airflow.spec.options import Block, Mistake
 from cat_airflow.spec.spelling import did_you_mean
 
 #: Only a check with offending rows can use these.
 _SHARES = ("allowed_differences", "warn_above")
-#: What a table takes from defaults. A name and a file are one test's own.
-_INHERITED = {*keys.TABLE.spellings, "inherited_masks"} - {"name", "file", "except_", "rejects_path", "not_checked"}
+_INHERITED = inherited_by(Block.TABLE)
 
 
 class TableError(ValueError):
@@ -38,7 +39,7 @@ def read_table(
     defaults: Sequence[Layer] = (),
     suite_file: Path | None = None,
     jinja_mistakes: Callable[[Any], Iterable[str]] | None = None,
-) -> TableDraft:
+) -> Draft:
     """Return the draft of a table, or raise ``TableError`` with every mistake."""
     reader = _TableReader(entry, defaults, suite_file, jinja_mistakes)
     table = reader.table()
@@ -47,7 +48,7 @@ def read_table(
     return table
 
 
-class _Block:
+class _Entry:
     """A table's or a check's keys. Those that its kind of block does not take are left out."""
 
     def __init__(self, entry: Mapping[Any, Any], known: keys.Keys, problems: list[tuple[Any, str]]) -> None:
@@ -92,7 +93,7 @@ class _TableReader:
     ) -> None:
         self.problems: list[tuple[Any, str]] = []
         self._jinja_mistakes = jinja_mistakes
-        self._block = block = _Block(entry, keys.TABLE, self.problems)
+        self._block = block = _Entry(entry, keys.TABLE, self.problems)
         own = block.layer("checks")
         name = str(block.values.get("table") or block.values.get("file") or "")
         own = replace(own, values={"name": name, **own.values} if name else own.values)
@@ -101,7 +102,7 @@ class _TableReader:
         )
         self._told: set[Mistake] = set()
 
-    def table(self) -> TableDraft:
+    def table(self) -> Draft:
         block, values = self._block, self._block.values
         has_one_place = ("table" in values) != ("file" in values) and not {"file", "conn_id"} <= values.keys()
         if has_one_place:
@@ -116,18 +117,18 @@ class _TableReader:
             if "checks" in block.raw or not block.is_misspelt:
                 block.complain("checks", "must be a list of checks, such as [{Not null: id}].")
         checks = [draft for entry in listed for draft in self._checks(entry)]
-        table = TableDraft(self._properties.profile, self._properties, checks=told_apart(checks))
-        table = table.with_masks(table.masks)
+        table = Draft(Block.TABLE, self._properties, self._properties.profile, checks=told_apart(checks))
+        table = with_masks(table, masks_of(table))
         for name, text in _unfit_for(table):
             block.complain(name, text)
         return table
 
     @staticmethod
     def _mistakes(properties: Properties) -> list[Mistake]:
-        mistakes = [*properties.mistakes, *mistakes_of_a_check(properties.values, properties.later)]
+        mistakes = [*properties.mistakes, *contradictions.mistakes_in(Block.CHECK, properties.values, properties.later)]
         return properties.merged.as_given(mistakes)
 
-    def _check_options(self, block: _Block, properties: Properties) -> None:
+    def _check_options(self, block: _Entry, properties: Properties) -> None:
         for mistake in self._mistakes(properties):
             if mistake not in self._told:
                 block.complain(*mistake)
@@ -135,16 +136,16 @@ class _TableReader:
                     self._told.add(mistake)
         self._check_templates(block, WITH_JINJA)
 
-    def _check_templates(self, block: _Block, names: Iterable[str]) -> None:
+    def _check_templates(self, block: _Entry, names: Iterable[str]) -> None:
         for name in block.values.keys() & names:
             for text in self._jinja_mistakes(block.values[name]) if self._jinja_mistakes else ():
                 block.complain(name, text)
 
-    def _checks(self, entry: Any) -> Iterator[CheckDraft]:
+    def _checks(self, entry: Any) -> Iterator[Draft]:
         if not isinstance(entry, Mapping):
             self.problems.append((entry or self._block.entry, "Each check is a mapping, such as {Not null: id}."))
             return
-        block = _Block(entry, keys.CHECK, self.problems)
+        block = _Entry(entry, keys.CHECK, self.problems)
         kinds = [name for name in block.raw if name in KINDS]
         if len(kinds) != 1:
             if kinds or not block.is_misspelt:
@@ -157,11 +158,12 @@ class _TableReader:
         self._check_options(block, properties)
         self._check_templates(block, (kind, *options))
         handed = {name: value for name, value in properties.values.items() if name in HANDED_DOWN}
-        if CheckOptions.mistakes_in(handed, properties.later):
+        if AllOptions.mistakes_in(handed, properties.later):
             handed = {}
-        draft = partial(CheckDraft, properties.profile, properties, table_name=self._properties.profile.name)
+        profile = properties.profile
         try:
-            tests = [draft(written=each).named() for each in split(kind, as_text(block.raw[kind]), handed | options)]
+            parts = split(kind, as_text(block.raw[kind]), handed | options, self._properties.profile.name)
+            tests = [named(Draft(Block.CHECK, properties, profile, check=part)) for part in parts]
         except ValueError as error:
             block.complain(kind, str(error))
             return
@@ -169,7 +171,7 @@ class _TableReader:
             block.complain(name, text)
         yield from tests
 
-    def _properties_of(self, block: _Block, kind: str) -> Properties:
+    def _properties_of(self, block: _Entry, kind: str) -> Properties:
         """Return a check's own properties, with those that its table hands down."""
         kept_back = ["name"] if KINDS[kind].offender is Offender.ROW else ["name", *_SHARES]
         outer = [layer.without(*kept_back) for layer in self._properties.layers]
@@ -197,7 +199,7 @@ def _unusable(values: Mapping[str, Any], kind: str, tests: int) -> Iterator[Mist
         yield Mistake("where", f"does not apply to {label}.")
 
 
-def _unfit_for(table: TableDraft) -> Iterator[Mistake]:
+def _unfit_for(table: Draft) -> Iterator[Mistake]:
     values = table.properties.values
     if "except_" in values and not table.is_listed:
         yield Mistake("except_", "needs a pattern in Table, such as sales.*.")
@@ -207,10 +209,9 @@ def _unfit_for(table: TableDraft) -> Iterator[Mistake]:
         yield Mistake(
             "rejects_path", "holds whole rows, so it is refused with Mask columns or Maximum errors logged: 0."
         )
-    if "rejects_path" in values and not any(
-        KINDS[check.written.kind].offender is Offender.ROW for check in table.checks
-    ):
+    offenders = {KINDS[written(check).kind].offender for check in table.checks}
+    if "rejects_path" in values and Offender.ROW not in offenders:
         yield Mistake("rejects_path", "has no use, since none of the checks has offending rows.")
     for check in table.checks:
-        if "differences_path" in check.properties.values and (table.is_listed or check.column_pattern):
+        if "differences_path" in check.properties.values and (table.is_listed or written(check).column_pattern):
             yield Mistake("checks", "Differences path is one test's file, and a pattern makes many tests.")

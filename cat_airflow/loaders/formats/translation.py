@@ -2,24 +2,17 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Self
+from functools import partial
+from typing import Any
 
 from cat_airflow.loaders import keys
-from cat_airflow.loaders.draft import Draft
+from cat_airflow.loaders.draft import Draft, UnreadTable
+from cat_airflow.loaders.entries.table import TableError, read_table
 from cat_airflow.loaders.layers import Layer
 from cat_airflow.loaders.loader import Loader
-from cat_airflow.loaders.placeholders import PLACEHOLDER, each_text
-from cat_airflow.loaders.properties import Properties, Surroundings
-from cat_airflow.loaders.query_draft import QueryDraft
-from cat_airflow.loaders.selection import Selection
-from cat_airflow.loaders.table_draft import TableDraft
-from cat_airflow.loaders.table_reader import TableError, read_table
-from cat_airflow.spec.base_test import BaseTest
-from cat_airflow.spec.errors import CatTestError
-from cat_airflow.spec.options import InvalidOptionsError
-from cat_airflow.spec.result import Labels
+from cat_airflow.loaders.properties import Properties
+from cat_airflow.loaders.text.placeholders import PLACEHOLDER, each_text
+from cat_airflow.spec.options import Block, InvalidOptionsError
 
 #: A test, a table or a check, under the keys that the docs use.
 Entry = dict[str, Any]
@@ -45,46 +38,6 @@ def filled(entry: Mapping[str, Any]) -> Entry:
     return {key: value for key, value in entry.items() if value not in (None, "", [])}
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class TranslatedTable(Draft):
-    """A table whose checks are read only when they are needed, so that a DAG of thousands parses quickly."""
-
-    entry: Entry = field(repr=False)
-    defaults: Sequence[Layer] = field(repr=False)
-
-    @cached_property
-    def whole(self) -> TableDraft:
-        """Raises ``TableError``."""
-        return read_table(self.entry, self.defaults, self.properties.suite_file)
-
-    @property
-    def parts(self) -> Sequence[Draft]:
-        return self.whole.parts
-
-    @property
-    def may_write(self) -> bool:
-        return False
-
-    def narrowed(self, selection: Selection) -> Self | None:
-        if not str(selection):
-            return self
-        taken = []
-        for at, check in enumerate(self.entry["Checks"]):
-            if "Name" in check:
-                labels = Labels(name=check["Name"], tags=check.get("Tags", self.profile.tags))
-            else:
-                labels = self.whole.checks[at].profile.labels
-            if selection.takes(labels):
-                taken.append(check)
-        return replace(self, entry={**self.entry, "Checks": taken}) if taken else None
-
-    def build(self, around: Surroundings) -> BaseTest:
-        try:
-            return self.whole.build(around)
-        except TableError as error:
-            raise CatTestError(str(error)) from None
-
-
 class TranslatingLoader(Loader):
     """A loader that hands over entries of a suite. Each entry of ``Checks`` must be one test."""
 
@@ -97,20 +50,20 @@ class TranslatingLoader(Loader):
         """``node`` knows the line. Without ``at_once``, a mistake shows only when the table's checks run."""
         own = Layer(keys.TABLE.read(entry)[0]).without("checks")
         properties = Properties([*self.suite.defaults, own], self.suite.path)
-        draft = TranslatedTable(properties.profile, properties, entry=entry, defaults=self.suite.defaults)
+        unread = UnreadTable(entry, partial(read_table, defaults=self.suite.defaults, suite_file=self.suite.path))
         try:
             if at_once:
-                _ = draft.whole
+                _ = unread.draft
         except TableError as error:
             for _, text in error.problems:
                 self.complain(node, f"{entry['Name']}: {text}")
         else:
-            self._add("Tables", entry, draft)
+            self._add("Tables", entry, Draft(Block.TABLE, properties, properties.profile, unread=unread))
 
     def add_test(self, entry: Entry) -> None:
         own = Layer(keys.TEST.read(entry)[0])
         try:
-            self._add("Tests", entry, QueryDraft.read(Properties([*self.suite.defaults, own], self.suite.path)))
+            self._add("Tests", entry, self.draft_of(own))
         except InvalidOptionsError as error:
             self.complain(None, f"{entry['Name']}: {keys.TEST.describe(error.mistakes)}")
 
