@@ -29,7 +29,7 @@ create table visits as
 with recursive numbers(id) as (select 0 union all select id + 1 from numbers where id < 37799)
 select id, date('now', -(1 + id / 600) || ' days') as day, 20 + id * id % 397 as seconds,
     case id % 3 when 0 then 'app' when 1 then 'search' else 'mail' end as channel
-from numbers where id * id % 1009 % (15 + id / 600 % 7) > 0 and (id / 600 > 1 or id % 3 > 0);
+from numbers where id * id % 1009 % (15 + id / 600 % 7) > 0 and (id / 600 > 0 or id % 3 > 0);
 """
 
 
