@@ -18,6 +18,8 @@ from cat_airflow.history import memory, schema
 from cat_airflow.history.connection import require_history
 from cat_airflow.history.records import Acceptance, Alert, Place
 from cat_airflow.history.store import Entry
+from cat_airflow.spec.base_test import BaseTest
+from cat_airflow.spec.roles import Role
 from demo.stack import free_port
 from tests.support import ROOT, engines
 
@@ -268,3 +270,44 @@ def test_a_damaged_note_is_passed_over(database, sqlite, suite, cli, damage):
     status, output = cli("run", path)
     assert (status, output.count("damaged notes"), "is down" in output) == (0, 3, False), output
     assert len(require_history().tries()) == 6
+
+
+def accept(history, test_id):
+    history.accept(test_id, Acceptance("a", test_id, date(2999, 1, 1), 5, "me", "known", NOW))
+
+
+def ran(task_id, day, **about):
+    """Run a failing test named t as a task would, and return it as it was prepared."""
+    place = Place("dag", f"run {day}", task_id, -1, 1, NOW + timedelta(day), Role.TEST, **about)
+    remembered = memory.Memory(place, logging.getLogger(__name__))
+    test = remembered.prepare(BaseTest(name="t"))
+    remembered.record([Result(verdict="Failed", name="t", test_id=test.test_id, started_at=place.tested_at)])
+    return test
+
+
+@pytest.mark.parametrize("other", ["price-list", "price.table", "price.summary"])
+def test_tasks_whose_ids_look_like_one_fan_out_s_have_tests_of_their_own(database, other):
+    assert ran("price", 0).test_id != ran(other, 0).test_id
+    assert sorted(test.scope for test in require_history().tests(["dag"])) == ["price", other]
+
+
+def test_a_test_that_0_3_took_for_a_step_keeps_its_tries_and_its_acceptance(database):
+    history, as_a_step = require_history(), Place("dag", "run", "price-list", -1, 1, NOW, Role.PLAN)
+    history.record([Entry(as_a_step, Result(verdict="Failed", name="t", test_id=as_a_step.test_id("t")))])
+    accept(history, as_a_step.test_id("t"))
+    test = ran("price-list", 1)
+    assert test.policy.accepted_up_to == 5
+    assert [each.test_id for each in history.tries()] == [test.test_id] * 2
+    assert [each.scope for each in history.tests(["dag"])] == ["price-list"]
+
+
+@pytest.mark.parametrize("order", [("new", "old"), ("old", "new")])
+def test_a_namesake_that_is_written_above_a_test_does_not_get_its_history(database, order):
+    history = require_history()
+    accept(history, ran("t_1", 0, definition="old", namesakes={"old": ""}).test_id)
+    namesakes = {"new": "", "old": "_2"}
+    for day in (1, 2):
+        tests = {each: ran(f"t_1{namesakes[each]}", day, definition=each, namesakes=namesakes) for each in order}
+        assert (tests["new"].policy.accepted_up_to, tests["old"].policy.accepted_up_to) == (None, 5)
+    tried = [each.test_id for each in history.tries()]
+    assert (tried.count(tests["new"].test_id), tried.count(tests["old"].test_id)) == (2, 3)
