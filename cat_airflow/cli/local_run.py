@@ -10,8 +10,8 @@ from time import monotonic
 from uuid import uuid4
 
 from cat_airflow.cli.templates import open_at_the_desk
-from cat_airflow.history.memory import Memory
 from cat_airflow.history.records import Place
+from cat_airflow.history.run_history import RunHistory
 from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.suite import Suite
 from cat_airflow.message.alerts import headline, overview
@@ -36,9 +36,11 @@ def run_and_print(
     log = logging.Logger("cat-airflow")  # Outside Airflow's logging, which is kept quiet
     log.addHandler(logging.StreamHandler(sys.stdout))
     now, run_id = datetime.now(UTC), str(uuid4())
-    memories = {suite: Memory(Place("", run_id, suite.name, -1, 1, now), log) for suite in sinks}
+    histories = {suite: RunHistory(Place("", run_id, suite.name, -1, 1, now), log) for suite in sinks}
     open_suite = partial(open_at_the_desk, variables=variables, log=log)
-    run = SuiteRun(sinks, selection, open_suite, None, _Printer(log), lambda suite, test: memories[suite].prepare(test))
+    run = SuiteRun(
+        sinks, selection, open_suite, None, _Printer(log), lambda suite, test: histories[suite].prepare(test)
+    )
     started = monotonic()
     try:
         results = run.run()
@@ -46,8 +48,8 @@ def run_and_print(
         _publish(run, for_all, was_interrupted=True)
         raise
     finally:
-        for suite, memory in memories.items():
-            memory.record([result for where, _, some in run.finished if where.suite is suite for result in some])
+        for suite, history in histories.items():
+            history.record([result for where, _, some in run.finished if where.suite is suite for result in some])
     for result in results:
         if not result.passed or result.differences or result.warnings or result.hints:
             message = fitted(result, shutil.get_terminal_size().columns) if sys.stdout.isatty() else result.message

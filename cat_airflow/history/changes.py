@@ -52,17 +52,20 @@ class Audience:
         return Change.REMINDER if waited >= self.remind_every else None
 
     def note_sent(self, news: Sequence[News], message_id: str, history: History) -> None:
-        """What is no known test's result is never noted, and so is news each time."""
+        """Remember that an alert was sent. A result that is no single test's is left out, and is news each time."""
         now, alerts = datetime.now(UTC), []
         for result, _, answers in news:
             if result.test_id and not result.stands_for_all:
-                standing = result.status, result.differences
-                alerts.append(Alert(result.test_id, self.id, *standing, self.tested_at, now, answers or message_id))
+                state = result.status, result.differences
+                alerts.append(Alert(result.test_id, self.id, *state, self.tested_at, now, answers or message_id))
         history.note_alerts(alerts)
 
 
 def _statuses_between(alert: Alert, tested_at: datetime, history: History) -> set[str]:
-    """Return those of the tries for the dates after an alert's, and for its own date since it was sent."""
+    """Return every status that a test has had since an alert about it was sent, up to the date that is tested now.
+
+    That takes in the runs for later dates than the alert's, and any run for the same date that came after the alert.
+    """
     is_later = (TRIES.c.tested_at > alert.tested_at) | (TRIES.c.ran_at > alert.sent_at)
     dates = TRIES.c.tested_at.between(alert.tested_at, tested_at)
     return {each.status for each in history.tries(TRIES.c.test_id == alert.test_id, dates, is_later)}

@@ -128,7 +128,7 @@ class History:
             self._write(replace)
 
     def acceptances(self, dag_ids: Collection[str]) -> dict[str, Acceptance]:
-        """Return those that are in force, by their test's id."""
+        """Return the acceptances that are in force in these DAGs, by their test's id."""
         in_force = ACCEPTANCES.c.ended_at.is_(None), ACCEPTANCES.c.last_day >= datetime.now(UTC).date()
         query = sa.select(TESTS.c.dag_id, ACCEPTANCES).join_from(
             ACCEPTANCES, TESTS, ACCEPTANCES.c.test_id == TESTS.c.id

@@ -39,7 +39,7 @@ class UnreadTable:
         return self.read(self.entry)
 
     def narrowed(self, selection: Selection, table_tags: list[str]) -> Self | None:
-        """Return it with only the checks that a filter takes, or ``None`` if it takes none."""
+        """Return the table with only the checks that a filter takes, or ``None`` if it takes none."""
         taken = []
         for at, check in enumerate(self.entry["Checks"]):
             if "Name" in check:
@@ -131,7 +131,7 @@ class Draft:
         return names
 
     def narrowed(self, selection: Selection) -> Self | None:
-        """Return what of it a filter may take. A label that is not yet known gets the benefit of the doubt."""
+        """Return the part of the draft that a filter may take. A label that is not yet known counts as a match."""
         if self.listing or (self.unread and not str(selection)):
             return self
         if self.unread:

@@ -132,7 +132,7 @@ class OpenSuite:
         return drafts
 
     def _made_of_masked(self, listing: Listing, columns: list[str], masks: Sequence[str]) -> list[str]:
-        """Return those of a listing's columns that its query makes of a masked one."""
+        """Return the columns of a listing that its query computes from a masked column."""
         if not masks:
             return []
         lineage = Lineage(self._query(listing).statement)

@@ -179,7 +179,7 @@ class Properties:
 
     @property
     def masks(self) -> Sequence[str]:
-        """Those of all its layers. There are none for as long as they cannot be read."""
+        """The masks of all its layers. There are none for as long as they cannot be read."""
         return () if Privacy.mistakes_in(self.merged.values) else Privacy(**self.merged.values).masks
 
 

@@ -13,7 +13,7 @@ from fastapi import Request
 
 
 def readable(user: Any, dag_ids: Iterable[str]) -> list[str]:
-    """Return those of the DAGs that the user may see, and whose XCom they may read."""
+    """Return the DAGs that the user may see, and whose XCom they may read."""
     visible = get_auth_manager().get_authorized_dag_ids(user=user).intersection(dag_ids)
     return _allowed(user, visible, "GET", DagAccessEntity.XCOM)
 

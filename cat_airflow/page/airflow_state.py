@@ -119,7 +119,7 @@ class AirflowState:
         return found
 
     def stored(self, instances: Sequence[Instance]) -> dict[Instance, Stored]:
-        """Return the results of those of these tasks that have left any."""
+        """Return what each task has left in XCom. A task that has left no result there is left out."""
         by_place = {(each.run.id, each.task_id, each.map_index): each for each in instances}
         place = XComModel.dag_run_id, XComModel.task_id, XComModel.map_index
         query = select(*place, XComModel.value, XComModel.timestamp).where(XComModel.key.in_(_KEYS))

@@ -17,12 +17,11 @@ from cat_airflow.history.records import Acceptance
 from cat_airflow.history.schema import TRIES
 from cat_airflow.page import access
 from cat_airflow.page.airflow_state import AirflowState
-from cat_airflow.page.listing import Filters
+from cat_airflow.page.listing import Filters, by_table
 from cat_airflow.page.month import Month
 from cat_airflow.page.rendering import PRIVATE, html, refusal_page, test_url
 from cat_airflow.page.source import Sources
-from cat_airflow.page.standing import Test
-from cat_airflow.page.tables import by_table
+from cat_airflow.page.statuses import Test
 from cat_airflow.page.visit import Visit
 from cat_airflow.spec.roles import Role
 

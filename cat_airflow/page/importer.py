@@ -44,7 +44,7 @@ class Importer:
         return len(self._waiting)
 
     def import_now(self, airflow: AirflowState, instances: Sequence[Instance]) -> None:
-        """Import the results of those of these tasks that have ended, and that the history lacks."""
+        """Copy results from XCom into the history, for each of these tasks that has ended and is not there yet."""
         pruned_before = self.history.pruned_before
         known = self._known({each.run for each in instances})
         missing = []

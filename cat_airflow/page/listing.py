@@ -1,11 +1,12 @@
-"""A list of tests, as the URL asks for it: searched, filtered, failures first, and a page at a time."""
+"""The tests as the URL asks for them: searched, filtered, failures first, and a page at a time or by their tables."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
+from typing import NamedTuple
 
-from cat_airflow.page.standing import STATUSES, Test
+from cat_airflow.page.statuses import STATUSES, Test
 
 PAGE_SIZE = 50
 
@@ -65,3 +66,23 @@ def _owners(test: Test) -> list[str]:
 
 def _order(test: Test) -> tuple[object, ...]:
     return STATUSES.index(test.latest.status), test.known.dag_id, test.known.title, test.known.scope
+
+
+class TableTests(NamedTuple):
+    """A table, and the tests that read it, worst first."""
+
+    name: str
+    tests: list[Test]
+
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(test.latest.status for test in self.tests)
+
+
+def by_table(tests: Sequence[Test]) -> list[TableTests]:
+    """Return the tables, the worst first. ``tests`` come worst first."""
+    tables: dict[str, TableTests] = {}
+    for test in tests:
+        for name in test.known.tables:
+            tables.setdefault(name.casefold(), TableTests(name, [])).tests.append(test)
+    return sorted(tables.values(), key=lambda table: (STATUSES.index(table.tests[0].latest.status), table.name))

@@ -10,7 +10,7 @@ from sqlalchemy import String, case, cast, func, or_, select
 from cat_airflow.history.schema import TRIES
 from cat_airflow.history.store import History
 from cat_airflow.page.airflow_state import AirflowState, Instance
-from cat_airflow.page.standing import Test
+from cat_airflow.page.statuses import Test
 from cat_airflow.spec.in_parts import in_parts
 from cat_airflow.spec.roles import Role
 

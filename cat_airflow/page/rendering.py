@@ -12,7 +12,7 @@ from cat_airflow.history.records import Try
 from cat_airflow.message.facts import sides
 from cat_airflow.page.charts import charts
 from cat_airflow.page.importer import DEPTH
-from cat_airflow.page.standing import Test
+from cat_airflow.page.statuses import Test
 from cat_airflow.page.visit import Visit
 from cat_airflow.publish.formats.sheet import sheet
 

@@ -16,7 +16,7 @@ from cat_airflow.page.airflow_state import AirflowState, Instance, Run
 from cat_airflow.page.importer import DEPTH
 from cat_airflow.page.listing import Filters, Listing
 from cat_airflow.page.source import Source
-from cat_airflow.page.standing import Standings, Test
+from cat_airflow.page.statuses import Statuses, Test
 from cat_airflow.spec.result import Result
 
 
@@ -58,13 +58,13 @@ class Visit:
         known, instances = self._read(dag_ids, runs)
         run_ids = {run.dag_id: run.run_id for run in runs}
         tries = {test.id: test.latest for test in known if test.latest.run_id == run_ids.get(test.dag_id)}
-        return Standings(known, tries, instances, tells_states=self._may_see_states(instances)).latest(runs)
+        return Statuses(known, tries, instances, tells_states=self._may_see_states(instances)).latest(runs)
 
     def of_run(self, run: Run) -> list[Test]:
         known, instances = self._read([run.dag_id], [run])
         tries = self.source.history.tries(TRIES.c.dag_id == run.dag_id, TRIES.c.run_id == run.run_id)
         last = {each.test_id: each for each in reversed(tries)}
-        return Standings(known, last, instances, tells_states=self._may_see_states(instances)).of_the_runs()
+        return Statuses(known, last, instances, tells_states=self._may_see_states(instances)).of_the_runs()
 
     def _read(self, dag_ids: Collection[str], runs: Sequence[Run]) -> tuple[list[KnownTest], list[Instance]]:
         instances = self.airflow.instances(runs)
@@ -83,7 +83,7 @@ class Visit:
                 test.past.insert(0, test.latest)
 
     def results(self, tries: Sequence[Try]) -> dict[str, Result]:
-        """Return the results of those of these tries that have one, by the try's id."""
+        """Return the result of each try, by the try's id. A try whose result cannot be read is left out."""
         stored = self.source.history.results([each.id for each in tries if each.status != UNREADABLE])
         results = {}
         for try_id, result in stored.items():

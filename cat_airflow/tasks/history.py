@@ -1,4 +1,4 @@
-"""What a task tells others of its results, besides its log and its XCom: the history, the metrics and a link."""
+"""What a task tells others of its results, besides its log and XCom: the history, metrics, asset events and a link."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,20 +10,20 @@ from cat_airflow.spec.result import Result
 from cat_airflow.tasks.compat import BaseOperatorLink, conf, tested_date
 
 if TYPE_CHECKING:
-    from cat_airflow.history.memory import Memory
+    from cat_airflow.history.run_history import RunHistory
 
 
-def memory_of(context: Mapping[str, Any], log: Any, **about_the_task: Any) -> "Memory":
+def history_of(context: Mapping[str, Any], log: Any, **about_the_task: Any) -> "RunHistory":
     """Return the history as this task sees it. A DAG's own callback has no task."""
-    from cat_airflow.history.memory import Memory
     from cat_airflow.history.records import Place
+    from cat_airflow.history.run_history import RunHistory
 
     ti = context.get("ti")
     dag_id, run_id, task_id = (getattr(ti, name, "") for name in ("dag_id", "run_id", "task_id"))
     index, try_number = getattr(ti, "map_index", None), getattr(ti, "try_number", 0)
     tested_at = tested_date(context) or datetime.now(UTC)
     place = Place(dag_id, run_id, task_id, -1 if index is None else index, try_number, tested_at, **about_the_task)
-    return Memory(place, log)
+    return RunHistory(place, log)
 
 
 def send_metrics(results: Sequence[Result], task_id: str) -> None:
@@ -58,3 +58,28 @@ class ResultLink(BaseOperatorLink):
 
 def _base_url() -> str:
     return str(conf.get("api", "base_url", fallback="")).rstrip("/")
+
+
+if TYPE_CHECKING:
+    from cat_airflow.spec.result import Result
+
+
+def describe_events(outlets: Sequence[Any], context: Any, results: Sequence["Result"]) -> None:
+    """Counts only, never a value. Airflow sends the events if the task succeeds."""
+    from cat_airflow.tasks.compat import Asset
+
+    def total(counts: list[int | None]) -> int | None:
+        known = [count for count in counts if count is not None]
+        return sum(known) if known else None
+
+    extra = {
+        "verdict": next((result.verdict for result in results if not result.passed), "Passed"),
+        "tests": len(results),
+        "warned": sum(result.only_warns for result in results),
+        "first_rows": total([result.first_rows for result in results]),
+        "second_rows": total([result.second_rows for result in results]),
+        "differences": sum(result.differences for result in results),
+    }
+    for asset in (outlet for outlet in outlets if isinstance(outlet, Asset)):
+        event = context["outlet_events"][asset]
+        event.extra = {**event.extra, **extra}

@@ -9,7 +9,7 @@ from cat_airflow.spec.result import Result
 from cat_airflow.tasks.compat import BaseNotifier, Context, log_url
 
 if TYPE_CHECKING:
-    from cat_airflow.history.memory import Memory
+    from cat_airflow.history.run_history import RunHistory
     from cat_airflow.message.alerts import News
 
 #: A webhook takes about one message a second, and many tests may fail at once.
@@ -63,7 +63,7 @@ class CatNotifier(BaseNotifier):
 
     def send(self, context: Context, results: Sequence[Result], title: str = "", *, only_cured: bool = False) -> None:
         """Send the news among results. With a ``title``, or with several results, it is a digest."""
-        from cat_airflow.tasks.history import memory_of
+        from cat_airflow.tasks.history import history_of
 
         task: Any = context.get("task")
         if len(results) > 1 and not title:
@@ -74,7 +74,7 @@ class CatNotifier(BaseNotifier):
                 shares.setdefault(id(notifier), (notifier, []))[1].append(_placed(result, context))
         for notifier, own in shares.values():
             if notifier is self:
-                self._send(context, own, title, memory_of(context, self.log), only_cured=only_cured)
+                self._send(context, own, title, history_of(context, self.log), only_cured=only_cured)
             else:
                 notifier.send(context, own, title, only_cured=only_cured)
 
@@ -85,7 +85,7 @@ class CatNotifier(BaseNotifier):
         return [self.routes[name] for name in names if name in self.routes] or [self]
 
     def _send(
-        self, context: Context, results: Sequence[Result], title: str, memory: "Memory", *, only_cured: bool
+        self, context: Context, results: Sequence[Result], title: str, history: "RunHistory", *, only_cured: bool
     ) -> None:
         """Each channel has its own last alert, so one that failed is tried again with the next result."""
         from email.utils import make_msgid
@@ -95,15 +95,15 @@ class CatNotifier(BaseNotifier):
         from cat_airflow.message.alerts import News, subject
 
         for (channel, address), deliver in self._channels(context).items():
-            audience = Audience(digest(channel, address), memory.place.tested_at, self.remind_every)
-            news = None if self.every_time else memory.ask(partial(audience.news_among, results))
+            audience = Audience(digest(channel, address), history.place.tested_at, self.remind_every)
+            news = None if self.every_time else history.ask(partial(audience.news_among, results))
             if news is None:
                 news = [News(result) for result in results if not result.passed]
             news = [each for each in news if each.result.passed or not only_cured]
             news.sort(key=lambda each: (each.result.passed, each.result.only_warns))
             message_id = make_msgid(domain="cat-airflow.invalid")
             if news and self._try(channel, partial(deliver, subject(results, title, news), news, title, message_id)):
-                memory.ask(partial(audience.note_sent, news, message_id))
+                history.ask(partial(audience.note_sent, news, message_id))
 
     def _channels(self, context: Context) -> dict[tuple[str, str], Callable[..., None]]:
         channels: dict[tuple[str, str], Callable[..., None]] = {}
@@ -130,7 +130,7 @@ class CatNotifier(BaseNotifier):
         return True
 
     def _mail(self, to: Any, sender: str | None, subject: str, news: "Sequence[News]", title: str, own_id: str) -> None:
-        from cat_airflow.publish.mail import mail_parts
+        from cat_airflow.publish.html import mail_parts
         from cat_airflow.tasks.mail import send_mail
 
         headers = {"Message-ID": own_id}

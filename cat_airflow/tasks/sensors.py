@@ -68,8 +68,8 @@ class CatTestSensor(QuerySignature, BaseSensorOperator):
 
     def _acceptance(self, context: "Context") -> dict[str, Any] | None:
         """Look up the test's acceptance here, since a triggerer need not reach the history."""
-        memory = self.memory(context)
-        found = memory.acceptances.get(memory.test_id(self.test_name + self.instance(context)))
+        history = self.history(context)
+        found = history.acceptances.get(history.test_id(self.test_name + self.instance(context)))
         if found is None:
             return None
         return {"last_day": found.last_day.isoformat(), "up_to": found.up_to, "faults": found.faults.splitlines()}

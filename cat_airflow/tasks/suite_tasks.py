@@ -1,4 +1,4 @@
-"""The tasks that act on the results of a whole group. Each does one thing, so that a retry repeats nothing else."""
+"""The tasks of a group that run no test. Each does one thing, so that a retry repeats nothing else."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,16 +9,26 @@ from cat_airflow.publish.outputs import publish
 from cat_airflow.publish.sink import PublishError, Sink
 from cat_airflow.spec.errors import NO_RESULT
 from cat_airflow.spec.result import Result
-from cat_airflow.tasks.assets import describe_events
-from cat_airflow.tasks.compat import AirflowFailException, AirflowSkipException
+from cat_airflow.tasks.base_task import CatTask
+from cat_airflow.tasks.compat import AirflowFailException, AirflowSkipException, BaseOperator
 from cat_airflow.tasks.fan_out.steps import Mapped
+from cat_airflow.tasks.history import describe_events
 from cat_airflow.tasks.origin import Origin
-from cat_airflow.tasks.test_task import SuiteTask
 from cat_airflow.tasks.upstream import Upstream
 
 if TYPE_CHECKING:
     from cat_airflow.tasks.compat import Context
     from cat_airflow.tasks.notifiers import CatNotifier
+
+
+class Gate(BaseOperator):
+    """A task that only holds others back. It succeeds, and leaves an XCom that says so."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "do_xcom_push": True})
+
+    def execute(self, context: "Context") -> bool:
+        return True
 
 
 class Reported(NamedTuple):
@@ -44,7 +54,9 @@ class Reported(NamedTuple):
         return [] if upstream.returned(self.first_id) == [] else [Result.of_error(NO_RESULT, self.title)]
 
 
-class _AfterTests(SuiteTask):
+class _AfterTests(CatTask):
+    """A task that acts on the results of all tests of a group."""
+
     def __init__(self, *, tests: Sequence[Reported], **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.tests = tests

@@ -15,9 +15,8 @@ from cat_airflow.run.order import Wait, waits
 from cat_airflow.tasks.compat import TaskGroup, display_name
 from cat_airflow.tasks.entries import Entry, select_entries
 from cat_airflow.tasks.fan_out.layout import Span
-from cat_airflow.tasks.gates import Gate
 from cat_airflow.tasks.group_arguments import take_group_arguments
-from cat_airflow.tasks.suite_tasks import Announce, Reported, RequireSome, SendDigest, WriteOutputs
+from cat_airflow.tasks.suite_tasks import Announce, Gate, Reported, RequireSome, SendDigest, WriteOutputs
 from cat_airflow.tasks.task_factory import TaskFactory
 from cat_airflow.tasks.task_ids import output_id, suite_id
 

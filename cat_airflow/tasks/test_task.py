@@ -1,32 +1,28 @@
 """What every task that runs tests does with their results: store them, log them, and end as they demand."""
 
 import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
 
-from cat_airflow.loaders.suite import Suite
 from cat_airflow.publish.sink import PublishError, UncertainWriteError
 from cat_airflow.reading.allocator import use_system_allocator
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.result import Result
 from cat_airflow.spec.roles import Role
-from cat_airflow.tasks.assets import describe_events
-from cat_airflow.tasks.compat import HAS_RESULTS_PAGE, AirflowFailException, AirflowSkipException, log_url, run_date
-from cat_airflow.tasks.history import ResultLink, memory_of, send_metrics
+from cat_airflow.tasks.base_task import CatTask
+from cat_airflow.tasks.compat import HAS_RESULTS_PAGE, AirflowFailException, AirflowSkipException, log_url
+from cat_airflow.tasks.history import ResultLink, describe_events, history_of, send_metrics
 from cat_airflow.tasks.notifiers import CatNotifier
-from cat_airflow.tasks.origin import Origin, labels_of, suite_of
-from cat_airflow.tasks.templating import TemplatedOperator
+from cat_airflow.tasks.origin import labels_of
 from cat_airflow.tasks.upstream import Upstream
 
 if TYPE_CHECKING:
-    from cat_airflow.history.memory import Memory
-    from cat_airflow.loaders.open_suite import OpenSuite
+    from cat_airflow.history.run_history import RunHistory
     from cat_airflow.run.units import Unit
     from cat_airflow.runtime.session import Session
     from cat_airflow.tasks.compat import Context
@@ -45,32 +41,7 @@ class Finished(NamedTuple):
     session: "Session"
 
 
-class SuiteTask(TemplatedOperator):
-    """A task that may run queries, all of which a kill stops."""
-
-    #: Not public. Where a suite's task comes from.
-    origin: Origin | None = None
-
-    @cached_property
-    def stopped(self) -> threading.Event:
-        return threading.Event()
-
-    def on_kill(self) -> None:
-        self.stopped.set()
-
-    def open_suite(self, context: "Context", suite: Suite | None = None) -> "OpenSuite":
-        """Return this suite, or else the task's own, ready to run here."""
-        from cat_airflow.loaders.open_suite import OpenSuite
-
-        log: Any = self.log
-        return OpenSuite(suite or suite_of(self.origin), self.renderer(context), log, self.stopped, run_date(context))
-
-    def fail_for(self, trouble: PublishError) -> NoReturn:
-        """A retry could write twice what may have been written."""
-        raise (AirflowFailException if isinstance(trouble, UncertainWriteError) else CatTestError)(trouble) from None
-
-
-class TestTask(SuiteTask):
+class TestTask(CatTask):
     """A task that gives verdicts. Wrong data fails it for good, and an Error lets Airflow retry it."""
 
     template_ext: Sequence[str] = (".sql",)
@@ -85,27 +56,27 @@ class TestTask(SuiteTask):
     #: Whether its results are those of whole tests, which the history keeps and callbacks hear of.
     gives_verdicts = True
     operator_extra_links = (ResultLink(),) if HAS_RESULTS_PAGE else ()
-    _memory: "Memory | None" = None
+    _history: "RunHistory | None" = None
 
     def __init__(self, *, on_warning_callback: Callbacks = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.on_warning_callback = on_warning_callback
 
-    def memory(self, context: "Context") -> "Memory":
-        if self._memory is None:
+    def history(self, context: "Context") -> "RunHistory":
+        if self._history is None:
             of_the_entry = {name: value for name, value in (self.origin or {}).items() if name in _OF_THE_ENTRY}
-            self._memory = memory_of(context, self.log, role=Role.of(self.task_type), **of_the_entry)
-        return self._memory
+            self._history = history_of(context, self.log, role=Role.of(self.task_type), **of_the_entry)
+        return self._history
 
     def prepared(self, test: BaseTest, context: "Context", within: str = "") -> BaseTest:
         """Return a test with its id, and with the acceptance that the history has for it."""
         if not test.name:
             test = test.named(self.test_name)
-        return self.memory(context).prepare(test, within + self.instance(context))
+        return self.history(context).prepare(test, within + self.instance(context))
 
     def instance(self, context: "Context") -> str:
-        """Return what tells a mapped task's tests from those of its other instances: its label, or else its index."""
-        index = self.memory(context).place.map_index
+        """Return a suffix that tells the instances of a mapped task apart: the label, or else the index."""
+        index = self.history(context).place.map_index
         if index < 0:
             return ""
         try:
@@ -145,7 +116,7 @@ class TestTask(SuiteTask):
         from cat_airflow.runtime.session import error_text
 
         self._skip_unless_started(context)
-        self.finished, self._memory = (), None
+        self.finished, self._history = (), None
         try:
             yield
         except AirflowFailException:
@@ -234,7 +205,7 @@ class TestTask(SuiteTask):
         describe_events(self.outlets, context, self.results)
         if self.gives_verdicts:
             own = [result for result, given in zip(self.results, results, strict=True) if not given.run_id]
-            self.memory(context).record(own)
+            self.history(context).record(own)
             send_metrics(own, self.task_id)
         return summary
 
@@ -260,7 +231,7 @@ class TestTask(SuiteTask):
         own = {"name": name, "labels": labels_of(self, name, result.labels), **place}
         own["started_at"] = result.started_at or datetime.now(UTC)
         instance = self.instance(context)
-        own["test_id"] = result.test_id or self.memory(context).test_id(name + instance)
+        own["test_id"] = result.test_id or self.history(context).test_id(name + instance)
         if name == self.test_name and result.verdict == "Error" and self.has_several_tests:
             own["stands_for_all"] = True
         if name == self.task_id or instance:

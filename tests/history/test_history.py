@@ -14,7 +14,7 @@ import pytest
 import sqlalchemy as sa
 
 from cat_airflow import Result
-from cat_airflow.history import memory, schema
+from cat_airflow.history import run_history, schema
 from cat_airflow.history.connection import require_history
 from cat_airflow.history.records import Acceptance, Alert, Place
 from cat_airflow.history.store import Entry
@@ -137,7 +137,7 @@ def test_a_history_that_is_down_changes_no_verdict(trouble, postgres, sqlite, co
         if trouble == "locked":
             require_history()
             holder.execute("begin; lock cat_tries")
-            monkeypatch.setattr(memory, "PATIENCE_SECONDS", 2)
+            monkeypatch.setattr(run_history, "PATIENCE_SECONDS", 2)
         status, output = cli("run", suite(f"Tests: [{{Name: t, {ROWS % 0}}}]"))
     assert (status, output.count("The history is down")) == (0, 1), output
 
@@ -186,7 +186,7 @@ def test_one_test_can_be_forgotten(database, cli):
 def test_a_month_at_a_glance(database):
     from cat_airflow.page.airflow_state import Instance, Run
     from cat_airflow.page.month import Month
-    from cat_airflow.page.standing import Test
+    from cat_airflow.page.statuses import Test
 
     def failed_task(ago, task_id="task"):
         run = Run(ago, "dag", f"run {-ago}", NOW - timedelta(ago), NOW, "failed")
@@ -238,7 +238,7 @@ def test_it_takes_the_extras_of_mysql_s_hook(database, connect, extra):
 @pytest.mark.parametrize("database", ["postgres", "mysql"], indirect=True)
 def test_a_locked_history_says_so_and_leaves_nothing_waiting(database, suite, cli, monkeypatch):
     require_history()
-    monkeypatch.setattr(memory, "PATIENCE_SECONDS", 4)
+    monkeypatch.setattr(run_history, "PATIENCE_SECONDS", 4)
     with closing(database.connect()) as holder:
         holder.cursor().execute(
             "begin; lock cat_tries" if database.name == "postgres" else "lock tables cat_tries write"
@@ -250,9 +250,9 @@ def test_a_locked_history_says_so_and_leaves_nothing_waiting(database, suite, cl
 
 def test_a_history_that_does_not_answer_says_for_how_long(monkeypatch, caplog):
     answer = threading.Event()
-    monkeypatch.setattr(memory, "PATIENCE_SECONDS", 0.01)
-    monkeypatch.setattr(memory, "open_history", lambda **_: answer.wait())
-    assert memory.Memory(entry(0).place, logging.getLogger("test")).ask(bool) is None
+    monkeypatch.setattr(run_history, "PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(run_history, "open_history", lambda **_: answer.wait())
+    assert run_history.RunHistory(entry(0).place, logging.getLogger("test")).ask(bool) is None
     answer.set()
     assert "It gave no answer within 0.01 s." in caplog.text
 
@@ -279,7 +279,7 @@ def accept(history, test_id):
 def ran(task_id, day, **about):
     """Run a failing test named t as a task would, and return it as it was prepared."""
     place = Place("dag", f"run {day}", task_id, -1, 1, NOW + timedelta(day), Role.TEST, **about)
-    remembered = memory.Memory(place, logging.getLogger(__name__))
+    remembered = run_history.RunHistory(place, logging.getLogger(__name__))
     test = remembered.prepare(BaseTest(name="t"))
     remembered.record([Result(verdict="Failed", name="t", test_id=test.test_id, started_at=place.tested_at)])
     return test

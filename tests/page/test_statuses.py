@@ -6,7 +6,7 @@ import pytest
 
 from cat_airflow.history.records import KnownTest, Try
 from cat_airflow.page.airflow_state import Instance, Run
-from cat_airflow.page.standing import Standings
+from cat_airflow.page.statuses import Statuses
 from cat_airflow.spec.result import Labels
 from cat_airflow.spec.roles import Role
 from cat_airflow.tasks.fan_out import steps
@@ -17,7 +17,7 @@ RUN = Run(1, "dag", "run", NOW, NOW, "failed")
 
 def shown(task_id, operator, known=()):
     killed = Instance(RUN, task_id, -1, 1, "failed", operator, NOW, task_id)
-    tests = Standings(known, {}, [killed], tells_states=True).of_the_runs()
+    tests = Statuses(known, {}, [killed], tells_states=True).of_the_runs()
     return [(test.known.title, test.latest.status) for test in tests]
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from cat_airflow.message.alerts import News
-from cat_airflow.publish.mail import mail_parts
+from cat_airflow.publish.html import mail_parts
 from tests.support.lists import check
 
 pytestmark = [pytest.mark.airflow3, pytest.mark.slow]

@@ -7,8 +7,7 @@ from typing import Any, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from cat_airflow.loaders import keys
-from cat_airflow.loaders.sources.connection_strings import connection_fields
-from cat_airflow.loaders.sources.ole_db import read_ole_db
+from cat_airflow.loaders.sources.connection_strings import connection_fields, read_ole_db
 from cat_airflow.loaders.text.placeholders import names_in
 from cat_airflow.spec.file_settings import FileSettings
 from cat_airflow.spec.spelling import did_you_mean, squash

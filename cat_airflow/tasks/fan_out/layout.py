@@ -7,8 +7,8 @@ from cat_airflow.spec.options import Block
 from cat_airflow.tasks.compat import TaskGroup
 from cat_airflow.tasks.fan_out.jobs import Job
 from cat_airflow.tasks.fan_out.steps import CompareRange, ListShares, Mapped, MergeRanges, RunShare, SumUpTables
-from cat_airflow.tasks.gates import Gate
 from cat_airflow.tasks.group_arguments import NO_SIGNALS, helper_arguments, only
+from cat_airflow.tasks.suite_tasks import Gate
 
 #: The arguments that limit how many mapped tasks run at once.
 _WIDTH = ("max_active_tis_per_dag", "max_active_tis_per_dagrun")
@@ -79,6 +79,6 @@ def _first_steps(job: Job, arguments: Mapping[str, Any], task_id: str) -> tuple[
 
 
 def _without_verdict(arguments: Mapping[str, Any], *also: str) -> dict[str, Any]:
-    """Return those of a group's arguments that are for a task which gives no verdict of the group's."""
+    """Return the arguments for a task that does not give the group's verdict, and so gets none of its callbacks."""
     own = only(arguments, ("execution_timeout", "params", *also))
     return {**helper_arguments(arguments), "on_warning_callback": None, **own}

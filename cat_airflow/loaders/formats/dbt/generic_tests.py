@@ -54,7 +54,7 @@ class Tested:
 
     @cached_property
     def arguments(self) -> dict[str, Any]:
-        """Those that were given, less the model."""
+        """The arguments that the test was given, without the one that names its model."""
         given = arguments_of(self.test).items()
         return {name: value for name, value in given if name != "model" and value not in (None, [])}
 

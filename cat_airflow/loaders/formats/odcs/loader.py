@@ -8,8 +8,15 @@ from itertools import product
 from typing import Any
 
 from cat_airflow.loaders.formats.odcs import properties
-from cat_airflow.loaders.formats.odcs.latency import is_latency, latency_check
-from cat_airflow.loaders.formats.odcs.rules import Element, check_of, is_prose, physical_name, why_unchecked
+from cat_airflow.loaders.formats.odcs.rules import (
+    Element,
+    check_of,
+    is_latency,
+    is_prose,
+    latency_check,
+    physical_name,
+    why_unchecked,
+)
 from cat_airflow.loaders.formats.odcs.validation import Place, flaws_of
 from cat_airflow.loaders.formats.odcs.variables import UnrunnableError, with_variables
 from cat_airflow.loaders.formats.translation import Entry, TranslatingLoader, as_data, filled, table_name

@@ -1,19 +1,28 @@
-"""Rendering in Airflow: a template that fails says what to do, and what a test withholds is not stored."""
+"""The base of our tasks. A template that fails says what to do, and what a test withholds is not stored."""
 
 import re
+import threading
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import jinja2
 
 from cat_airflow.loaders.properties import Render
+from cat_airflow.loaders.suite import Suite
 from cat_airflow.loaders.text.placeholders import from_environment
 from cat_airflow.loaders.text.templates import RAW_ADVICE, TOO_DEEP
+from cat_airflow.publish.sink import PublishError, UncertainWriteError
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.time_zones import zone_or_utc
-from cat_airflow.tasks.compat import BaseOperator, has_logical_date, run_date
+from cat_airflow.tasks.compat import AirflowFailException, BaseOperator, has_logical_date, run_date
+from cat_airflow.tasks.origin import Origin, suite_of
+
+if TYPE_CHECKING:
+    from cat_airflow.loaders.open_suite import OpenSuite
+    from cat_airflow.tasks.compat import Context
 
 _FROM_THE_LOGICAL_DATE = re.compile(r"\b(ds|ts|[dt]s_nodash\w*|logical_date|data_interval_(start|end))\b")
 
@@ -28,10 +37,30 @@ class Withheld:
         return "(not shown)"
 
 
-class TemplatedOperator(BaseOperator):
-    """The base of all our tasks that render templates. It adds ``tested_day`` to their context."""
+class CatTask(BaseOperator):
+    """A task that renders templates, with ``tested_day`` in their context, and runs queries that a kill stops."""
 
+    #: Not public. Where a suite's task comes from.
+    origin: Origin | None = None
     _is_rendering = False
+
+    @cached_property
+    def stopped(self) -> threading.Event:
+        return threading.Event()
+
+    def on_kill(self) -> None:
+        self.stopped.set()
+
+    def open_suite(self, context: "Context", suite: Suite | None = None) -> "OpenSuite":
+        """Return this suite, or else the task's own, ready to run here."""
+        from cat_airflow.loaders.open_suite import OpenSuite
+
+        log: Any = self.log
+        return OpenSuite(suite or suite_of(self.origin), self.renderer(context), log, self.stopped, run_date(context))
+
+    def fail_for(self, trouble: PublishError) -> NoReturn:
+        """A retry could write twice what may have been written."""
+        raise (AirflowFailException if isinstance(trouble, UncertainWriteError) else CatTestError)(trouble) from None
 
     @property
     def withheld_fields(self) -> Collection[str]:

@@ -1,4 +1,4 @@
-"""How each test stands in a run. The history has its results, and Airflow tells what became of tasks that left none.
+"""The status of each test in a run. The history has results, and Airflow tells what became of tasks that left none.
 
 Only a result that says so, of the task's latest try, is a pass.
 """
@@ -43,7 +43,7 @@ class Test:
         return streak[-1].tested_at if streak and self.latest.id else None
 
 
-class Standings:
+class Statuses:
     """The tests of some runs, one of each DAG. ``tries`` has the last try in its run of each test that has one."""
 
     def __init__(

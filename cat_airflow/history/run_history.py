@@ -25,7 +25,7 @@ Answer = TypeVar("Answer")
 PATIENCE_SECONDS = 60.0
 
 
-class Memory:
+class RunHistory:
     """What one task, or one suite of a command, asks of the history."""
 
     def __init__(self, place: Place, log: logging.Logger) -> None:
@@ -99,28 +99,28 @@ class Memory:
 
     @cached_property
     def acceptances(self) -> dict[str, Acceptance]:
-        """Those that are in force in this DAG, by their test's id."""
+        """The acceptances that are in force in this DAG, by their test's id."""
         return self.ask(lambda history: history.acceptances([self.place.dag_id])) or {}
 
 
 class _Notes(SavedState):
     """One test's notes in the history."""
 
-    def __init__(self, memory: Memory, test_id: str) -> None:
-        self._memory, self._test_id = memory, test_id
+    def __init__(self, history: RunHistory, test_id: str) -> None:
+        self._history, self._test_id = history, test_id
 
     def require(self) -> None:
-        if not self._memory.is_set_up:
+        if not self._history.is_set_up:
             super().require()
 
     def recall(self, topics: Collection[str]) -> dict[str, Any] | None:
-        return self._memory.ask(lambda history: history.notes(self._test_id, topics))
+        return self._history.ask(lambda history: history.notes(self._test_id, topics))
 
     def pass_over(self, topics: Collection[str]) -> None:
-        self._memory.log.warning("%s", f"Passing over damaged notes in the history: {', '.join(sorted(topics))}.")
+        self._history.log.warning("%s", f"Passing over damaged notes in the history: {', '.join(sorted(topics))}.")
 
     def keep(self, notes: Mapping[str, Any]) -> None:
-        self._memory.ask(lambda history: history.keep_notes(self._test_id, notes))
+        self._history.ask(lambda history: history.keep_notes(self._test_id, notes))
 
 
 def _in_time(work: Callable[[], Answer]) -> Answer:
