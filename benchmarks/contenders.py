@@ -75,7 +75,7 @@ def floor(tables: list[Table], options: dict[str, Any]) -> Work:
 
 
 def ours(tables: list[Table], options: dict[str, Any]) -> Work:
-    from cat_airflow.reading.allocator import use_system_allocator
+    from cat_airflow.reading.process import use_system_allocator
 
     use_system_allocator()  # As a task and the command line do
     from cat_airflow import run_test

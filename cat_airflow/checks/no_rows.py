@@ -33,8 +33,8 @@ class NoRows(Check):
     def plan(self, subject: "Subject") -> Plan:
         def conclude(_: Scanned) -> Seen:
             from cat_airflow.checks.table.samples import with_columns
-            from cat_airflow.run.query.remainder import Remainder
             from cat_airflow.run.query.run import run_query
+            from cat_airflow.run.query.sides import Remainder
 
             test, table = subject.test.offenders, subject.table
             # The table's own options name its columns, which the query need not select.

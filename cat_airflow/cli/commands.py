@@ -21,7 +21,7 @@ from cat_airflow.loaders.suite import Suite
 from cat_airflow.loaders.text.document import Problem, SuiteError
 from cat_airflow.publish.outputs import load_for_run
 from cat_airflow.publish.sink import Sink
-from cat_airflow.reading.allocator import use_system_allocator
+from cat_airflow.reading.process import use_system_allocator
 from cat_airflow.spec.options import InvalidOptionsError
 
 PASSED, FAILED, INVALID, INTERRUPTED = 0, 1, 2, 130

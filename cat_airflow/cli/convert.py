@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from cat_airflow.engines.secrets import redact
+from cat_airflow.engines.airflow_api import redact
 from cat_airflow.loaders.formats.translation import Entry
 from cat_airflow.loaders.text.placeholders import each_text
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from cat_airflow.engines.secrets import redact
+from cat_airflow.engines.airflow_api import redact
 from cat_airflow.loaders.draft import Listing
 from cat_airflow.loaders.open_suite import OpenSuite
 from cat_airflow.message.cells import CellWriter, harmless

@@ -16,7 +16,7 @@ from cat_airflow.checks.table.timeline import Timeline, as_moment
 from cat_airflow.engines.catalog import Key, KeyKind, TableColumn
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import INSTANTS, NUMBERS, Field, InexactError
-from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.source import SourceError
 from cat_airflow.reading.values import DAY, measure
 
 #: A check as a file would hold it.

@@ -6,17 +6,24 @@ from enum import Enum
 from functools import partial
 
 from cat_airflow.compare.algorithms.comparison import Comparison
-from cat_airflow.compare.algorithms.ordered import CrowdedKeyError, OrderedPairing, OutOfOrderError
+from cat_airflow.compare.algorithms.ordered import (
+    CrowdedKeyError,
+    Order,
+    OrderedPairing,
+    OutOfOrderError,
+    UnrankedError,
+    can_rank,
+    promised_order,
+)
 from cat_airflow.compare.algorithms.unordered import UnorderedPairing
 from cat_airflow.compare.algorithms.window import compare_in_order
 from cat_airflow.compare.columns.layout import Layout
-from cat_airflow.compare.partners.key_watch import KeyWatch
-from cat_airflow.compare.partners.ranks import Order, UnrankedError, can_rank, promised_order
 from cat_airflow.compare.rows.cursor import Cursor
+from cat_airflow.compare.rows.key_warnings import KeyWarnings
 from cat_airflow.compare.rows.rules import Rules, alone
 from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.compare.summary.tally import Sink, Tally
-from cat_airflow.compare.summary.whereabouts import Shared, Whereabouts
+from cat_airflow.compare.summary.traits import Shared, TraitFinder
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.values import Row
 from cat_airflow.spec.query_test import QueryTest
@@ -45,7 +52,7 @@ class Outcome:
     tally: Tally
     rows: list[int]
     complete: bool
-    watches: Sequence[KeyWatch] = ()
+    watches: Sequence[KeyWarnings] = ()
     orders_differ: bool = False
     #: Rows of each set that had arrived when the comparison stopped.
     in_hand: list[list[Row]] = field(default_factory=list)
@@ -76,8 +83,8 @@ def compare_sets(
     tally = Tally(test, space, sink, rules, keep)
     cursors = list(map(Cursor, sets))
     if test.counts_all and test.privacy.sample_size:
-        tally.whereabouts = Whereabouts([rows.columns for rows in sets], rules, layout.masked, space)
-        cursors = [Cursor(rows, partial(tally.whereabouts.count, side)) for side, rows in enumerate(sets)]
+        tally.trait_finder = TraitFinder([rows.columns for rows in sets], rules, layout.masked, space)
+        cursors = [Cursor(rows, partial(tally.trait_finder.count, side)) for side, rows in enumerate(sets)]
     if test.in_order:
         announce("by their place, since there is no key and no sort_data")
         complete = compare_in_order(cursors, rules, tally, space)

@@ -16,7 +16,7 @@ from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Dialect
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
-from cat_airflow.engines.wiring import Wiring
+from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading import parse, ticks
 from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.parts import struct_of
@@ -189,12 +189,12 @@ class BigQueryForms(CommonForms):
     digest = "cast('0x' || substr(to_hex(sha256({0})), 1, 15) as int64)"
 
 
-class BigQueryWiring(Wiring):
+class BigQuerySideEffects(SideEffects):
     database_sql = "select @@project_id"
 
 
 class BigQueryChanges(Changes):
-    wiring = BigQueryWiring
+    side_effects = BigQuerySideEffects
     begin, commit = ("BEGIN TRANSACTION",), ("COMMIT TRANSACTION",)
     one_row = " FROM UNNEST([1])"
     json, json_text = "parse_json({0})", "to_json_string({0})"

@@ -1,16 +1,22 @@
 """What a database says about its own tables. An engine gives the SQL; the answers have one form everywhere."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import groupby
 from typing import ClassVar
 
 from cat_airflow.engines.dialect import Dialect, TypeKind
-from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.source import SourceError
 from cat_airflow.reading.values import Row, Value
 from cat_airflow.spec.errors import CatTestError
+
+_POLICY_ADVICE = (
+    "Use an account that sees every row. "
+    "If only the rows that this one sees are to be tested, say so with Row level security: intended."
+)
+_GRANT_ADVICE = "Grant it SELECT on the whole table, or test a view of what it may read."
 
 
 class TableKind(StrEnum):
@@ -239,3 +245,12 @@ def _sizes(type_name: str) -> tuple[int | None, int | None, int | None]:
     if not numbers:
         return None, None, None
     return numbers[0], numbers[0], numbers[-1] if len(numbers) > 1 or "time" in type_name.lower() else 0
+
+
+def refuse_hidden_data(restrictions: Iterable[Restriction], *, policy_is_intended: bool) -> None:
+    """Raise ``CatTestError`` if rows or columns are hidden, since a pass would say nothing about them."""
+    for restriction in restrictions:
+        if restriction.hides is not Hidden.ROWS:
+            raise CatTestError(f"{restriction.sentence} {_GRANT_ADVICE}")
+        if not policy_is_intended:
+            raise CatTestError(f"{restriction.sentence} {_POLICY_ADVICE}")

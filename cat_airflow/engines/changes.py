@@ -1,4 +1,7 @@
-"""The statements that change a table's rows, for a script that a person runs. We never run them."""
+"""The statements that change a table's rows, for a script that a person runs. We never run them.
+
+A column may round, cut or pad a value without a word, so ``Changes.stored`` foretells what it will hold.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,36 +10,60 @@ from decimal import Decimal
 from typing import ClassVar
 from uuid import UUID
 
-from cat_airflow.engines import stored_values
 from cat_airflow.engines.catalog import TableColumn
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field, Predicates
-from cat_airflow.engines.wiring import Wiring
-from cat_airflow.reading.values import NAN, NUMBERS, TEMPORALS, Bits, Json, Temporal, Value, text_of
+from cat_airflow.engines.side_effects import SideEffects
+from cat_airflow.reading.values import (
+    DAY,
+    EXACT,
+    NAN,
+    NUMBERS,
+    TEMPORALS,
+    Bits,
+    Json,
+    Temporal,
+    Value,
+    from_float,
+    from_single,
+    measure,
+    text_of,
+)
 from cat_airflow.spec.errors import CatTestError
 
 #: Columns, each with a value.
 Assigned = Sequence[tuple[Field, Value]]
-
 #: What a client that runs a script may take for the end of a line, for a template or for a variable of its own.
 MISREAD = re.compile(r"([\x00-\x1f\x7f\x85\u2028\u2029;]|\{(?=[{%#])|\$(?=[({]|cat\$)|&(?=[\w{])|<(?=%))")
 _WITHOUT_OFFSET = re.compile(r"(\+00(:?00)?|Z| UTC)$")
 _NUMBERS = (TypeKind.INTEGER, TypeKind.DECIMAL, TypeKind.FLOAT, TypeKind.BOOLEAN)
 _TIMES = (TypeKind.DATE, TypeKind.TIME, TypeKind.TIMESTAMP)
+_UUID_LENGTH, _LARGEST_SINGLE = 36, 3.4028235e38
+#: No engine keeps more digits than PostgreSQL does.
+_MOST_DIGITS = 131_072
+#: For each kind of column, a value that text is read like before it is stored there.
+MODELS: dict[TypeKind, Value] = {
+    **dict.fromkeys((TypeKind.INTEGER, TypeKind.DECIMAL, TypeKind.FLOAT), 0),
+    TypeKind.DATE: date.min,
+    TypeKind.TIMESTAMP: datetime.min,
+    TypeKind.TIME: time.min,
+    TypeKind.BOOLEAN: False,
+    TypeKind.UUID: UUID(int=0),
+}
 
 
 class Changes:
     """Standard SQL. Each statement is one line, whatever its values hold."""
 
     #: ``None``: nothing is known of what the engine does when rows change, so it gets no script.
-    wiring: ClassVar[type[Wiring] | None] = None
+    side_effects: ClassVar[type[SideEffects] | None] = None
     #: What opens and closes a transaction that one failed statement undoes. Empty if the engine has none. In
     #: ``commit``, ``{checks}`` is the number of the script's checks.
     begin: ClassVar[Sequence[str]] = ("BEGIN",)
     commit: ClassVar[Sequence[str]] = ("COMMIT",)
     #: What follows the last statement.
     ending: ClassVar[str] = ""
-    #: Whether the wiring and a cast of each value foretell every refusal, so that a script needs no transaction.
+    #: Whether the side_effects and a cast of each value foretell every refusal, so that a script needs no transaction.
     foretells_refusals: ClassVar[bool] = False
     #: Whether a row may go, or get another value in an index, in the transaction that takes the references to it away.
     frees_referenced_rows: ClassVar[bool] = True
@@ -106,19 +133,19 @@ class Changes:
         kind, bare = column.kind, self.dialect.bare_type(column.type_name)
         if kind is TypeKind.TEXT:
             is_padded = bool(re.fullmatch(f"{self.predicates.padded_types}|bpchar", bare))
-            text = stored_values.as_text(value, column, is_padded=is_padded)
+            text = as_text(value, column, is_padded=is_padded)
             return None if not text and self.predicates.empty_text_is_null else text
         if kind in _NUMBERS:
             is_single = kind is TypeKind.FLOAT and self.dialect.is_single(column.type_name)
-            return stored_values.as_number(value, column, is_single=is_single)
+            return as_number(value, column, is_single=is_single)
         if kind in _TIMES:
-            return stored_values.as_time(value, column, self._second_digits(column))
+            return as_time(value, column, self._second_digits(column))
         if kind is TypeKind.JSON:
             return Json(text_of(value))
         if kind is TypeKind.OTHER:
             return value
         if not isinstance(value, UUID if kind is TypeKind.UUID else bytes):
-            raise stored_values.UnfitError
+            raise UnfitError
         return value.ljust(column.length or 0, b"\0") if isinstance(value, bytes) and bare == "binary" else value
 
     def _second_digits(self, column: TableColumn) -> int | None:
@@ -243,3 +270,56 @@ class Changes:
         """By halves, since parsers limit how deep an expression may be."""
         half = len(pieces) // 2
         return self.joined.format(self._join(pieces[:half]), self._join(pieces[half:])) if half else pieces[0]
+
+
+class UnfitError(Exception):
+    """A column cannot hold a value, nor anything like it."""
+
+
+def as_text(value: Value, column: TableColumn, *, is_padded: bool) -> str:
+    """A server refuses text that is too long, unless all that it must cut is spaces."""
+    if isinstance(value, UUID) and (column.length or _UUID_LENGTH) < _UUID_LENGTH:
+        return value.hex
+    text = text_of(value)
+    if column.length and not text[column.length :].strip(" "):
+        text = text[: column.length]
+    return text.rstrip(" ") if is_padded else text
+
+
+def as_number(value: Value, column: TableColumn, *, is_single: bool) -> Value:
+    if type(value) is int and column.kind is TypeKind.INTEGER:
+        return value
+    if isinstance(value, Bits) and value.digits:
+        value = int(value.digits, 2)
+    if type(value) not in NUMBERS and value is not NAN:
+        raise UnfitError
+    if value is NAN or not Decimal(value).is_finite():
+        return value
+    if abs(Decimal(value).adjusted()) > _MOST_DIGITS:
+        raise UnfitError
+    if column.kind is TypeKind.FLOAT:
+        double = float(Decimal(value))
+        if is_single and abs(double) > _LARGEST_SINGLE:
+            raise UnfitError
+        return from_single(double) if is_single else from_float(double)
+    if column.kind is not TypeKind.DECIMAL:
+        return value if isinstance(value, int) else round(value)
+    if column.scale is None or isinstance(value, int) or value.as_tuple().exponent >= -column.scale:
+        return value
+    return value.quantize(Decimal(1).scaleb(-column.scale), context=EXACT)
+
+
+def as_time(value: Value, column: TableColumn, digits: int | None) -> Value:
+    """``digits`` are those that the column keeps after the second, if they are known."""
+    if type(value) not in TEMPORALS:
+        raise UnfitError
+    scale, seconds = measure(value)
+    if (scale == "clock") != (column.kind is TypeKind.TIME):
+        raise UnfitError
+    if isinstance(seconds, Decimal) and not seconds.is_finite():
+        return value
+    if column.kind is TypeKind.DATE and seconds % DAY:
+        raise UnfitError
+    if digits is not None and EXACT.remainder(EXACT.scaleb(seconds, digits), 1):
+        raise UnfitError
+    return value

@@ -15,13 +15,12 @@ from cat_airflow.engines.dialect import Cells, Dialect, TypeKind
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings, is_on
-from cat_airflow.engines.wiring import Wiring
+from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading import parse, ticks
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
-from cat_airflow.reading.parts import map_of, struct_of
+from cat_airflow.reading.parts import map_of, split_field, split_type, struct_of
 from cat_airflow.reading.source import Convert, Source, each, to_rows
 from cat_airflow.reading.tokens import Syntax
-from cat_airflow.reading.type_names import split_field, split_type
 from cat_airflow.reading.values import DAY, Json, Value, from_python, from_single
 from cat_airflow.spec.errors import CatTestError
 
@@ -269,7 +268,7 @@ class ClickHouseForms(CommonForms):
         return self.of_text(field) if is_fixed else super().of_bytes(field)
 
 
-class ClickHouseWiring(Wiring):
+class ClickHouseSideEffects(SideEffects):
     _TABLE: ClassVar[str] = "from system.tables where database = {schema} and name = {table}"
 
     obstacles_sql = f"""
@@ -279,7 +278,7 @@ class ClickHouseWiring(Wiring):
         union all select 'has a constraint, a projection or a TTL', 'any' {_TABLE}
             and match(create_table_query, ' (CONSTRAINT|PROJECTION|TTL) ')
     """
-    fillings_sql = """
+    auto_fills_sql = """
         select name, if(default_kind in ('MATERIALIZED', 'ALIAS'), 'generated', 'fixed') as filling, '' as detail
         from system.columns where database = {schema} and table = {table}
             and (default_kind in ('MATERIALIZED', 'ALIAS') or is_in_sorting_key or is_in_partition_key)
@@ -287,7 +286,7 @@ class ClickHouseWiring(Wiring):
 
 
 class ClickHouseChanges(Changes):
-    wiring = ClickHouseWiring
+    side_effects = ClickHouseSideEffects
     begin = commit = ()
     foretells_refusals = True
     update_sql = "ALTER TABLE {table} UPDATE {settings} WHERE {condition} SETTINGS mutations_sync = 2"

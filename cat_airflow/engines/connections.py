@@ -1,21 +1,27 @@
-"""An Airflow connection becomes something that can start queries."""
+"""An Airflow connection becomes something that can start queries.
+
+Hooks swallow arguments that they do not know, and a test would then read the wrong database, so those are refused.
+"""
 
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from inspect import signature
 from typing import Any
 
 from cat_airflow.engines import registry
-from cat_airflow.engines.airflow_names import airflow_name, new_connection, with_extra
+from cat_airflow.engines.airflow_api import airflow_name, new_connection, register_secret, with_extra
 from cat_airflow.engines.engine import Engine
-from cat_airflow.engines.hook_params import refuse_ignored
-from cat_airflow.engines.secrets import register_secret
-from cat_airflow.reading.channel import task_channel
-from cat_airflow.reading.failures import missing_library
-from cat_airflow.reading.first_use import alone_at_first
-from cat_airflow.reading.source import Source
+from cat_airflow.reading.process import alone_at_first, task_channel
+from cat_airflow.reading.source import Source, missing_library
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.spelling import did_you_mean
+
+NewHook = Callable[[Mapping[str, Any]], Any]
+_TRACER = "cat-airflow-follows-this-value"
+#: Every hook takes a schema and keeps it here, where it has no effect on the connection.
+_IDLE_SCHEMA = "_DbApiHook__schema"
 
 
 @dataclass(frozen=True)
@@ -94,3 +100,36 @@ def _database(connection: Any, params: Mapping[str, Any]) -> Database:
         engine = registry.for_hook(type(hook))
     refuse_ignored(params, new_hook, engine.driver_params)
     return Database(engine.name, engine.source, partial(new_hook, params))
+
+
+def refuse_ignored(params: Mapping[str, Any], new_hook: NewHook, passed_on: frozenset[str] | None) -> None:
+    """``passed_on`` lists the names that work, for a hook that keeps any name and hands it to its driver."""
+    if not params:
+        return
+    hook_class = type(new_hook(params))
+    known = _declared(hook_class) | (passed_on or set())
+    for name in sorted(params.keys() - known):
+        if passed_on is not None or not _is_kept(name, params, new_hook):
+            advice = did_you_mean(name, known)
+            raise CatTestError(f"{hook_class.__name__} has no use for the hook parameter {name!r}.{advice}")
+
+
+def _declared(hook_class: type) -> set[str]:
+    names = {"log_sql"}
+    for cls in hook_class.__mro__:
+        if cls is airflow_name("DbApiHook") or "__init__" not in vars(cls):
+            continue
+        for parameter in list(signature(vars(cls)["__init__"]).parameters.values())[1:]:
+            if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+                names.add(parameter.name)
+    return names
+
+
+def _is_kept(name: str, params: Mapping[str, Any], new_hook: NewHook) -> bool:
+    """Many hooks take a name without declaring it. Such a hook holds on to its value, or objects to a wrong one."""
+    try:
+        state = dict(vars(new_hook({**params, name: _TRACER})))
+    except Exception:
+        return True
+    state.pop(_IDLE_SCHEMA, None)
+    return _TRACER in repr(state)

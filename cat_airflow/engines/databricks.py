@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
-from cat_airflow.engines.airflow_names import with_extra
+from cat_airflow.engines.airflow_api import with_extra
 from cat_airflow.engines.catalog import Catalog, Table, TableColumn, TableKind
 from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.common_forms import CommonForms
@@ -14,7 +14,7 @@ from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
-from cat_airflow.engines.wiring import Wiring
+from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
 from cat_airflow.reading.source import Convert, Source, unpadded
 from cat_airflow.reading.tokens import Syntax
@@ -114,12 +114,12 @@ class DatabricksForms(CommonForms):
         return f"rtrim({text})" if self.dialect.bare_type(field.type_name) == "char" else text
 
 
-class DatabricksWiring(Wiring):
+class DatabricksSideEffects(SideEffects):
     database_sql = "select current_catalog()"
 
 
 class DatabricksChanges(Changes):
-    wiring = DatabricksWiring
+    side_effects = DatabricksSideEffects
     begin = commit = ()
     array = "array({0})"
     json, json_text = "parse_json({0})", "to_json({0})"

@@ -12,7 +12,7 @@ from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Dialect, TypeKind, no_exact_form
 from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
-from cat_airflow.engines.wiring import Wiring
+from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
 from cat_airflow.reading.parts import map_of, struct_of
@@ -222,9 +222,9 @@ class DuckDbForms(CommonForms):
     digest = "('0x' || left(sha256({0}), 15))::bigint"
 
 
-class DuckDbWiring(Wiring):
+class DuckDbSideEffects(SideEffects):
     # A generated column is listed with its expression as its default, and only the table's text tells the two apart.
-    fillings_sql = """
+    auto_fills_sql = """
         select c.column_name, if(c.column_default like 'nextval(%', 'sequence', 'generated'),
             split_part(c.column_default, chr(39), 2)
         from duckdb_columns() c join duckdb_tables() t using (table_oid, database_oid)
@@ -243,7 +243,7 @@ class DuckDbWiring(Wiring):
 
 
 class DuckDbChanges(Changes):
-    wiring = DuckDbWiring
+    side_effects = DuckDbSideEffects
     frees_referenced_rows = False
     fail_if = "SELECT error({why}) WHERE {condition}"
     # Drawing from a sequence is the only way to move it.

@@ -12,8 +12,7 @@ from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Dialect
 from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.settings import Settings
-from cat_airflow.reading.channel import task_channel
-from cat_airflow.reading.first_use import one_at_a_time
+from cat_airflow.reading.process import one_at_a_time, task_channel
 from cat_airflow.reading.source import Source
 
 #: What our connections are called on the server.

@@ -7,9 +7,8 @@ import duckdb
 
 from cat_airflow.engines.duckdb import DuckDbSource
 from cat_airflow.reading.columns import Column
-from cat_airflow.reading.files.folder import FileSet
+from cat_airflow.reading.files.folder import FileSet, FileTables
 from cat_airflow.reading.files.loaded import LoadedTables
-from cat_airflow.reading.files.loading import FileTables
 from cat_airflow.reading.files.names import without_brackets
 
 

@@ -7,16 +7,16 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from cat_airflow.engines.airflow_api import storage_path
 from cat_airflow.engines.connections import Database
 from cat_airflow.engines.duckdb import DuckDbSource
-from cat_airflow.engines.object_storage import storage_path
 from cat_airflow.reading.files.dataset import Partition, find_dataset
 from cat_airflow.reading.files.json_lines import JsonLinesFiles
 from cat_airflow.reading.files.loaded import LoadedTables
 from cat_airflow.reading.files.names import FILE_NUMBER, literals, quoted
 from cat_airflow.reading.files.parquet import select_parquet
 from cat_airflow.reading.files.sheets import csv_sheet
-from cat_airflow.reading.files.stored import StoredRows
+from cat_airflow.reading.files.typed_table import StoredRows
 from cat_airflow.reading.frames import exact_schema, exactly, from_pandas
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.file_settings import FileSettings

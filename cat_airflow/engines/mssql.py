@@ -13,7 +13,7 @@ from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, USUAL_FIELDS, Fields, Settings, is_on
-from cat_airflow.engines.wiring import Wiring
+from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.source import Convert, Source, to_rows, unpadded
@@ -179,7 +179,7 @@ class SqlServerPredicates(Predicates):
         return self.text(field) if field.type_name in _OLD_TEXT and not self.is_exact else super().comparable(field)
 
 
-class SqlServerWiring(Wiring):
+class SqlServerSideEffects(SideEffects):
     _OWN: ClassVar[str] = "object_id(quotename({schema}) + '.' + quotename({table}))"
     _KEYS: ClassVar[str] = """
         from sys.foreign_keys f join sys.foreign_key_columns k on k.constraint_object_id = f.object_id
@@ -196,7 +196,7 @@ class SqlServerWiring(Wiring):
         where object_id = {_OWN} and ignore_dup_key = 1
     """
     # The type 189 is rowversion.
-    fillings_sql = f"""
+    auto_fills_sql = f"""
         select name, case when is_identity = 1 then 'identity' else 'generated' end as filling, '' as detail
         from sys.columns where object_id = {_OWN}
             and (is_identity = 1 or is_computed = 1 or generated_always_type > 0 or system_type_id = 189)
@@ -218,7 +218,7 @@ class SqlServerWiring(Wiring):
 
 
 class SqlServerChanges(Changes):
-    wiring = SqlServerWiring
+    side_effects = SqlServerSideEffects
     # Without the warnings, the server would cut text that is too long.
     begin = (
         "SET XACT_ABORT, ANSI_WARNINGS, QUOTED_IDENTIFIER ON",

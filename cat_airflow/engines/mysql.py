@@ -10,18 +10,16 @@ from importlib import import_module
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog, Hidden, Restriction, TableColumn
-from cat_airflow.engines.changes import MISREAD, Changes
+from cat_airflow.engines.changes import MISREAD, Changes, UnfitError
 from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import CannotProveError, Cells, Dialect, TypeKind, aliases
 from cat_airflow.engines.engine import APPLICATION, CONNECT_SECONDS, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
-from cat_airflow.engines.stored_values import UnfitError
-from cat_airflow.engines.wiring import Wiring
+from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
-from cat_airflow.reading.failures import SourceError, has_code
-from cat_airflow.reading.source import NO_RESULT, Convert, Source, to_rows
+from cat_airflow.reading.source import NO_RESULT, Convert, Source, SourceError, has_code, to_rows
 from cat_airflow.reading.statement import Statement
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import EXACT, NAN, Bits, Json, Value, text_of
@@ -339,7 +337,7 @@ class MySqlForms(CommonForms):
         return f"concat({', '.join(texts)})"
 
 
-class MySqlWiring(Wiring):
+class MySqlSideEffects(SideEffects):
     _REFERS: ClassVar[str] = "referenced_table_schema = {schema} and referenced_table_name = {table}"
 
     obstacles_sql = """
@@ -350,12 +348,12 @@ class MySqlWiring(Wiring):
         join information_schema.engines e on e.engine = t.engine and e.transactions <> 'YES'
         where t.table_schema = {schema} and t.table_name = {table}
     """
-    fillings_sql = """
+    auto_fills_sql = """
         select column_name, filling,
             case filling when 'sequence' then substring(column_default, 9, char_length(column_default) - 9) else '' end
         from information_schema.columns, (
             select 'generated' as filling union select 'sequence' union select 'stamped' union select 'replaces_null'
-        ) fillings
+        ) auto_fills
         where table_schema = {schema} and table_name = {table} and case filling
             when 'generated' then generation_expression <> ''
             when 'sequence' then column_default like 'nextval(%)'
@@ -376,7 +374,7 @@ class MySqlWiring(Wiring):
 
 
 class MySqlChanges(Changes):
-    wiring = MySqlWiring
+    side_effects = MySqlSideEffects
     # In a mode that is not strict, the server would cut a value that does not fit. Without autocommit, what follows a
     # deadlock is in a transaction again.
     begin = (

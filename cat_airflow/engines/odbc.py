@@ -1,11 +1,17 @@
-"""Any engine can be read through pyodbc. One that ``behind_odbc`` does not know is taken to speak standard SQL."""
+"""Any engine can be read through pyodbc, in the SQL of the server behind the connection.
 
+A server that we do not know is taken to speak standard SQL.
+"""
+
+import re
 import struct
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, datetime, time
+from functools import cache
 from typing import Any, ClassVar
 
+from cat_airflow.engines import registry
 from cat_airflow.engines.dialect import Dialect
 from cat_airflow.engines.engine import CONNECT_SECONDS, Can, Engine
 from cat_airflow.engines.mssql import run_exactly
@@ -123,3 +129,29 @@ class Odbc(Engine):
     def inline_hook_params(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """Airflow lets a DAG's author choose the driver, and by default not whoever edits a connection."""
         return {name.lower(): value for name, value in fields["extra"].items() if name.lower() == "driver"}
+
+
+@cache
+def engine_behind(server_name: str) -> Engine:
+    """Give the engine that reads through ODBC, with the dialect, checks and catalog of a server that we know."""
+    for known in registry.engines().values():
+        if known.odbc_names and re.fullmatch(known.odbc_names, server_name, re.IGNORECASE):
+            return _through_odbc(known)
+    return registry.engines()[Odbc.name]
+
+
+def _through_odbc(known: Engine) -> Engine:
+    dialect = type("Dialect", (type(known.dialect),), {"placeholders": Odbc.dialect.placeholders})
+    parts = {
+        "title": f"{known.title} through ODBC",
+        "source": type("Source", (OdbcSource,), {"syntax": known.source.syntax, "single": known.source.single}),
+        "dialect": dialect(known.source.syntax),
+        # pyodbc describes a column only by its Python type.
+        "predicates": type("Predicates", (known.predicates,), {"needs_catalog": True}),
+        "catalog": known.catalog,
+        "changes": known.changes,
+        "can": Odbc.can | (known.can & {Can.LIST_KEYS}),
+        "schema_is_database": known.schema_is_database,
+    }
+    engine: Engine = type("Engine", (Odbc,), parts)()
+    return engine

@@ -13,7 +13,7 @@ from cat_airflow.engines.dialect import Dialect, Subquery, TypeKind
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, USUAL_FIELDS, Fields, Settings
-from cat_airflow.engines.wiring import Wiring
+from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.reading.source import NO_RESULT, Convert, Source, unpadded
@@ -130,7 +130,7 @@ class OraclePredicates(Predicates):
         return super().literal(value, field) + "d" * is_beyond
 
 
-class OracleWiring(Wiring):
+class OracleSideEffects(SideEffects):
     _KEYS: ClassVar[str] = """
         from all_constraints c
         join all_cons_columns k on k.owner = c.owner and k.constraint_name = c.constraint_name
@@ -147,7 +147,7 @@ class OracleWiring(Wiring):
         where table_owner = {schema} and table_name = {table} and status = 'ENABLED'
             and instr(lower(triggering_event), verb) > 0
     """
-    fillings_sql = """
+    auto_fills_sql = """
         select column_name, case when virtual_column = 'YES' then 'generated' when identity_column = 'YES'
             then 'sequence' else 'replaces_null' end as filling, '' as detail
         from all_tab_cols where owner = {schema} and table_name = {table}
@@ -166,7 +166,7 @@ class OracleWiring(Wiring):
 class OracleChanges(Changes):
     """The script is one block, which an error undoes. Its checks are counted, since SQL*Plus drops a long line."""
 
-    wiring = OracleWiring
+    side_effects = OracleSideEffects
     begin = ("DECLARE cat_found integer; cat_checks integer := 0; BEGIN NULL",)
     commit = (
         "IF cat_checks <> {checks} THEN raise_application_error(-20000, 'Nothing was changed: a line is lost'); END IF",

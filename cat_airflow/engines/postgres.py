@@ -11,17 +11,16 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 from cat_airflow.engines.catalog import Catalog, TableColumn
-from cat_airflow.engines.changes import MISREAD, Changes
+from cat_airflow.engines.changes import MISREAD, Changes, UnfitError
 from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Cells, Dialect, TypeKind, aliases
 from cat_airflow.engines.engine import APPLICATION, CONNECT_SECONDS, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
-from cat_airflow.engines.stored_values import UnfitError
-from cat_airflow.engines.wiring import Wiring
-from cat_airflow.reading import nested, parse
+from cat_airflow.engines.side_effects import SideEffects
+from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Batch, Column, Kind
-from cat_airflow.reading.nested import Parser
+from cat_airflow.reading.parse import Parser
 from cat_airflow.reading.source import NO_RESULT, Source, unpadded
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Bits, Json, Members, Value
@@ -67,7 +66,7 @@ _TYPES: dict[str, tuple[Kind, Parser]] = {
     "uuid": (Kind.UUID, parse.uuid),
     **dict.fromkeys(("json", "jsonb"), (Kind.JSON, Json)),
     "bytea": (Kind.BINARY, lambda text: bytes.fromhex(text[2:])),
-    "hstore": (Kind.ANY, nested.text_map),
+    "hstore": (Kind.ANY, parse.text_map),
     **dict.fromkeys(("record", "record[]"), (Kind.ANY, _anonymous_record)),
 }
 #: Casts that make a column print as it does on other servers, whatever this one's locale and time zone.
@@ -129,8 +128,8 @@ def _type_of(name: str, form: str, field_names: Sequence[str], parts: Sequence[_
     name = f"{parts[0].name}[]" if form == "a" else name
     if form == "c":
         fields = [(field, part.parse) for field, part in zip(field_names, parts, strict=True)]
-        return _Type(name, Kind.ANY, partial(nested.record_of, fields))
-    containers = {"a": nested.array_of, "r": nested.range_of, "m": nested.ranges_of}
+        return _Type(name, Kind.ANY, partial(parse.record_of, fields))
+    containers = {"a": parse.array_of, "r": parse.range_of, "m": parse.ranges_of}
     if form in containers and name not in _TYPES:
         return _Type(name, Kind.ANY, partial(containers[form], parts[0].parse))
     return _Type(name, *_TYPES.get(name, (Kind.TEXT, str)))
@@ -380,7 +379,7 @@ class PostgresForms(CommonForms):
 _WITHOUT_LENGTH = {r"^character( varying)?\(\d+\)(?=\[)": "text", r"^bit( varying)?\(\d+\)": "varbit"}
 
 
-class PostgresWiring(Wiring):
+class PostgresSideEffects(SideEffects):
     # A statement reaches the table's partitions and heirs too.
     _FAMILY: ClassVar[str] = """
         with recursive own as (
@@ -409,7 +408,7 @@ class PostgresWiring(Wiring):
         where oid in (table family) and relkind = 'f'
     """
     partitioned_sql = f"{_FAMILY} select 1 from pg_catalog.pg_class where oid in (table own) and relkind = 'p'"
-    fillings_sql = f"""{_FAMILY}
+    auto_fills_sql = f"""{_FAMILY}
         select a.attname::text, 'generated', '' from pg_catalog.pg_attribute a
         where a.attrelid in (table own) and a.attgenerated <> ''
         union all
@@ -445,7 +444,7 @@ class PostgresWiring(Wiring):
 
 
 class PostgresChanges(Changes):
-    wiring = PostgresWiring
+    side_effects = PostgresSideEffects
     # At this level a cascade fails where it would reach a row that came after the script began. With row_security
     # off, so does a statement from which a policy would hide rows.
     begin = (

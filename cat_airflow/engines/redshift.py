@@ -12,11 +12,10 @@ from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import APPLICATION, CONNECT_SECONDS, Can, Engine
 from cat_airflow.engines.predicates import Predicates
-from cat_airflow.engines.wiring import Wiring
+from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading import parse, ticks
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
-from cat_airflow.reading.failures import USUAL_INTERRUPTIONS
-from cat_airflow.reading.source import Convert, Source, to_rows, unpadded
+from cat_airflow.reading.source import USUAL_INTERRUPTIONS, Convert, Source, to_rows, unpadded
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Json, Value, from_python, from_single, text_of
 
@@ -150,15 +149,15 @@ class RedshiftPredicates(Predicates):
     is_nan = "{0} = 'NaN'"
 
 
-class RedshiftWiring(Wiring):
-    fillings_sql = """
+class RedshiftSideEffects(SideEffects):
+    auto_fills_sql = """
         select column_name, 'sequence', '' from svv_columns
         where table_schema = {schema} and table_name = {table} and column_default like '%identity%(%'
     """
 
 
 class RedshiftChanges(Changes):
-    wiring = RedshiftWiring
+    side_effects = RedshiftSideEffects
     json, json_text = "json_parse({0})", "json_serialize({0})"
 
 

@@ -10,7 +10,7 @@ from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import INSTANTS, Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings, is_on
-from cat_airflow.engines.wiring import Wiring
+from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.source import Convert, Source
 from cat_airflow.reading.tokens import Syntax
@@ -111,8 +111,8 @@ class SnowflakeForms(CommonForms):
         return self.trimmed.format(f"to_varchar({moment}, 'YYYY-MM-DD HH24:MI:SS.FF9')")
 
 
-class SnowflakeWiring(Wiring):
-    fillings_sql = """
+class SnowflakeSideEffects(SideEffects):
+    auto_fills_sql = """
         select column_name, 'sequence' as filling, '' as detail from information_schema.columns
         where table_schema = {schema} and table_name = {table}
             and (is_identity = 'YES' or column_default ilike '%.nextval')
@@ -120,7 +120,7 @@ class SnowflakeWiring(Wiring):
 
 
 class SnowflakeChanges(Changes):
-    wiring = SnowflakeWiring
+    side_effects = SnowflakeSideEffects
     # By default a statement that fails is undone alone, and its client goes on to the COMMIT.
     begin = ("ALTER SESSION SET TRANSACTION_ABORT_ON_ERROR = TRUE", "BEGIN")
     json, json_text = "parse_json({0})", "to_json({0})"

@@ -17,7 +17,7 @@ from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import INSTANTS, NUMBERS, Field, Predicates, Zoning
-from cat_airflow.engines.wiring import Wiring
+from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.source import Convert, Source
 from cat_airflow.reading.tokens import Syntax
@@ -166,7 +166,7 @@ class SqlitePredicates(Predicates):
         return f"'{value.isoformat(' ', 'microseconds')}000'"
 
 
-class SqliteWiring(Wiring):
+class SqliteSideEffects(SideEffects):
     views_sql = "select name, sql from sqlite_master where type = 'view'"
     # The catalog has only a trigger's text, which names its verb before the word ON.
     obstacles_sql = """
@@ -180,7 +180,7 @@ class SqliteWiring(Wiring):
         select 'is a virtual table', 'any' from {quoted_schema}.sqlite_master
         where name = {table} and sql like 'create virtual%'
     """
-    fillings_sql = """
+    auto_fills_sql = """
         select name, 'generated', '' from pragma_table_xinfo({table}) where hidden in (2, 3)
         union all
         select name, 'replaces_null', '' from pragma_table_xinfo({table})
@@ -199,7 +199,7 @@ class SqliteWiring(Wiring):
 class SqliteChanges(Changes):
     """A value keeps its own type, but for what the column's affinity makes of it."""
 
-    wiring = SqliteWiring
+    side_effects = SqliteSideEffects
     # A rollback takes the counter along, and no statement can run without it.
     begin = (
         "BEGIN",

@@ -15,13 +15,12 @@ from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Cells, Dialect, no_exact_form
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
-from cat_airflow.engines.wiring import Wiring
+from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Column, Kind
-from cat_airflow.reading.parts import map_of, struct_of
+from cat_airflow.reading.parts import map_of, split_field, split_type, struct_of
 from cat_airflow.reading.source import Convert, Source, each, unpadded
 from cat_airflow.reading.tokens import Syntax
-from cat_airflow.reading.type_names import split_field, split_type
 from cat_airflow.reading.values import Json, Value, from_python
 from cat_airflow.spec.errors import CatTestError
 
@@ -164,12 +163,12 @@ class TrinoForms(CommonForms):
         return self.printed.format(TrinoPredicates(self.dialect).text(field))
 
 
-class TrinoWiring(Wiring):
+class TrinoSideEffects(SideEffects):
     database_sql = "select current_catalog"
 
 
 class TrinoChanges(Changes):
-    wiring = TrinoWiring
+    side_effects = TrinoSideEffects
     begin = commit = ()  # Few of its connectors write in a transaction.
     array = "array[{0}]"
     json = "json_parse({0})"

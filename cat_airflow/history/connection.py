@@ -7,10 +7,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from cat_airflow.engines.airflow_names import with_extra
+from cat_airflow.engines.airflow_api import with_extra
 from cat_airflow.engines.connections import Database, UnknownConnectionError, from_airflow
 from cat_airflow.history.store import LOCK_SECONDS, History
-from cat_airflow.reading.channel import task_channel
+from cat_airflow.reading.process import task_channel
 from cat_airflow.spec.errors import CatTestError
 
 CONN_ID = "cat_history"

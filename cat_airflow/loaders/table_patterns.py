@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cat_airflow.engines.restrictions import refuse_hidden_data
+from cat_airflow.engines.catalog import refuse_hidden_data
 from cat_airflow.loaders.draft import Draft
 from cat_airflow.loaders.entries.checks import for_columns, for_table, written
 from cat_airflow.loaders.properties import Surroundings

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from os.path import commonprefix
 
 from cat_airflow.compare.values.equality import align
-from cat_airflow.engines.secrets import redact
+from cat_airflow.engines.airflow_api import redact
 from cat_airflow.reading.parse import json_structure
 from cat_airflow.reading.values import Json, Value, json_text, text_of
 from cat_airflow.spec.privacy import MASK, Privacy

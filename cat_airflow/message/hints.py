@@ -8,7 +8,7 @@ from uuid import UUID
 
 from cat_airflow.compare.rows.rules import Rules
 from cat_airflow.compare.sets import Outcome
-from cat_airflow.compare.summary.leniency import ANY_CASE, ONE_PERCENT
+from cat_airflow.compare.summary.patterns import ANY_CASE, ONE_PERCENT
 from cat_airflow.compare.values.equality import align
 from cat_airflow.reading.values import Row, Value
 from cat_airflow.spec.option_types import Expectation
@@ -50,9 +50,9 @@ def _value_hints(
     tally = outcome.tally
     by_case, by_a_little, by_uuid_form = [], [], []
     for at, values in shown.items():
-        if all(map(_differ_by_case, values)) and tally.leniency.would_do(at, ANY_CASE):
+        if all(map(_differ_by_case, values)) and tally.looser_rules.would_do(at, ANY_CASE):
             by_case.append(names[at])
-        elif _are_close_decimals(values) and at not in rules.key and tally.leniency.would_do(at, ONE_PERCENT):
+        elif _are_close_decimals(values) and at not in rules.key and tally.looser_rules.would_do(at, ONE_PERCENT):
             by_a_little.append(names[at])
         elif all(_is_uuid_and_its_bytes(*pair) or _is_uuid_and_its_bytes(*pair[::-1]) for pair in values):
             by_uuid_form.append(names[at])

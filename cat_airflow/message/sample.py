@@ -9,8 +9,8 @@ from cat_airflow.compare.columns.layout import Layout
 from cat_airflow.compare.rows.rules import Difference
 from cat_airflow.compare.sets import Outcome
 from cat_airflow.compare.summary.patterns import HOUR, Pattern
-from cat_airflow.compare.summary.whereabouts import set_of
-from cat_airflow.engines.secrets import redact
+from cat_airflow.compare.summary.traits import set_of
+from cat_airflow.engines.airflow_api import redact
 from cat_airflow.message.cells import CellWriter, concealer, harmless
 from cat_airflow.message.hints import hints
 from cat_airflow.message.words import exact_duration, plural

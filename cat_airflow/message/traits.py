@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from math import lgamma, log
 
 from cat_airflow.compare.rows.rules import CHANGED, KINDS
-from cat_airflow.compare.summary.whereabouts import Shared, set_of
+from cat_airflow.compare.summary.traits import Shared, set_of
 from cat_airflow.spec.findings import Findings, Trait
 from cat_airflow.spec.options import SIDES
 

@@ -1,13 +1,28 @@
-"""Text to values: both what engines print and what users keep in text columns. Bad text raises ``ValueError``."""
+"""Text becomes values: both what engines print and what users keep in text columns. Bad text raises ``ValueError``.
+
+The readers of PostgreSQL's arrays, records, ranges and maps take the parsers of their parts.
+"""
 
 import json
 import re
+from collections.abc import Callable, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from cat_airflow.reading.values import DAY, EXACT, NAN, Temporal, Value, from_float, from_single
+from cat_airflow.reading.values import (
+    DAY,
+    EMPTY_RANGE,
+    EXACT,
+    NAN,
+    Members,
+    Range,
+    Temporal,
+    Value,
+    from_float,
+    from_single,
+)
 
 _FLAGS = re.ASCII | re.IGNORECASE
 _NUMBER = re.compile(r"[+-]?(?:(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,4})?|inf(?:inity)?)|nan", _FLAGS)
@@ -25,6 +40,14 @@ _SPAN = re.compile(
 )
 _DAYS_IN_400_YEARS = 146097
 BOOLEANS = {"true": True, "t": True, "false": False, "f": False}
+Parser = Callable[[str], Value]
+_QUOTED = r'"(?:[^"\\]|\\.|"")*"'
+_END = rf'{_QUOTED}|[^,"()\[\]]*'
+_ARRAY_TOKEN = re.compile(rf"[{{}}]|{_QUOTED}|[^,{{}}]+", re.DOTALL)
+_FIELD = re.compile(rf"[(,]({_QUOTED}|[^,)]*)", re.DOTALL)
+_RANGE = re.compile(rf"([\[(])({_END}),({_END})([\])])", re.DOTALL)
+_ENTRY = re.compile(rf"({_QUOTED})=>({_QUOTED}|NULL)", re.DOTALL)
+_ESCAPE = re.compile(r'\\(.)|"(")', re.DOTALL)
 
 
 def number(text: str) -> Value:
@@ -142,3 +165,43 @@ def json_structure(text: str) -> Any:
         return json.loads(text, parse_float=Decimal, parse_int=Decimal, parse_constant=decimal)
     except (RecursionError, ArithmeticError):
         raise ValueError("JSON beyond what can be read") from None
+
+
+def array_of(parse_item: Parser, text: str) -> Value:
+    open_arrays: list[list[Value]] = [[]]
+    for token in _ARRAY_TOKEN.findall(text, text.index("{")):
+        if token == "{":
+            open_arrays.append([])
+        elif token == "}":
+            finished = tuple(open_arrays.pop())
+            open_arrays[-1].append(finished)
+        else:
+            open_arrays[-1].append(_part(parse_item, token, null="NULL"))
+    return open_arrays[0][0]
+
+
+def record_of(fields: Sequence[tuple[str, Parser]], text: str) -> Members:
+    tokens = _FIELD.findall(text) if fields else []
+    return Members.of((name, _part(parse, token)) for (name, parse), token in zip(fields, tokens, strict=True))
+
+
+def range_of(parse_end: Parser, text: str) -> Range:
+    if text == "empty":
+        return EMPTY_RANGE
+    if not (parts := _RANGE.fullmatch(text)):
+        raise ValueError("not a range")
+    return Range(_part(parse_end, parts[2]), _part(parse_end, parts[3]), parts[1] + parts[4])
+
+
+def ranges_of(parse_range: Parser, text: str) -> Value:
+    return tuple(parse_range(found[0]) for found in _RANGE.finditer(text))
+
+
+def text_map(text: str) -> Members:
+    return Members.of((_part(str, key), _part(str, item, null="NULL")) for key, item in _ENTRY.findall(text))
+
+
+def _part(parse: Parser, token: str, null: str = "") -> Value:
+    if token.startswith('"'):
+        return parse(_ESCAPE.sub(lambda match: match[1] or match[2], token[1:-1]))
+    return None if token == null else parse(token)

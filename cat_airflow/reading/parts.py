@@ -1,10 +1,21 @@
-"""Structs and maps as drivers hand them over, made into values part by part."""
+"""Structs, maps and the names of their types are taken apart here, one level at a time.
 
+A type's name is as an engine writes it, such as ``row(x integer, y array(varchar(9)))``.
+"""
+
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from cat_airflow.reading.source import Convert
 from cat_airflow.reading.values import Members, Value
+
+_PIECE = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"]|"")*"|`(?:[^`\\]|\\.)*`|.""", re.DOTALL)
+_FIELD = re.compile(
+    r"""(?: (?P<name> "(?:[^"]|"")*" | `(?:[^`\\]|\\.)*` | [^(]+? ) \s+ )??
+    (?P<type> interval\ \w+\ to\ \w+ | \w+ (?:\(.*\))? (?:\ with\ time\ zone)? )""",
+    re.VERBOSE | re.DOTALL | re.IGNORECASE,
+)
 
 
 def struct_of(names: Sequence[str | None], converters: Sequence[Convert | None], cells: Any) -> Value:
@@ -20,3 +31,28 @@ def map_of(convert_key: Convert | None, convert_item: Convert | None, entries: I
 
 def _value(convert: Convert | None, cell: Any) -> Value:
     return cell if cell is None or convert is None else convert(cell)
+
+
+def split_type(text: str) -> tuple[str, list[str]]:
+    """What stands outside of the brackets, in lower case, and the arguments inside them."""
+    outside, arguments, depth = "", [""], 0
+    for piece in _PIECE.findall(text):
+        depth -= piece == ")"
+        if depth == 1 and piece == ",":
+            arguments.append("")
+        elif depth:
+            arguments[-1] += piece
+        elif piece not in "()":
+            outside += piece
+        depth += piece == "("
+    return outside.strip().lower(), [argument.strip() for argument in arguments if argument.strip()]
+
+
+def split_field(text: str) -> tuple[str | None, str]:
+    """The name of a struct's field, if it has one, and its type."""
+    if not (field := _FIELD.fullmatch(text)):
+        raise ValueError("The engine describes a struct's field in an unknown way. Select its fields one by one.")
+    name = field["name"]
+    if name and name[0] in '"`':
+        name = name[1:-1].replace('""', '"') if name[0] == '"' else re.sub(r"\\(.)", r"\1", name[1:-1])
+    return name, field["type"]

@@ -12,11 +12,10 @@ from time import monotonic, process_time
 from typing import Any, Self
 
 from cat_airflow.reading.batching import read_batches
-from cat_airflow.reading.channel import for_another_thread, task_channel
 from cat_airflow.reading.columns import Batch, Column
-from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.process import for_another_thread, task_channel
 from cat_airflow.reading.rowset import RowSet
-from cat_airflow.reading.source import Source
+from cat_airflow.reading.source import Source, SourceError
 
 _BATCHES_AHEAD = 1
 _TICK = 0.1
@@ -126,7 +125,7 @@ class Reader:
     def join(self, deadline: float) -> None:
         for thread in self._threads:
             thread.join(max(0, deadline - monotonic()))
-        self._source.line.cut()  # It is still there only if the server does not answer.
+        self._source.socket_handle.shut_down()  # It is still there only if the server does not answer.
 
 
 class Readers:

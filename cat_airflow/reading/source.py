@@ -1,6 +1,12 @@
-"""One query on any ``DbApiHook``, through plain DB-API batches. The engines' own sources build on this one."""
+"""A source runs one query on any ``DbApiHook``, through plain DB-API batches. The engines' own sources extend it.
 
+A query's failure is told from others by its codes, which each driver keeps in a place of its own.
+"""
+
+import os
 import re
+import socket
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,21 +15,25 @@ from decimal import Decimal
 from typing import Any, ClassVar
 
 from cat_airflow.reading.columns import Batch, Column, Kind
-from cat_airflow.reading.failures import USUAL_INTERRUPTIONS, has_code
-from cat_airflow.reading.line import Line
 from cat_airflow.reading.statement import STANDARD, Statement
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Value, from_python
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import Parameters
 
+#: These mean on any engine that the query was stopped or the connection lost: Python's own classes and SQLSTATEs.
+USUAL_INTERRUPTIONS = r"ConnectionError|TimeoutError|(08|57)\w{3}|40(001|P01)|55P03|HYT0[01]|HY008"
+_CODE_ATTRIBUTES = ("sqlstate", "sqlite_errorname", "errno", "error_name", "code", "full_code")
+#: How the loaders of Linux and macOS, and psycopg, say that a system library is not there.
+_NO_LIBRARY = re.compile(
+    r"([^\s:]+): cannot open shared object|Error loading shared library ([^\s:]+)|Library not loaded: '?([^\s']+)"
+    r"|(libpq) library not found"
+)
 #: Makes a value of what a driver returned for a cell that is not NULL.
 Convert = Callable[[Any], Value]
-
 NO_RESULT = "The statement returned no result set. A test needs a query."
 SEVERAL_RESULTS = "The statement returned more than one result set. A test judges one, so give it a single query."
 _STRAY_PERCENT = "The query has parameters, so the driver takes each % for a placeholder. Write %% for a percent sign."
-
 _PYTHON_KINDS: dict[Any, Kind] = {
     **dict.fromkeys((int, float, Decimal, bool), Kind.NUMBER),
     **dict.fromkeys((date, datetime), Kind.INSTANT),
@@ -34,6 +44,77 @@ _NAMED_KINDS = {
     Kind.INSTANT: r"date(time)?\d*|timestamp",
     Kind.TEXT: r"n?varchar|string",
 }
+
+
+class SourceError(Exception):
+    """Wraps what a query raised. That text may quote data, unless the query never started."""
+
+    def __init__(self, label: str, error: BaseException, *, started: bool, interrupted: bool = False) -> None:
+        self.label, self.error, self.started = label, error, started
+        #: Whether the server refused the SQL itself. If not, it timed out or was out of reach, as other SQL would be.
+        self.blames_query = started and not interrupted
+
+
+def has_code(error: BaseException | None, pattern: str) -> bool:
+    """Tell whether a code or a class name of the error, or of one that led to it, matches the pattern."""
+    while error is not None:
+        for code in _codes(error):
+            if re.fullmatch(pattern, code):
+                return True
+        error = error.__cause__
+    return False
+
+
+def missing_library(error: BaseException | None) -> str:
+    """Say which system library a driver could not load, if that led to the error. A hook would blame the package."""
+    while error is not None:
+        if isinstance(error, ImportError | OSError) and (found := _NO_LIBRARY.search(str(error))):
+            return (
+                f"The driver is installed, but the system library {found[found.lastindex or 0]} that it needs is not. "
+                "Install that with the system's package manager."
+            )
+        error = error.__cause__ or error.__context__
+    return ""
+
+
+def _codes(error: BaseException) -> list[str]:
+    codes = [cls.__name__ for cls in type(error).__mro__]
+    for holder in (error, *error.args[:1]):
+        for attribute in _CODE_ATTRIBUTES:
+            codes.append(str(getattr(holder, attribute, "")))
+    if len(error.args) > 1:  # The code, and then the text
+        codes.append(str(error.args[0]))
+    return list(filter(None, codes))
+
+
+class SocketHandle:
+    """A second descriptor of a connection's socket, whose number no other socket can come to have.
+
+    A driver that waits for a silent server cannot be cancelled. It can only have its socket shut down.
+    """
+
+    def __init__(self) -> None:
+        self._descriptor: int | None = None
+        self._lock = threading.Lock()
+
+    def attach(self, descriptor: int | None) -> None:
+        self.release()
+        if descriptor is not None:
+            self._descriptor = os.dup(descriptor)
+
+    def release(self) -> None:
+        """Let go of the socket, and leave it working."""
+        with self._lock:
+            if self._descriptor is not None:
+                os.close(self._descriptor)
+            self._descriptor = None
+
+    def shut_down(self) -> None:
+        """Make the driver's wait end in an error. This is safe from any thread."""
+        with self._lock, suppress(OSError):
+            if self._descriptor is not None:
+                with socket.socket(fileno=os.dup(self._descriptor)) as end:
+                    end.shutdown(socket.SHUT_RDWR)
 
 
 class Source:
@@ -71,14 +152,14 @@ class Source:
         self.cancelled = False
         self.connection: Any = None
         self.cursor: Any = None
-        self.line = Line()
+        self.socket_handle = SocketHandle()
         #: For each column, its conversion, or ``None`` if the driver's objects are values. Empty: ask each object.
         self.converters: Sequence[Convert | None] = ()
         self._early: Sequence[Any] = ()
 
     def connect(self) -> None:
         self.connection = self.idle.pop() if self.idle else self.log_in()
-        self.line.pick_up(self.socket_number())
+        self.socket_handle.attach(self.socket_number())
         self.begin()
 
     def log_in(self) -> Any:
@@ -184,7 +265,7 @@ class Source:
 
     def release(self, *, ended_well: bool) -> None:
         """Hand the connection back for another query if that is safe, and close it otherwise."""
-        self.line.put_down()
+        self.socket_handle.release()
         if ended_well and self.idle is not None and self.reuses_connections and self.statement.is_select:
             with suppress(Exception):
                 self.end()

@@ -7,8 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 
 from cat_airflow.run import steps
-from cat_airflow.run.order import Step, in_turn, waits
-from cat_airflow.run.units import Request, Unit
+from cat_airflow.run.units import Request, Step, Unit, in_turn, waits
 from cat_airflow.runtime.session import Session
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.reconciliation import Reconciliation

@@ -15,7 +15,7 @@ from cat_airflow.checks.table.scan import scan
 from cat_airflow.checks.table.showing import shown_check
 from cat_airflow.checks.table.subject import Subject
 from cat_airflow.checks.table.table import Table
-from cat_airflow.compare.columns.withholding import may_be_a_row
+from cat_airflow.compare.columns.masks import may_be_a_row
 from cat_airflow.runtime.session import Session, StoppedError, error_text
 from cat_airflow.runtime.storage import remove
 from cat_airflow.spec.base_test import SettledTest

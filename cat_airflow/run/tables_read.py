@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from cat_airflow.checks.base.table_test import CheckTest
-from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.source import SourceError
 from cat_airflow.reading.statement import Statement
 from cat_airflow.reading.syntax_tree import tables_in
 from cat_airflow.runtime.session import Session, StoppedError

@@ -11,18 +11,17 @@ from math import inf
 from time import monotonic, process_time
 from typing import Any, NamedTuple
 
-from cat_airflow.engines.behind_odbc import engine_behind
+from cat_airflow.engines.airflow_api import redact
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.connections import Database, Resolver, from_airflow
 from cat_airflow.engines.dialect import Dialect
-from cat_airflow.engines.secrets import redact
+from cat_airflow.engines.odbc import engine_behind
 from cat_airflow.message.cells import harmless
 from cat_airflow.reading.columns import Column
-from cat_airflow.reading.failures import SourceError, missing_library
 from cat_airflow.reading.files.loaded import LoadedTables
 from cat_airflow.reading.reader import Readers
 from cat_airflow.reading.rowset import RowSet
-from cat_airflow.reading.source import Source
+from cat_airflow.reading.source import Source, SourceError, missing_library
 from cat_airflow.reading.statement import Statement
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Row

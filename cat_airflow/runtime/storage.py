@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
-from cat_airflow.engines.object_storage import storage_path
+from cat_airflow.engines.airflow_api import storage_path
 from cat_airflow.spec.errors import CatTestError
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import airflow
 
-from cat_airflow.engines.airflow_names import KNOWN_NAMES, airflow_name
+from cat_airflow.engines.airflow_api import KNOWN_NAMES, airflow_name
 from cat_airflow.spec.run_date import RunDate
 from cat_airflow.spec.time_zones import zone_or_utc
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from cat_airflow.loaders.draft import Draft
 from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.suite import Suite
-from cat_airflow.run.order import Step
+from cat_airflow.run.units import Step
 from cat_airflow.tasks.task_ids import as_typed, definition_of, task_ids
 
 

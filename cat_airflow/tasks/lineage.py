@@ -12,7 +12,7 @@ from openlineage.client.event_v2 import InputDataset
 from openlineage.client.generated.data_quality_assertions_dataset import Assertion, DataQualityAssertionsDatasetFacet
 
 from cat_airflow.checks.base.table_test import CheckTest
-from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.source import SourceError
 from cat_airflow.runtime.session import Query, Session
 from cat_airflow.spec.options import SetSpec
 from cat_airflow.spec.query_test import QueryTest

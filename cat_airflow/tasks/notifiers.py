@@ -118,7 +118,7 @@ class CatNotifier(BaseNotifier):
 
     def _try(self, channel: str, deliver: Callable[[], None]) -> bool:
         """One channel's failure stops neither the others nor the task."""
-        from cat_airflow.engines.secrets import redact
+        from cat_airflow.engines.airflow_api import redact
         from cat_airflow.tasks import task_log
 
         try:
@@ -178,7 +178,7 @@ def _placed(result: Result, context: Context) -> Result:
 
 def _without_result(context: Context) -> Result | None:
     """Return an Error for a task that died before it had a result, one that is not a test, or a whole DAG."""
-    from cat_airflow.engines.secrets import redact
+    from cat_airflow.engines.airflow_api import redact
     from cat_airflow.message.cells import harmless
     from cat_airflow.tasks.origin import labels_of
 

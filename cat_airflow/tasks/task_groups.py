@@ -11,7 +11,7 @@ from cat_airflow.loaders.selection import Selection, Tags
 from cat_airflow.loaders.suite import Suite
 from cat_airflow.publish.outputs import load_for_run
 from cat_airflow.publish.sink import Sink
-from cat_airflow.run.order import Wait, waits
+from cat_airflow.run.units import Wait, waits
 from cat_airflow.tasks.compat import TaskGroup, display_name
 from cat_airflow.tasks.entries import Entry, select_entries
 from cat_airflow.tasks.fan_out.layout import Span

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cat_airflow.engines.secrets import redact
+from cat_airflow.engines.airflow_api import redact
 from cat_airflow.message.alerts import headline
 from cat_airflow.message.cells import harmless
 from cat_airflow.message.facts import about_the_test, as_lines

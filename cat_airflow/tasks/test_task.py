@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
 
 from cat_airflow.publish.sink import PublishError, UncertainWriteError
-from cat_airflow.reading.allocator import use_system_allocator
+from cat_airflow.reading.process import use_system_allocator
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.result import Result

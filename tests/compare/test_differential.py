@@ -16,8 +16,7 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 
-from cat_airflow.compare.partners import pairing
-from cat_airflow.compare.rows import parts, spill
+from cat_airflow.compare.rows import chunks, pairing, spill
 from cat_airflow.compare.values import vector_equality
 from cat_airflow.compare.values.cells import Cells
 from cat_airflow.reading import batching, reader
@@ -176,7 +175,7 @@ def try_one(seed, engines, folder, monkeypatch):
                 patch.setattr(reader, "read_batches", partial(in_tiny_batches, sizes))
             if "spilled" in strategy or chance.random() < 0.2:
                 patch.setattr(spill, "BUDGET", chance.choice([300, 20 * len(sets[0]) + 300]))
-                patch.setattr(parts, "BITS", 2)
+                patch.setattr(chunks, "BITS", 2)
             result = in_ranges(3, **options)[1] if strategy == "partitions" else run_in(Session(), **options)
 
         differences, totals, left = oracle(sets, expectation, "key" in options)
@@ -214,9 +213,9 @@ BROKEN_RULES = {
         lambda cells, rule: hash_printed(cells),
     ),
     "a spilled row is lost": (
-        parts.Stored,
+        chunks.Stored,
         "__iter__",
-        lambda self, sound=parts.Stored.__iter__: (chunk.cut(1) for chunk in sound(self)),
+        lambda self, sound=chunks.Stored.__iter__: (chunk.cut(1) for chunk in sound(self)),
     ),
 }
 

@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from cat_airflow.engines.connections import from_airflow
-from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.source import SourceError
 from cat_airflow.runtime.session import Query, Session
 from tests.support import engines, servers
 from tests.support.proxy import cutting_proxy

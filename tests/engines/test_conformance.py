@@ -14,7 +14,7 @@ from cat_airflow import run_test
 from cat_airflow.engines.catalog import Key, KeyKind
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.engine import Can
-from cat_airflow.run.query.side import Side
+from cat_airflow.run.query.sides import Side
 from cat_airflow.runtime.session import Query, Session
 from tests.support import checks, eventually, targets
 from tests.support.engines import compare
@@ -194,13 +194,13 @@ def test_a_repair_makes_the_sets_match(target, reference, tmp_path):
             return ["\n".join(lines)]
         return [line.removesuffix(";") for line in lines]
 
-    if changes.wiring and (changes.begin or changes.foretells_refusals):
+    if changes.side_effects and (changes.begin or changes.foretells_refusals):
         written = statements()
     else:
         assert re.search(
             "has no transaction|no known way", compare(reference, wanted, target, broken, **options).message
         )
-        if not changes.wiring:
+        if not changes.side_effects:
             return
         written = [each for at in range(18) for each in statements(f" where id = {at}")]
     if target.facts.get("only_inserts"):  # Then each other statement must at least find its one row.

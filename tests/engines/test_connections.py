@@ -13,10 +13,9 @@ from asgiref.sync import async_to_sync, sync_to_async
 from cat_airflow import run_test
 from cat_airflow.engines import mysql as mysql_module
 from cat_airflow.engines import postgres as postgres_module
-from cat_airflow.engines.airflow_names import airflow_name
+from cat_airflow.engines.airflow_api import airflow_name, redact, register_secret
 from cat_airflow.engines.connections import from_airflow
-from cat_airflow.engines.secrets import redact, register_secret
-from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.source import SourceError
 from cat_airflow.runtime.session import Query, Session, StoppedError
 from tests.support import ROOT, eventually, unavailable
 from tests.support.proxy import cutting_proxy

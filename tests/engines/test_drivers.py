@@ -8,8 +8,8 @@ from datetime import date
 import pytest
 
 from cat_airflow import run_test
-from cat_airflow.engines.behind_odbc import engine_behind
 from cat_airflow.engines.connections import from_connection
+from cat_airflow.engines.odbc import engine_behind
 from cat_airflow.loaders.sources.connection_strings import connection_fields
 from cat_airflow.runtime.session import Query, Session
 from tests.support import checks, eventually, unavailable

@@ -9,7 +9,7 @@ from cat_airflow.loaders.open_suite import OpenSuite
 from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.sources.connection_strings import connection_fields
 from cat_airflow.loaders.text.document import SuiteError
-from cat_airflow.run.order import Step, waits
+from cat_airflow.run.units import Step, waits
 from tests.support import ROOT
 from tests.support.running import load
 from tools.generate import generated

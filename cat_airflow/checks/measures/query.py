@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from cat_airflow.engines.secrets import redact, register_secret
-from cat_airflow.reading.quoting import Quotes
+from cat_airflow.engines.airflow_api import redact, register_secret
 from cat_airflow.reading.syntax_tree import bare_tables
-from cat_airflow.reading.tokens import tokenize
+from cat_airflow.reading.tokens import Quotes, tokenize
 from cat_airflow.spec.errors import CatTestError
 
 if TYPE_CHECKING:

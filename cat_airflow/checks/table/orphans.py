@@ -13,7 +13,7 @@ from cat_airflow.checks.base.check import listed
 from cat_airflow.checks.base.row_check import rows_found
 from cat_airflow.checks.table.plan import Scanned, Seen
 from cat_airflow.checks.table.rows import Rows, bracketed
-from cat_airflow.compare.algorithms.orphans import orphans
+from cat_airflow.compare.algorithms.unordered import orphans
 from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field, InexactError
@@ -21,13 +21,12 @@ from cat_airflow.message.lag import what_settled
 from cat_airflow.message.words import is_or_are
 from cat_airflow.reading.arrays import to_values
 from cat_airflow.reading.columns import Batch
-from cat_airflow.reading.failures import SourceError
 from cat_airflow.reading.rowset import RowSet
+from cat_airflow.reading.source import SourceError
 from cat_airflow.reading.values import Row
 from cat_airflow.run.query import strategy
 from cat_airflow.runtime.key_filter import KEYS_AT_ONCE, key_filter
-from cat_airflow.runtime.lag import MOST_SUSPECTS, Suspect, Vigil, could_be_lag
-from cat_airflow.runtime.moving_window import reads_the_clock
+from cat_airflow.runtime.lag import MOST_SUSPECTS, LagRecheck, Suspect, could_be_lag, reads_the_clock
 from cat_airflow.runtime.session import explain
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.findings import Settling
@@ -162,8 +161,8 @@ class OrphanSearch:
             return replace(seen, details=[*seen.details, too_many])
 
         suspects: dict[Hashable, Suspect] = {row[:-1]: Suspect(frozenset([row[:-1]])) for row in values}
-        vigil: Vigil[Row] = Vigil(suspects, lag, self._child.session)
-        found_again = list(vigil.lasting(self._look_again))
+        recheck: LagRecheck[Row] = LagRecheck(suspects, lag, self._child.session)
+        found_again = list(recheck.lasting(self._look_again))
         if self._watched.conditions != subject.rows.conditions:  # Only the rows of the window count.
             at_first = {row[:-1]: row for row in values}
             found_again = [at_first[row[:-1]] for row in found_again]
@@ -171,7 +170,7 @@ class OrphanSearch:
         shown = subject.sampler.of_values(lasting, self._columns, by_value=True)
         count, remark = sum(row[-1] for row in lasting), f"{is_or_are(len(lasting), 'value')} missing there."
         seen = rows_found(subject, count, max(count, seen.rows or 0), self._what, shown, remark=remark)
-        settled = what_settled(Settling(settled=vigil.settled), lag, "value", others_differ=bool(lasting))
+        settled = what_settled(Settling(settled=recheck.settled), lag, "value", others_differ=bool(lasting))
         if lasting:
             return replace(seen, details=[*seen.details, settled])
         return replace(seen, summary=f"{seen.summary} {settled}".strip())

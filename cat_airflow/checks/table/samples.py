@@ -15,7 +15,7 @@ from cat_airflow.compare.sets import Outcome
 from cat_airflow.compare.summary.tally import Tally
 from cat_airflow.engines.predicates import Field
 from cat_airflow.message.sample import masked_findings
-from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.source import SourceError
 from cat_airflow.reading.values import Row
 from cat_airflow.runtime.differences import differences_sink
 from cat_airflow.runtime.session import explain

@@ -5,7 +5,7 @@ from itertools import islice
 
 from cat_airflow.checks.table.plan import Scanned
 from cat_airflow.checks.table.rows import Rows
-from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.source import SourceError
 from cat_airflow.spec.errors import CatTestError
 
 #: For each check, what it wants computed.

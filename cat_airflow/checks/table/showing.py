@@ -6,7 +6,7 @@ from dataclasses import replace
 from cat_airflow.checks.base.check import Offender
 from cat_airflow.checks.base.table_test import CheckTest
 from cat_airflow.checks.table.plan import Seen
-from cat_airflow.engines.secrets import redact
+from cat_airflow.engines.airflow_api import redact
 from cat_airflow.message.cells import fit_to_show, harmless
 from cat_airflow.message.comparison import NO_DATA
 from cat_airflow.message.words import some_rows

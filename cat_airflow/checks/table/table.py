@@ -6,13 +6,12 @@ from contextlib import suppress
 from copy import copy
 from functools import cached_property
 
-from cat_airflow.engines.catalog import Catalog, KeyKind, TableColumn
+from cat_airflow.engines.catalog import Catalog, KeyKind, TableColumn, refuse_hidden_data
 from cat_airflow.engines.connections import Database
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
-from cat_airflow.engines.restrictions import refuse_hidden_data
 from cat_airflow.reading.columns import Column, Kind
-from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.source import SourceError
 from cat_airflow.reading.syntax_tree import selects_aggregate
 from cat_airflow.reading.values import Row, Value
 from cat_airflow.runtime.session import Query, Session

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from cat_airflow.compare.partners.key_watch import KeyWatch
-from cat_airflow.compare.partners.matching import find_differences
-from cat_airflow.compare.partners.pairing import Pairs, by_whole_row, settle
-from cat_airflow.compare.rows.chunk import Chunk, each_row
+from cat_airflow.compare.rows.chunks import Chunk, Parts, Stored, each_row
 from cat_airflow.compare.rows.cursor import Cursor
-from cat_airflow.compare.rows.parts import Parts, Stored
+from cat_airflow.compare.rows.key_warnings import KeyWarnings
+from cat_airflow.compare.rows.matching import find_differences
+from cat_airflow.compare.rows.pairing import Pairs, by_whole_row, settle
 from cat_airflow.compare.rows.rules import Rules
 from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.compare.summary.tally import Tally
@@ -28,7 +27,7 @@ class Comparison:
         self.rules = rules
         self.tally = tally
         self.space = space
-        self.watches = [KeyWatch(rules, space if finds_every_repeat else None) for _ in cursors]
+        self.watches = [KeyWarnings(rules, space if finds_every_repeat else None) for _ in cursors]
         self._sets = [cursor.rows.columns for cursor in cursors]
         #: Rows that have been read, and whose partners may still come.
         self.held = list(map(Chunk.empty, self._sets))

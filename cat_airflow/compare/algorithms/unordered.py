@@ -1,15 +1,27 @@
-"""Rows in any order: cancel the equal ones as they arrive, and put the others off until no partner can come."""
+"""Rows in any order are paired by their hashes, to compare two sets or to find the rows of one that lack a parent.
+
+A comparison cancels equal rows as they arrive, and puts the others off until no partner can come.
+"""
 
 import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from cat_airflow.compare.algorithms.comparison import Comparison
-from cat_airflow.compare.rows.chunk import Chunk, join
-from cat_airflow.compare.rows.cursor import skip_equal
+from cat_airflow.compare.columns.layout import Layout
+from cat_airflow.compare.rows.chunks import Chunk, Parts, each_row, join
+from cat_airflow.compare.rows.cursor import Cursor, skip_equal
+from cat_airflow.compare.rows.rules import Rules
+from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.compare.values.cells import Mask
+from cat_airflow.compare.values.equality import Bucket
+from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.values import Row
+from cat_airflow.spec.query_test import QueryTest
 
 #: So many of a set's latest rows are searched for where their key began.
 _LATEST_ROWS = 64
@@ -111,3 +123,29 @@ def _letters(text: str) -> str:
 def _bears_out_adjoining(chunk: Chunk) -> bool:
     runs = np.count_nonzero(chunk.hashes[1:] != chunk.hashes[:-1]) + 1
     return not len(chunk) or runs == len(np.unique(chunk.hashes))
+
+
+def orphans(children: RowSet, parents: RowSet, test: QueryTest, space: Workspace) -> Iterator[Row]:
+    """All of a parent's columns are the key. A child starts with as many, and may have more."""
+    key = tuple(range(len(parents.columns)))
+    layout = Layout([], [], key, [Decimal(0)] * len(key), frozenset())
+    rules = Rules(children.columns[: len(key)], parents.columns, layout, test)
+    parts = Parts([children.columns, parents.columns], space)
+    cursors = [Cursor(children), Cursor(parents)]
+    while unfinished := [side for side, cursor in enumerate(cursors) if cursor.has()]:
+        for side in unfinished:
+            batch, positions = cursors[side].take()
+            parts.add(side, Chunk(cursors[side].rows.columns, batch, positions, rules.hashes(side, batch, key)))
+
+    for part in parts:
+        space.pulse()
+        some_children, their_parents = (each_row([side] if isinstance(side, Chunk) else side) for side in part)
+        known = set(their_parents)
+        by_bucket: dict[Bucket, list[Row]] = defaultdict(list)
+        for child in some_children:
+            if child[: len(key)] in known:
+                continue
+            for parent in () if by_bucket else known:  # Only once a value is not found as it is
+                by_bucket[rules.key_bucket(parent)].append(parent)
+            if not any(rules.same_key(child, parent) for parent in by_bucket.get(rules.key_bucket(child), ())):
+                yield child

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from cat_airflow.compare.columns.masks import Place, UnmatchedMaskError, masked_places
-from cat_airflow.compare.columns.withholding import shown_names
+from cat_airflow.compare.columns.masks import Place, UnmatchedMaskError, masked_places, shown_names
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.statement import Statement
 from cat_airflow.spec.errors import CatTestError

@@ -6,9 +6,8 @@ from operator import ne
 from typing import NamedTuple
 
 from cat_airflow.compare.columns.layout import Layout
-from cat_airflow.compare.values.cells import Cells, Mask
+from cat_airflow.compare.values.cells import Cells, Hashes, Mask, combine, hash_cells
 from cat_airflow.compare.values.equality import Bucket, Tolerance, ValueRule
-from cat_airflow.compare.values.hashing import Hashes, combine, hash_cells
 from cat_airflow.compare.values.vector_equality import differing_cells
 from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.values import Row

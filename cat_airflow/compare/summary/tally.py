@@ -1,26 +1,27 @@
-"""Collect differences: a sample, the totals, and every one of them for an export."""
+"""Collect differences: a sample of those with the lowest keys, the totals, and every one of them for an export."""
 
+import heapq
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from math import inf
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from cat_airflow.compare.partners.pairing import Found
-from cat_airflow.compare.rows.chunk import Chunk
+from cat_airflow.compare.rows.chunks import Chunk
+from cat_airflow.compare.rows.pairing import Found
 from cat_airflow.compare.rows.rules import CHANGED, KINDS, Difference, Rules, alone
 from cat_airflow.compare.rows.spill import Spool, Workspace, sort
-from cat_airflow.compare.summary.leniency import Leniency
-from cat_airflow.compare.summary.patterns import Pattern, narrow
-from cat_airflow.compare.summary.sampling import lowest_keys
-from cat_airflow.compare.summary.vector_patterns import narrow_all
-from cat_airflow.compare.summary.whereabouts import Shared, Whereabouts
-from cat_airflow.compare.values.cells import Indices
+from cat_airflow.compare.summary.patterns import LooserRules, Pattern, narrow, narrow_all
+from cat_airflow.compare.summary.traits import Shared, TraitFinder
+from cat_airflow.compare.values.cells import FLOATS, NO_FORM, NUMERIC, Cells, Indices, Nature, as_numpy, decimals
+from cat_airflow.compare.values.equality import ValueRule
 from cat_airflow.spec.query_test import QueryTest
 
 Sink = Callable[[Difference], None]
-
 _DECODED_AT_ONCE = 512
 
 
@@ -40,10 +41,10 @@ class Tally:
         self.by_column: Counter[int] = Counter()
         #: For each column, the patterns that every difference so far has fitted.
         self.patterns: dict[int, list[Pattern]] = {}
-        self.leniency = Leniency()
+        self.looser_rules = LooserRules()
         #: For each set, the columns that are NULL in every row that has no partner.
         self.always_null: list[list[int]] = [[], []]
-        self.whereabouts: Whereabouts | None = None
+        self.trait_finder: TraitFinder | None = None
         self._space = space
         self._sink = sink
         self._most_kept = inf if sink else keep
@@ -64,12 +65,12 @@ class Tally:
 
     def telling_nulls(self, side: int) -> list[int]:
         """Return the columns that are NULL in every row without a partner, though not in every row of the set."""
-        if not self.whereabouts:
+        if not self.trait_finder:
             return []
-        return [at for at in self.always_null[side] if at in self.whereabouts.filled[side]]
+        return [at for at in self.always_null[side] if at in self.trait_finder.filled[side]]
 
     def traits(self) -> list[Shared]:
-        return list(self.whereabouts.traits()) if self.whereabouts and self.certain else []
+        return list(self.trait_finder.traits()) if self.trait_finder and self.certain else []
 
     @property
     def full(self) -> bool:
@@ -132,8 +133,8 @@ class Tally:
 
     def _count(self, found: Difference) -> None:
         self.certain &= found.certain
-        if self.whereabouts:
-            self.whereabouts.add_row(found.kind, found.row)
+        if self.trait_finder:
+            self.trait_finder.add_row(found.kind, found.row)
         if found.first is None or found.second is None:
             side = found.kind
             suspects = self.always_null[side] if self.alone[side] else range(len(found.row))
@@ -143,7 +144,7 @@ class Tally:
         self.changed += 1
         self.by_column.update(found.columns)
         for at in found.columns:
-            self.leniency.see_pair(at, found.first[at], found.second[at])
+            self.looser_rules.see_pair(at, found.first[at], found.second[at])
             if self.counts_all:
                 self.patterns[at] = narrow(self.patterns.get(at), found.first[at], found.second[at])
 
@@ -158,16 +159,16 @@ class Tally:
         for at, mask in found.changed_cells.items():
             self.by_column[at] += int(mask.sum())
             has_patterns = self.counts_all and self.patterns.get(at) != []
-            if not (has_patterns or self.leniency.is_open(at)):
+            if not (has_patterns or self.looser_rules.is_open(at)):
                 continue
             one, other = (chunk.cells(at).where(mask) for chunk in found.changed)
-            self.leniency.see_cells(at, one, other)
+            self.looser_rules.see_cells(at, one, other)
             if has_patterns:
                 self.patterns[at] = narrow_all(self.patterns.get(at), one, other)
 
     def _keep(self, found: Found, kind: int, chunk: Chunk) -> None:
-        if self.whereabouts:
-            self.whereabouts.add(kind, chunk.batch)
+        if self.trait_finder:
+            self.trait_finder.add(kind, chunk.batch)
         for start in range(0, len(chunk) if self.keeps_all else 0, _DECODED_AT_ONCE):
             self._unsorted.extend(_decode(found, kind, np.arange(start, min(start + _DECODED_AT_ONCE, len(chunk)))))
 
@@ -199,3 +200,40 @@ def _decode(found: Found, kind: int, indices: Indices) -> list[Difference]:
     masks = sorted(found.changed_cells.items())
     columns = [tuple(at for at, mask in masks if mask[index]) for index in indices]
     return list(map(Difference, *(chunk.take(indices).rows() for chunk in found.changed), columns))
+
+
+def lowest_keys(chunk: Chunk, rules: Rules, count: int) -> Indices:
+    """So many rows that are lowest by ``rules.key_bucket``. Each column is needed only for the rows that still tie."""
+    candidates, chosen = np.arange(len(chunk)), []
+    for at in rules.key or range(len(rules.columns)):
+        if len(candidates) <= count:
+            break
+        cells = Cells(chunk.batch.column(at).take(candidates), chunk.columns[at])
+        lower, tied = _around_the_nth(cells, rules.columns[at], count)
+        chosen.append(candidates[lower])
+        candidates, count = candidates[tied], count - len(chosen[-1])
+    return np.concatenate([*chosen, candidates[:count]])
+
+
+def _around_the_nth(cells: Cells, rule: ValueRule, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which cells are lower than the n-th lowest, and which tie with it."""
+    with suppress(*NO_FORM):
+        if (sortable := _sortable(cells, rule)) is not None:
+            ranks = np.where(cells.nulls(), 0, as_numpy(pc.rank(sortable, tiebreaker="min")) + 1)
+            nth = np.partition(ranks, count - 1)[count - 1]
+            return ranks < nth, ranks == nth
+    buckets = list(map(rule.bucket, cells.values()))
+    bound = heapq.nsmallest(count, buckets)[-1]
+    return np.array([bucket < bound for bucket in buckets]), np.array([bucket == bound for bucket in buckets])
+
+
+def _sortable(cells: Cells, rule: ValueRule) -> pa.Array | None:
+    if cells.nature is Nature.INSTANT:
+        return cells.microseconds()
+    if cells.nature is Nature.TEXT:
+        return None if rule.mixed or rule.ignore_case else cells.array
+    if cells.nature not in NUMERIC or rule.tolerance:
+        return None
+    if cells.nature in FLOATS:
+        return pa.array(np.nan_to_num(cells.doubles(), nan=-np.inf, posinf=np.inf, neginf=-np.inf))
+    return decimals(cells)[0] if cells.nature is Nature.DECIMAL else cells.integers()

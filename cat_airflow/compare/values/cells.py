@@ -1,6 +1,13 @@
-"""One column of a batch, and the exact forms in which vector kernels can work on it."""
+"""One column of a batch, the exact forms in which vector kernels can work on it, and the hashes of its cells.
 
+Equal values share a hash whatever their types. The same hash proves nothing.
+
+``_hash_of`` defines the hash. The vector forms give the same numbers for the cells that they take on.
+"""
+
+from collections.abc import Iterable
 from contextlib import suppress
+from datetime import date
 from decimal import Decimal
 from enum import Enum, auto
 from typing import Any, NamedTuple, TypeAlias
@@ -10,14 +17,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from cat_airflow.compare.values.equality import Bucket, ValueRule
 from cat_airflow.reading import parse
 from cat_airflow.reading.arrays import DECIMAL_TEXT, to_values
 from cat_airflow.reading.columns import Column
-from cat_airflow.reading.values import Value
+from cat_airflow.reading.values import DAY, EXACT, Value
 
 Mask: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.int64]
-
 #: What a conversion raises when some cell has no such form. Those cells go to the scalar rules.
 NO_FORM = (pa.ArrowInvalid, pa.ArrowNotImplementedError)
 #: One less than Arrow's decimals hold, so that two can be subtracted.
@@ -26,6 +33,11 @@ _DIGITS = 37
 _DOUBLE_DIGITS = 15
 _PLAIN_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$"
 _PLAIN_MOMENT = r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,6})?(\+00(:00)?)?)?$"
+Hashes: TypeAlias = NDArray[np.int64]
+EPOCH = date(1970, 1, 1).toordinal() * DAY
+#: Below it, doubles tell all whole numbers apart.
+_WHOLE_DOUBLES = 2**53
+_NULL = 0x5BD1E9955BD1E995
 
 
 class Nature(Enum):
@@ -173,3 +185,61 @@ def _digits(array: pa.Array) -> tuple[int, int]:
     lengths, points = (as_numpy(each.fill_null(0)) for each in (pc.binary_length(array), pc.find_substring(array, ".")))
     whole = np.where(points < 0, lengths, points)
     return int(whole.max(initial=0)), int((lengths - whole - 1).max(initial=0))
+
+
+def hash_cells(cells: Cells, rule: ValueRule) -> Hashes:
+    hashes = np.full(len(cells.array), _NULL, np.int64)
+    wanted = ~cells.nulls()
+    with suppress(*NO_FORM):
+        if wanted.any() and (found := _hash_vector(cells.where(wanted), rule)):
+            hashes[wanted], wanted[wanted] = found[0], ~found[1]
+    if wanted.any():
+        distinct = cells.where(wanted).array.dictionary_encode()
+        values = Cells(distinct.dictionary, cells.column).values()
+        hashes[wanted] = np.array([_hash_of(rule.bucket(value)) for value in values])[as_numpy(distinct.indices)]
+    return hashes
+
+
+def _hash_of(bucket: Bucket) -> int:
+    match bucket:
+        case ("number", number):
+            double = float(Decimal(number))
+            if _WHOLE_DOUBLES <= abs(double) <= 2**63 and -(2**63) <= number < 2**63:
+                return int(number)
+            return int(np.float64(double + 0.0).view(np.int64))  # Adding 0 turns -0 into 0.
+        case ("instant", seconds) if abs(seconds) < 9e12:
+            return int(EXACT.scaleb(EXACT.subtract(seconds, EPOCH), 6))
+        case ("text", text):
+            return hash(text)
+    return hash(bucket)
+
+
+def _hash_vector(cells: Cells, rule: ValueRule) -> tuple[Hashes, Mask] | None:
+    """The hashes, and which of them hold."""
+    everywhere = np.ones(len(cells.array), bool)
+    if cells.nature is Nature.INSTANT:
+        return as_numpy(cells.microseconds()), everywhere
+    if cells.nature is Nature.INTEGER:
+        whole = as_numpy(cells.integers())
+        doubles = whole.astype(np.float64)
+        return np.where(abs(doubles) < _WHOLE_DOUBLES, doubles.view(np.int64), whole), everywhere
+    if cells.nature in NUMERIC:
+        doubles = cells.doubles() + 0.0
+        return doubles.view(np.int64), abs(doubles) < _WHOLE_DOUBLES
+    if cells.nature is Nature.TEXT and not rule.mixed:
+        distinct = cells.array.dictionary_encode()
+        texts = as_numpy(distinct.dictionary).tolist()
+        hashes = np.fromiter(map(hash, map(str.casefold, texts) if rule.ignore_case else texts), np.int64, len(texts))
+        return hashes[as_numpy(distinct.indices)], everywhere
+    return None
+
+
+def combine(columns: Iterable[Hashes], length: int) -> Hashes:
+    """One number for each row, of which every bit depends on every cell."""
+    mixed = np.zeros(length, np.uint64)
+    for hashes in columns:
+        mixed = mixed + hashes.view(np.uint64) + np.uint64(1)
+        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+            mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(multiplier)
+        mixed ^= mixed >> np.uint64(31)
+    return mixed.view(np.int64)

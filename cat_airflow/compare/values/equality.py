@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from cat_airflow.reading import nested, parse
+from cat_airflow.reading import parse
 from cat_airflow.reading.values import (
     EMPTY_RANGE,
     EXACT,
@@ -166,7 +166,7 @@ _READERS: dict[type, Callable[[str], Value]] = {
     Json: Json,
     tuple: _array,
     Members: Json,
-    Range: partial(nested.range_of, str),
+    Range: partial(parse.range_of, str),
 }
 
 

@@ -85,7 +85,7 @@ class Placeholders:
 
     def hide_secrets(self) -> None:
         """Have Airflow mask the variables whose names say that they are secret."""
-        from cat_airflow.engines.secrets import register_secret
+        from cat_airflow.engines.airflow_api import register_secret
 
         for name in self.names:
             if name in os.environ:

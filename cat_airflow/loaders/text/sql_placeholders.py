@@ -6,8 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from cat_airflow.loaders.text.placeholders import Placeholders, each_text, names_in, replace_in
-from cat_airflow.reading.quoting import Quotes, token_at
-from cat_airflow.reading.tokens import Syntax, Token, tokenize
+from cat_airflow.reading.tokens import Quotes, Syntax, Token, token_at, tokenize
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import Parameters
 

@@ -1,4 +1,4 @@
-"""A CSV file as blocks of text, a stretch of the file at a time.
+"""A CSV file is read a stretch at a time, as blocks. A block has a column of text for each place in a row.
 
 Arrow's parser reads a stretch whose rows are all of one width. It cannot tell a blank line from a row of empty cells,
 and passes over a stray quote, so a stretch with either, or with rows of several widths, is evened out row by row.
@@ -7,10 +7,11 @@ and passes over a stray quote, so a stretch with either, or with rows of several
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -18,16 +19,69 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
-from cat_airflow.reading.files.blocks import Block, blocks_of
-from cat_airflow.reading.files.text import open_text
+from cat_airflow.reading.files.dataset import open_text
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.file_settings import FileSettings
 
+Mask = NDArray[np.bool_]
+_BLOCK_BYTES = 2 << 20
 ROWS_SAMPLED = 100
 _SEPARATORS = ",;\t|"
 _STRETCH_CHARACTERS = 1 << 20
 _LONGEST_CELL = 100 << 20
+
+
+@dataclass(frozen=True)
+class Block:
+    #: Each row's number in the file, from 1, and how many cells it has. A blank line has none.
+    numbers: NDArray[np.int64]
+    widths: NDArray[np.int64]
+    #: A row that is too short has empty text in the last ones.
+    columns: Sequence[pa.Array]
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def column(self, at: int) -> pa.Array:
+        return self.columns[at] if at < len(self.columns) else pa.repeat("", len(self))
+
+    def where(self, mask: Mask) -> "Block":
+        if mask.all():
+            return self
+        return Block(self.numbers[mask], self.widths[mask], [cells.filter(pa.array(mask)) for cells in self.columns])
+
+    def row(self, at: int) -> list[str]:
+        return [cells[at].as_py() for cells in self.columns[: self.widths[at]]]
+
+    def is_filled(self, places: Iterable[int] | None = None) -> Mask:
+        """Tell for each row whether one of its cells, or of those at these places, holds more than spaces."""
+        filled = np.zeros(len(self), bool)
+        for at in range(len(self.columns)) if places is None else places:
+            if filled.all():
+                break
+            filled |= pc.binary_length(pc.utf8_trim_whitespace(self.columns[at])).to_numpy() > 0
+        return filled
+
+
+def blocks_of(rows: Iterable[Sequence[str]], first_number: int = 1) -> Iterator[Block]:
+    """Gather rows into blocks of a bounded size."""
+    gathered: list[Sequence[str]] = []
+    characters = widest = 0
+    for row in rows:
+        gathered.append(row)
+        characters, widest = characters + sum(map(len, row)), max(widest, len(row), 1)
+        if characters + 50 * widest * len(gathered) > _BLOCK_BYTES:
+            yield _block(gathered, first_number)
+            first_number, gathered, characters, widest = first_number + len(gathered), [], 0, 0
+    if gathered:
+        yield _block(gathered, first_number)
+
+
+def _block(rows: Sequence[Sequence[str]], first_number: int) -> Block:
+    columns = [pa.array(cells, pa.string()) for cells in zip_longest(*rows, fillvalue="")]
+    return Block(np.arange(len(rows)) + first_number, np.array(list(map(len, rows))), columns)
 
 
 class _Start(NamedTuple):

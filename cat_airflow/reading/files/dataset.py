@@ -1,12 +1,18 @@
-"""A test's ``file`` names a file, a folder or a wildcard. The files that it stands for are its dataset."""
+"""A test's ``file`` names a file, a folder or a wildcard. The files that it stands for are found and opened here.
+
+They may be local or in object storage, and plain or compressed by gzip.
+"""
 
 import glob
+import gzip
+import io
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
 
 from cat_airflow.spec.errors import CatTestError
@@ -137,3 +143,26 @@ def _sql_type(texts: Sequence[str]) -> str:
         if texts and all(date.fromisoformat(text).isoformat() == text for text in texts):
             return "DATE"
     return "VARCHAR"
+
+
+def is_gzip(path: Any) -> bool:
+    return bool(path.suffix.lower() == ".gz")
+
+
+@contextmanager
+def open_bytes(path: Any) -> Iterator[Any]:
+    try:
+        with path.open("rb") as stored:
+            yield gzip.GzipFile(fileobj=stored) if is_gzip(path) else stored
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise CatTestError(f"{path.name} is not a whole gzip file. It is damaged, or was cut short.") from None
+
+
+@contextmanager
+def open_text(path: Any, encoding: str, *, advice: str) -> Iterator[IO[str]]:
+    """``advice`` is for a file that is in another encoding."""
+    try:
+        with open_bytes(path) as stored, io.TextIOWrapper(stored, encoding, newline="") as file:
+            yield file
+    except UnicodeError:
+        raise CatTestError(f"{path.name} is not in the encoding {encoding.removesuffix('-sig')}. {advice}") from None

@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cat_airflow.reading.files.blocks import Block, Mask
-from cat_airflow.reading.files.csv_file import ROWS_SAMPLED
+from cat_airflow.reading.files.csv_file import ROWS_SAMPLED, Block, Mask
 from cat_airflow.reading.files.sheets import TYPED, Sheet
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.file_settings import FileSettings

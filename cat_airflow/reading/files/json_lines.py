@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from cat_airflow.reading.files.text import open_text
+from cat_airflow.reading.files.dataset import open_text
 from cat_airflow.reading.values import json_text, text_of
 from cat_airflow.spec.errors import CatTestError
 

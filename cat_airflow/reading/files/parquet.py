@@ -1,19 +1,25 @@
-"""Parquet files become a query of DuckDB's, with no value changed."""
+"""Parquet files become a query of DuckDB's, with no value changed.
+
+Files of one dataset may give a column different types, and their common type must hold each value as it is. DuckDB
+cuts INT96, and nanoseconds with a zone, to microseconds, so Arrow reads those.
+"""
 
 import glob
+import re
 from base64 import b64decode
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
-from cat_airflow.reading.files.common_type import common_type, exact_cast
-from cat_airflow.reading.files.names import FILE_NUMBER, literals, quoted
-from cat_airflow.reading.files.nanoseconds import has_int96_nanoseconds, read_by_arrow
+from cat_airflow.reading.files.names import FILE_NUMBER, literal, literals, quoted
+from cat_airflow.reading.frames import exact_schema
 from cat_airflow.spec.errors import CatTestError
 
 _MICROSECONDS = {
@@ -23,7 +29,6 @@ _MICROSECONDS = {
     "ns": "case when {0} % 1000 <> 0 then error('{1}') else {0} // 1000 end",
 }
 _TOO_FINE = "A duration has parts of a microsecond, so it cannot be compared exactly."
-
 #: For each file: its whole schema, a decimal that DuckDB would read as a float, and whether it would cut timestamps.
 _SCHEMAS = """
     select file_name,
@@ -32,10 +37,10 @@ _SCHEMAS = """
         coalesce(bool_or(logical_type like 'TimestampType(isAdjustedToUTC=1%NANOS=NanoSeconds%'), false)
     from parquet_schema(?) group by file_name
 """
-
 #: Writers leave NaN out of a column's statistics, from which DuckDB would conclude that there is none. 1.2 has no such
 #: option, and does not conclude that.
 _WITH_NAN = "" if version("duckdb").startswith("1.2.") else ", can_have_nan = true"
+_DECIMAL = re.compile(r"DECIMAL\(\d+,(\d+)\)")
 
 
 class _Run(NamedTuple):
@@ -140,3 +145,60 @@ def _units_of_durations(connection: Any, paths: Sequence[str]) -> dict[str, str 
 def _has_duration_inside(kind: pa.DataType) -> bool:
     parts = [kind.field(at).type for at in range(kind.num_fields)]
     return any(pa.types.is_duration(part) or _has_duration_inside(part) for part in parts)
+
+
+def common_type(connection: Any, types: Collection[str]) -> str:
+    """Give DuckDB's choice, except that it would drop decimal places to make room for whole digits."""
+    if len(types) == 1:
+        return next(iter(types))
+    together = " union all ".join(f"select null::{each}" for each in sorted(types))
+    chosen = str(connection.sql(together).types[0])
+    if not _DECIMAL.fullmatch(chosen):
+        return chosen
+    scales = [int(found[1]) for found in map(_DECIMAL.fullmatch, types) if found]
+    return f"DECIMAL(38,{max(scales)})"
+
+
+def exact_cast(cell: str, name: str, own: str, common: str) -> str:
+    """Write a cast that fails for a value which does not come back from it unchanged."""
+    if own == common:
+        return cell
+    # A float stands for its shortest decimal form, which only its text keeps.
+    via = "::varchar" if re.search(r"\b(FLOAT|DOUBLE)\b", common) else ""
+    converted = f"try_cast({cell}{via} as {common})"
+    complaint = (
+        f"The column {quoted(name)} is {own} in one file, and a value of it does not fit {common} of the others."
+    )
+    return (
+        f"case when try_cast({converted}{via} as {own}) is distinct from {cell}"
+        f" then error({literal(complaint)}) else {converted} end"
+    )
+
+
+def has_int96_nanoseconds(path: Any) -> bool:
+    """Spark writes INT96 too, with microseconds and with years that nanoseconds cannot count to. DuckDB reads those."""
+    with path.open("rb") as one, path.open("rb") as other:
+        fine, coarse = pq.ParquetFile(one), pq.ParquetFile(other, coerce_int96_timestamp_unit="us")
+        names = [field.name for field in fine.schema_arrow if field not in coarse.schema_arrow]
+        has_nanoseconds = has_far_years = False
+        for exact, cut in zip(fine.iter_batches(columns=names), coarse.iter_batches(columns=names), strict=True):
+            whole = pa.table(cut)
+            # Both overflow alike, so they differ only where digits were cut.
+            has_nanoseconds |= not whole.cast(exact.schema, safe=False).equals(pa.table(exact))
+            try:
+                whole.cast(exact.schema)
+            except pa.ArrowInvalid:
+                has_far_years = True
+    if has_nanoseconds and has_far_years:
+        raise CatTestError(
+            f"{path.name} has timestamps with nanoseconds, and others before 1677 or after 2262. No type holds both."
+        )
+    return has_nanoseconds
+
+
+def read_by_arrow(names: Sequence[str], file_system: Any) -> Any:
+    """Give the rows of files that have one schema, each with the number of its file."""
+    found = ds.dataset(list(names), format="parquet", filesystem=file_system)
+    schema = exact_schema(found.schema).append(pa.field(FILE_NUMBER, pa.int64()))
+    indexes = [ds.field(FILE_NUMBER) == at for at in range(len(names))]
+    return ds.FileSystemDataset.from_paths(list(names), schema, found.format, found.filesystem, partitions=indexes)

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
-from cat_airflow.reading.files.blocks import Block, blocks_of
-from cat_airflow.reading.files.csv_file import csv_blocks, separator_of
-from cat_airflow.reading.files.text import is_gzip
+from cat_airflow.reading.files.csv_file import Block, blocks_of, csv_blocks, separator_of
+from cat_airflow.reading.files.dataset import is_gzip
 from cat_airflow.reading.values import from_python, text_of
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.file_settings import FileSettings

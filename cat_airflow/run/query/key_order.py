@@ -13,7 +13,7 @@ from cat_airflow.engines.engine import Can
 from cat_airflow.engines.predicates import INSTANTS, NUMBERS, Field
 from cat_airflow.reading.columns import Kind
 from cat_airflow.reading.values import DAY, TEMPORALS, Value, measure
-from cat_airflow.run.query.side import Side
+from cat_airflow.run.query.sides import Side
 
 #: A place on a scale, as XCom can hold it. Python sorts the points of one scale as the engines do.
 Point = int | str

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import TypeVar
 
 from cat_airflow.compare.rows.rules import CHANGED, ONLY_IN_FIRST, ONLY_IN_SECOND
-from cat_airflow.compare.summary.whereabouts import FEW_VALUES
+from cat_airflow.compare.summary.traits import FEW_VALUES
 from cat_airflow.message.sample import MOST_CHARACTERS
 from cat_airflow.spec.findings import Findings, Settling, Trait
 from cat_airflow.spec.query_test import QueryTest

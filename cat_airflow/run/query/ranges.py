@@ -13,9 +13,8 @@ from cat_airflow.compare.columns.layout import Layout, Unpaired, lay_out
 from cat_airflow.engines.dialect import CannotProveError
 from cat_airflow.reading.values import Row
 from cat_airflow.run.query.key_order import Point, Scale, at_least, below, has_no_type, scale_of
-from cat_airflow.run.query.remainder import Remainder
 from cat_airflow.run.query.run import run_query
-from cat_airflow.run.query.side import Side
+from cat_airflow.run.query.sides import Remainder, Side
 from cat_airflow.run.units import Unit
 from cat_airflow.runtime.session import Query, Session
 from cat_airflow.runtime.storage import remove_numbered

@@ -20,12 +20,11 @@ from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.syntax_tree import always_has_rows
 from cat_airflow.run.judge import judge
 from cat_airflow.run.query import strategy
-from cat_airflow.run.query.holders import with_all_holders
-from cat_airflow.run.query.remainder import Remainder
-from cat_airflow.run.query.repair.mending import Mending
 from cat_airflow.run.query.repair.script import write_script
+from cat_airflow.run.query.repair.table_repair import TableRepair
 from cat_airflow.run.query.second_look import SecondLook
-from cat_airflow.run.query.time_zones import in_their_zones
+from cat_airflow.run.query.sides import Remainder, in_their_zones
+from cat_airflow.run.query.trait_counts import count_in_all_rows
 from cat_airflow.runtime.differences import differences_sink
 from cat_airflow.runtime.lag import MOST_SUSPECTS
 from cat_airflow.runtime.session import Session
@@ -43,20 +42,20 @@ def run_query(test: QueryTest, session: Session, part: Remainder | None = None) 
     remove(test.repair_path)
     with closing(Workspace(session.pulse)) as space:
 
-        def compare(fellow: QueryTest) -> Mending:
+        def compare(fellow: QueryTest) -> TableRepair:
             session.log.info("%s", f"Comparing {'.'.join(fellow.repair_table)} too, for the repair script.")
-            other = Mending(fellow, session, space)
+            other = TableRepair(fellow, session, space)
             _run(fellow.model_copy(update={"differences_path": None}), session, None, other)
             return other
 
-        mending = Mending(test, session, space)
-        found = _run(test, session, part, mending)
-        if mending.is_compared:
-            found.hints += write_script(mending, compare, space)
+        repair = TableRepair(test, session, space)
+        found = _run(test, session, part, repair)
+        if repair.is_compared:
+            found.hints += write_script(repair, compare, space)
     return found
 
 
-def _run(test: QueryTest, session: Session, part: Remainder | None, mending: Mending | None = None) -> Findings:
+def _run(test: QueryTest, session: Session, part: Remainder | None, repair: TableRepair | None = None) -> Findings:
     if test.privacy.maximum_errors_logged > MOST_ERRORS_LOGGED:
         text = "MaximumErrorsLogged is %d. Using the most allowed, 50."
         session.log.warning(text, test.privacy.maximum_errors_logged)
@@ -70,7 +69,7 @@ def _run(test: QueryTest, session: Session, part: Remainder | None, mending: Men
             "Select the rows by a condition."
         )
     statements = [query.statement for query in own] if test.privacy.masks else []
-    found = _Reading(test, session, replace(part or Remainder(own), statements=statements), mending).findings()
+    found = _Reading(test, session, replace(part or Remainder(own), statements=statements), repair).findings()
     if always_has_one_row:
         found.hints.append(bare_aggregate(test))
     return found
@@ -79,11 +78,11 @@ def _run(test: QueryTest, session: Session, part: Remainder | None, mending: Men
 class _Reading:
     """The passes over a test's sets. Most tests need one."""
 
-    def __init__(self, test: QueryTest, session: Session, whole: Remainder, mending: Mending | None) -> None:
+    def __init__(self, test: QueryTest, session: Session, whole: Remainder, repair: TableRepair | None) -> None:
         self._test = test
         self._session = session
         self._whole = whole
-        self._mending = mending
+        self._repair = repair
         self._allows_lag = bool(test.allowed_lag and test.key and test.expectation.two_sets)
 
     def findings(self) -> Findings:
@@ -140,7 +139,7 @@ class _Reading:
     @property
     def _wanted_later(self) -> float:
         """How many of the differences are needed once the comparison is over."""
-        if self._mending or (self._allows_lag and self._test.differences_path):
+        if self._repair or (self._allows_lag and self._test.differences_path):
             return inf
         return MOST_SUSPECTS if self._allows_lag else 0
 
@@ -183,9 +182,9 @@ class _Reading:
                 for difference in outcome.tally.kept():
                     sink(difference)
         if not saw_all_rows:
-            outcome.traits = with_all_holders(outcome.traits, sides, self._session)
-        if self._mending:
-            self._mending.take(outcome, columns)
+            outcome.traits = count_in_all_rows(outcome.traits, sides, self._session)
+        if self._repair:
+            self._repair.take(outcome, columns)
         found = masked_findings(self._test, outcome)
         found.settling = settling
         return found

@@ -6,22 +6,20 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 
-from cat_airflow.compare.partners.matching import find_differences
+from cat_airflow.compare.rows.matching import find_differences
 from cat_airflow.compare.rows.rules import Difference
 from cat_airflow.compare.rows.spill import Spool, Workspace
 from cat_airflow.compare.sets import Outcome, aligned
 from cat_airflow.compare.summary.tally import Tally
-from cat_airflow.compare.summary.whereabouts import Whereabouts
+from cat_airflow.compare.summary.traits import TraitFinder
 from cat_airflow.engines.dialect import CannotProveError
 from cat_airflow.message.sample import masked_keys
 from cat_airflow.reading.columns import Column, Kind
-from cat_airflow.reading.failures import SourceError
 from cat_airflow.reading.rowset import RowSet
-from cat_airflow.run.query.side import Side
-from cat_airflow.run.query.time_zones import in_their_zones
+from cat_airflow.reading.source import SourceError
+from cat_airflow.run.query.sides import Side, in_their_zones
 from cat_airflow.runtime.key_filter import KEYS_AT_ONCE, key_filter
-from cat_airflow.runtime.lag import Suspect, Vigil, could_be_lag
-from cat_airflow.runtime.moving_window import without_window
+from cat_airflow.runtime.lag import LagRecheck, Suspect, could_be_lag, without_window
 from cat_airflow.runtime.session import Query, Session
 from cat_airflow.spec.findings import Settling
 from cat_airflow.spec.in_parts import in_parts
@@ -63,15 +61,15 @@ class SecondLook:
             self._count(differences, -1)
 
         assert test.allowed_lag
-        vigil: Vigil[list[Difference]] = Vigil(suspects, test.allowed_lag, self._session)
+        recheck: LagRecheck[list[Difference]] = LagRecheck(suspects, test.allowed_lag, self._session)
         tally = self._new_tally(keep)
-        for differences in vigil.lasting(self._look):
+        for differences in recheck.lasting(self._look):
             self._count(differences, 1)
             tally.take_each(differences)
         tally.finish()
-        unsettled = [*vigil.suspects.values(), *self._lost]
+        unsettled = [*recheck.suspects.values(), *self._lost]
         settling = Settling(
-            settled=vigil.settled - len(self._lost),
+            settled=recheck.settled - len(self._lost),
             restless=len(unsettled),
             lost=len(self._lost),
             examples=masked_keys(test, first_look.layout, [next(iter(each.keys)) for each in unsettled[:_EXAMPLES]]),
@@ -83,7 +81,7 @@ class SecondLook:
         tally.sort_by(lambda difference: self._rules.key_bucket(difference.row))
         if self._test.privacy.sample_size:
             columns = [[Column("", column.kind) for column, _ in side.cells] for side in self._sides]
-            tally.whereabouts = Whereabouts(columns, self._rules, self._first_look.layout.masked, self._space)
+            tally.trait_finder = TraitFinder(columns, self._rules, self._first_look.layout.masked, self._space)
         return tally
 
     def _by_key(self, differences: Iterator[Difference]) -> Iterator[tuple[Hashable, list[Difference]]]:

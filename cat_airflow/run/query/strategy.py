@@ -2,8 +2,8 @@
 
 from cat_airflow.engines.dialect import CannotProveError
 from cat_airflow.message.cells import harmless
-from cat_airflow.run.query.pushdown.plan import HASHED_ROWS, push_down
-from cat_airflow.run.query.remainder import Remainder
+from cat_airflow.run.query.pushdown import HASHED_ROWS, push_down
+from cat_airflow.run.query.sides import Remainder
 from cat_airflow.runtime.session import Session, explain
 from cat_airflow.spec.query_test import QueryTest
 

@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
 from cat_airflow.compare.columns.masks import UnmatchedMaskError, require_matches
-from cat_airflow.engines.restrictions import refuse_hidden_data
+from cat_airflow.engines.catalog import refuse_hidden_data
 from cat_airflow.message.cells import fit_to_show
 from cat_airflow.message.words import plural
 from cat_airflow.run.query.ranges import plan_ranges
-from cat_airflow.run.reconciliation.pairs import Pair, Pairs
-from cat_airflow.run.reconciliation.schemas import Schema, Shape
+from cat_airflow.run.reconciliation.schemas import Pair, Pairs, Schema, Shape
 from cat_airflow.run.reconciliation.table_pair import TablePair
 from cat_airflow.run.units import Request, Unit
 from cat_airflow.runtime.session import Session, error_text

@@ -5,7 +5,7 @@ from uuid import UUID
 import pytest
 
 from cat_airflow import run_test
-from cat_airflow.engines.secrets import register_secret
+from cat_airflow.engines.airflow_api import register_secret
 from tests.support.engines import compare
 from tests.support.lists import check, marked
 

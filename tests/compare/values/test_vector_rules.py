@@ -9,16 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cat_airflow.compare.summary.patterns import narrow
-from cat_airflow.compare.summary.vector_patterns import narrow_all
-from cat_airflow.compare.values.cells import Cells, decimals
+from cat_airflow.compare.summary.patterns import narrow, narrow_all
+from cat_airflow.compare.values.cells import Cells, _hash_of, decimals, hash_cells
 from cat_airflow.compare.values.equality import Tolerance, ValueRule
-from cat_airflow.compare.values.hashing import _hash_of, hash_cells
 from cat_airflow.compare.values.vector_equality import differing_cells
 from cat_airflow.reading import parse
 from cat_airflow.reading.arrays import join_arrays, to_array, to_values
+from cat_airflow.reading.batching import CopyTextParser
 from cat_airflow.reading.columns import Column
-from cat_airflow.reading.lines import LineParser
 from cat_airflow.reading.values import from_python
 
 seeded = settings(derandomize=True, max_examples=400, deadline=None, database=None)
@@ -169,11 +167,11 @@ def test_values_come_back_from_arrays_as_they_were(pieces):
 
 def test_lines_keep_every_character():
     lines = '\ufeffa\t"\n\\N\t\\\\N\n\t\\t\\n\\\\\nNULL\t \n'
-    assert [array.to_pylist() for array in LineParser(2)(lines.encode()).columns] == [
+    assert [array.to_pylist() for array in CopyTextParser(2)(lines.encode()).columns] == [
         ["\ufeffa", None, "", "NULL"],
         ['"', "\\N", "\t\n\\", " "],
     ]
-    assert LineParser(1)(b"\n\\N\n\n").column(0).to_pylist() == ["", None, ""]
+    assert CopyTextParser(1)(b"\n\\N\n\n").column(0).to_pylist() == ["", None, ""]
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ import pytest
 
 from cat_airflow.engines import registry
 from cat_airflow.engines.predicates import Field
-from cat_airflow.engines.wiring import Wiring
+from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading import parse
 from tests.support.clients import run_script
 from tests.support.engines import compare
@@ -337,6 +337,6 @@ def test_the_catalog_queries_of_engines_without_a_server_parse(name):
     import sqlglot
 
     engine = registry.engines()[name]
-    wiring = engine.changes.wiring(engine.dialect, None, ("a schema", "it's"))
-    for template in filter(None, (getattr(wiring, each) for each in vars(Wiring) if each.endswith("_sql"))):
-        assert sqlglot.parse_one(wiring.sql(template), read=engine.dialect.name).key in ("select", "union")
+    side_effects = engine.changes.side_effects(engine.dialect, None, ("a schema", "it's"))
+    for template in filter(None, (getattr(side_effects, each) for each in vars(SideEffects) if each.endswith("_sql"))):
+        assert sqlglot.parse_one(side_effects.sql(template), read=engine.dialect.name).key in ("select", "union")

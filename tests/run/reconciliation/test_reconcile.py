@@ -13,7 +13,7 @@ import yaml
 
 from cat_airflow.engines.catalog import TableColumn
 from cat_airflow.engines.registry import built_in
-from cat_airflow.run.reconciliation.capacity import holds_less
+from cat_airflow.run.reconciliation.losses import holds_less
 from tests.support import engines, eventually
 from tools.schema import schema
 

@@ -31,7 +31,7 @@ def with_marks(sql: str) -> tuple[str, dict[str, str]]:
 
 
 def _value_of(variable: re.Match[str]) -> str:
-    from cat_airflow.engines.secrets import register_secret
+    from cat_airflow.engines.airflow_api import register_secret
 
     name, default = variable.groups()
     value = os.environ.get(name) or (os.environ.get(name) if default is None else default)

@@ -1,17 +1,23 @@
-"""The table that a script is to change, and what its database does by itself when that happens."""
+"""The table that a script is to change, what its database does by itself then, and the rows that a query hides."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property
+from itertools import islice
 
 from cat_airflow.checks.table.table import Table
+from cat_airflow.compare.sets import Outcome
 from cat_airflow.engines.catalog import Catalog, Hidden, KeyKind, TableColumn
 from cat_airflow.engines.predicates import Field
-from cat_airflow.engines.wiring import Filling, ForeignKey, FullName, Wiring
+from cat_airflow.engines.side_effects import AutoFill, ForeignKey, FullName, SideEffects
 from cat_airflow.message.cells import harmless
-from cat_airflow.reading.syntax_tree import PlainSelect
+from cat_airflow.reading.columns import Column
+from cat_airflow.reading.syntax_tree import PlainSelect, as_plain_select
+from cat_airflow.reading.values import Row
+from cat_airflow.runtime.key_filter import KEYS_AT_ONCE, key_filter
 from cat_airflow.runtime.session import Query, Session
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.options import SIDES
 from cat_airflow.spec.spelling import spelled
 from cat_airflow.spec.tables import TableName
 
@@ -72,21 +78,21 @@ class Target:
         return Field(found, self.table.dialect.quote(found), column.kind, column.type_name)
 
     @cached_property
-    def wiring(self) -> Wiring:
-        if not self.changes.wiring:
+    def side_effects(self) -> SideEffects:
+        if not self.changes.side_effects:
             raise RefusedError(f"there is no known way to ask {self.engine.title} for a table's triggers and keys.")
-        return self.changes.wiring(self.table.dialect, self.table.ask, self.name)
+        return self.changes.side_effects(self.table.dialect, self.table.ask, self.name)
 
     @cached_property
-    def fillings(self) -> dict[tuple[str, Filling], str]:
-        return self.wiring.fillings()
+    def auto_fills(self) -> dict[tuple[str, AutoFill], str]:
+        return self.side_effects.auto_fills()
 
-    def fills(self, field: Field, filling: Filling) -> bool:
-        return (field.name, filling) in self.fillings
+    def fills(self, field: Field, filling: AutoFill) -> bool:
+        return (field.name, filling) in self.auto_fills
 
     @cached_property
     def _foreign_keys(self) -> list[ForeignKey]:
-        return self.wiring.foreign_keys()
+        return self.side_effects.foreign_keys()
 
     @cached_property
     def incoming(self) -> list[ForeignKey]:
@@ -102,11 +108,11 @@ class Target:
 
     def refuse_hidden_workings(self) -> None:
         """Raise unless the catalog describes the table, and the account sees all of it."""
-        if len(self.table.name) > 2 and not self.wiring.is_in(self.table.name[0]):
+        if len(self.table.name) > 2 and not self.side_effects.is_in(self.table.name[0]):
             raise RefusedError(f"{self.title} is not in the connection's own database, whose catalog is all it sees.")
         if any(each.name == self.name[1] and each.is_view for each in self._catalog.tables(self.name[0])):
             raise RefusedError(f"{self.title} is a view. Compare and mend the table behind it.")
-        if self.select.is_only and self.wiring.is_partitioned():
+        if self.select.is_only and self.side_effects.is_partitioned():
             raise RefusedError(f"ONLY selects no row of the partitioned table {self.title}, whatever is inserted.")
         if hides_rows(self._catalog, self.name):
             raise RefusedError(f"row-level security hides rows of {self.title}. Use an account that sees every row.")
@@ -116,7 +122,7 @@ class Target:
 
     def refuse_obstacles(self, verbs: Collection[str]) -> None:
         """Raise if statements with these verbs could do more or less than they say, or could not be undone."""
-        for what, verb in self.wiring.obstacles():
+        for what, verb in self.side_effects.obstacles():
             if verb == "any" or verb in verbs:
                 raise RefusedError(f"{self.title} {what}, so a script could not be sure to do all and only its work.")
 
@@ -129,3 +135,37 @@ def hides_rows(catalog: Catalog, name: TableName) -> bool:
         if any(each.hides is Hidden.ROWS for each in catalog.restrictions(schema, table)):
             return True
     return False
+
+
+def refuse_filtered_partners(
+    outcome: Outcome, side: int, query: Query, columns: Sequence[Column], session: Session
+) -> None:
+    """Raise if the one table that a set's query filters holds a key that the set lacks.
+
+    A row may seem to be missing only because a changed value has taken it out of its query's condition. A repair would
+    then delete a row that the source still has, or insert one that the copy has already.
+    """
+    select, layout, rules = as_plain_select(query.statement), outcome.layout, outcome.rules
+    if not (select and rules) or select.is_whole:
+        return
+    origins = [select.origin(columns[layout.positions[side][at]].name) for at in layout.key]
+    if None in origins:
+        return
+
+    def bucket(key: Row) -> tuple[object, ...]:
+        return tuple(rules.columns[at].bucket(value) for at, value in zip(layout.key, key, strict=True))
+
+    table = Table(session, query.database, select.table, f"the {SIDES[side]} table", policy_is_intended=True)
+    fields = [table.field(str(name)) for name in origins]
+    absent = (tuple(found.row[at] for at in layout.key) for found in outcome.tally.kept() if found[side] is None)
+    while keys := list(islice(absent, KEYS_AT_ONCE)):
+        condition = key_filter(table.predicates, fields, keys) or "1 = 1"
+        source = f"ONLY {table.source}" if select.is_only else table.source
+        lookup = table.query(f"select {', '.join(field.sql for field in fields)} from {source} where {condition}")
+        with session.read([lookup]) as (held,):
+            is_there = not set(map(bucket, keys)).isdisjoint(map(bucket, held.decoded()))
+        if is_there:
+            raise RefusedError(
+                f"a row that the {SIDES[side]} set lacks is in its table, "
+                "and only the query's condition leaves it out. Filter by columns that never change."
+            )

@@ -6,12 +6,11 @@ from functools import reduce
 
 import numpy as np
 
-from cat_airflow.compare.partners.matching import find_differences
-from cat_airflow.compare.rows.chunk import Chunk, each_row
+from cat_airflow.compare.rows.chunks import Chunk, each_row
+from cat_airflow.compare.rows.matching import find_differences
 from cat_airflow.compare.rows.rules import Difference, Rules
 from cat_airflow.compare.rows.spill import Workspace
-from cat_airflow.compare.values.cells import Indices, Mask
-from cat_airflow.compare.values.hashing import Hashes
+from cat_airflow.compare.values.cells import Hashes, Indices, Mask
 from cat_airflow.reading.arrays import PICKLED
 
 

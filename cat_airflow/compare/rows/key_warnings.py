@@ -4,8 +4,7 @@ from itertools import islice
 
 import numpy as np
 
-from cat_airflow.compare.rows.chunk import Chunk, join
-from cat_airflow.compare.rows.parts import Parts
+from cat_airflow.compare.rows.chunks import Chunk, Parts, join
 from cat_airflow.compare.rows.rules import Rules
 from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.reading.arrays import batch_of
@@ -14,7 +13,7 @@ from cat_airflow.reading.values import Row
 _REMEMBERED_ROWS, _MOST_SUSPECTS = 2048, 8
 
 
-class KeyWatch:
+class KeyWarnings:
     """It remembers recent keys only, and so may miss repeats that lie far apart, unless it has ``space`` for all."""
 
     def __init__(self, rules: Rules, space: Workspace | None = None) -> None:

@@ -12,7 +12,7 @@ from cat_airflow.reading.values import Row
 FullName = tuple[str, str]
 
 
-class Filling(StrEnum):
+class AutoFill(StrEnum):
     """A way in which a column gets its values other than by being given them."""
 
     #: It is computed from other columns, and takes no value.
@@ -39,7 +39,7 @@ class ForeignKey(NamedTuple):
     follows_spelling: bool
 
 
-class Wiring:
+class SideEffects:
     """The catalog's answers about one table. This one is for an engine that has none of these things.
 
     In the SQL, ``{schema}`` and ``{table}`` are literals, and ``{quoted_schema}`` is a name.
@@ -56,8 +56,8 @@ class Wiring:
     obstacles_sql: ClassVar[str] = ""
     #: For an engine that has ONLY: a row if all of the table's rows lie in its partitions.
     partitioned_sql: ClassVar[str] = ""
-    #: A column, a value of ``Filling``, and for a sequence its name as SQL.
-    fillings_sql: ClassVar[str] = ""
+    #: A column, a value of ``AutoFill``, and for a sequence its name as SQL.
+    auto_fills_sql: ClassVar[str] = ""
     #: A row for each column of each foreign key from or to the table: the key's name, the position in it, the child's
     #: schema, table and column, the parent's, and the two flags of ``ForeignKey``.
     foreign_keys_sql: ClassVar[str] = ""
@@ -81,8 +81,8 @@ class Wiring:
     def obstacles(self) -> list[Row]:
         return self._rows(self.obstacles_sql)
 
-    def fillings(self) -> dict[tuple[str, Filling], str]:
-        return {(column, Filling(filling)): detail for column, filling, detail in self._rows(self.fillings_sql)}
+    def auto_fills(self) -> dict[tuple[str, AutoFill], str]:
+        return {(column, AutoFill(filling)): detail for column, filling, detail in self._rows(self.auto_fills_sql)}
 
     def foreign_keys(self) -> list[ForeignKey]:
         keys = []

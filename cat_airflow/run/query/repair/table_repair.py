@@ -11,16 +11,22 @@ from cat_airflow.compare.sets import Outcome
 from cat_airflow.engines.changes import Assigned
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
-from cat_airflow.engines.wiring import Filling, ForeignKey
+from cat_airflow.engines.side_effects import AutoFill, ForeignKey
 from cat_airflow.message.sample import masked_keys
 from cat_airflow.reading.columns import Column
-from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.source import SourceError
 from cat_airflow.reading.syntax_tree import as_plain_select, tables_in
 from cat_airflow.reading.values import Row
-from cat_airflow.run.query.repair.cells import Cells, picked
-from cat_airflow.run.query.repair.change import ASKED_AT_ONCE, Change, exact_form, loose_form, with_values
-from cat_airflow.run.query.repair.filtered_partners import refuse_filtered_partners
-from cat_airflow.run.query.repair.target import RefusedError, Target, hides_rows
+from cat_airflow.run.query.repair.change import (
+    ASKED_AT_ONCE,
+    Change,
+    ColumnValues,
+    exact_form,
+    loose_form,
+    picked,
+    with_values,
+)
+from cat_airflow.run.query.repair.target import RefusedError, Target, hides_rows, refuse_filtered_partners
 from cat_airflow.runtime.session import Session
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.in_parts import in_parts
@@ -28,8 +34,8 @@ from cat_airflow.spec.options import SIDES
 from cat_airflow.spec.query_test import QueryTest
 
 
-class Mending:
-    """The mending of a test's second table. Making one raises if the second query is not one of that table."""
+class TableRepair:
+    """The repair of a test's second table. Making one raises if the second query is not one of that table."""
 
     def __init__(self, test: QueryTest, session: Session, space: Workspace) -> None:
         self._queries = [session.query(each) for each in test.sets]
@@ -52,7 +58,7 @@ class Mending:
         #: The compared columns, and the positions of the key among them.
         self.fields: list[Field] = []
         self.key: Sequence[int] = ()
-        self._cells: list[Cells] = []
+        self._cells: list[ColumnValues] = []
         self._session, self._space = session, space
 
     def take(self, outcome: Outcome, columns: Sequence[Sequence[Column]]) -> None:
@@ -67,7 +73,7 @@ class Mending:
             self.fields, self.key = list(map(self.target.field, origins)), outcome.layout.key
             self._refuse_doubtful_differences(outcome, columns)
             zone, rules = self._queries[1].time_zone, outcome.rules.columns
-            self._cells = [Cells(self.target, *each, zone) for each in zip(self.fields, rules, strict=True)]
+            self._cells = [ColumnValues(self.target, *each, zone) for each in zip(self.fields, rules, strict=True)]
             for change in self._with_respellings(outcome):
                 self._refuse_unwritable(change)
                 self.verbs.add(change.verb)
@@ -97,7 +103,7 @@ class Mending:
 
     @cached_property
     def generated(self) -> frozenset[int]:
-        return frozenset(at for at, field in enumerate(self.fields) if self.target.fills(field, Filling.GENERATED))
+        return frozenset(at for at, field in enumerate(self.fields) if self.target.fills(field, AutoFill.GENERATED))
 
     @cached_property
     def identifying(self) -> list[int]:
@@ -116,18 +122,20 @@ class Mending:
             return change.new is None
         changed = set(change.columns) - set(() if key.follows_spelling else change.respelled)
         uncompared = [name for name in key.to_columns if name not in self._places]
-        may_be_computed_anew = any((name, Filling.GENERATED) in self.target.fillings for name in uncompared)
+        may_be_computed_anew = any((name, AutoFill.GENERATED) in self.target.auto_fills for name in uncompared)
         indexed = [key.to_columns]
         if not self.target.changes.frees_referenced_rows:  # It updates such a row by deleting and inserting it.
             indexed += [*self.target.unique_keys, *(each.columns for each in self.target.outgoing)]
         return may_be_computed_anew or any(changed.intersection(self.positions(names)) for names in indexed)
 
     def _change(self, found: Difference) -> Change:
-        old = found.second and tuple(map(Cells.seen, self._cells, found.second))
+        old = found.second and tuple(map(ColumnValues.seen, self._cells, found.second))
         if found.first is None:
             return Change(old, None)
         if old is None:
-            return Change(None, tuple(map(Cells.wanted, self._cells, found.first)), tuple(range(len(self.fields))))
+            return Change(
+                None, tuple(map(ColumnValues.wanted, self._cells, found.first)), tuple(range(len(self.fields)))
+            )
         new = with_values(old, [(at, self._cells[at].wanted(found.first[at])) for at in found.columns])
         return Change(old, new, found.columns)
 
@@ -195,7 +203,7 @@ class Mending:
 
     def _refuse_unwritable(self, change: Change) -> None:
         target = self.target
-        if change.new is None or not target.fillings:
+        if change.new is None or not target.auto_fills:
             return
         given = [self.fields[at] for at in change.columns if at not in self.generated]
         if len(given) < len(change.columns) and not (given and target.changes.fail_if):
@@ -205,9 +213,9 @@ class Mending:
                 "value. Leave it out with Ignore columns (ignore_columns)."
             )
         for field in given:
-            if change.old and target.fills(field, Filling.FIXED):
+            if change.old and target.fills(field, AutoFill.FIXED):
                 raise RefusedError(f"the server does not let the column {field.name} of {target.title} be updated.")
-            if target.fills(field, Filling.SEQUENCE) and not target.changes.advance_sequence:
+            if target.fills(field, AutoFill.SEQUENCE) and not target.changes.advance_sequence:
                 raise RefusedError(
                     f"a sequence numbers the column {field.name} of {target.title}. A script cannot move it on "
                     f"{target.engine.title}, so it would give out the new rows' numbers again."

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 
-from cat_airflow.compare.summary.whereabouts import Shared, set_of
+from cat_airflow.compare.summary.traits import Shared, set_of
 from cat_airflow.engines.dialect import CannotProveError, TypeKind
 from cat_airflow.engines.predicates import INSTANTS
 from cat_airflow.message.traits import FEWEST_ROWS, is_telling
-from cat_airflow.reading.failures import SourceError
+from cat_airflow.reading.source import SourceError
 from cat_airflow.reading.values import NUMBERS, Value
-from cat_airflow.run.query.side import Side
+from cat_airflow.run.query.sides import Side
 from cat_airflow.runtime.session import Session
 from cat_airflow.spec.errors import CatTestError
 
@@ -19,7 +19,7 @@ _EPOCH = date(1970, 1, 1)
 _ENOUGH_OTHERS = 100
 
 
-def with_all_holders(traits: Sequence[Shared], sides: Sequence[Side], session: Session) -> list[Shared]:
+def count_in_all_rows(traits: Sequence[Shared], sides: Sequence[Side], session: Session) -> list[Shared]:
     """Return the traits that can be counted exactly, with their holders among all rows."""
     conditions: list[dict[int, str]] = [{}, {}]
     for number, trait in enumerate(traits):

@@ -7,11 +7,10 @@ from enum import Enum, auto
 from itertools import islice
 from typing import NamedTuple
 
-from cat_airflow.engines.wiring import ForeignKey, FullName
+from cat_airflow.engines.side_effects import ForeignKey, FullName
 from cat_airflow.reading.values import Row, text_of
-from cat_airflow.run.query.repair.cells import picked
-from cat_airflow.run.query.repair.change import Change, exact_form, loose_form
-from cat_airflow.run.query.repair.mending import Mending
+from cat_airflow.run.query.repair.change import Change, exact_form, loose_form, picked
+from cat_airflow.run.query.repair.table_repair import TableRepair
 from cat_airflow.run.query.repair.target import RefusedError
 from cat_airflow.runtime.key_filter import KEYS_AT_ONCE, key_filter
 from cat_airflow.spec.in_parts import in_parts
@@ -30,7 +29,7 @@ class Reason(Enum):
     IS_REFERRED_TO = auto()
 
 
-class Tie(NamedTuple):
+class Dependency(NamedTuple):
     earlier: Place
     later: Place
     reason: Reason
@@ -39,44 +38,44 @@ class Tie(NamedTuple):
     is_deferrable: bool = False
 
 
-class Ties:
+class Dependencies:
     """The tables of one script: the test's own, and each fellow without whose changes that cannot be mended."""
 
-    def __init__(self, first: Mending, compare: Callable[[QueryTest], Mending]) -> None:
-        self.mendings = [first]
-        self.all: list[Tie] = []
+    def __init__(self, first: TableRepair, compare: Callable[[QueryTest], TableRepair]) -> None:
+        self.repairs = [first]
+        self.all: list[Dependency] = []
         self._compare = compare
         self._keys: dict[int, dict[Hashable, tuple[int, tuple[int, ...] | None]]] = {}
-        for number, mending in enumerate(self.mendings):  # The list grows meanwhile.
-            if mending.changes:
-                for key in mending.target.incoming:
+        for number, repair in enumerate(self.repairs):  # The list grows meanwhile.
+            if repair.changes:
+                for key in repair.target.incoming:
                     self.all += self._with_children(number, key)
-                for key in mending.target.outgoing:
-                    if key.parent in first.test.fellows and self._lacks_a_parent(mending, key):
+                for key in repair.target.outgoing:
+                    if key.parent in first.test.fellows and self._lacks_a_parent(repair, key):
                         self._number_of(key.parent)
-        for number, mending in enumerate(self.mendings):
-            if mending.changes:
-                for names in mending.target.unique_keys:
-                    self.all += self._with_holders(number, names)
-                for key in mending.target.outgoing:
+        for number, repair in enumerate(self.repairs):
+            if repair.changes:
+                for names in repair.target.unique_keys:
+                    self.all += self._with_unique_values(number, names)
+                for key in repair.target.outgoing:
                     self.all += self._with_parents(number, key)
 
     def _find(self, name: FullName) -> int | None:
-        return next((at for at, each in enumerate(self.mendings) if each.target.name == name), None)
+        return next((at for at, each in enumerate(self.repairs) if each.target.name == name), None)
 
     def _number_of(self, name: FullName) -> int | None:
         """Return a table's number in the script, after taking it in if it is a fellow on the same connection."""
-        own = self.mendings[0].test
+        own = self.repairs[0].test
         fellow = own.fellows.get(name)
         if self._find(name) is None and fellow and not fellow.privacy.hides_data:
             places = [(test.sets[1].conn_id, test.sets[1].hook_params) for test in (own, fellow)]
             if places[0] == places[1]:
-                self.mendings.append(self._compare(fellow))
+                self.repairs.append(self._compare(fellow))
         return self._find(name)
 
-    def _with_children(self, number: int, key: ForeignKey) -> Iterator[Tie]:
+    def _with_children(self, number: int, key: ForeignKey) -> Iterator[Dependency]:
         """The server is asked who refers to a value that goes, since only it knows what its collation calls equal."""
-        parent = self.mendings[number]
+        parent = self.repairs[number]
         going = {}
         for at, change in enumerate(parent.changes):
             if parent.vacates(change, key):
@@ -92,9 +91,9 @@ class Ties:
                 f"change its keys, while or after a row of {'.'.join(key.child)} refers to it. Mend that row first."
             )
         child = self._number_of(key.child)
-        if child is None or not self.mendings[child].changes:
+        if child is None or not self.repairs[child].changes:
             raise _in_use(parent, key, example)
-        children = self.mendings[child]
+        children = self.repairs[child]
         moving = set(children.positions(key.columns))
         for row in _referrers(parent, key, values, [children.fields[at].sql for at in children.key]):
             if not (found := going.get(exact_form(row[:width]))):
@@ -102,23 +101,23 @@ class Ties:
             at, changed = self._changed_keys(child).get(exact_form(row[width:]), (-1, ()))
             if changed is not None and moving.isdisjoint(changed):
                 raise _in_use(parent, key, row[:width])
-            yield Tie((child, at), (number, found[0]), Reason.STOPS_REFERRING, key.columns)
+            yield Dependency((child, at), (number, found[0]), Reason.STOPS_REFERRING, key.columns)
 
     def _changed_keys(self, number: int) -> dict[Hashable, tuple[int, tuple[int, ...] | None]]:
         """Return, by a row's key, the number of its change and the columns that get another value. ``None``: all."""
         if number not in self._keys:
-            mending, self._keys[number] = self.mendings[number], {}
-            for at, change in enumerate(mending.changes):
+            repair, self._keys[number] = self.repairs[number], {}
+            for at, change in enumerate(repair.changes):
                 if change.old:
                     changed = change.columns if change.new else None
-                    self._keys[number][exact_form(picked(change.old, mending.key))] = at, changed
+                    self._keys[number][exact_form(picked(change.old, repair.key))] = at, changed
         return self._keys[number]
 
-    def _lacks_a_parent(self, mending: Mending, key: ForeignKey) -> bool:
+    def _lacks_a_parent(self, repair: TableRepair, key: ForeignKey) -> bool:
         if self._find(key.parent) is not None:
             return False
-        wanted = (values for _, values in _taken(mending, key.columns))
-        parent = mending.target.table.other(key.parent, None)
+        wanted = (values for _, values in _taken(repair, key.columns))
+        parent = repair.target.table.other(key.parent, None)
         fields = list(map(parent.field, key.to_columns))
         while values := set(islice(wanted, KEYS_AT_ONCE)):
             condition = key_filter(parent.predicates, fields, values) or "1 = 1"
@@ -130,35 +129,39 @@ class Ties:
                 return True
         return False
 
-    def _with_holders(self, number: int, names: tuple[str, ...]) -> Iterator[Tie]:
-        mending = self.mendings[number]
-        if set(mending.key) <= set(mending.positions(names)):  # No other row could have held such a value.
+    def _with_unique_values(self, number: int, names: tuple[str, ...]) -> Iterator[Dependency]:
+        repair = self.repairs[number]
+        if set(repair.key) <= set(repair.positions(names)):  # No other row could have held such a value.
             return
-        holders = _Index(_given_up(mending, names))
-        for later, values in _taken(mending, names) if holders else ():
-            for earlier in holders.find(values):
+        freed = _Index(_given_up(repair, names))
+        for later, values in _taken(repair, names) if freed else ():
+            for earlier in freed.find(values):
                 if earlier != later:
-                    yield Tie((number, earlier), (number, later), Reason.FREES_A_VALUE, names)
+                    yield Dependency((number, earlier), (number, later), Reason.FREES_A_VALUE, names)
 
-    def _with_parents(self, number: int, key: ForeignKey) -> Iterator[Tie]:
-        if (parent := self._find(key.parent)) is None or not self.mendings[parent].changes:
+    def _with_parents(self, number: int, key: ForeignKey) -> Iterator[Dependency]:
+        if (parent := self._find(key.parent)) is None or not self.repairs[parent].changes:
             return
-        mending = self.mendings[number]
-        for at, change in enumerate(mending.changes if parent == number else ()):
-            own = mending.positions(key.columns)
+        repair = self.repairs[number]
+        for at, change in enumerate(repair.changes if parent == number else ()):
+            own = repair.positions(key.columns)
             sets_reference = set(change.columns).intersection(own) and None not in picked(change.new, own)
-            if sets_reference and mending.vacates(change, key):  # The cascade could reach the row's own new reference.
-                yield Tie((number, at), (number, at), Reason.IS_REFERRED_TO, key.columns)
-        providers = _Index(_taken(self.mendings[parent], key.to_columns))
-        for later, values in _taken(mending, key.columns) if providers else ():
+            if sets_reference and repair.vacates(change, key):  # The cascade could reach the row's own new reference.
+                yield Dependency((number, at), (number, at), Reason.IS_REFERRED_TO, key.columns)
+        providers = _Index(_taken(self.repairs[parent], key.to_columns))
+        for later, values in _taken(repair, key.columns) if providers else ():
             for earlier in providers.find(values):
                 if (parent, earlier) != (number, later):
-                    yield Tie((parent, earlier), (number, later), Reason.IS_REFERRED_TO, key.columns, key.is_deferrable)
+                    yield Dependency(
+                        (parent, earlier), (number, later), Reason.IS_REFERRED_TO, key.columns, key.is_deferrable
+                    )
 
 
 class _Index:
-    """The numbers of changes, by some of their values. A wrong match costs a needless tie, and a missed one an error
-    that undoes the script."""
+    """An index of the numbers of changes, by some of their values.
+
+    A wrong match costs a needless dependency, and a missed one an error that undoes the script.
+    """
 
     def __init__(self, entries: Iterator[tuple[int, Row]]) -> None:
         self._entries: dict[int, list[tuple[int, int]]] = defaultdict(list)
@@ -175,18 +178,20 @@ class _Index:
         return [at for at, form in alike if form == exact] or [at for at, _ in alike]
 
 
-def _taken(mending: Mending, names: Sequence[str]) -> Iterator[tuple[int, Row]]:
-    return _values(mending, names, lambda change: change.new)
+def _taken(repair: TableRepair, names: Sequence[str]) -> Iterator[tuple[int, Row]]:
+    return _values(repair, names, lambda change: change.new)
 
 
-def _given_up(mending: Mending, names: Sequence[str]) -> Iterator[tuple[int, Row]]:
-    return _values(mending, names, lambda change: change.old)
+def _given_up(repair: TableRepair, names: Sequence[str]) -> Iterator[tuple[int, Row]]:
+    return _values(repair, names, lambda change: change.old)
 
 
-def _values(mending: Mending, names: Sequence[str], state: Callable[[Change], Row | None]) -> Iterator[tuple[int, Row]]:
+def _values(
+    repair: TableRepair, names: Sequence[str], state: Callable[[Change], Row | None]
+) -> Iterator[tuple[int, Row]]:
     """Yield each change that touches these columns, with their values if all are compared and none is NULL."""
-    positions = mending.positions(names)
-    for at, change in enumerate(mending.changes if len(positions) == len(names) else ()):
+    positions = repair.positions(names)
+    for at, change in enumerate(repair.changes if len(positions) == len(names) else ()):
         row = state(change)
         if row and (change.new is None or not set(positions).isdisjoint(change.columns)):
             values = picked(row, positions)
@@ -194,17 +199,17 @@ def _values(mending: Mending, names: Sequence[str], state: Callable[[Change], Ro
                 yield at, values
 
 
-def joined(mending: Mending, key: ForeignKey) -> str:
+def joined(repair: TableRepair, key: ForeignKey) -> str:
     """Return what follows FROM to pair a table's rows, as cat_row, with those that refer to them, as cat_child."""
-    quote = mending.target.table.dialect.quote
+    quote = repair.target.table.dialect.quote
     pairs = [
         f"cat_row.{quote(to)} = cat_child.{quote(name)}" for name, to in zip(key.columns, key.to_columns, strict=True)
     ]
-    return f"{mending.target.rows_sql} cat_row JOIN {quote(*key.child)} cat_child ON {' AND '.join(pairs)}"
+    return f"{repair.target.rows_sql} cat_row JOIN {quote(*key.child)} cat_child ON {' AND '.join(pairs)}"
 
 
 def _referrers(
-    parent: Mending, key: ForeignKey, values: Sequence[Row], child_key: Sequence[str]
+    parent: TableRepair, key: ForeignKey, values: Sequence[Row], child_key: Sequence[str]
 ) -> Generator[Row, None, None]:
     """Yield a parent's key, and then a child's, for each row that refers to one of these rows. There may be more."""
     table, fields = parent.target.table, [parent.fields[at].of("cat_row") for at in parent.key]
@@ -216,7 +221,7 @@ def _referrers(
             yield from sets[0].decoded()
 
 
-def _in_use(parent: Mending, key: ForeignKey, values: Row) -> RefusedError:
+def _in_use(parent: TableRepair, key: ForeignKey, values: Row) -> RefusedError:
     shown = ", ".join(text_of(value)[:60] for value in values)
     return RefusedError(
         f"the row of {parent.target.title} with the key {shown} would go, or lose its {', '.join(key.to_columns)}, "

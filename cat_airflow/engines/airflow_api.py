@@ -1,4 +1,7 @@
-"""Airflow's classes and functions are found here, in whichever module the installed version keeps them."""
+"""What we use of Airflow outside of a task: its connections, its register of secrets and its object storage.
+
+Each class and function is found in whichever module the installed version keeps it.
+"""
 
 import json
 from collections.abc import Mapping
@@ -7,7 +10,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from cat_airflow.reading.first_use import one_at_a_time
+from cat_airflow.reading.process import alone_at_first, one_at_a_time, task_channel
 
 _EXCEPTIONS = ("airflow.sdk.exceptions", "airflow.exceptions")
 _MASKERS = (
@@ -42,7 +45,6 @@ _MODULES = {
 }
 #: What the oldest module calls a name, if that is another.
 _OLD_NAMES = {"Asset": "Dataset"}
-
 KNOWN_NAMES = frozenset(_MODULES)
 
 
@@ -65,3 +67,21 @@ def new_connection(fields: Mapping[str, Any]) -> Any:
 def with_extra(connection: Any, extra: Mapping[str, Any]) -> Any:
     names = ("conn_id", "conn_type", "host", "schema", "login", "password", "port")
     return new_connection({**{name: getattr(connection, name) for name in names}, "extra": extra})
+
+
+@alone_at_first
+def redact(text: str, name: str | None = None) -> str:
+    return str(airflow_name("redact")(text, name))
+
+
+@alone_at_first
+def register_secret(value: str | dict[str, Any], name: str | None = None) -> None:
+    """With a name, or in a mapping, a value is a secret only if its name says so."""
+    mask_secret = airflow_name("mask_secret")
+    with task_channel():
+        mask_secret(value, name)
+
+
+@one_at_a_time
+def storage_path(url: str) -> Any:
+    return airflow_name("ObjectStoragePath")(url)

@@ -1,1 +1,0 @@
-"""Find each row's partner among the rows of the other set."""
