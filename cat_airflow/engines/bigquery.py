@@ -15,7 +15,7 @@ from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Dialect
 from cat_airflow.engines.engine import APPLICATION, Can, Engine
-from cat_airflow.engines.predicates import Field, Predicates
+from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading import parse, ticks
 from cat_airflow.reading.columns import Batch, Column, Kind
@@ -169,16 +169,16 @@ class BigQueryDialect(Dialect):
     exact_text = ("cast({} as bytes)",)
     hash_sum = "sum(cast({} as numeric))"
 
+    def decimal(self, value: Decimal, type_name: str) -> str:
+        """A bare number with a point would be a float."""
+        return f"bignumeric '{value:f}'" if "." in f"{value:f}" else super().decimal(value, type_name)
+
 
 class BigQueryPredicates(Predicates):
     table_shadows_column = True
     exact_text = "cast({0} as bytes)"
     matches = "regexp_contains(collate({0}, ''), {1})"
     is_nan = "is_nan({0})"
-
-    def decimal(self, value: Decimal, field: Field) -> str:
-        """A bare number with a point would be a float."""
-        return f"bignumeric '{value:f}'" if "." in f"{value:f}" else super().decimal(value, field)
 
 
 class BigQueryForms(CommonForms):

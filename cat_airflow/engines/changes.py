@@ -33,8 +33,6 @@ from cat_airflow.spec.errors import CatTestError
 
 #: Columns, each with a value.
 Assigned = Sequence[tuple[Field, Value]]
-#: What a client that runs a script may take for the end of a line, for a template or for a variable of its own.
-MISREAD = re.compile(r"([\x00-\x1f\x7f\x85\u2028\u2029;]|\{(?=[{%#])|\$(?=[({]|cat\$)|&(?=[\w{])|<(?=%))")
 _WITHOUT_OFFSET = re.compile(r"(\+00(:?00)?|Z| UTC)$")
 _NUMBERS = (TypeKind.INTEGER, TypeKind.DECIMAL, TypeKind.FLOAT, TypeKind.BOOLEAN)
 _TIMES = (TypeKind.DATE, TypeKind.TIME, TypeKind.TIMESTAMP)
@@ -91,9 +89,7 @@ class Changes:
     null: ClassVar[str] = "NULL"
     #: What follows a time in UTC, in the text of a timestamp with a zone.
     utc: ClassVar[str] = "+00:00"
-    #: The character of a code point, two texts as one, and an array of some items. Empty: the engine has no arrays.
-    character: ClassVar[str] = "chr({0})"
-    joined: ClassVar[str] = "({0} || {1})"
+    #: An array of some items. Empty: the engine has no arrays.
     array: ClassVar[str] = ""
     #: JSON from the literal of its text, and what makes two such values comparable.
     json: ClassVar[str] = ""
@@ -184,12 +180,10 @@ class Changes:
         return f"{field.sql} = {written}"
 
     def holds_text(self, written: str, field: Field) -> str:
-        """The engine's own = may pass over letter case, but it can use an index."""
-        predicates = self.predicates
-        exact = (
-            f"{predicates.comparable(field)} = {(predicates.exact_literal or predicates.exact_text).format(written)}"
-        )
-        return " AND ".join(dict.fromkeys([f"{field.sql} = {written}", exact]))
+        """Compare text both exactly and by the engine's own =, which may ignore letter case but can use an index."""
+        indexed = f"{field.sql} = {written}"
+        exact = f"{self.predicates.comparable(field)} = {self.predicates.as_exact_text(written)}"
+        return indexed if exact == indexed else f"{indexed} AND {exact}"
 
     def value(self, value: Value, field: Field) -> str:
         """Return SQL for a value of any engine, as it is to be stored in this column."""
@@ -200,25 +194,25 @@ class Changes:
         if isinstance(value, bytes):
             return self.dialect.literal(value)
         if field.kind is TypeKind.TEXT:  # With no cast, which would cut a text that is too long.
-            return self.text(text_of(value))
+            return self._text(text_of(value))
         if field.kind is TypeKind.JSON and self.json:
-            return self.json.format(self.text(text_of(value)))
+            return self.json.format(self._text(text_of(value)))
         if isinstance(value, tuple) and field.kind is not TypeKind.JSON and self.array:
             return self.typed.format(self._array(value, field), field.type_name)
         if type(value) in NUMBERS and Decimal(value).is_finite() and (number := self.number(value, field)):
             return number
-        return self.typed.format(self.text(self.spelled(value, field)), field.type_name)
+        return self.typed.format(self._text(self.spelled(value, field)), field.type_name)
 
     def number(self, value: int | Decimal, field: Field) -> str:
         """Return the literal of a finite number, or nothing if the column takes it as text."""
         if field.kind is TypeKind.BOOLEAN and value in (0, 1):
-            return self.predicates.literal(bool(value), field)
+            return self.dialect.literal(bool(value))
         if field.kind is TypeKind.FLOAT:
-            double = self.predicates.literal(float(value), field)
+            double = self.dialect.literal(float(value))
             return f"cast({double} as {field.type_name})" if self.dialect.is_single(field.type_name) else double
         if field.kind is TypeKind.INTEGER and value == int(value):
             return self.dialect.literal(int(value))
-        return self.predicates.literal(Decimal(value), field) if field.kind is TypeKind.DECIMAL else ""
+        return self.dialect.literal(Decimal(value), field.type_name) if field.kind is TypeKind.DECIMAL else ""
 
     def spelled(self, value: Value, field: Field) -> str:
         """Return the text from which the engine makes a value of the column's type."""
@@ -254,22 +248,11 @@ class Changes:
             if isinstance(item, tuple):
                 written.append(self._array(item, field))
             else:
-                written.append("NULL" if item is None else self.text(self.spelled(item, field)))
+                written.append("NULL" if item is None else self._text(self.spelled(item, field)))
         return self.array.format(", ".join(written))
 
-    def text(self, value: str) -> str:
-        """A character that a client might misread is written as its number."""
-        parts = MISREAD.split(value)
-        pieces = []
-        for at, part in enumerate(parts):
-            if part or len(parts) == 1:
-                pieces.append(self.character.format(ord(part)) if at % 2 else self.dialect.literal(part))
-        return self._join(pieces)
-
-    def _join(self, pieces: Sequence[str]) -> str:
-        """By halves, since parsers limit how deep an expression may be."""
-        half = len(pieces) // 2
-        return self.joined.format(self._join(pieces[:half]), self._join(pieces[half:])) if half else pieces[0]
+    def _text(self, value: str) -> str:
+        return self.dialect.literal(value, for_script=True)
 
 
 class UnfitError(Exception):

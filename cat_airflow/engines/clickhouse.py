@@ -216,6 +216,18 @@ class ClickHouseDialect(Dialect):
     count_column = "max(ignore({}))"
     hash_sum = "sum(toInt128({}))"
 
+    def script_text(self, value: str) -> str:
+        """Its literals take escapes, and ``char`` makes bytes, not code points."""
+        escaped = re.sub(r"[^\w .,:@/+-]", lambda found: "".join(f"\\x{byte:02x}" for byte in found[0].encode()), value)
+        return f"'{escaped}'"
+
+    def decimal(self, value: Decimal, type_name: str) -> str:
+        """A bare number with a point would be a float."""
+        scale = len(f"{value:f}".partition(".")[2])
+        if scale or self.type_kind(type_name) is TypeKind.DECIMAL:
+            return f"toDecimal256('{value:f}', {scale})"
+        return super().decimal(value, type_name)
+
     def bare_type(self, type_name: str) -> str:
         return split_type(_unwrapped(type_name))[0]
 
@@ -242,11 +254,6 @@ class ClickHousePredicates(Predicates):
     def comparable(self, field: Field) -> str:
         """Floats group by their bits, and adding 0 makes -0 into 0."""
         return f"({field.sql} + 0)" if field.kind is TypeKind.FLOAT else super().comparable(field)
-
-    def decimal(self, value: Decimal, field: Field) -> str:
-        """A bare number with a point would be a float."""
-        digits = len(f"{value:f}".partition(".")[2])
-        return f"toDecimal256('{value:f}', {digits})" if digits or field.kind is TypeKind.DECIMAL else f"{value:f}"
 
 
 class ClickHouseForms(CommonForms):
@@ -294,11 +301,6 @@ class ClickHouseChanges(Changes):
     array = "[{0}]"
     utc = ""
 
-    def text(self, value: str) -> str:
-        """Its literals take escapes, and ``char`` makes bytes, not code points."""
-        escaped = re.sub(r"[^\w .,:@/+-]", lambda found: "".join(f"\\x{byte:02x}" for byte in found[0].encode()), value)
-        return f"'{escaped}'"
-
     def stored(self, value: Value, column: TableColumn) -> Value:
         """One type holds both text and bytes."""
         return value if isinstance(value, bytes) and column.kind is TypeKind.TEXT else super().stored(value, column)
@@ -308,7 +310,7 @@ class ClickHouseChanges(Changes):
         if value is None or field.kind is not TypeKind.TIMESTAMP:
             return super().value(value, field)
         text = self.spelled(value, field)
-        return f"toDateTime64({self.text(text)}, {len(text.partition('.')[2])}, 'UTC')"
+        return f"toDateTime64({self.dialect.literal(text, for_script=True)}, {len(text.partition('.')[2])}, 'UTC')"
 
 
 class ClickHouseCatalog(Catalog):

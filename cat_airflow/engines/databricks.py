@@ -90,6 +90,7 @@ class DatabricksDialect(Dialect):
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.JSON: "variant", TypeKind.TEXT: r"string collate \w+"}
     timestamp_literal = "timestamp_ntz '{}'"
     zoned_literal, zoned_types = "timestamp '{}Z'", "timestamp"
+    character = "decode(unhex('{0:04x}'), 'UTF-16BE')"
     exact_text = ("cast({} as binary)",)
     hash_sum = "sum(cast({} as decimal(38, 0)))"
 
@@ -123,7 +124,6 @@ class DatabricksChanges(Changes):
     begin = commit = ()
     array = "array({0})"
     json, json_text = "parse_json({0})", "to_json({0})"
-    character = "decode(unhex('{0:04x}'), 'UTF-16BE')"
 
 
 class DatabricksCatalog(Catalog):

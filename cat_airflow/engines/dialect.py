@@ -1,4 +1,8 @@
-"""The SQL that we write for an engine. A user's names and values go through here, and so stay text."""
+"""The SQL that we write for an engine.
+
+Every name is written by ``Dialect.quote`` and every value by ``Dialect.literal``, so a user's names and values stay
+text. An engine says how it spells each kind of value, and nothing else in the package spells one.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,6 +10,7 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from enum import StrEnum, auto
 from functools import lru_cache
+from math import isfinite
 from typing import Any, ClassVar, NamedTuple
 
 from cat_airflow.reading.columns import Column, Kind
@@ -15,6 +20,9 @@ from cat_airflow.spec.errors import CatTestError
 
 #: Columns, each with the SQL that selects it.
 Cells = Sequence[tuple[Column, str]]
+#: What a client that runs a script may take for the end of a line, for a template or for a variable of its own.
+MISREAD = re.compile(r"([\x00-\x1f\x7f\x85\u2028\u2029;]|\{(?=[{%#])|\$(?=[({]|cat\$)|&(?=[\w{])|<(?=%))")
+_NOT_FINITE = "NaN and infinity cannot be written as SQL."
 
 
 class CannotProveError(Exception):
@@ -69,6 +77,8 @@ class Dialect:
 
     #: The driver's placeholders: for a list of parameters, and for a mapping, where it takes one.
     placeholders: ClassVar[tuple[str, str | None]] = ("?", None)
+    #: Whether a driver whose placeholder is %s wants every other % doubled, in a query that has parameters.
+    doubles_percent: ClassVar[bool] = True
     #: Patterns for the names of types that mean something else here than they usually do, or only exist here.
     own_types: ClassVar[Mapping[TypeKind, str]] = {}
     #: The types that also stand for another kind, since the engine has no type of that one.
@@ -96,6 +106,13 @@ class Dialect:
     huge_integer_literal: ClassVar[str] = "{}"
     #: Around the hexadecimal digits.
     bytes_literal: ClassVar[str] = "x'{}'"
+    #: Around the literal of a UUID's text, for a column that does not take the text itself.
+    uuid_literal: ClassVar[str] = ""
+    #: The literals of false and true.
+    booleans: ClassVar[tuple[str, str]] = ("false", "true")
+    #: The character of a code point, and two texts as one.
+    character: ClassVar[str] = "chr({0})"
+    joined: ClassVar[str] = "({0} || {1})"
     count_all: ClassVar[str] = "count(*)"
     #: Makes the database compute a column, so that a query that breaks has no count.
     count_column: ClassVar[str] = "count({})"
@@ -131,34 +148,81 @@ class Dialect:
         """Give what follows FROM to read a table without the rows of those that inherit from it."""
         return self.quote(schema, table)
 
+    def literal(self, value: Any, type_name: str = "", *, for_script: bool = False) -> str:
+        """Write a value as SQL that the engine reads back as exactly that value.
+
+        ``type_name`` is the type of the column that the value will meet, if there is one. ``for_script`` is for SQL
+        that a person runs in a client, which may misread characters that a driver passes on as they are.
+        """
+        if type(value) is int:
+            return str(value) if 0 <= value < 2**63 else self._digits(Decimal(value))
+        if isinstance(value, str):
+            written = self.script_text(value) if for_script else self.text(_sendable(value))
+            if self.uuid_literal and type_name and self.type_kind(type_name) is TypeKind.UUID:
+                return self.uuid_literal.format(written)
+            return written
+        if value is None:
+            return "NULL"
+        if isinstance(value, bool):
+            return self.booleans[value]
+        if isinstance(value, float):
+            return self.double(value)
+        if isinstance(value, int | Decimal):
+            if not Decimal(value).is_finite():
+                raise CatTestError(_NOT_FINITE)
+            return self.decimal(Decimal(value), type_name)
+        if isinstance(value, date | time):
+            return self._moment(value, type_name)
+        if isinstance(value, bytes):
+            return self.bytes_literal.format(value.hex())
+        return self.literal(str(value), type_name, for_script=for_script)
+
     def text(self, value: str) -> str:
+        """Spell text for ``literal``, as one string in quotes."""
         if value.isprintable() and "'" not in value and "\\" not in value:  # No engine escapes anything in it.
             return f"'{value}'"
         return str(load_sqlglot(self.name).exp.Literal.string(value).sql(self.name))
 
-    def literal(self, value: Any, type_name: str = "") -> str:
-        """``type_name`` is that of the column which the value will meet."""
-        if type(value) is int and 0 <= value < 2**63:
-            return str(value)
-        if value is None or isinstance(value, bool):
-            return str(load_sqlglot(self.name).exp.convert(value).sql(self.name))
-        if isinstance(value, int | float | Decimal):
-            number = Decimal(str(value))
-            if not number.is_finite():
-                raise CatTestError("NaN and infinity cannot be written as SQL.")
-            digits = f"{number:f}"
-            if "." not in digits and not -(2**63) <= number < 2**63:
-                digits = self.huge_integer_literal.format(digits)
-            return f"({digits})" if number.is_signed() else digits  # Two minus signs would open a comment.
-        if isinstance(value, datetime):
-            in_utc = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
-            has_zone = self.zoned_types and re.fullmatch(self.zoned_types, self.bare_type(type_name))
-            return (self.zoned_literal if has_zone else self.timestamp_literal).format(in_utc.isoformat(" "))
-        if isinstance(value, date | time):
-            return (self.date_literal if isinstance(value, date) else self.time_literal).format(value.isoformat())
-        if isinstance(value, bytes):
-            return self.bytes_literal.format(value.hex())
-        return self.text(_sendable(str(value)))
+    def script_text(self, value: str) -> str:
+        """Spell text for ``literal`` on one line, with each character that a client might misread as its number."""
+        pieces = []
+        for at, part in enumerate(MISREAD.split(value)):
+            if at % 2:
+                pieces.append(self.character.format(ord(part)))
+            elif part:
+                pieces.append(self.text(part))
+        return self._join(pieces) if pieces else self.text("")
+
+    def _join(self, pieces: Sequence[str]) -> str:
+        """Join texts by halves, since parsers limit how deep an expression may be."""
+        half = len(pieces) // 2
+        return self.joined.format(self._join(pieces[:half]), self._join(pieces[half:])) if half else pieces[0]
+
+    def double(self, value: float) -> str:
+        """Spell a float for ``literal``. With an exponent it is no decimal, which an engine might round its own way."""
+        if not isfinite(value):
+            raise CatTestError(_NOT_FINITE)
+        digits = repr(value)
+        return digits if "e" in digits else f"{digits}e0"
+
+    def decimal(self, value: Decimal, type_name: str) -> str:
+        """Spell a finite decimal for ``literal``, in a form that keeps all of its digits."""
+        return self._digits(value)
+
+    def _digits(self, number: Decimal) -> str:
+        digits = f"{number:f}"
+        if "." not in digits and not -(2**63) <= number < 2**63:
+            digits = self.huge_integer_literal.format(digits)
+        return f"({digits})" if number.is_signed() else digits  # Two minus signs would open a comment.
+
+    def _moment(self, value: date | time, type_name: str) -> str:
+        if isinstance(value, time):
+            return self.time_literal.format(value.isoformat())
+        if not isinstance(value, datetime):
+            return self.date_literal.format(value.isoformat())
+        in_utc = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+        has_zone = self.zoned_types and re.fullmatch(self.zoned_types, self.bare_type(type_name))
+        return (self.zoned_literal if has_zone else self.timestamp_literal).format(in_utc.isoformat(" "))
 
     def midnight(self, day: date, column: Column) -> str:
         """The start of a day in UTC, to compare with a column of dates or of timestamps."""
@@ -175,7 +239,7 @@ class Dialect:
 
     def beside_parameters(self, sql: str) -> str:
         """SQL of ours, fit to be part of a query that has parameters."""
-        return sql.replace("%", "%%") if self.placeholders[0] == "%s" else sql
+        return sql.replace("%", "%%") if self.doubles_percent and self.placeholders[0] == "%s" else sql
 
     def limited(self, select: str, rows: int) -> str:
         """A SELECT of ours that has no limit yet, held to so many rows."""

@@ -171,7 +171,7 @@ def _reading(sql_type: Any, cell: str, depth: int = 0) -> _Reading:
         return _Reading(Kind.ANY, _row(cell, parts), partial(struct_of, known_as, [part.convert for part in parts]))
     if sql_type.id == "union":
         members = sql_type.children[1:]  # The first is its tag.
-        parts = [_reading(part, f"union_extract({cell}, {_DIALECT.text(name)})", depth) for name, part in members]
+        parts = [_reading(part, f"union_extract({cell}, {_DIALECT.literal(name)})", depth) for name, part in members]
         return _Reading(Kind.ANY, _row(cell, parts), partial(_member, [part.convert for part in parts]))
     kind, as_text, convert = _TYPES.get("json" if str(sql_type) == "JSON" else sql_type.id, (Kind.TEXT, True, None))
     return _Reading(kind, _printed(cell, sql_type) if as_text else cell, convert)

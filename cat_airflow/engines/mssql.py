@@ -18,7 +18,7 @@ from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.source import Convert, Source, to_rows, unpadded
 from cat_airflow.reading.statement import Statement
-from cat_airflow.reading.tokens import Syntax
+from cat_airflow.reading.tokens import Syntax, in_quotes
 from cat_airflow.reading.values import Json, Value, from_python, from_single
 from cat_airflow.spec.options import Parameters
 
@@ -48,7 +48,7 @@ def run_exactly(source: Source, sql: str) -> list[Column] | None:
     that makes a temporary table; then nothing has been started."""
     source.cursor = source.new_cursor()
     try:
-        source.cursor.execute(_DESCRIBE.format(_DIALECT.text(sql)))
+        source.cursor.execute(_DESCRIBE.format(_DIALECT.literal(sql)))
         described = [(row[_NAME] or "", row[_TYPE_NAME] or "varbinary(max)") for row in source.cursor.fetchall()]
     except Exception as error:
         if source.is_interruption(error):
@@ -74,7 +74,7 @@ def _with_all_digits(sql: str, columns: Sequence[Column]) -> str:
     if fetched == types:
         return sql
     listed = ", ".join(f"c{at} {type_name}" for at, type_name in enumerate(fetched))
-    return f"exec sp_executesql {_DIALECT.text(sql)} with result sets (({listed}))"
+    return f"exec sp_executesql {_DIALECT.literal(sql)} with result sets (({listed}))"
 
 
 def _bound(statement: Statement, parameters: Parameters) -> str:
@@ -133,6 +133,7 @@ class SqlServerSource(Source):
 class SqlServerDialect(Dialect):
     chance = "rand(checksum(newid()))"
     placeholders = ("%s", "%({})s")
+    doubles_percent = False  # The driver replaces its placeholders and leaves any other % alone.
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.BOOLEAN: "bit", TypeKind.BINARY: "timestamp|rowversion"}
     own_ranges: ClassVar[Mapping[str, tuple[float, float]]] = {"tinyint": (0, 255)}
     nests_with = False
@@ -141,6 +142,8 @@ class SqlServerDialect(Dialect):
     time_literal = "cast('{}' as time)"
     timestamp_literal = "cast('{}' as datetime2)"
     bytes_literal = "0x{}"
+    booleans = ("0", "1")
+    character, joined = "nchar({0})", "(cast({0} as nvarchar(max)) + {1})"
     count_all = "count_big(*)"
     count_column = "count_big(datalength({}))"
     # Bytes too are compared as if they were padded, so their length goes along.
@@ -148,13 +151,10 @@ class SqlServerDialect(Dialect):
 
     def text(self, value: str) -> str:
         # The server drops a backslash with the line break after it, so such a pair is written after a doubled one.
-        return "N'" + re.sub(r"\\(\r?\n)", r"\\\\\1\1", value.replace("'", "''")) + "'"
+        return "N" + in_quotes(re.sub(r"\\(\r?\n)", r"\\\\\1\1", value))
 
     def limited(self, select: str, rows: int) -> str:
         return re.sub(r"(?i)^\s*select( distinct)?", rf"\g<0> top {rows:d}", select, count=1)
-
-    def beside_parameters(self, sql: str) -> str:
-        return sql  # The driver replaces its placeholders and leaves any other % alone.
 
 
 class SqlServerPredicates(Predicates):
@@ -166,7 +166,6 @@ class SqlServerPredicates(Predicates):
     plain_text = "cast({0} as nvarchar(max)) collate database_default"
     # LEN leaves out trailing spaces, and only such a collation counts a pair of surrogates as one.
     characters = "(len((cast({0} as nvarchar(max)) + N'.') collate Latin1_General_100_CI_AS_SC) - 1)"
-    booleans = ("0", "1")
     remainder = "({0} % {1})"
     rounded = "round({0}, 0)"
     joins_by_index = True
@@ -228,7 +227,6 @@ class SqlServerChanges(Changes):
     commit = ("COMMIT TRANSACTION",)
     fail_if = "IF {condition} THROW 50000, {why}, 1"
     around_identity = ("SET IDENTITY_INSERT {table} ON", "SET IDENTITY_INSERT {table} OFF")
-    character, joined = "nchar({0})", "(cast({0} as nvarchar(max)) + {1})"
     odd_types = "(small)?datetime|varchar|char|text"  # The last three may lack some characters.
 
     def value(self, value: Value, field: Field) -> str:

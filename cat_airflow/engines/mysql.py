@@ -10,9 +10,9 @@ from importlib import import_module
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog, Hidden, Restriction, TableColumn
-from cat_airflow.engines.changes import MISREAD, Changes, UnfitError
+from cat_airflow.engines.changes import Changes, UnfitError
 from cat_airflow.engines.common_forms import CommonForms
-from cat_airflow.engines.dialect import CannotProveError, Cells, Dialect, TypeKind, aliases
+from cat_airflow.engines.dialect import MISREAD, CannotProveError, Cells, Dialect, TypeKind, aliases
 from cat_airflow.engines.engine import APPLICATION, CONNECT_SECONDS, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
@@ -21,7 +21,7 @@ from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
 from cat_airflow.reading.source import NO_RESULT, Convert, Source, SourceError, has_code, to_rows
 from cat_airflow.reading.statement import Statement
-from cat_airflow.reading.tokens import Syntax
+from cat_airflow.reading.tokens import Syntax, in_quotes
 from cat_airflow.reading.values import EXACT, NAN, Bits, Json, Value, text_of
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.spelling import squash
@@ -255,8 +255,11 @@ class MySqlDialect(Dialect):
     procedure_call, procedure_schema = "call {}({})", "schema()"
 
     def text(self, value: str) -> str:
-        """With a backslash, in the form that does not depend on NO_BACKSLASH_ESCAPES."""
-        return _hexadecimal(value) if "\\" in value else "'" + value.replace("'", "''") + "'"
+        """Text with a backslash gets the form that does not depend on NO_BACKSLASH_ESCAPES."""
+        return _hexadecimal(value) if "\\" in value else in_quotes(value)
+
+    def script_text(self, value: str) -> str:
+        return _hexadecimal(value) if MISREAD.search(value) else self.text(value)
 
     def type_kind(self, type_name: str) -> TypeKind:
         return TypeKind.BOOLEAN if type_name.lower() in ("tinyint(1)", "bit(1)") else super().type_kind(type_name)
@@ -400,9 +403,6 @@ class MySqlChanges(Changes):
     typed, utc = "{0}", ""
     odd_types = r"(float|double)\(.*"
 
-    def text(self, value: str) -> str:
-        return _hexadecimal(value) if MISREAD.search(value) else self.dialect.literal(value)
-
     def stored(self, value: Value, column: TableColumn) -> Value:
         bare, sizes = self.dialect.bare_type(column.type_name), column.type_name.partition("(")[2]
         if column.kind is not TypeKind.TEXT and (value is NAN or (type(value) is Decimal and not value.is_finite())):
@@ -421,7 +421,7 @@ class MySqlChanges(Changes):
 
     def number(self, value: int | Decimal, field: Field) -> str:
         if field.kind is TypeKind.FLOAT and self.dialect.is_single(field.type_name):
-            return f"cast({self.predicates.literal(float(value), field)} as float)"
+            return f"cast({self.dialect.literal(float(value))} as float)"
         return super().number(value, field) or self.dialect.literal(value)
 
     def value(self, value: Value, field: Field) -> str:

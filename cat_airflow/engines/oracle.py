@@ -112,6 +112,12 @@ class OracleDialect(Dialect):
     nests_with = False
     zoned_literal, zoned_types = "timestamp '{} +00:00'", ".*(tz|time zone)"
     bytes_literal = "hextoraw('{}')"
+    character = "unistr('\\{0:04x}')"
+
+    def double(self, value: float) -> str:
+        """Without the letter d a literal is a NUMBER, which has a smaller range."""
+        digits = super().double(value)
+        return digits if value == 0 or 1e-130 <= abs(value) < 1e126 else f"{digits}d"
 
     def limited(self, select: str, rows: int) -> str:
         return f"{select}\nfetch first {rows:d} rows only"
@@ -123,11 +129,6 @@ class OraclePredicates(Predicates):
     empty_text_is_null = True
     is_nan = "{0} is nan"
     huge = "1e300d"
-
-    def literal(self, value: Any, field: Field) -> str:
-        """Without the letter d a literal is a NUMBER, which has a smaller range."""
-        is_beyond = isinstance(value, float) and value != 0 and not 1e-130 <= abs(value) < 1e126
-        return super().literal(value, field) + "d" * is_beyond
 
 
 class OracleSideEffects(SideEffects):
@@ -180,7 +181,6 @@ class OracleChanges(Changes):
     )
     outlives_errors = True
     one_row = " FROM DUAL"
-    character = "unistr('\\{0:04x}')"
     second_digits: ClassVar[Mapping[str, int]] = {"date": 0}
     utc = " +00:00"
 

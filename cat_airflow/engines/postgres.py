@@ -11,9 +11,9 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 from cat_airflow.engines.catalog import Catalog, TableColumn
-from cat_airflow.engines.changes import MISREAD, Changes, UnfitError
+from cat_airflow.engines.changes import Changes, UnfitError
 from cat_airflow.engines.common_forms import CommonForms
-from cat_airflow.engines.dialect import Cells, Dialect, TypeKind, aliases
+from cat_airflow.engines.dialect import MISREAD, Cells, Dialect, TypeKind, aliases
 from cat_airflow.engines.engine import APPLICATION, CONNECT_SECONDS, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
@@ -22,7 +22,7 @@ from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.parse import Parser
 from cat_airflow.reading.source import NO_RESULT, Source, unpadded
-from cat_airflow.reading.tokens import Syntax
+from cat_airflow.reading.tokens import Syntax, in_quotes
 from cat_airflow.reading.values import Bits, Json, Members, Value
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.in_parts import in_parts
@@ -311,9 +311,14 @@ class PostgresDialect(Dialect):
         return f"only {self.quote(schema, table)}"
 
     def text(self, value: str) -> str:
-        """With a backslash, in the form that does not depend on standard_conforming_strings."""
-        quoted = "'" + value.replace("'", "''") + "'"
-        return "E" + quoted.replace("\\", "\\\\") if "\\" in value else quoted
+        """Text with a backslash gets the form that does not depend on standard_conforming_strings."""
+        return "E" + in_quotes(value.replace("\\", "\\\\")) if "\\" in value else in_quotes(value)
+
+    def script_text(self, value: str) -> str:
+        """One string with escapes has no type yet, so it suits any column, an enum too."""
+        if not MISREAD.search(value):
+            return self.text(value)
+        return "E" + MISREAD.sub(lambda found: f"\\u{ord(found[0]):04x}", in_quotes(value.replace("\\", "\\\\")))
 
     def exact_terms(self, cells: Cells) -> list[str]:
         """The row's binary form, which holds each column's type and length, and tells NULL from everything else."""
@@ -466,13 +471,6 @@ class PostgresChanges(Changes):
     json_text = "{0}::text"
     second_digits: ClassVar[Mapping[str, int]] = {".*": 6}
     unlimited_types, odd_types = "numeric", r"numeric\(\d+,-\d+\)"
-
-    def text(self, value: str) -> str:
-        """Text of no type yet suits any column, an enum too."""
-        if not MISREAD.search(value):
-            return self.dialect.literal(value)
-        quoted = value.replace("\\", "\\\\").replace("'", "''")
-        return "E'" + MISREAD.sub(lambda found: f"\\u{ord(found[0]):04x}", quoted) + "'"
 
     def stored(self, value: Value, column: TableColumn) -> Value:
         if isinstance(value, str) and "\0" in value:

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime, time
-from decimal import Decimal
 from typing import Any, ClassVar, NamedTuple
 
 from cat_airflow.engines.dialect import Dialect, TypeKind
@@ -81,8 +79,6 @@ class Predicates:
     opposite_pattern: ClassVar[str] = ""
     is_nan: ClassVar[str] = ""
     kinds_with_nan: ClassVar[Sequence[TypeKind]] = (TypeKind.FLOAT,)
-    booleans: ClassVar[tuple[str, str]] = ("false", "true")
-    uuid_literal: ClassVar[str] = "{0}"
     #: Whether NOT EXISTS is the sure and quick way to find rows without a partner. Otherwise NOT IN is.
     correlates: ClassVar[bool] = True
     #: What NOT IN compares, given an expression that is never NULL.
@@ -139,24 +135,14 @@ class Predicates:
         return self.is_nan.format(field.sql) if field.kind in self.kinds_with_nan else ""
 
     def literal(self, value: Any, field: Field) -> str:
-        if isinstance(value, bool):
-            return self.booleans[value]
-        if isinstance(value, float):  # With an exponent it is no decimal, which the engine might round its own way.
-            return repr(value) if "e" in repr(value) else f"{value!r}e0"
-        if isinstance(value, Decimal):
-            return self.decimal(value, field)
-        if isinstance(value, date | time):
-            return self.moment(value, field)
-        written = self.dialect.literal(value, field.type_name)
-        if field.kind is TypeKind.TEXT:
-            return (self.exact_literal or self.exact_text).format(written)
-        return self.uuid_literal.format(written) if field.kind is TypeKind.UUID else written
-
-    def decimal(self, value: Decimal, field: Field) -> str:
-        return self.dialect.literal(value)
-
-    def moment(self, value: date | datetime | time, field: Field) -> str:
+        """Return the dialect's literal of a value, in the form that meets the ``comparable`` form of a column."""
+        if field.kind is TypeKind.TEXT and isinstance(value, str | bytes):
+            return self.as_exact_text(self.dialect.literal(value))
         return self.dialect.literal(value, field.type_name)
+
+    def as_exact_text(self, literal: str) -> str:
+        """Bring the literal of a text to the form that equals a column's ``exact_text`` only if both are identical."""
+        return (self.exact_literal or self.exact_text).format(literal)
 
     def match(self, field: Field, pattern: str) -> str:
         """``pattern`` is one that ``test.regex`` wrote."""

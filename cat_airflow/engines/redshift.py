@@ -16,7 +16,7 @@ from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading import parse, ticks
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
 from cat_airflow.reading.source import USUAL_INTERRUPTIONS, Convert, Source, to_rows, unpadded
-from cat_airflow.reading.tokens import Syntax
+from cat_airflow.reading.tokens import Syntax, in_quotes
 from cat_airflow.reading.values import Json, Value, from_python, from_single, text_of
 
 
@@ -127,6 +127,7 @@ class RedshiftSource(Source):
 class RedshiftDialect(Dialect):
     chance = "random()"
     placeholders = ("%s", None)
+    doubles_percent = False  # The driver leaves a % in quotes alone.
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.JSON: "super", TypeKind.BINARY: "binary varying"}
     # Text of no type yet suits a timestamp with a zone and one without, whatever the session's zone.
     timestamp_literal = "'{}+00'"
@@ -136,10 +137,7 @@ class RedshiftDialect(Dialect):
 
     def text(self, value: str) -> str:
         """With doubled quotes, because the driver looks for placeholders without knowing of \\'."""
-        return "'" + value.replace("\\", "\\\\").replace("'", "''") + "'"
-
-    def beside_parameters(self, sql: str) -> str:
-        return sql  # The driver leaves a % in quotes alone.
+        return in_quotes(value.replace("\\", "\\\\"))
 
 
 class RedshiftPredicates(Predicates):

@@ -7,7 +7,7 @@ from contextlib import closing
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import lru_cache
-from math import frexp
+from math import frexp, isinf
 from typing import Any, ClassVar
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 from uuid import UUID
@@ -104,6 +104,19 @@ class SqliteDialect(Dialect):
     own_ranges: ClassVar[Mapping[str, tuple[float, float]]] = {".*": (-(2**63), 2**63 - 1)}
     placeholders = ("?", ":{}")
     date_literal = time_literal = timestamp_literal = "'{}'"
+    booleans = ("0", "1")
+    character = "char({0})"
+
+    def double(self, value: float) -> str:
+        if isinf(value):
+            return "9e999" if value > 0 else "-9e999"
+        return _read_exactly(super().double(value), value)
+
+    def decimal(self, value: Decimal, type_name: str) -> str:
+        """SQLite has no decimals, so any but a whole number of 64 bits stands for the nearest float."""
+        digits = super().decimal(value, type_name)
+        is_integer = "." not in digits and -(2**63) <= value < 2**63
+        return digits if is_integer else _read_exactly(digits, float(value))
 
     def exact_column(self, column: Column) -> Sequence[str]:
         return ["typeof({0}) || case typeof({0}) when 'real' then quote({0}) else hex({0}) end"]
@@ -123,7 +136,6 @@ class SqlitePredicates(Predicates):
     needs_catalog = True
     exact_text, exact_literal = "cast({0} as text) collate binary", "{0}"
     matches, whole_pattern = "cast({0} as text) regexp {1}", "^({0})$"
-    booleans = ("0", "1")
     remainder = "({0} % {1})"
     as_float = "(case when typeof({0}) in ('integer', 'real') then {0} * 1e0 end)"
     correlates = False
@@ -158,12 +170,15 @@ class SqlitePredicates(Predicates):
         has_offset = f"substr({field.sql}, 12) glob '*[-+Zz]*'"
         return [Zoning(True, has_offset), Zoning(False, f"not ({has_offset})")]
 
-    def moment(self, value: date | datetime | time, field: Field) -> str:
+    def literal(self, value: Any, field: Field) -> str:
+        """A date or a time becomes the text that ``comparable`` makes of the column's own."""
+        if not isinstance(value, date | time):
+            return super().literal(value, field)
         if isinstance(value, time):
             value = datetime.combine(date(2000, 1, 1), value)
         elif not isinstance(value, datetime):
             value = datetime.combine(value, time())
-        return f"'{value.isoformat(' ', 'microseconds')}000'"
+        return self.dialect.literal(f"{value.isoformat(' ', 'microseconds')}000")
 
 
 class SqliteSideEffects(SideEffects):
@@ -218,7 +233,6 @@ class SqliteChanges(Changes):
     insert_sql = "INSERT OR ABORT INTO {table} ({names}) SELECT {values} WHERE {condition}"
     update_sql = "UPDATE OR ABORT {table} SET {settings} WHERE {condition}"
     typed, utc = "{0}", ""
-    character = "char({0})"
 
     def stored(self, value: Value, column: TableColumn) -> Value:
         affinity = _affinity(column.type_name)
@@ -237,8 +251,8 @@ class SqliteChanges(Changes):
 
     def value(self, value: Value, field: Field) -> str:
         if isinstance(value, int | Decimal):
-            return self.dialect.literal(int(value)) if _is_whole(value) else _real(float(Decimal(value)))
-        return self.text(value) if isinstance(value, str) else super().value(value, field)
+            return self.dialect.literal(int(value) if _is_whole(value) else float(Decimal(value)))
+        return self.dialect.literal(value, for_script=True) if isinstance(value, str) else super().value(value, field)
 
     def holds(self, value: Value, field: Field) -> str:
         if value is None:
@@ -263,11 +277,10 @@ def _is_whole(number: int | Decimal) -> bool:
     return -limit <= number < limit and number == int(number)
 
 
-def _real(number: float) -> str:
-    """SQLite reads some digits as the float next to theirs. Such a one is written as a product that rounds nothing."""
+def _read_exactly(digits: str, number: float) -> str:
+    """Return the digits of a float, or a product that rounds nothing if SQLite would read them as its neighbour."""
     import sqlite3
 
-    digits = repr(number).replace("inf", "9e999")
     with closing(sqlite3.connect(":memory:")) as reader:
         if reader.execute(f"select {digits}").fetchone() == (number,):
             return digits

@@ -103,7 +103,12 @@ class TrinoDialect(Dialect):
     chance = "random()"
     zoned_literal, zoned_types = "timestamp '{} UTC'", "timestamp with time zone"
     huge_integer_literal = "decimal '{}'"
+    uuid_literal = "uuid {}"
     hash_sum = "sum(cast({} as decimal(38, 0)))"
+
+    def decimal(self, value: Decimal, type_name: str) -> str:
+        """Without the word, a whole number must fit in 64 bits."""
+        return f"decimal '{value:f}'"
 
     def proof_type(self, column: Column) -> str:
         return "an integer" if column.type_name in _INTEGERS else re.sub(r"varchar\(\d+\)", "varchar", column.type_name)
@@ -142,11 +147,6 @@ class TrinoPredicates(Predicates):
     unpadded = "trim(trailing ' ' from cast({0} as varchar))"
     matches, whole_pattern = "regexp_like({0}, {1})", r"(?s)\A({0})\z"
     is_nan = "is_nan({0})"
-    uuid_literal = "uuid {0}"
-
-    def decimal(self, value: Decimal, field: Field) -> str:
-        """Without the word, a whole number must fit in 64 bits."""
-        return f"decimal '{value:f}'"
 
 
 class TrinoForms(CommonForms):

@@ -100,6 +100,11 @@ def _tokenizer_class(dialect: str) -> Any:
     return type("Tokenizer", (usual,), {"COMMANDS": set()})
 
 
+def in_quotes(text: str, mark: str = "'") -> str:
+    """Put text between two marks as standard SQL does, with each such mark inside of it doubled."""
+    return mark + text.replace(mark, mark * 2) + mark
+
+
 class Quotes(NamedTuple):
     """The marks around a string or a quoted name. The opening one includes any prefix, as in ``E'``."""
 

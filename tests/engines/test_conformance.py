@@ -4,16 +4,19 @@ import gc
 import re
 import threading
 import uuid
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta, timezone
+from decimal import Decimal
 from operator import eq
 from time import monotonic
 
 import pytest
 
 from cat_airflow import run_test
+from cat_airflow.compare.values.equality import ValueRule
 from cat_airflow.engines.catalog import Key, KeyKind
-from cat_airflow.engines.dialect import TypeKind
+from cat_airflow.engines.dialect import MISREAD, TypeKind
 from cat_airflow.engines.engine import Can
+from cat_airflow.reading.values import from_python
 from cat_airflow.run.query.sides import Side
 from cat_airflow.runtime.session import Query, Session
 from tests.support import checks, eventually, targets
@@ -256,6 +259,58 @@ def test_parameters_names_and_literals(target):
         for pushdown in (False, True):
             options = {"first_parameters": parameters, "pushdown": pushdown, "sort_data": True}
             assert_verdict(compare(target, query, target, expected, **options), "Passed")
+
+
+CONTROLS = "".join(map(chr, [*range(1, 32), 0x7F, 0x85, 0x2028, 0x2029]))
+TEXTS = [AWKWARD, CONTROLS, "\\", "\\\n", "\\\r\n'", "''", "\\x41\\u0041\\n", " é🌳 ", "a;{{b}}${c}&d<%e$cat$", "?:1"]
+#: By the family of a type. SQLite reads the shortest digits of some of these floats as the float next to them.
+LITERALS = {
+    "integer": [0, -1, 2**63 - 1, -(2**63) + 1, None],
+    "decimal": [Decimal(NINES), Decimal("-0.0000000001"), Decimal("1E+20"), Decimal(-5)],
+    "double": [
+        0.1,
+        -0.30000000000000004,
+        1e22,
+        1.7976931348623157e308,
+        1e-300,
+        2.59371171335198e199,
+        4.364596627602576e-201,
+        5.760618730526973e-06,
+    ],
+    "boolean": [False, True],
+    "binary": [b"\xff\0'\\\n", bytes(range(256))],
+    "date": [date(1900, 1, 1), date(2032, 2, 29)],
+    "time": [time(0, 0), time(23, 59, 59, 999_999)],
+    "timestamp": [
+        datetime(1969, 12, 31, 23, 59, 59, 999_999),
+        datetime(2031, 10, 26, 1, 30, tzinfo=timezone(timedelta(hours=-9))),
+    ],
+    "uuid": [uuid.UUID("0a1b2c3d-0000-4000-8000-00000000beef")],
+}
+
+
+def read_back(target, literals):
+    (row,) = target.rows(target.select(", ".join(f"{each} as v{at}" for at, each in enumerate(literals))))
+    return list(row)
+
+
+@pytest.mark.parametrize("for_script", [False, True])
+def test_text_is_read_back_from_its_literal(target, for_script):
+    literals = [target.dialect.literal(text, for_script=for_script) for text in TEXTS]
+    assert read_back(target, literals) == TEXTS
+    assert not (for_script and any(map(MISREAD.search, literals)))
+
+
+@pytest.mark.parametrize("family", LITERALS)
+def test_a_value_is_read_back_from_its_literal(target, family):
+    """Some literals have no type until they meet a column, so they are read as the comparator would read text."""
+    if family not in target.facts["types"]:
+        pytest.skip(f"conformance.yaml has no {family}.")
+    values = LITERALS[family]
+    for type_name in target.facts["types"][family].split("|"):
+        found = read_back(target, [target.dialect.literal(value, type_name) for value in values])
+        for value, read in zip(values, found, strict=True):
+            assert ValueRule().equal(from_python(value), read), (type_name, value, read)
 
 
 @pytest.mark.slow

@@ -1,14 +1,18 @@
 """Values and patterns that one engine would read in a way of its own."""
 
 import re
+from decimal import Decimal
 
 import pytest
 
 from cat_airflow import run_test
 from cat_airflow.engines import registry
 from cat_airflow.engines.predicates import Field
+from cat_airflow.reading.values import from_python
+from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.regex import portable, with_short_repeats
 from tests.support import checks, servers
+from tests.support.checks import check
 from tests.support.engines import compare
 
 
@@ -94,6 +98,33 @@ def test_sql_server_groups_its_old_text_as_new_text(type_name, is_exact):
 def test_oracle_s_floats_may_lie_beyond_its_numbers(number, literal):
     predicates, field = predicates_and_field("oracle", "BINARY_DOUBLE")
     assert predicates.literal(number, field) == literal
+
+
+@pytest.mark.parametrize("type_name", ["real", "decimal", ""])
+def test_a_check_on_sqlite_meets_the_float_that_its_digits_stand_for(sqlite, type_name):
+    """SQLite 3.40 reads these digits as the float next to theirs, which a program that binds them does not store."""
+    whole, power = (330.9287294873034).as_integer_ratio()
+    table = sqlite.table(f"v {type_name}", [f"cast({whole} as real) / {power}"])
+    listed = [{kind: {"v": ["330.9287294873034"]}} for kind in ("accepted_values", "forbidden_values")]
+    assert [result.verdict for result in check(listed, conn_id=sqlite.name, table=table)] == ["Passed", "Failed"]
+
+
+@pytest.mark.parametrize("name", registry.engines())
+def test_a_check_and_a_script_write_a_value_as_the_dialect_does(name):
+    engine = registry.engines()[name]
+    for type_name, value in [("boolean", True), ("double", 0.5), ("decimal(9, 2)", Decimal("0.25"))]:
+        predicates, field = predicates_and_field(name, type_name)
+        literal = engine.dialect.literal(value, type_name)
+        assert predicates.literal(value, field) == literal
+        written = engine.changes(predicates).value(from_python(value), field)
+        assert written == literal or (name, written) == ("sqlite", "0.25e0")
+
+
+@pytest.mark.parametrize("value", [float("nan"), float("inf"), Decimal("-Infinity")])
+def test_a_number_without_digits_has_no_literal(value):
+    predicates, field = predicates_and_field("postgres", "float8")
+    with pytest.raises(CatTestError, match="NaN and infinity"):
+        predicates.literal(value, field)
 
 
 def test_a_type_that_stands_for_two_kinds_is_of_both(postgres, monkeypatch):

@@ -100,7 +100,7 @@ class Profiler:
             with suppress(InexactError):
                 yield "distinct", predicates.count_distinct.format(predicates.grouping(column)[0])
         if column.kind is TypeKind.BOOLEAN:
-            yield "true", table.count_if(f"{column.sql} <> {predicates.booleans[False]}")
+            yield "true", table.count_if(f"{column.sql} <> {predicates.dialect.literal(False)}")
         if table.may_hold(column, *NUMBERS) and not (_KEY_NAME.search(column.name) or column.name in table.primary_key):
             size = f"abs({predicates.as_float.format(column.sql)})"
             has_size = f"{column.sql} <> 0"  # A decimal is slow to cast, so it is cast only for its logarithm.

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 
-from cat_airflow.reading.tokens import load_sqlglot
+from cat_airflow.reading.tokens import in_quotes, load_sqlglot
 
 #: The column that says from which of a dataset's files a row is, counted from 0.
 FILE_NUMBER = "cat_file_number"
@@ -16,7 +16,7 @@ _LIST_ITEMS = re.compile(r"\s*('|-?[\d.]+\s*,)")
 
 
 def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+    return in_quotes(name, '"')
 
 
 def without_brackets(sql: str) -> str:
@@ -55,7 +55,7 @@ def normalized(name: str) -> str:
 
 
 def literal(text: str | None) -> str:
-    return "null" if text is None else "'" + text.replace("'", "''") + "'"
+    return "null" if text is None else in_quotes(text)
 
 
 def literals(texts: Iterable[str | None]) -> str:

@@ -152,4 +152,6 @@ def _advanced_sequences(repair: TableRepair) -> Iterator[str]:
             if at in change.columns and isinstance(value := change.new[at], int | Decimal):
                 ends = min((*ends, int(value))), max((*ends, int(value)))
         for statement in sql.advance_sequence if ends else ():
-            yield statement.format(name=name, literal=sql.text(name), lowest=ends[0], highest=ends[1])
+            yield statement.format(
+                name=name, literal=sql.dialect.literal(name, for_script=True), lowest=ends[0], highest=ends[1]
+            )
