@@ -77,7 +77,10 @@ def compare_sets(
     announce: Callable[[str], None] = lambda way: None,
     keep: float = 0,
 ) -> Outcome:
-    """``announce`` is told how the rows are paired, and why. The tally keeps up to ``keep`` differences."""
+    """Compare two sets of rows by the algorithm that suits the test, and return what differs.
+
+    ``announce`` is told how the rows are paired, and why. The tally keeps up to ``keep`` differences.
+    """
     sets = aligned(sets, layout)
     rules = Rules(sets[0].columns, sets[1].columns, layout, test)
     tally = Tally(test, space, sink, rules, keep)
@@ -147,7 +150,7 @@ def _pair_hopefully(comparison: Comparison) -> bool:
 
 
 def list_rows(rows: RowSet, layout: Layout, test: QueryTest, space: Workspace, sink: Sink | None = None) -> Outcome:
-    """``set is empty``: every row is a difference."""
+    """Count every row of one set as a difference, as the expectation ``set is empty`` does."""
     cursor, tally = Cursor(rows.select(layout.positions[0])), Tally(test, space, sink)
     while tally.count < tally.limit or sink:
         if (row := cursor.row()) is None:

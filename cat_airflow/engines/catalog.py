@@ -151,7 +151,7 @@ class Catalog:
         return given
 
     def tables(self, schema: str | None = None) -> list[Table]:
-        """Tables and views, by name."""
+        """List the tables and views of a schema, in the order of their names."""
         schema = schema or self.default_schema()
         relatives = defaultdict(list)
         for name, relation, *relative in sorted(self._rows(self.inheritance_sql, schema)):
@@ -182,7 +182,7 @@ class Catalog:
         return ", ".join(self.dialect.quote(column.name) for column in self.columns(schema, table)) or "*"
 
     def columns(self, schema: str | None = None, table: str | None = None) -> list[TableColumn]:
-        """By table, and then in the table's own order."""
+        """List the columns of one table or of a whole schema, by table and then in the table's own order."""
         rows = sorted(self._rows(self.columns_sql, schema, table), key=lambda row: row[:2])
         return [self.column(row) for row in rows]
 
@@ -197,7 +197,10 @@ class Catalog:
     def column(self, row: Row) -> TableColumn:
         table, _, name, type_name, nullable, *sizes = row
         kind = self.dialect.type_kind(type_name)
-        length, precision, scale = map(_size, sizes) if any(size is not None for size in sizes) else _sizes(type_name)
+        if any(size is not None for size in sizes):
+            length, precision, scale = map(_size, sizes)
+        else:
+            length, precision, scale = _sizes(type_name)
         return TableColumn(
             *(table, name, type_name, kind, bool(nullable)),
             length=length if kind in (TypeKind.TEXT, TypeKind.BINARY) else None,

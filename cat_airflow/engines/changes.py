@@ -240,7 +240,7 @@ class Changes:
         text = f"{text} 00:00:00" if type(value) is date else _WITHOUT_OFFSET.sub("", text)
         if re.search(r":\d\d(\.\d+)? ?[-+A-Za-z]", text):
             raise CatTestError(f"A timestamp for the column {field.name} cannot be written as SQL exactly.")
-        return text + self.utc * self.dialect.has_zone(field.type_name)
+        return text + self.utc if self.dialect.has_zone(field.type_name) else text
 
     def _array(self, items: tuple[Value, ...], field: Field) -> str:
         written = []

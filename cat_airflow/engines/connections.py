@@ -103,7 +103,10 @@ def _database(connection: Any, params: Mapping[str, Any]) -> Database:
 
 
 def refuse_ignored(params: Mapping[str, Any], new_hook: NewHook, passed_on: frozenset[str] | None) -> None:
-    """``passed_on`` lists the names that work, for a hook that keeps any name and hands it to its driver."""
+    """Raise an error for a parameter that the hook would accept and then ignore.
+
+    ``passed_on`` lists the names that work, for a hook that keeps any name and hands it to its driver.
+    """
     if not params:
         return
     hook_class = type(new_hook(params))

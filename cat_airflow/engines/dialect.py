@@ -134,7 +134,7 @@ class Dialect:
         self.name = syntax.dialect
 
     def quote(self, *parts: str | None) -> str:
-        """A name exactly as it is spelled, with its schema before it if one is given."""
+        """Write a name exactly as it is spelled, with its schema before it if one is given."""
         exp = load_sqlglot(self.name).exp
         return ".".join(exp.to_identifier(_sendable(part), quoted=True).sql(self.name) for part in parts if part)
 
@@ -225,7 +225,7 @@ class Dialect:
         return (self.zoned_literal if has_zone else self.timestamp_literal).format(in_utc.isoformat(" "))
 
     def midnight(self, day: date, column: Column) -> str:
-        """The start of a day in UTC, to compare with a column of dates or of timestamps."""
+        """Write the start of a day in UTC, as a literal to compare with a column of dates or of timestamps."""
         is_date = self.type_kind(column.type_name) is TypeKind.DATE
         return self.literal(day if is_date else datetime.combine(day, time()), column.type_name)
 
@@ -238,7 +238,7 @@ class Dialect:
         return named.format(name)
 
     def beside_parameters(self, sql: str) -> str:
-        """SQL of ours, fit to be part of a query that has parameters."""
+        """Escape SQL of ours, so that it can be part of a query that has parameters."""
         return sql.replace("%", "%%") if self.doubles_percent and self.placeholders[0] == "%s" else sql
 
     def limited(self, select: str, rows: int) -> str:
@@ -246,7 +246,7 @@ class Dialect:
         return f"{select}\nlimit {rows:d}"
 
     def type_kind(self, type_name: str) -> TypeKind:
-        """For the type of a query's column or of a table's."""
+        """Return the kind of a type, by the name that a query's description or the catalog gives it."""
         if _WHOLE_NUMBER.fullmatch(type_name):
             return TypeKind.INTEGER
         bare = self.bare_type(type_name)
@@ -281,7 +281,7 @@ class Dialect:
         return -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
 
     def bare_type(self, type_name: str) -> str:
-        """In lower case, without its length or its parts."""
+        """Return a type's name in lower case, without its length or its parts."""
         return _bare_type(type_name)
 
     def select(self, subqueries: Sequence[Subquery], select: str) -> str:

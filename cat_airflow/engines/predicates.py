@@ -106,7 +106,7 @@ class Predicates:
         return self.characters.format(self.text(field))
 
     def comparable(self, field: Field) -> str:
-        """The column in the form that meets a ``literal``, or another column of its kind."""
+        """Return SQL for a column in the form that can be compared with a ``literal``, or with another of its kind."""
         if not self.is_exact:
             return field.sql
         if field.kind in (TypeKind.JSON, TypeKind.OTHER):
@@ -145,7 +145,7 @@ class Predicates:
         return (self.exact_literal or self.exact_text).format(literal)
 
     def match(self, field: Field, pattern: str) -> str:
-        """``pattern`` is one that ``test.regex`` wrote."""
+        """Return a condition that a column's whole text matches a pattern, which ``spec.regex`` has written."""
         if not self.matches:
             raise InexactError("match a pattern")
         whole = self.whole_pattern.format(with_short_repeats(pattern, self.longest_repeat))

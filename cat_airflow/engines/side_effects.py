@@ -40,9 +40,10 @@ class ForeignKey(NamedTuple):
 
 
 class SideEffects:
-    """The catalog's answers about one table. This one is for an engine that has none of these things.
+    """Asks the catalog for one table's triggers, foreign keys and columns that fill themselves.
 
-    In the SQL, ``{schema}`` and ``{table}`` are literals, and ``{quoted_schema}`` is a name.
+    This base class is for an engine that has none of them. In the SQL, ``{schema}`` and ``{table}`` are literals, and
+    ``{quoted_schema}`` is a name.
     """
 
     database_sql: ClassVar[str] = "select current_database()"

@@ -100,7 +100,7 @@ class SnowflakeForms(CommonForms):
     def form(self, field: Field, partner: Field) -> str:
         """A cast prints a date as the session's settings say."""
         if field.kind is TypeKind.DATE and partner.kind in INSTANTS:
-            clock = " 00:00:00" * (partner.kind is TypeKind.TIMESTAMP)
+            clock = " 00:00:00" if partner.kind is TypeKind.TIMESTAMP else ""
             return self.join([f"to_varchar({field.sql}, 'YYYY-MM-DD')", f"'{clock}'"])
         return super().form(field, partner)
 

@@ -258,8 +258,9 @@ class SqliteChanges(Changes):
         if value is None:
             return super().holds(value, field)
         written = self.value(value, field)
-        exact = f" AND {field.sql} collate binary = {written}" * isinstance(value, str)
-        return f"{field.sql} = {written}{exact}"
+        if isinstance(value, str):
+            return f"{field.sql} = {written} AND {field.sql} collate binary = {written}"
+        return f"{field.sql} = {written}"
 
 
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,9})?\s*", re.ASCII)

@@ -42,7 +42,7 @@ _CONVERSIONS: dict[Any, Any] = {
 
 
 def to_array(cells: Sequence[Any]) -> pa.Array:
-    """``cells`` are values, or the objects of a DB-API driver."""
+    """Make an Arrow array of our own values, or of the objects that a DB-API driver returned."""
     types = set(map(type, cells)) - {NoneType}
     if not types:
         return pa.nulls(len(cells))

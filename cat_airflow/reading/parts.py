@@ -34,7 +34,7 @@ def _value(convert: Convert | None, cell: Any) -> Value:
 
 
 def split_type(text: str) -> tuple[str, list[str]]:
-    """What stands outside of the brackets, in lower case, and the arguments inside them."""
+    """Split a type's name into what stands outside of its brackets, in lower case, and the arguments inside them."""
     outside, arguments, depth = "", [""], 0
     for piece in _PIECE.findall(text):
         depth -= piece == ")"

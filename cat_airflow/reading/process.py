@@ -22,7 +22,10 @@ LOCK = threading.RLock()
 
 
 def one_at_a_time(function: Callable[P, T]) -> Callable[P, T]:
-    """For a function that may be the first to use a library. It must not wait for a test's database."""
+    """Decorate a function that may be the first to use a library, so that it runs under the process's lock.
+
+    The function must not wait for a test's database.
+    """
 
     @wraps(function)
     def in_turn(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -33,7 +36,10 @@ def one_at_a_time(function: Callable[P, T]) -> Callable[P, T]:
 
 
 def alone_at_first(function: Callable[P, T]) -> Callable[P, T]:
-    """For a function that loads its libraries in its first call. Later calls run side by side, and may be slow."""
+    """Decorate a function that loads its libraries in its first call, so that this call runs under the lock.
+
+    Later calls run side by side, and may be slow.
+    """
     has_run = False
 
     @wraps(function)

@@ -118,7 +118,7 @@ class SocketHandle:
 
 
 class Source:
-    """All methods but ``cancel`` are called from one thread."""
+    """Runs one query and reads its rows. All methods but ``cancel`` are called from one thread."""
 
     syntax: ClassVar[Syntax] = STANDARD
     #: Whether a query is held to a single statement.

@@ -90,7 +90,7 @@ class Statement:
 
     @property
     def is_select(self) -> bool:
-        """Whether it is one query, which can stand inside another."""
+        """Tell whether the statement is one query, which can stand inside another."""
         # SQL Server needs no semicolon between two statements.
         joined = self._words.count("select") <= 1 + sum(word in _SET_OPERATORS or word == "|>" for word in self._words)
         return self._is_single and self._whole and joined and not self.preamble and self.verb in _QUERYING
@@ -101,7 +101,7 @@ class Statement:
 
     @property
     def may_vary(self) -> bool:
-        """Whether its text shows that it may pick other rows on each run: by chance, or by a limit."""
+        """Tell whether the text shows that it may pick other rows on each run, by chance or by a limit."""
         if self.is_limited or _BY_CHANCE.search(_spelled(self._tokens)):
             return True
         subqueries = map(_spelled, _bracketed(self._tokens))
@@ -113,12 +113,12 @@ class Statement:
         return {token.name for token in self._tokens if token.name}
 
     def has(self, word: str) -> bool:
-        """Whether a keyword or an operator stands anywhere outside of strings and comments."""
+        """Tell whether a keyword or an operator stands anywhere outside of strings and comments."""
         return any(token.text == word for token in self._tokens)
 
     @property
     def nested(self) -> str:
-        """In brackets, for use inside another query."""
+        """Return the query in brackets, for use inside another query."""
         return f"({self.sql}\n)"
 
     @property
@@ -140,7 +140,11 @@ class Statement:
         return self.sql[self._top[1].start : rest], self.sql[rest:]
 
     def order(self, names: Sequence[str]) -> dict[int, tuple[int, bool]]:
-        """For the leading ORDER BY terms that are plain output columns: position to (rank, descending)."""
+        """Return the output columns that the ORDER BY starts with, by their positions.
+
+        Each has its rank in the ORDER BY, and whether it is descending. The list ends at a term that is no plain
+        column.
+        """
         found: dict[int, tuple[int, bool]] = {}
         at = self._order_by()
         if at is None or not (self.syntax.orders_unions or _SET_OPERATORS.isdisjoint(self._words)):

@@ -116,7 +116,7 @@ def from_single(number: float) -> Value:
 
 
 def from_python(value: Any) -> Value:
-    """What a DB-API driver returned, as a value."""
+    """Convert an object that a DB-API driver returned into one of our values."""
     if type(value) in PLAIN:
         return value
     if isinstance(value, float):

@@ -20,14 +20,14 @@ class Progress:
     """Hears how a run goes. This one says nothing."""
 
     def planned(self, tests: Sequence[BaseTest], units: Sequence[Unit]) -> None:
-        """It is called before the first unit runs."""
+        """Take note of the tests and their units, before the first unit runs."""
 
     def log_for(self, test: BaseTest, log: logging.Logger) -> logging.Logger:
         """Return the log for one test's own lines."""
         return log
 
     def finished(self, result: Result) -> None:
-        """It is called with each result as it comes, from any thread."""
+        """Take note of one result as soon as it is there. Any thread may call this."""
 
 
 @dataclass

@@ -44,7 +44,7 @@ class Request:
 
 
 class Step(NamedTuple):
-    """What of a test decides its turn."""
+    """The options of a test that decide when its turn comes."""
 
     #: In lower case
     suite: str
@@ -58,7 +58,7 @@ class Step(NamedTuple):
 
 
 class Wait(NamedTuple):
-    """All of ``earlier`` must be done, whatever their verdicts, before any of ``later``. Both are positions."""
+    """The tests at the positions ``earlier`` must all be done, whatever their verdicts, before any of ``later``."""
 
     earlier: list[int]
     later: list[int]

@@ -30,7 +30,8 @@ def key_filter(predicates: Predicates, fields: Sequence[Field], keys: Collection
             terms = _terms(predicates, field, [value for value in values if value is not None])
         except _UnlistableError:
             continue
-        terms += [f"{field.sql} is null"] * (None in values)
+        if None in values:
+            terms.append(f"{field.sql} is null")
         conditions.append(f"({' or '.join(terms) or '1 = 0'})")
     return " and ".join(conditions)
 

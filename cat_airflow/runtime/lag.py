@@ -50,7 +50,10 @@ def could_be_lag(suspects: int, rows: int) -> bool:
 
 
 class LagRecheck(Generic[Evidence]):
-    """The wait for some suspects. When it is over, those that are left kept changing and were never seen equal."""
+    """Reads the keys that differ again and again, until each has settled or has differed for a whole lag.
+
+    The ``suspects`` that are left at the end kept changing, and were never seen equal.
+    """
 
     def __init__(self, suspects: dict[Hashable, Suspect], lag: timedelta, session: Session) -> None:
         self.suspects = suspects

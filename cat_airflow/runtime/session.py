@@ -168,7 +168,7 @@ class Session:
             return [rows.columns for rows in sets]
 
     def catalog(self, database: Database, label: str = "the catalog") -> Catalog:
-        """``label`` names its queries in errors."""
+        """Return the catalog of a database. An error calls its queries by ``label``."""
         engine = database.engine
         return engine.catalog(engine.dialect, lambda sql: self.answers([Query(database, sql, None, label)])[0])
 

@@ -39,7 +39,7 @@ class Comparison:
         self.stopped_at: list[int] | None = None
 
     def read(self, side: int) -> Chunk:
-        """All rows of a set that have arrived."""
+        """Return all rows of one set that have arrived and were not yet read."""
         batch, positions = self.cursors[side].take()
         chunk = Chunk(self._sets[side], batch, positions, self.rules.hashes(side, batch, self.hashed))
         self.watches[side].follow(chunk)

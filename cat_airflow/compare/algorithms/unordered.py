@@ -126,7 +126,10 @@ def _bears_out_adjoining(chunk: Chunk) -> bool:
 
 
 def orphans(children: RowSet, parents: RowSet, test: QueryTest, space: Workspace) -> Iterator[Row]:
-    """All of a parent's columns are the key. A child starts with as many, and may have more."""
+    """Yield the children whose key no parent has. Any number of them may share one parent.
+
+    All of a parent's columns are the key. A child's row starts with as many, and may have more.
+    """
     key = tuple(range(len(parents.columns)))
     layout = Layout([], [], key, [Decimal(0)] * len(key), frozenset())
     rules = Rules(children.columns[: len(key)], parents.columns, layout, test)

@@ -49,7 +49,7 @@ def masked_places(
 
 
 def named_by(masks: Collection[str], columns: Sequence[str]) -> set[str]:
-    """Return those of a table's or a set's columns that a mask names: by name, by pattern or by position."""
+    """Return the names of the columns that a mask selects, by their name, by a pattern or by their position."""
     positions = {int(mask) for mask in masks if is_position(mask, len(columns))}
     return {name for at, name in enumerate(columns, start=1) if at in positions or matches(name, masks)}
 

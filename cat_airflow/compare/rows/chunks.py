@@ -41,7 +41,7 @@ class Chunk:
 
     @property
     def weight(self) -> int:
-        """Its bytes, with those of the arrays that pairing it takes."""
+        """Return the bytes of memory that the chunk takes, with those of the arrays that are needed to pair it."""
         return int(self.batch.nbytes) + 48 * len(self)
 
     def cells(self, at: int) -> Cells:

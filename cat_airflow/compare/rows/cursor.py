@@ -31,7 +31,7 @@ class Cursor:
         return self._batch_start + len(self._batch) - self.passed
 
     def has(self, rows: int = 1) -> bool:
-        """Whether so many rows lie ahead. Waits for them."""
+        """Tell whether at least so many rows lie ahead, and wait for them if they have not yet arrived."""
         while self.arrived < rows:
             batch = next(self.rows.batches, None)
             if batch is None:

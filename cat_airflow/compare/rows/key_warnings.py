@@ -14,7 +14,10 @@ _REMEMBERED_ROWS, _MOST_SUSPECTS = 2048, 8
 
 
 class KeyWarnings:
-    """It remembers recent keys only, and so may miss repeats that lie far apart, unless it has ``space`` for all."""
+    """Notices NULL and repeated keys, which each earn a warning.
+
+    It remembers recent keys only, and so may miss repeats that lie far apart, unless it is given ``space`` for all.
+    """
 
     def __init__(self, rules: Rules, space: Workspace | None = None) -> None:
         self.has_null = False

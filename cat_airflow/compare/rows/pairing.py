@@ -60,7 +60,7 @@ class Pairs:
 
     @property
     def cross(self) -> bool:
-        """Whether some equal rows come in another order in the second set."""
+        """Tell whether some equal rows come in another order in the second set than in the first."""
         first, second = (chunk.positions[~self.unequal] for chunk in self.paired)
         return bool((np.diff(second[np.argsort(first, kind="stable")]) < 0).any())
 

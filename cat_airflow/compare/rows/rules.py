@@ -61,7 +61,7 @@ class Rules:
 
     @property
     def chains(self) -> bool:
-        """Whether two rows that equal a third are alike, so that any equal partner is as good as another."""
+        """Tell whether two rows that equal a third are alike, so that any equal partner is as good as another."""
         return not (self.tolerant or self.untyped)
 
     def differing_cells(self, first: Batch, second: Batch, at: int) -> Mask:
@@ -77,7 +77,7 @@ class Rules:
         return len(first)
 
     def hashes(self, side: int, batch: Batch, positions: Sequence[int]) -> Hashes:
-        """Of these columns, as if there were no tolerance."""
+        """Return a hash of each row of a batch, made of the columns at these positions as if they had no tolerance."""
         columns = (
             hash_cells(Cells(batch.column(at), self._sets[side][at]), self.columns[at]._replace(tolerance=None))
             for at in positions
@@ -97,11 +97,20 @@ class Rules:
     def same_key(self, one: Row, other: Row) -> bool:
         return bool(self.key) and all(self.columns[at].equal(one[at], other[at]) for at in self.key)
 
+    def key_of(self, row: Row) -> Row:
+        """Return the values of a row's key."""
+        return tuple([row[at] for at in self.key])
+
+    def row_with_key(self, key: Row) -> Row:
+        """Return a row that has this key, and NULL in every other column."""
+        values = dict(zip(self.key, key, strict=True))
+        return tuple(map(values.get, self._positions))
+
     def row_bucket(self, row: Row) -> Bucket:
         return tuple(map(ValueRule.bucket, self.columns, row))
 
     def key_bucket(self, row: Row) -> Bucket:
-        """What partners share: the key, or without one the whole row."""
+        """Return what a row shares with every possible partner: the bucket of its key, or with no key of all of it."""
         if not self.key:
             return self.row_bucket(row)
         return tuple([self.columns[at].bucket(row[at]) for at in self.key])

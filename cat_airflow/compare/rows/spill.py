@@ -101,7 +101,7 @@ class Spool:
 
 
 def sort(space: Workspace, rows: Iterable[Any], key: Callable[[Any], Any]) -> Iterator[tuple[Any, Any]]:
-    """Each row with its key, in the order of the keys: an external merge sort."""
+    """Yield each row with its key, in the order of the keys. It is an external merge sort, in bounded memory."""
     by_key = itemgetter(0)
 
     def store(entries: Iterable[tuple[Any, Any, int]]) -> Spool:

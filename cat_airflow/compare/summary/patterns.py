@@ -165,7 +165,11 @@ def _shift(pattern: Pattern, one: Cells, other: Cells) -> Mask:
     offsets = [pattern.amount]
     if pattern.kind == "zone":
         offsets = [offset for offset in (pattern.amount, pattern.amount + HOUR) if abs(offset) <= 14 * HOUR]
-    wanted = [int(micro) for offset in offsets if (micro := offset * 10**6) == int(micro) and abs(micro) < 2**62]
+    wanted = []
+    for offset in offsets:
+        microseconds = offset * 10**6
+        if microseconds == int(microseconds) and abs(microseconds) < 2**62:
+            wanted.append(int(microseconds))
     return np.isin(pc.subtract(other.microseconds(), one.microseconds()).to_numpy(), wanted)
 
 
@@ -209,7 +213,7 @@ _PROOFS: dict[str, tuple[frozenset[Nature], Callable[[Pattern, Cells, Cells], Ma
 
 
 class LooserRules:
-    """For each column, the looser rules that no changed pair has broken so far."""
+    """Remembers for each column which looser rules, such as ignoring case, would make all its changed values equal."""
 
     def __init__(self) -> None:
         self._unbroken: dict[int, list[ValueRule]] = defaultdict(lambda: [ANY_CASE, ONE_PERCENT])

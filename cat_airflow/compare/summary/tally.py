@@ -74,7 +74,7 @@ class Tally:
 
     @property
     def full(self) -> bool:
-        """Whether the comparison should stop."""
+        """Tell whether enough differences have been found for the comparison to stop."""
         return not self.counts_all and self.found >= self.limit
 
     def add(self, together: Sequence[Difference]) -> None:
@@ -89,7 +89,7 @@ class Tally:
                 self._sink(found)
 
     def sort_by(self, key: Callable[[Difference], Any], *, already: bool = False) -> None:
-        """``already`` says that the rows of a chunk are in that order."""
+        """Set the order of the differences. ``already`` says that the rows of each chunk come in that order."""
         self._sort_key, self._come_sorted = key, already
         self.sample.sort(key=key)
 

@@ -27,6 +27,8 @@ _ROWS_AT_ONCE = 256
 
 
 class ValueCounts:
+    """Counts how often each value of a column occurs, until the column has more than ``most`` values."""
+
     def __init__(self, most: int) -> None:
         self._most = most
         self._decoded: Counter[Value] | None = Counter()
@@ -34,7 +36,7 @@ class ValueCounts:
         self._cells, self._times = _NO_CELLS, _NO_TIMES
 
     def counts(self) -> Counter[Value] | None:
-        """``None`` if there are too many values."""
+        """Return how often each value occurs, or ``None`` if there were too many values to count."""
         self._decode()
         return self._decoded
 
@@ -75,7 +77,7 @@ class ValueCounts:
 
 
 class RangeCounts:
-    """Of whole numbers, or of the days that dates fall on, counted from 1970."""
+    """Counts a column's whole numbers, or its dates as days since 1970, to tell how many lie in a range."""
 
     def __init__(self, space: Workspace, *, days: bool, share: int) -> None:
         self.days = days
@@ -110,7 +112,7 @@ class RangeCounts:
 
 
 def ranges_worth_counting(column: Column, *, is_key: bool) -> Iterator[bool]:
-    """For each range that a column may have, whether it is one of days."""
+    """Yield a flag for each kind of range that a column may have: true for days, and false for whole numbers."""
     if column.kind in (Kind.INSTANT, Kind.ANY):
         yield True
     if is_key and column.kind in (Kind.NUMBER, Kind.ANY):
@@ -119,7 +121,10 @@ def ranges_worth_counting(column: Column, *, is_key: bool) -> Iterator[bool]:
 
 @dataclass(frozen=True)
 class Shared:
-    """All ``rows`` differences of one kind have it, as do ``holders`` of the ``whole`` set's rows."""
+    """A trait that all differences of one kind share: a few values of a column, a span of days or a span of keys.
+
+    ``rows`` is the number of those differences. Their set has ``whole`` rows, of which ``holders`` have the trait.
+    """
 
     kind: int
     column: int
@@ -153,6 +158,8 @@ class _Population:
 
 
 class TraitFinder:
+    """Counts the values of both sets and of their differences, to find the traits that the differences share."""
+
     def __init__(
         self, sets: Sequence[Sequence[Column]], rules: Rules, masked: Collection[int], space: Workspace
     ) -> None:
@@ -166,7 +173,7 @@ class TraitFinder:
         self._single_rows: list[list[Row]] = [[] for _ in KINDS]
 
     def count(self, side: int, batch: Batch) -> None:
-        """It must see every row of both sets."""
+        """Count a batch of one set's rows. Every row of both sets must be counted, whether it differs or not."""
         self._wholes[side].add(batch, self._sets[side])
         for at in set(range(batch.num_columns)) - self.filled[side]:
             if batch.column(at).null_count < len(batch):
@@ -210,5 +217,5 @@ class TraitFinder:
 
 
 def set_of(kind: int) -> int:
-    """A changed row counts with its values in the first set."""
+    """Return the set, 0 or 1, that a kind of difference is counted in. A changed row counts in the first."""
     return int(kind == ONLY_IN_SECOND)

@@ -235,7 +235,7 @@ def _hash_vector(cells: Cells, rule: ValueRule) -> tuple[Hashes, Mask] | None:
 
 
 def combine(columns: Iterable[Hashes], length: int) -> Hashes:
-    """One number for each row, of which every bit depends on every cell."""
+    """Combine the hashes of some columns into one for each row, of which every bit depends on every cell."""
     mixed = np.zeros(length, np.uint64)
     for hashes in columns:
         mixed = mixed + hashes.view(np.uint64) + np.uint64(1)

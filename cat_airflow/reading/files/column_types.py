@@ -108,7 +108,10 @@ class ColumnType:
         self._first_doubt: tuple[int, str] | None = None
 
     def see(self, rows: np.ndarray, cells: pa.Array) -> None:
-        """``rows`` are the cells' numbers in the file. Of cells that must all read alike, it looks at one."""
+        """Try each way of reading the column on some more cells. ``rows`` are their numbers in the file.
+
+        Of the cells that must all read alike, only one is looked at.
+        """
         if not self._readings:
             return
         texts = pc.utf8_trim_whitespace(cells)
@@ -143,7 +146,7 @@ class ColumnType:
         return next(iter(self._readings)) if self._seen and len(self._readings) == 1 else None
 
     def settle(self, shown: set[str | None], *, comma_separated: bool) -> None:
-        """Of two readings, take the one that the rest of the file has ``shown``."""
+        """Choose the column's type. Where two readings fit, take the one that the rest of the file has ``shown``."""
         likely = shown & self._readings.keys()
         if not likely and comma_separated and not self._has_comma:  # Who writes decimal commas separates otherwise.
             likely = {"."}

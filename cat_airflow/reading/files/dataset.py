@@ -44,7 +44,10 @@ class Dataset(NamedTuple):
 
 
 def find_dataset(pattern: str, remote_path: Callable[[str], Any]) -> Dataset:
-    """Only what lies below the pattern's fixed start is taken for a partition, or passed over as a writer's own."""
+    """Find the files that a path, a folder or a wildcard stands for.
+
+    Only what lies below the pattern's fixed start is taken for a partition, or passed over as a writer's own file.
+    """
     parts = pattern.split("/")
     fixed = next((at for at, part in enumerate(parts) if set("*?") & set(part)), len(parts))
     start, wildcard = "/".join(parts[:fixed]), "/".join(parts[fixed:])
@@ -160,7 +163,7 @@ def open_bytes(path: Any) -> Iterator[Any]:
 
 @contextmanager
 def open_text(path: Any, encoding: str, *, advice: str) -> Iterator[IO[str]]:
-    """``advice`` is for a file that is in another encoding."""
+    """Open a file as text. If it is in another encoding, the error ends with ``advice``."""
     try:
         with open_bytes(path) as stored, io.TextIOWrapper(stored, encoding, newline="") as file:
             yield file

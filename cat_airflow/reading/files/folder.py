@@ -58,7 +58,10 @@ def _chosen(sheets: list[Sheet], wanted: Sequence[str]) -> list[Sheet]:
 
 
 class FileTables:
-    """``sources`` start with the test's own, whose tables need no schema. ``pulse`` raises to stop a load."""
+    """Loads the sheets that a query names as typed tables in DuckDB, with a schema for each data source.
+
+    ``sources`` start with the test's own, whose tables need no schema. ``pulse`` raises to stop a load.
+    """
 
     def __init__(
         self,
@@ -88,7 +91,7 @@ class FileTables:
         self._connection.execute(f"use memory.{quoted(self._own.name)}")
 
     def refuse_unknown_tables(self) -> None:
-        """For a query that DuckDB has refused: if it names a table that no file holds, say which there are."""
+        """Raise an error that lists the tables, if a query that DuckDB has refused names one that no file holds."""
         there = self._connection.execute("select table_schema, table_name from information_schema.tables").fetchall()
         known = {(schema.casefold(), name.casefold()) for schema, name in there}
         for schema, name in tables_read(self._sql):

@@ -45,7 +45,7 @@ class _Seen:
 
 
 class JsonLinesFiles:
-    """One pass over the files finds the keys and their types. ``batches`` is a second."""
+    """Reads files of JSON Lines in two passes. The first finds the keys and their types, and ``batches`` the rows."""
 
     def __init__(self, paths: Sequence[Any], pulse: Callable[[], None]) -> None:
         self._paths = paths

@@ -29,13 +29,13 @@ def without_brackets(sql: str) -> str:
 
 
 def mentions(sql: str, name: str) -> bool:
-    """True of every name that the query reads, and of a few more."""
+    """Tell whether a query's text holds a name. That is true of every name that it reads, and of a few more."""
     escaped = re.escape(quoted(name)[1:-1])
     return bool(re.search(rf"(?<!\w){escaped}(?!\w)", sql, re.IGNORECASE))
 
 
 def tables_read(sql: str) -> Iterator[tuple[str, str]]:
-    """Each table's schema, if the query gives one, and its name. Nothing for a query that does not parse."""
+    """Yield the schema, which may be empty, and the name of each table in a query, if the query parses."""
     sqlglot = load_sqlglot("duckdb")
     exp = sqlglot.exp
     try:

@@ -61,7 +61,7 @@ class TypedTable(NamedTuple):
 
 
 def load_table(sheets: Sequence[Sheet], settings: FileSettings, pulse: Callable[[], None]) -> TypedTable:
-    """``pulse`` raises to stop it."""
+    """Read sheets with the same columns into one typed table. ``pulse`` raises to stop the load."""
     first, separator = sheets[0], sheets[0].separator()
     names = read_table(first, settings)[0]
     types = [ColumnType(f"{first.label}, column {name}", settings, is_workbook=separator is None) for name in names]

@@ -76,7 +76,10 @@ class _Texts(Scale):
     """By code point, whatever the collation."""
 
     def point(self, value: Value) -> Point | None:
-        return value[:_LONGEST_POINT].partition("\0")[0] or None if isinstance(value, str) else None
+        if not isinstance(value, str):
+            return None
+        start = value[:_LONGEST_POINT].partition("\0")[0]
+        return start or None
 
     def after(self, point: Point) -> Point | None:
         return None

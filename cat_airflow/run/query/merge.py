@@ -114,7 +114,10 @@ def _all_settling(parts: Sequence[Settling]) -> Settling | None:
 
 
 def _common(lists: Sequence[Sequence[Item]]) -> list[Item]:
-    return [item for item in lists[0] if all(item in other for other in lists)] if lists else []
+    """Return the items that are in every list, in the order of the first."""
+    if not lists:
+        return []
+    return [item for item in lists[0] if all(item in other for other in lists)]
 
 
 def _shared_traits(parts: Sequence[Findings]) -> list[Trait]:
@@ -140,25 +143,39 @@ def _shared_traits(parts: Sequence[Findings]) -> list[Trait]:
 
 
 def _joined(traits: Sequence[Trait], parts: Sequence[Findings]) -> Trait | None:
-    """Join one trait's versions from several ranges. A range knows who else has a trait only among its own rows."""
+    """Join the versions of one trait that several key ranges found, or return nothing if it is then too wide to tell.
+
+    A range has counted only its own rows that have the trait, so the sum is complete only if every range has counted.
+    """
     first = traits[0]
-    joined = first.model_copy(update={"other_keys": []})
-    for name in ("rows", "holders", "whole"):
-        setattr(joined, name, sum(getattr(trait, name) for trait in traits))
+    values: list[str] = []
+    span: list[int] = []
     if first.values:
-        joined.values = list(dict.fromkeys(value for trait in traits for value in trait.values))
-        is_narrow = len(joined.values) <= FEW_VALUES
+        values = list(dict.fromkeys(value for trait in traits for value in trait.values))
+        is_narrow = len(values) <= FEW_VALUES
     else:
         spans = [trait.days or trait.keys for trait in traits]
         span = [min(low for low, _ in spans), max(high for _, high in spans)]
-        setattr(joined, "days" if first.days else "keys", span)
         is_narrow = span[1] - span[0] < 2 * sum(high - low + 1 for low, high in spans)
-    is_the_same = all({*each.values, *each.days} == {*joined.values, *joined.days} for each in traits)
-    if first.keys:  # No other range has a key of this range's span.
-        joined.whole = sum(
-            (part.second_rows if first.kind == ONLY_IN_SECOND else part.first_rows) or 0 for part in parts
-        )
-        joined.is_counted = len(traits) == 1
+    if not is_narrow:
+        return None
+
+    days, keys = (span, []) if first.days else ([], span)
+    if keys:  # No other range has a key of this range's span.
+        sizes = [part.second_rows if first.kind == ONLY_IN_SECOND else part.first_rows for part in parts]
+        whole, is_counted = sum(filter(None, sizes)), len(traits) == 1
     else:
-        joined.is_counted = is_the_same and len(traits) == len(parts)
-    return joined if is_narrow else None
+        is_the_same = all({*trait.values, *trait.days} == {*values, *days} for trait in traits)
+        whole, is_counted = sum(trait.whole for trait in traits), is_the_same and len(traits) == len(parts)
+    return Trait(
+        kind=first.kind,
+        position=first.position,
+        column=first.column,
+        rows=sum(trait.rows for trait in traits),
+        holders=sum(trait.holders for trait in traits),
+        whole=whole,
+        values=values,
+        days=days,
+        keys=keys,
+        is_counted=is_counted,
+    )

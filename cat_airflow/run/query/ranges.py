@@ -154,11 +154,18 @@ def _within(test: QueryTest, key_range: KeyRange, session: Session) -> Remainder
     if isinstance(layout, Unpaired):
         return Remainder(queries)
     sides = list(map(Side, queries, columns, layout.positions))
-    low, high = ([] if end is None else end if isinstance(end, list) else [end] for end in key_range)
+    low, high = map(_points_of, key_range)
     scales = []
     for at, point in zip(layout.key, low if len(low) > len(high) else high, strict=False):
         scales.append(scale_of(sides, at, type(point), ignore_case=test.ignore_case))
     return Remainder([_in_range(scales, at, layout.key, low, high) for at in (0, 1)], None, columns)
+
+
+def _points_of(boundary: Point | list[Point] | None) -> list[Point]:
+    """Return a boundary as a point for each leading column of the key. An open end has none."""
+    if boundary is None:
+        return []
+    return boundary if isinstance(boundary, list) else [boundary]
 
 
 def _in_range(

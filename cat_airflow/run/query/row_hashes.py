@@ -36,7 +36,7 @@ _MOST_DIFFERENCES = 100_000
 
 
 class Hashing:
-    """Both servers are of one engine and the columns of like types, so the engine's own quick hash serves."""
+    """Hashes rows with the engine's own quick hash, for two servers of one engine and columns of like types."""
 
     def __init__(self, sides: Sequence[Side], key: Sequence[int]) -> None:
         self.sides = sides
@@ -75,7 +75,7 @@ class Hashing:
 
 
 class CommonHashing(Hashing):
-    """Each pair of columns is brought to one text, and both servers hash a row of those with SHA-256."""
+    """Hashes rows for any two engines. Both write each cell as the same text, and hash a row of those with SHA-256."""
 
     def __init__(self, sides: Sequence[Side], key: Sequence[int]) -> None:
         self._writers = []

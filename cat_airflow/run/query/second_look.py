@@ -90,7 +90,7 @@ class SecondLook:
 
     def _suspect(self, differences: Sequence[Difference]) -> Suspect:
         rows = [row for found in differences for row in (found.first, found.second) if row is not None]
-        keys = frozenset(tuple(row[at] for at in self._rules.key) for row in rows)
+        keys = frozenset(map(self._rules.key_of, rows))
         return Suspect(keys, hash(repr(sorted(repr(found.first) for found in differences if found.first))))
 
     def _count(self, differences: Sequence[Difference], times: int) -> None:

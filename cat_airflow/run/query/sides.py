@@ -50,7 +50,7 @@ class Side:
         return Subquery(name, statement if keep_order else statement.unordered, self.columns)
 
     def select(self, select: str, *, name: str = "cat_set", keep_order: bool = False) -> Query:
-        """``select`` reads the user's query as the table ``name``."""
+        """Return a query that runs ``select``, in which the table ``name`` stands for the user's query."""
         dialect = self.query.dialect
         if self.query.parameters:
             select = dialect.beside_parameters(select)

@@ -20,7 +20,7 @@ _ENOUGH_OTHERS = 100
 
 
 def count_in_all_rows(traits: Sequence[Shared], sides: Sequence[Side], session: Session) -> list[Shared]:
-    """Return the traits that can be counted exactly, with their holders among all rows."""
+    """Have the database count how many of all rows have each trait, and return the traits that it could count."""
     conditions: list[dict[int, str]] = [{}, {}]
     for number, trait in enumerate(traits):
         if _may_be_telling(trait) and (condition := _condition(trait, sides[set_of(trait.kind)])):
@@ -32,8 +32,8 @@ def count_in_all_rows(traits: Sequence[Shared], sides: Sequence[Side], session: 
                 continue
             side.query.dialect.refuse_nesting(side.query.statement)
             counts = [side.query.dialect.count_all, *map(side.predicates.count_if.format, conditions[at].values())]
-            whole, *holders = map(int, _ask(side, counts, session))
-            for number, count in zip(conditions[at], holders, strict=True):
+            whole, *matches = map(int, _ask(side, counts, session))
+            for number, count in zip(conditions[at], matches, strict=True):
                 if count >= traits[number].rows:  # Or the rows have changed since.
                     counted.append(replace(traits[number], holders=count, whole=whole, other_keys=()))
         return [_with_other_keys(trait, sides, session) for trait in counted]
@@ -57,13 +57,14 @@ def _condition(trait: Shared, side: Side) -> str:
         return ""
     try:
         if trait.keys:
-            return f"{field.sql} between {trait.keys[0]} and {trait.keys[1]}" * (field.kind is TypeKind.INTEGER)
+            lowest, highest = trait.keys
+            return f"{field.sql} between {lowest} and {highest}" if field.kind is TypeKind.INTEGER else ""
         if trait.days and field.kind in INSTANTS:
             days = (_EPOCH + timedelta(trait.days[0]), _EPOCH + timedelta(trait.days[1] + 1))
             start, end = (side.query.dialect.midnight(day, side.cells[trait.column][0]) for day in days)
             return f"{field.sql} >= {start} and {field.sql} < {end}"
         if trait.values and all(_is_plain(value, is_untyped=is_untyped) for value in trait.values):
-            terms = [f"{field.sql} is null"] * (None in trait.values)
+            terms = [f"{field.sql} is null"] if None in trait.values else []
             for value in trait.values:
                 if value is not None:
                     terms.append(f"{predicates.comparable(field)} = {predicates.literal(value, field)}")

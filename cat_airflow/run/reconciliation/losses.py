@@ -14,7 +14,10 @@ _USUAL_SECOND_DIGITS = 6
 
 
 def losses(first: Shape, second: Shape, partners: Mapping[str, str]) -> Iterator[str]:
-    """``partners`` are the columns that are compared."""
+    """Yield a warning for each constraint or capacity of the first table that the second lacks.
+
+    ``partners`` maps each compared column of the first table to its column in the second.
+    """
     if second.lists_keys and not second.is_view:
         yield from _lost_keys(first, second, partners)
     for old, new in ((first.columns[one], second.columns[other]) for one, other in partners.items()):

@@ -59,7 +59,7 @@ class Schema:
 
     @property
     def omits_tables(self) -> bool:
-        """Whether the account's grants may keep some tables out of the list."""
+        """Tell whether the account's grants may keep some tables out of the list."""
         return self._catalog.omits_tables(self.name)
 
     def read(self, tables: Collection[str]) -> None:
@@ -111,7 +111,7 @@ class Schema:
 
 
 class Pair(NamedTuple):
-    """What becomes one test: a table on one side or both, or a name that leads to none."""
+    """A table on one side or on both, or a name that matches none. Each pair becomes one test."""
 
     name: str
     first: str | None = None

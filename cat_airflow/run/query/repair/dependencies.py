@@ -39,7 +39,10 @@ class Dependency(NamedTuple):
 
 
 class Dependencies:
-    """The tables of one script: the test's own, and each fellow without whose changes that cannot be mended."""
+    """Finds which changes of a script must wait for which others.
+
+    The script has the test's own table, and each other table of the reconciliation that must change along with it.
+    """
 
     def __init__(self, first: TableRepair, compare: Callable[[QueryTest], TableRepair]) -> None:
         self.repairs = [first]
@@ -172,10 +175,13 @@ class _Index:
         return bool(self._entries)
 
     def find(self, values: Row) -> list[int]:
-        """Return those with exactly these values, or else those that a collation may take for them."""
+        """Return the numbers of the changes with exactly these values, or else with values that may collate alike."""
         alike = self._entries.get(hash(loose_form(values)), [])
-        exact = alike and hash(repr(exact_form(values)))
-        return [at for at, form in alike if form == exact] or [at for at, _ in alike]
+        if not alike:
+            return []
+        exact = hash(repr(exact_form(values)))
+        identical = [at for at, form in alike if form == exact]
+        return identical or [at for at, _ in alike]
 
 
 def _taken(repair: TableRepair, names: Sequence[str]) -> Iterator[tuple[int, Row]]:

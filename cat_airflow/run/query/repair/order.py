@@ -19,7 +19,7 @@ _TURNS = {"delete": 0, "update": 1, "insert": 2}
 
 
 class Order:
-    """The changes of some tables, each after those that it is tied to. Making one raises if there is no such order."""
+    """The changes of some tables, each after those that it depends on. Making one raises if there is no such order."""
 
     def __init__(self, repairs: Sequence[TableRepair], dependencies: Sequence[Dependency]) -> None:
         self._repairs = repairs
@@ -27,9 +27,7 @@ class Order:
         self._early: dict[Place, dict[int, Value]] = defaultdict(dict)
         self._until_the_end: dict[Place, dict[int, Value]] = defaultdict(dict)
         self._spares: dict[tuple[int, int], Iterator[Value]] = {}
-        self._referred_to = {
-            dependency.later for dependency in dependencies if dependency.reason is Reason.STOPS_REFERRING
-        }
+        self._referred_to = {each.later for each in dependencies if each.reason is Reason.STOPS_REFERRING}
         self._waits: dict[Place, list[Dependency]] = defaultdict(list)
         for dependency in dependencies:
             self._waits[dependency.later].append(dependency)
@@ -49,9 +47,8 @@ class Order:
             while waits and waits[-1].earlier in self._depths:
                 deepest[place].append(waits.pop())
             if not waits:
-                self._depths[place] = max(
-                    (self._depths[dependency.earlier] + 1 for dependency in deepest.pop(place, ())), default=0
-                )
+                depths_before = [self._depths[each.earlier] for each in deepest.pop(place, ())]
+                self._depths[place] = max(depths_before, default=-1) + 1
                 del steps[place]
                 del path[-1:]
                 continue
@@ -73,15 +70,13 @@ class Order:
             if path[at].is_deferrable or self._detour(path[at]):
                 return at
         dependency = path[-1]
-        if (
-            dependency.earlier == dependency.later and dependency.reason is Reason.STOPS_REFERRING
-        ):  # Such a row can be deleted as it is.
+        waits_for_itself = dependency.earlier == dependency.later
+        if waits_for_itself and dependency.reason is Reason.STOPS_REFERRING:  # Such a row can be deleted as it is.
             return len(path) - 1
         titles = dict.fromkeys(self._repairs[each.later[0]].target.title for each in path[start:])
         raise RefusedError(
             f"rows of {' and '.join(titles)} wait for each other's {', '.join(dependency.columns)} in a circle, "
-            "and none of "
-            "them can hold NULL or a spare value meanwhile."
+            "and none of them can hold NULL or a spare value meanwhile."
         )
 
     def _detour(self, dependency: Dependency) -> bool:

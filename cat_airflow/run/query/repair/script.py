@@ -64,16 +64,17 @@ class _Script:
             self.write([self._sql.check(condition, why)])
 
     def check_the_catalog(self, repair: TableRepair) -> None:
-        """The account that runs the script may be shown triggers and keys that the test's account was not."""
+        """Write a check for triggers and foreign keys that the script's account is shown and the test's was not."""
         side_effects = repair.target.side_effects
-        if side_effects.referrers_sql:
-            verbs = ", ".join(f"'{verb}'" for verb in ["any", *sorted(repair.verbs)])
-            obstacles = (
-                f"SELECT 1 FROM ({side_effects.sql(side_effects.obstacles_sql)}) cat_obstacles WHERE verb IN ({verbs})"
-            )
+        if not side_effects.referrers_sql:
+            return
+        verbs = ", ".join(f"'{verb}'" for verb in ["any", *sorted(repair.verbs)])
+        obstacles = side_effects.sql(side_effects.obstacles_sql)
+        condition = f"EXISTS (SELECT 1 FROM ({obstacles}) cat_obstacles WHERE verb IN ({verbs}))"
+        if repair.verbs != {"insert"}:
             known = sum(len(key.columns) for key in repair.target.incoming)
-            more_keys = f" OR ({side_effects.sql(side_effects.referrers_sql)}) > {known}" * (repair.verbs != {"insert"})
-            self._fail_if(f"EXISTS ({obstacles}){more_keys}", "the test did not see a trigger or a foreign key")
+            condition += f" OR ({side_effects.sql(side_effects.referrers_sql)}) > {known}"
+        self._fail_if(condition, "the test did not see a trigger or a foreign key")
 
     def change(self, repair: TableRepair, change: Change) -> None:
         if change.old is None:
@@ -131,7 +132,7 @@ class _Script:
                 self._fail_if(referrers, "a row refers to a value that was to go")
 
     def check_generated_columns(self, repair: TableRepair) -> None:
-        """Only the server knows what it computes from the new values."""
+        """Write checks that each generated column has come out right, which only the server can know."""
         for change in repair.changes if repair.generated else ():
             if change.new:
                 is_mended = repair.holds(change.new, repair.identifying)

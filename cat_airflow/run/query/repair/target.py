@@ -13,7 +13,6 @@ from cat_airflow.engines.side_effects import AutoFill, ForeignKey, FullName, Sid
 from cat_airflow.message.cells import harmless
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.syntax_tree import PlainSelect, as_plain_select
-from cat_airflow.reading.values import Row
 from cat_airflow.runtime.key_filter import KEYS_AT_ONCE, key_filter
 from cat_airflow.runtime.session import Query, Session
 from cat_airflow.spec.errors import CatTestError
@@ -62,7 +61,7 @@ class Target:
 
     @cached_property
     def rows_sql(self) -> str:
-        """What names the rows that were compared, after FROM or UPDATE."""
+        """Return the SQL that names the rows that were compared, as it stands after FROM or UPDATE."""
         return f"ONLY {self.sql}" if self.select.is_only else self.sql
 
     @cached_property
@@ -152,18 +151,17 @@ def refuse_filtered_partners(
     if None in origins:
         return
 
-    def bucket(key: Row) -> tuple[object, ...]:
-        return tuple(rules.columns[at].bucket(value) for at, value in zip(layout.key, key, strict=True))
-
     table = Table(session, query.database, select.table, f"the {SIDES[side]} table", policy_is_intended=True)
     fields = [table.field(str(name)) for name in origins]
-    absent = (tuple(found.row[at] for at in layout.key) for found in outcome.tally.kept() if found[side] is None)
-    while keys := list(islice(absent, KEYS_AT_ONCE)):
+    absent = (found.row for found in outcome.tally.kept() if found[side] is None)
+    while rows := list(islice(absent, KEYS_AT_ONCE)):
+        keys = list(map(rules.key_of, rows))
         condition = key_filter(table.predicates, fields, keys) or "1 = 1"
         source = f"ONLY {table.source}" if select.is_only else table.source
         lookup = table.query(f"select {', '.join(field.sql for field in fields)} from {source} where {condition}")
         with session.read([lookup]) as (held,):
-            is_there = not set(map(bucket, keys)).isdisjoint(map(bucket, held.decoded()))
+            wanted = set(map(rules.key_bucket, rows))
+            is_there = any(rules.key_bucket(rules.row_with_key(key)) in wanted for key in held.decoded())
         if is_there:
             raise RefusedError(
                 f"a row that the {SIDES[side]} set lacks is in its table, "
