@@ -12,25 +12,27 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from pathlib import Path
 from statistics import fmean, stdev
 
 import duckdb
 
 from benchmarks import incidents
+from cat_airflow.checks.anomalies.findings import finding_of_day
 from cat_airflow.checks.anomalies.profiles import DayProfile, Profiler
 from cat_airflow.checks.baseline.band import PAST_DAYS
 from cat_airflow.checks.baseline.window import Window
 from cat_airflow.checks.table.subject import Subject
 from cat_airflow.checks.table.timeline import days_between
 from cat_airflow.checks.volume import Volume
-from cat_airflow.checks.watch import judge_day
 from cat_airflow.loaders.compile import build_check
 from cat_airflow.loaders.entries.table import read_table
 from cat_airflow.loaders.properties import Surroundings
-from cat_airflow.run.table_checks import open_table
+from cat_airflow.message.checks.base import Context, describe
+from cat_airflow.run.table_checks import open_table, subject_of
 from cat_airflow.runtime.session import Session
+from cat_airflow.spec.run_date import RunDate
 
 YEAR = days_between(date(2013, 1, 1), date(2013, 12, 31))
 RULES = ("Watch", "Volume", "Three sigma")
@@ -44,7 +46,7 @@ def watched(source: incidents.Subject, sql: str, path: Path, rows: object) -> tu
     entry = {"file": str(path), "time_zone": source.zone, "holidays": "US", "maximum_errors_logged": 0}
     session = Session()
     test = build_check(read_table({**entry, "checks": [{"watch": {"by": source.by}}]}).checks[0], Surroundings(session))
-    subject = Subject(open_table(test, session), test, test.check.time_zone, datetime.now(UTC))
+    subject = subject_of(test, open_table(test, session), RunDate())
     return subject, Window.of(subject, source.by, YEAR[-1])
 
 
@@ -58,12 +60,12 @@ def measured(subject: Subject, window: Window) -> dict[date, DayProfile]:
 def alarms(subject: Subject, window: Window, days: Mapping[date, DayProfile], *, tells: bool) -> Iterator[str]:
     """Yield the rules that object to the window's day."""
     counts = {day: each.rows for day, each in days.items()}
-    seen = judge_day(subject, window, Profiler(subject, window).fields, days)
-    if seen.offending:
+    finding = finding_of_day(subject, window, Profiler(subject, window).fields, days)
+    if finding.offending:
         if tells:
-            print(window.day, seen.summary)
+            print(window.day, describe(finding, Context(has_where=False, value_length=25)).summary)
         yield "Watch"
-    if Volume(by="day").findings(subject, window, counts).offending:
+    if Volume(by="day").volume_of(subject, window, counts).offending:
         yield "Volume"
     fortnight = [counts[window.day - timedelta(ago)] for ago in range(1, 15)]
     if abs(counts[window.day] - fmean(fortnight)) > 3 * stdev(fortnight):

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import PlainValidator
 
-from cat_airflow.checks.base.collation import Collation, CollationOption
-from cat_airflow.checks.base.field_types import Scalar
+from cat_airflow.checks.base.field_types import Collation, CollationOption, Scalar
 from cat_airflow.checks.base.forms import ByColumn
 from cat_airflow.checks.base.row_check import ColumnCheck, Offence, RowCheck
 from cat_airflow.checks.table import literals
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
+from cat_airflow.spec.check_findings.rows import Limit
 from cat_airflow.spec.in_parts import in_parts
 
 if TYPE_CHECKING:
@@ -51,8 +51,8 @@ class AcceptedValues(RowCheck, ColumnCheck):
             lists = in_parts(map(subject.table.dialect.literal, self.values), _MOST_IN_ONE_LIST)
             condition = " and ".join(f"{field.sql} not in ({', '.join(each)})" for each in lists)
             condition = f"({field.sql} is not null and {condition})"
-        what = f"a value of {field.name} that is not accepted"
-        return Offence(condition, [field], what, f"Accepted: {some_of(self.values)}")
+        label = f"a value of {field.name} that is not accepted"
+        return Offence(condition, [field], label, Limit(some_of(self.values), "Accepted"))
 
 
 def some_of(values: Sequence[str | None]) -> str:

@@ -14,6 +14,7 @@ from cat_airflow.checks.base.row_check import ColumnCheck, Offence, RowCheck
 from cat_airflow.checks.table import literals
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import NUMBERS, Field, InexactError
+from cat_airflow.spec.check_findings.rows import Limit
 from cat_airflow.spec.errors import CatTestError
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ class Between(RowCheck, ColumnCheck):
             terms.append(f"{cell} {'>=' if is_outside else '>'} {end.sql}")
             expected.append(f"{'below' if self.strict else 'at most'} {high}")
         condition = literals.or_unordered(table, field, " or ".join(terms))
-        return Offence(condition, [declared], f"{field.name} out of range", f"Expected: {' and '.join(expected)}")
+        return Offence(condition, [declared], f"{field.name} out of range", Limit(" and ".join(expected)))
 
 
 def _end(

@@ -1,7 +1,6 @@
 """The check of a table's columns and their kinds."""
 
 import re
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -11,12 +10,11 @@ from pydantic import PlainValidator
 from cat_airflow.checks.base.check import Check, Offender
 from cat_airflow.checks.base.field_types import Truth
 from cat_airflow.checks.base.forms import OneValue, read_by_column
-from cat_airflow.checks.table.plan import Plan, Seen
-from cat_airflow.checks.table.state import HISTORY_IS_DOWN
+from cat_airflow.checks.table.plan import Plan
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import NUMBERS
-from cat_airflow.message.words import is_or_are, plural
 from cat_airflow.reading.tokens import load_sqlglot
+from cat_airflow.spec.check_findings.columns import ColumnMismatches, Mismatch, MismatchKind, NoEarlierColumns
 from cat_airflow.spec.spelling import did_you_mean, spelled, squash
 
 if TYPE_CHECKING:
@@ -71,30 +69,38 @@ class Columns(Check):
         return f"columns are {'as listed' if self.kinds else _UNCHANGED}"
 
     def plan(self, subject: "Subject") -> Plan:
-        seen = self._against_list(subject, self.kinds) if self.kinds else _against_history(subject)
-        return Plan(lambda _: seen, None)
+        finding = self._against_list(subject, self.kinds) if self.kinds else _against_history(subject)
+        return Plan(lambda _: finding, None)
 
-    def _against_list(self, subject: "Subject", kinds: dict[str, str]) -> Seen:
+    def _against_list(self, subject: "Subject", kinds: dict[str, str]) -> ColumnMismatches:
         types = _types(subject)
         found = {name: spelled(name, types) for name in kinds}
         others = [name for name in types if name not in found.values()]
-        faults = []
+        mismatches = []
         for name, column in found.items():
             if column is None:
-                faults.append(f"{name} is missing.{did_you_mean(name, others)}")
+                mismatches.append(Mismatch(MismatchKind.MISSING, name, unexpected=others))
                 continue
-            kind = subject.table.dialect.type_kind(types[column])
-            # An enum is of the kind other, and is read as text.
-            fitting = {"any", kind, "number" if kind in NUMBERS else subject.table.field(column).kind}
-            fitting.add(subject.table.dialect.second_kinds.get(types[column].lower(), kind))
-            if kind is TypeKind.DECIMAL and re.search(r"\(\d+(, ?0)?\)", types[column]):
-                fitting.add(TypeKind.INTEGER)
-            is_as_declared = name in self.types and _is_same_type(subject, types[column], self.types[name])
-            if fitting.isdisjoint(kinds[name].split(" or ")) and not is_as_declared:
-                faults.append(f"{name} is {kind} ({types[column] or 'no type'}), not {kinds[name]}.")
+            type_name = types[column]
+            is_as_declared = name in self.types and _is_same_type(subject, type_name, self.types[name])
+            if _kinds_of(subject, column, type_name).isdisjoint(kinds[name].split(" or ")) and not is_as_declared:
+                kind = subject.table.dialect.type_kind(type_name)
+                mismatches.append(Mismatch(MismatchKind.KIND, name, kind, kinds[name], type_name))
         if self.exact:
-            faults += [f"{name} is not listed." for name in others]
-        return _findings(faults, len(kinds), "as listed")
+            mismatches += [Mismatch(MismatchKind.NOT_LISTED, name) for name in others]
+        return ColumnMismatches(mismatches, len(kinds))
+
+
+def _kinds_of(subject: "Subject", column: str, type_name: str) -> set[str]:
+    """Return each kind that a list may give for a column of this type."""
+    dialect = subject.table.dialect
+    kind = dialect.type_kind(type_name)
+    # An enum is of the kind other, and is read as text.
+    kinds = {"any", kind, "number" if kind in NUMBERS else subject.table.field(column).kind}
+    kinds.add(dialect.second_kinds.get(type_name.lower(), kind))
+    if kind is TypeKind.DECIMAL and re.search(r"\(\d+(, ?0)?\)", type_name):
+        kinds.add(TypeKind.INTEGER)
+    return kinds
 
 
 def _is_same_type(subject: "Subject", actual: str, declared: str) -> bool:
@@ -109,39 +115,27 @@ def _is_same_type(subject: "Subject", actual: str, declared: str) -> bool:
     return bool(one == other or (is_unsized and one.this == other.this))
 
 
-def _against_history(subject: "Subject") -> Seen:
-    """The history keeps the columns that it saw first, and then each set whose change was accepted."""
-    test, now = subject.test, _types(subject)
-    test.state.require()
-    notes = test.state.recall_intact([_TOPIC], dict[str, str])
+def _against_history(subject: "Subject") -> ColumnMismatches | NoEarlierColumns:
+    """Compare the columns with those that the history keeps: the first that it saw, or the last that were accepted."""
+    state, now = subject.state, _types(subject)
+    state.require()
+    notes = state.recall_intact([_TOPIC], dict[str, str])
     if notes is None:
-        return Seen(HISTORY_IS_DOWN, 0, lacks_past=True)
+        return NoEarlierColumns(saved=None)
     if not notes:
-        test.state.keep({_TOPIC: now})
-        summary = f"The history now has its {plural(len(now), 'column')}. It needs one more run to compare them."
-        return Seen(summary, 0, lacks_past=True)
+        state.keep({_TOPIC: now})
+        return NoEarlierColumns(saved=len(now))
     before = notes[_TOPIC]
-    faults = [f"{name} was dropped." for name in before if name not in now]
+    mismatches = [Mismatch(MismatchKind.DROPPED, name) for name in before if name not in now]
     for name, type_name in now.items():
         if name not in before:
-            faults.append(f"{name} was added, as {type_name or 'no type'}.")
+            mismatches.append(Mismatch(MismatchKind.ADDED, name, type_name))
         elif type_name != before[name]:
-            faults.append(f"{name} is {type_name or 'no type'}, and was {before[name] or 'no type'}.")
-    if faults and test.policy.covers(datetime.now(UTC).date(), len(faults)):
-        test.state.keep({_TOPIC: now})
-    return _findings(faults, len(now), "as before")
+            mismatches.append(Mismatch(MismatchKind.RETYPED, name, type_name, before[name]))
+    if mismatches and subject.test.policy.covers(datetime.now(UTC).date(), len(mismatches)):
+        state.keep({_TOPIC: now})
+    return ColumnMismatches(mismatches, len(now), is_against_history=True)
 
 
 def _types(subject: "Subject") -> dict[str, str]:
     return {field.name: field.type_name for field in subject.table.declared_fields}
-
-
-def _findings(faults: Sequence[str], columns: int, rule: str) -> Seen:
-    summary, details = f"{is_or_are(len(faults), 'column')} not {rule}.", []
-    if not faults:
-        summary = f"The columns are {rule}. {columns} checked."
-    elif len(faults) == 1:
-        summary += f" {faults[0]}"
-    else:
-        details = [f"  {fault}" for fault in faults]
-    return Seen(summary, len(faults), None, {"columns": columns, "offending_columns": len(faults)}, details)

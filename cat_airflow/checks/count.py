@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, Any
 
 import pydantic
@@ -10,7 +9,8 @@ from pydantic import PlainValidator
 
 from cat_airflow.checks.base.check import REGISTRY, Check, Offender, OtherTable
 from cat_airflow.checks.base.forms import Settings
-from cat_airflow.checks.table.plan import Plan, Scanned, Seen, Shown
+from cat_airflow.checks.table.plan import Plan, Scanned
+from cat_airflow.spec.check_findings.rows import ExceptionCount
 from cat_airflow.spec.limits import ConditionSetting
 from cat_airflow.spec.spelling import squash
 
@@ -19,10 +19,15 @@ if TYPE_CHECKING:
 
 
 def _read_check(value: Any) -> Check:
-    kinds = {squash(kind.key): kind for kind in REGISTRY.values() if kind.offender is Offender.ROW and kind.reads_rows}
+    """Read a mapping such as ``{Not null: email}`` as the one check of rows that it names."""
+    kinds = {}
+    for kind in REGISTRY.values():
+        if kind.offender is Offender.ROW and kind.reads_rows:
+            kinds[squash(kind.key)] = kind
     entries = {squash(key): item for key, item in value.items()} if isinstance(value, dict) else {}
     named = [key for key in entries if key in kinds]
-    if len(named) != 1 or len(tests := kinds[named[0]].form.split(entries.pop(named[0]))) != 1:
+    tests = kinds[named[0]].form.split(entries.pop(named[0])) if len(named) == 1 else []
+    if len(tests) != 1:
         raise ValueError("must be one check of rows, such as {Not null: email}.")
     kind = kinds[named[0]]
     options = {kind.field_called(key) or key: item for key, item in entries.items()}
@@ -62,17 +67,10 @@ class Count(Check):
     def plan(self, subject: "Subject") -> Plan:
         counting = self.breaking.plan(subject)
 
-        def conclude(scanned: Scanned) -> Seen:
-            seen = counting.conclude(scanned)
-            count = Decimal(seen.extent or seen.offending)
-            share = Decimal(100 * seen.offending) / (seen.rows or 1)
-            holds = self.condition.holds(share if self.condition.is_share else count)
-            counted = f" {' '.join(seen.details)}" if seen.extent else ""
-            summary = f"{seen.summary}{counted} Expected: {self.condition}."
-            if holds:
-                return replace(seen, summary=summary, offending=0, details=(), shown=Shown())
-            return replace(
-                seen, summary=summary, offending=1, extent=int(count), details=() if counted else seen.details
-            )
+        def conclude(scanned: Scanned) -> ExceptionCount:
+            counted = counting.conclude(scanned)
+            finding = ExceptionCount(counted, self.condition, rows=counted.rows)
+            # The rows that break the inner check are worth showing only if their number is wrong.
+            return replace(finding, offenders=counted.offenders) if finding.offending else finding
 
         return Plan(conclude, counting.aggregates)

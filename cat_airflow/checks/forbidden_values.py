@@ -11,6 +11,7 @@ from cat_airflow.checks.base.forms import ByColumn
 from cat_airflow.checks.base.row_check import ColumnCheck, Offence, RowCheck
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field, InexactError
+from cat_airflow.spec.check_findings.rows import Limit
 from cat_airflow.spec.errors import CatTestError
 
 if TYPE_CHECKING:
@@ -53,5 +54,5 @@ class ForbiddenValues(RowCheck, ColumnCheck):
                 continue
         if not terms:
             raise CatTestError(f"It could never fail: {field.name}, of type {field.type_name}, can hold none of them.")
-        what = f"a forbidden value of {field.name}"
-        return Offence(f"({' or '.join(terms)})", [field], what, f"Forbidden: {some_of(self.values)}")
+        label = f"a forbidden value of {field.name}"
+        return Offence(f"({' or '.join(terms)})", [field], label, Limit(some_of(self.values), "Forbidden"))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta, tzinfo
-from math import isfinite
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
 import pydantic
@@ -13,11 +12,18 @@ from cat_airflow.checks.base.field_types import Name, Truth
 from cat_airflow.checks.base.forms import ByColumn
 from cat_airflow.checks.base.groups import Per, per_group, per_words
 from cat_airflow.checks.base.row_check import ColumnCheck
-from cat_airflow.checks.table.plan import Plan, Scanned, Seen
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.checks.table.rows import bracketed
 from cat_airflow.checks.table.timeline import Latest, Timeline, as_moment, latest_of
-from cat_airflow.message.words import plural, rough_duration
 from cat_airflow.reading.values import Temporal, Value, measure, text_of
+from cat_airflow.spec.check_findings.freshness import (
+    AssumedZone,
+    Cutoff,
+    Freshness,
+    FutureValues,
+    NewestValue,
+    NoNewestValue,
+)
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.option_types import WrittenSpan, read_span
 
@@ -98,10 +104,10 @@ class Fresh(ColumnCheck):
     def _plan_as_of(self, subject: "Subject", timeline: Timeline, as_of: datetime) -> Plan:
         moment = as_of if as_of.tzinfo else as_of.replace(tzinfo=subject.zone)
 
-        def conclude(scanned: Scanned) -> Seen:
+        def conclude(scanned: Scanned) -> Freshness:
             values = iter(scanned.values)
             timeline.refuse_unreadable(next(values))
-            return self._findings(subject, timeline, _read_newest(timeline, values), moment, scanned.rows)
+            return self._finding(subject, timeline, _read_newest(timeline, values), moment, scanned.rows)
 
         return Plan(conclude, [timeline.count_unreadable, *_newest_up_to(subject, timeline, moment)])
 
@@ -114,13 +120,12 @@ class Fresh(ColumnCheck):
             *_newest_up_to(subject, timeline, limit + _FURTHEST_ZONE),
         ]
 
-        def conclude(scanned: Scanned) -> Seen:
+        def conclude(scanned: Scanned) -> Freshness:
             now, values = datetime.now(UTC), iter(scanned.values)
             timeline.refuse_unreadable(next(values))
             newest, further = _read_newest(timeline, values), _read_newest(timeline, values)
             if self.future_counts and newest.later:
-                ahead = f"{plural(newest.later, 'value')} of {self.column} lay in the future when the check began"
-                return Seen(f"{ahead}, and that counts as fresh.", 0, scanned.rows)
+                return FutureValues(column=self.column, later=newest.later, rows=scanned.rows)
             if further.latest and further.latest.age_at(now + _CLOCK_SKEW) >= 0:
                 newest = further
             elif further.latest and further.latest.is_local_time and not self.time_zone:
@@ -128,7 +133,7 @@ class Fresh(ColumnCheck):
                     f"{timeline.field.name} has no time zone, and read as UTC it has a value up to 14 hours ahead. "
                     "It may hold local time. Name its zone with Time zone (time_zone), such as Asia/Tokyo or UTC."
                 )
-            return self._findings(subject, timeline, newest, now, scanned.rows)
+            return self._finding(subject, timeline, newest, now, scanned.rows)
 
         return Plan(conclude, aggregates)
 
@@ -136,31 +141,46 @@ class Fresh(ColumnCheck):
         """The database compares, so a timestamp without a zone is on the clock of its session."""
         field, cutoff = subject.table.field_or_expression(self.column), bracketed(self.cutoff)
 
-        def conclude(scanned: Scanned) -> Seen:
+        def conclude(scanned: Scanned) -> Freshness:
             recent, newest, earliest = scanned.values
             if newest is None:
-                return Seen(f"There is no newest {self.column}. {_why_none(subject, scanned.rows)}", 1, scanned.rows)
+                return NoNewestValue(column=self.column, rows=scanned.rows)
             latest, now = self._latest(newest, UTC), datetime.now(UTC)
             age = self.age.total_seconds() + self._latest(earliest, UTC).seconds - latest.seconds
             if getattr(newest, "tzinfo", None):
                 age = latest.age_at(now)
-            remark = f"The database's clock puts the cutoff at {text_of(earliest)}."
-            return self._judged(subject, field.name, latest.text, age, scanned.rows, remark, is_stale=not recent)
+            return NewestValue(
+                column=self.column,
+                newest=latest.text,
+                age=max(age, 0),
+                limit=self.age,
+                is_withheld=subject.hides(field.name),
+                cutoff=Cutoff(text_of(earliest), int(recent or 0)),
+                rows=scanned.rows,
+            )
 
         return Plan(conclude, [subject.table.count_if(f"{field.sql} >= {cutoff}"), f"max({field.sql})", cutoff])
 
-    def _of_the_query(self, subject: "Subject") -> Seen:
+    def _of_the_query(self, subject: "Subject") -> Freshness:
         if subject.where:
             raise CatTestError("Where does not reach into Newest from. Put the condition into its query.")
         newest = subject.table.ask_for_value(self.newest_from)
         if newest is None:
-            return Seen(f"There is no newest {self.column}. The query returned NULL.", 1)
+            return NoNewestValue(column=self.column, is_from_query=True)
         latest = self._latest(newest, subject.zone)
         age = latest.age_at(datetime.now(UTC))
         if age < -_CLOCK_SKEW.total_seconds() and not self.future_counts:
-            return Seen(f"The newest {self.column} lies in the future, and does not count.", 1)
-        remark = f"A timestamp without a zone counts as {subject.zone}." if latest.is_local_time else ""
-        return self._judged(subject, f"({self.newest_from})", latest.text, age, None, remark)
+            return NoNewestValue(column=self.column, later=1, is_from_query=True)
+        return NewestValue(
+            column=self.column,
+            newest=latest.text,
+            age=max(age, 0),
+            limit=self.age,
+            warn_after=self.warn_after,
+            is_withheld=subject.hides(f"({self.newest_from})"),
+            assumed_zone=AssumedZone(str(subject.zone)) if latest.is_local_time else None,
+            is_from_query=True,
+        )
 
     def _latest(self, value: Value, zone: tzinfo) -> Latest:
         moment = as_moment(value)
@@ -169,56 +189,22 @@ class Fresh(ColumnCheck):
         has_zone = getattr(moment, "tzinfo", None) is not None
         return latest_of(moment, None if has_zone else zone, is_local_time=not has_zone)
 
-    def _findings(self, subject: "Subject", timeline: Timeline, newest: _Newest, at: datetime, rows: int) -> Seen:
-        latest = newest.latest
-        passed_over = self._passed_over(newest.later)
-        if latest is None:
-            reason = passed_over or f" {_why_none(subject, rows)}"
-            return Seen(f"There is no newest {self.column}.{reason}", 1, rows)
-        age = latest.age_at(at)
-        return self._judged(subject, timeline.field.name, latest.text, age, rows, timeline.zone_remark, passed_over)
-
-    def _judged(
-        self,
-        subject: "Subject",
-        field: str,
-        newest: str,
-        age: float,
-        rows: int | None,
-        remark: str,
-        passed_over: str = "",
-        is_stale: bool | None = None,
-    ) -> Seen:
-        """``remark`` is for a stale value. ``is_stale`` is given if the database has already judged."""
-        age, most = max(age, 0), self.age.total_seconds()
-        is_stale, limit = age > most if is_stale is None else is_stale, rough_duration(most)
-        is_aging = self.warn_after is not None and self.warn_after.total_seconds() < age <= most
-        if self.warn_after is not None and is_aging:
-            passed_over = f" More than {rough_duration(self.warn_after.total_seconds())} is a warning.{passed_over}"
-        start = f"The newest {self.column} is"
-        if self.as_of:
-            start = f"As of {text_of(self.as_of)}, the newest {self.column} is"
-        details = [remark] if is_stale and remark else []
-        if subject.hides(field) or not isfinite(age):  # The age of a hidden value would give it away.
-            summary = f"{start} {'more' if is_stale else 'no more'} than {limit} old.{passed_over}"
-            return Seen(summary, int(is_stale), rows, {}, details, only_warns=is_aging)
-        summary = f"{start} {rough_duration(age)} old: {newest}. Up to {limit} allowed.{passed_over}"
-        cells = {"newest": newest, "age": rough_duration(age)}
-        return Seen(
-            summary, int(is_stale), rows, {"age_seconds": round(age, 3)}, details, cells=cells, only_warns=is_aging
+    def _finding(self, subject: "Subject", timeline: Timeline, newest: _Newest, at: datetime, rows: int) -> Freshness:
+        """Return the finding of the newest value that the scan found, with its age at the moment ``at``."""
+        if newest.latest is None:
+            return NoNewestValue(column=self.column, as_of=self.as_of, later=newest.later, rows=rows)
+        return NewestValue(
+            column=self.column,
+            newest=newest.latest.text,
+            age=max(newest.latest.age_at(at), 0),
+            limit=self.age,
+            warn_after=self.warn_after,
+            as_of=self.as_of,
+            later=newest.later,
+            is_withheld=subject.hides(timeline.field.name),
+            assumed_zone=timeline.assumed_zone,
+            rows=rows,
         )
-
-    def _passed_over(self, count: int) -> str:
-        if not count:
-            return ""
-        when = "later than As of" if self.as_of else "in the future"
-        if count == 1:
-            return f" 1 value lies {when}, and does not count."
-        return f" {count:,} values lie {when}, and do not count."
-
-
-def _why_none(subject: "Subject", rows: int) -> str:
-    return "It is NULL in every row." if rows else subject.no_rows
 
 
 def _newest_up_to(subject: "Subject", timeline: Timeline, moment: datetime) -> list[str]:

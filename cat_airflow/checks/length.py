@@ -7,6 +7,7 @@ from pydantic import PlainValidator
 from cat_airflow.checks.base.field_types import Scalar
 from cat_airflow.checks.base.forms import ByColumn
 from cat_airflow.checks.base.row_check import ColumnCheck, Offence, RowCheck, text_field
+from cat_airflow.spec.check_findings.rows import Limit
 from cat_airflow.spec.expectations import RowCount
 from cat_airflow.spec.option_types import read_row_count
 
@@ -40,5 +41,5 @@ class Length(RowCheck, ColumnCheck):
         if most is not None:
             terms.append(f"{length} > {most}")
             expected.append(f"at most {most}")
-        what = f"a value of {field.name} that is too short or too long"
-        return Offence(f"({' or '.join(terms)})", [field], what, f"Expected: {' and '.join(expected)} characters")
+        label = f"a value of {field.name} that is too short or too long"
+        return Offence(f"({' or '.join(terms)})", [field], label, Limit(f"{' and '.join(expected)} characters"))

@@ -21,8 +21,9 @@ from cat_airflow.checks.measures.settings import (
     UsualSetting,
     WithinSetting,
 )
-from cat_airflow.checks.table.plan import Plan, Seen
+from cat_airflow.checks.table.plan import Plan
 from cat_airflow.reading.values import Value
+from cat_airflow.spec.check_findings.measures import AgainstCondition, AgainstRange, AgainstValue, MeasureFinding
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.limits import Condition, ConditionSetting
 
@@ -101,22 +102,21 @@ class Measure(Check):
         if self.query:
             return Plan(lambda _: self._of_the_query(subject), None)
         aggregate = Aggregate.of(subject, subject.table, self.of)
-        plan = Plan(lambda scanned: self._judged(aggregate, scanned.values[0], scanned.rows), [aggregate.sql])
+        plan = Plan(lambda scanned: self._finding(aggregate, scanned.values[0], scanned.rows), [aggregate.sql])
         return per_group(subject, self.per, plan)
 
-    def _of_the_query(self, subject: "Subject") -> Seen:
+    def _of_the_query(self, subject: "Subject") -> MeasureFinding:
         from cat_airflow.checks.measures.query import MarkedQuery
 
         table = subject.table
         sql = MarkedQuery(table, self.column, self.schema_name, self.values).filled(self.query)
-        return self._judged(Aggregate.of_query(subject, sql), table.ask_for_value(sql), None)
+        return self._finding(Aggregate.of_query(subject, sql), table.ask_for_value(sql), None)
 
-    def _judged(self, aggregate: Aggregate, value: Value, rows: int | None) -> Seen:
-        number = aggregate.read(value)
+    def _finding(self, aggregate: Aggregate, value: Value, rows: int | None) -> MeasureFinding:
+        measured = aggregate.read(value)
         if self.condition:
-            holds = number is not None and self.condition.holds(number)
-            return aggregate.seen(number, rows, holds=holds, rule=f"Expected: {self.condition}.")
+            return AgainstCondition(measured, self.condition, rows=rows)
         if isinstance(self.equals, Decimal):
-            return aggregate.equal(number, rows, self.equals, self.within)
+            return AgainstValue(measured, self.equals, self.within, rows=rows)
         assert self.between
-        return aggregate.between(number, rows, self.between)
+        return AgainstRange(measured, *self.between, rows=rows)

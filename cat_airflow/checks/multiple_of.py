@@ -11,6 +11,7 @@ from cat_airflow.checks.base.row_check import ColumnCheck, Offence, RowCheck
 from cat_airflow.checks.table import literals
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import NUMBERS
+from cat_airflow.spec.check_findings.rows import Limit
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.option_types import read_amount
 
@@ -48,5 +49,7 @@ class MultipleOf(RowCheck, ColumnCheck):
             steps = f"({predicates.as_float.format(field.sql)} / {predicates.literal(float(self.step), field)})"
             slack = "2e-7" if table.dialect.is_single(field.type_name) else "1e-15"
             condition = f"abs({steps} - {predicates.rounded.format(steps)}) > {slack} * abs({steps})"
-        what = f"a value of {field.name} that is no multiple of its step"
-        return Offence(literals.or_unordered(table, field, condition), [field], what, f"The step: {self.step:f}")
+        label = f"a value of {field.name} that is no multiple of its step"
+        return Offence(
+            literals.or_unordered(table, field, condition), [field], label, Limit(f"{self.step:f}", "The step")
+        )

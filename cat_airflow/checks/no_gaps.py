@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 from cat_airflow.checks.base.check import Offender
 from cat_airflow.checks.base.forms import EachColumn
 from cat_airflow.checks.base.row_check import ColumnCheck
-from cat_airflow.checks.table.plan import Plan, Scanned, Seen, Shown
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.checks.table.timeline import Timeline
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import NUMBERS, Field
-from cat_airflow.message.words import is_or_are, plural
+from cat_airflow.message.words import plural
 from cat_airflow.reading.values import DAY
+from cat_airflow.spec.check_findings.base import OffenderSample
+from cat_airflow.spec.check_findings.rows import Gaps
 from cat_airflow.spec.errors import CatTestError
 
 if TYPE_CHECKING:
@@ -52,7 +54,7 @@ class NoGaps(ColumnCheck):
         table = subject.table
         in_order = f"{subject.rows.filled([field]).grouped([field])}\norder by 1"
 
-        def conclude(scanned: Scanned) -> Seen:
+        def conclude(scanned: Scanned) -> Gaps:
             lowest, highest, distinct, unreadable = scanned.values
             if unreadable:
                 raise CatTestError(f"In {plural(int(unreadable), 'row')}, {field.name} is not a whole number.")
@@ -61,7 +63,7 @@ class NoGaps(ColumnCheck):
             if wanted > distinct and not subject.hides(field.name):
                 with table.session.read([table.query(in_order)]) as (rows,):
                     gaps = list(islice(_gaps(int(row[0]) for row in rows.decoded()), subject.test.privacy.sample_size))
-            return _findings(subject, field, "number", wanted, int(distinct), scanned.rows, gaps)
+            return _finding(subject, field, "number", wanted, int(distinct), scanned.rows, gaps)
 
         is_no_number = table.predicates.unreadable(field) or "1 = 0"
         if not table.dialect.enforces_types:
@@ -70,18 +72,21 @@ class NoGaps(ColumnCheck):
         return Plan(conclude, [*ends, table.predicates.count_distinct.format(field.sql), table.count_if(is_no_number)])
 
     def _plan_days(self, subject: "Subject", timeline: Timeline) -> Plan:
-        def conclude(scanned: Scanned) -> Seen:
+        def conclude(scanned: Scanned) -> Gaps:
             unreadable, *ends = scanned.values
             timeline.refuse_unreadable(unreadable)
             days = [] if None in ends else list(_days_with_rows(subject, timeline, *map(timeline.seconds_of, ends)))
             wanted = days[-1] - days[0] + 1 if days else 0
-            return _findings(subject, timeline.field, "day", wanted, len(days), scanned.rows, list(_gaps(days)))
+            return _finding(subject, timeline.field, "day", wanted, len(days), scanned.rows, list(_gaps(days)))
 
         return Plan(conclude, [timeline.count_unreadable, f"min({timeline.cell})", f"max({timeline.cell})"])
 
 
 def _days_with_rows(subject: "Subject", timeline: Timeline, earliest: float, latest: float) -> Iterator[int]:
-    """Yield each by its ordinal. In the check's zone, a moment may lie on the day before or after its day in UTC."""
+    """Yield the ordinal of each day that has rows, between two moments.
+
+    In the check's zone, a moment may lie on the day before or after its day in UTC, so those days are read too.
+    """
     if not (latest - earliest < _MOST_YEARS * 366 * DAY and 3 * DAY < earliest < (date.max.toordinal() - 40_000) * DAY):
         raise CatTestError(f"{timeline.field.name} spans more than the limit of {_MOST_YEARS} years. Give it a Where.")
     last = int(latest // DAY) + 1
@@ -95,18 +100,11 @@ def _gaps(in_order: Iterable[int]) -> Iterator[_Gap]:
     return ((before + 1, after - 1) for before, after in pairwise(in_order) if after > before + 1)
 
 
-def _findings(
-    subject: "Subject", field: Field, unit: str, wanted: int, there: int, rows: int, gaps: list[_Gap]
-) -> Seen:
-    missing, shown = wanted - there, Shown()
-    if not wanted:
-        summary = f"{field.name} is NULL in every row." if rows else subject.no_rows
-    elif not missing:
-        summary = f"{field.name} has all {plural(wanted, unit)} from its lowest to its highest."
-    else:
-        summary = f"{is_or_are(missing, unit)} missing from {field.name}, of {wanted:,} from its lowest to its highest."
-    if missing and not subject.hides(field.name):
+def _finding(subject: "Subject", field: Field, unit: str, wanted: int, there: int, rows: int, gaps: list[_Gap]) -> Gaps:
+    """Return the finding that a column has ``there`` of the ``wanted`` days or numbers, with its gaps as the sample."""
+    sample = OffenderSample()
+    if wanted != there and not subject.hides(field.name):
         name = date.fromordinal if unit == "day" else int
         cells = [(name(first), name(last), last - first + 1) for first, last in gaps]
-        shown = subject.sampler.of_named(["from", "to", "missing"], 0, cells)
-    return Seen(summary, int(missing > 0), rows, {"missing": missing}, shown=shown, extent=missing)
+        sample = subject.sampler.of_named(["from", "to", "missing"], 0, cells)
+    return Gaps(field.name, unit, wanted, there, rows=rows, offenders=sample)

@@ -1,15 +1,16 @@
 """The check that a query returns nothing."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from cat_airflow.checks.base.check import Check
 from cat_airflow.checks.base.field_types import Name
 from cat_airflow.checks.base.forms import OneValue
-from cat_airflow.checks.table.plan import Plan, Scanned, Seen, Shown
-from cat_airflow.message.words import some_rows
+from cat_airflow.checks.table.plan import Plan
+from cat_airflow.spec.check_findings.base import OffenderSample
+from cat_airflow.spec.check_findings.rows import QueryRows
 from cat_airflow.spec.personal_names import suggests_personal
-from cat_airflow.spec.privacy import MASK
+from cat_airflow.spec.privacy import MASK, Privacy
 from cat_airflow.spec.result import Sample
 
 if TYPE_CHECKING:
@@ -31,44 +32,48 @@ class NoRows(Check):
         return "the query returns no row"
 
     def plan(self, subject: "Subject") -> Plan:
-        def conclude(_: Scanned) -> Seen:
-            from cat_airflow.checks.table.samples import with_columns
-            from cat_airflow.run.query.run import run_query
-            from cat_airflow.run.query.sides import Remainder
+        return Plan(lambda _: rows_of_query(subject, self.query), None)
 
-            test, table = subject.test.offenders, subject.table
-            # The table's own options name its columns, which the query need not select.
-            masks = (*test.privacy.masks, *(table.columns[at].name for at in subject.layout.masked))
-            own: dict[str, Any] = {"sets": (test.sets[0]._replace(query=self.query),), "key": (), "ignore_columns": ()}
-            only_if_present = {"mask_columns": (), "inherited_masks": (), "mask_if_present": masks}
-            own |= {"privacy": test.privacy.model_copy(update=only_if_present)}
-            test = test.model_copy(update={**own, "log_number_of_errors": True})
-            found = run_query(test, table.session, Remainder([table.query(self.query)]))
-            count = found.differences
-            summary = (
-                f"No row was expected, but the query returned {some_rows(count)}."
-                if count
-                else "The query returned no row."
-            )
-            return Seen(
-                summary,
-                count,
-                None,
-                {"offending_rows": count},
-                found.hints,
-                Shown(with_columns(found.sample, self._columns_to_show(found.sample))),
-                self.query.strip().removesuffix(";"),
-            )
 
-        return Plan(conclude, None)
+def rows_of_query(subject: "Subject", query: str) -> QueryRows:
+    """Count the rows that a query returns in the database of the subject's table, and take a sample of them."""
+    from cat_airflow.checks.table.samples import with_columns
 
-    def _columns_to_show(self, sample: Sample | None) -> list[int]:
-        """Leave out the personal columns that only a ``*`` has brought in, unless they are masked."""
-        if sample is None:
-            return []
-        positions = []
-        for at, name in enumerate(sample.first_columns):
-            is_named = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self.query, re.IGNORECASE)
-            if is_named or not suggests_personal(name) or all(row.cells[at] == MASK for row in sample.rows):
-                positions.append(at)
-        return positions
+    options = subject.test
+    listing = subject.listing(
+        query,
+        policy=options.policy,
+        privacy=_privacy_of_query(subject),
+        pushdown=options.pushdown,
+        differences_path=options.differences_path,
+        log_number_of_errors=True,
+    )
+    found = subject.run_listing(listing)
+    sample = with_columns(found.sample, _columns_to_show(query, found.sample))
+    return QueryRows(
+        found.differences, found.hints, offenders=OffenderSample(sample), sql=query.strip().removesuffix(";")
+    )
+
+
+def _privacy_of_query(subject: "Subject") -> Privacy:
+    """Return the table's privacy for a query, which need not select the columns that the table's masks name."""
+    privacy = subject.test.privacy
+    masked_columns = [subject.table.columns[at].name for at in subject.layout.masked]
+    return Privacy.model_construct(
+        maximum_errors_logged=privacy.maximum_errors_logged,
+        maximum_sample_column_length=privacy.maximum_sample_column_length,
+        mask_if_present=(*privacy.masks, *masked_columns),
+        withheld_values=privacy.withheld_values,
+    )
+
+
+def _columns_to_show(query: str, sample: Sample | None) -> list[int]:
+    """Leave out the personal columns that only a ``*`` has brought in, unless they are masked."""
+    if sample is None:
+        return []
+    positions = []
+    for at, name in enumerate(sample.first_columns):
+        is_named = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", query, re.IGNORECASE)
+        if is_named or not suggests_personal(name) or all(row.cells[at] == MASK for row in sample.rows):
+            positions.append(at)
+    return positions

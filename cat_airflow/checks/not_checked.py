@@ -3,8 +3,7 @@
 from cat_airflow.checks.base.check import Check, Offender
 from cat_airflow.checks.base.field_types import Name
 from cat_airflow.checks.base.forms import OneValue
-from cat_airflow.checks.table.plan import Seen
-from cat_airflow.spec.result import NOT_CHECKED
+from cat_airflow.spec.check_findings.base import SkippedRule
 
 
 class NotChecked(Check):
@@ -22,5 +21,5 @@ class NotChecked(Check):
         return "a rule is not checked"
 
     @property
-    def known_outcome(self) -> Seen:
-        return Seen(f"{NOT_CHECKED}{self.reason.rstrip('.')}.", 0, only_warns=True)
+    def known_finding(self) -> SkippedRule:
+        return SkippedRule(self.reason)

@@ -7,8 +7,10 @@ from pydantic import Field, PlainValidator, ValidationInfo
 from cat_airflow.checks.base.field_types import Scalar
 from cat_airflow.checks.base.forms import ByColumn
 from cat_airflow.checks.base.row_check import ColumnCheck, Offence, RowCheck, text_field
-from cat_airflow.checks.table.plan import Plan, Scanned, Seen
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.message.words import plural
+from cat_airflow.spec.check_findings.base import Finding
+from cat_airflow.spec.check_findings.rows import Limit
 from cat_airflow.spec.ecma_regex import from_ecma
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.regex import portable
@@ -56,9 +58,9 @@ class Pattern(RowCheck, ColumnCheck):
     def offence(self, subject: "Subject") -> Offence:
         table, field = subject.table, text_field(subject, self.column, "A pattern")
         condition = f"not ({table.predicates.match(field, self.syntax.portable(self.pattern))})"
-        what = f"a value of {field.name} that does not match its pattern"
+        label = f"a value of {field.name} that does not match its pattern"
         rule = "All of the value must match" if self.syntax is Syntax.PYTHON else "This must be found in the value"
-        return Offence(condition, [field], what, f"{rule}: {self.pattern}")
+        return Offence(condition, [field], label, Limit(self.pattern, rule))
 
     def plan(self, subject: "Subject") -> Plan:
         """Also count the values that the engine gives up on, where it would silently call them no match."""
@@ -67,7 +69,7 @@ class Pattern(RowCheck, ColumnCheck):
         if not gives_up:
             return plan
 
-        def conclude(scanned: Scanned) -> Seen:
+        def conclude(scanned: Scanned) -> Finding:
             undecided = int(scanned.values[-1])
             if undecided:
                 raise CatTestError(f"The engine gave up matching {plural(undecided, 'value')}. Simplify the pattern.")

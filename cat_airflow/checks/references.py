@@ -1,15 +1,14 @@
 """The check that each row has a partner in another table."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Self
 
 import pydantic
 
-from cat_airflow.checks.base.check import Check, OtherTable, listed
-from cat_airflow.checks.base.collation import Collation, CollationOption
-from cat_airflow.checks.base.field_types import Name, Names
+from cat_airflow.checks.base.field_types import Collation, CollationOption, Name, Names
 from cat_airflow.checks.base.forms import Settings
+from cat_airflow.checks.base.row_check import TwoTableCheck
 from cat_airflow.checks.table.plan import Plan
+from cat_airflow.message.words import listed
 from cat_airflow.spec.tables import read_table_name
 
 if TYPE_CHECKING:
@@ -21,7 +20,7 @@ def _require_table_name(text: str) -> str:
     return text
 
 
-class References(Check):
+class References(TwoTableCheck):
     """Each row has a partner in another table."""
 
     key = "References"
@@ -46,20 +45,23 @@ class References(Check):
         return self
 
     @property
-    def about(self) -> Sequence[str]:
-        return self.columns
-
-    @property
-    def other_tables(self) -> Sequence[OtherTable]:
-        return [OtherTable.named(self.table, self.conn_id)]
+    def other_conn_id(self) -> str:
+        return self.conn_id
 
     @property
     def claim(self) -> str:
-        return f"{listed(self.columns)} references {'.'.join(self.other_tables[0].name)}"
+        return f"{listed(self.columns)} references {self.other_name}"
 
     def plan(self, subject: "Subject") -> Plan:
-        from cat_airflow.checks.table.orphans import OrphanSearch
+        from cat_airflow.checks.table.orphans import ForeignKey, OrphanSearch
 
-        parent = subject.table.other(read_table_name(self.table), self.conn_id)
-        search = OrphanSearch(self, self.collation.applied_to(subject), parent)
+        key = ForeignKey(
+            columns=self.columns,
+            parent=self.open_other(subject),
+            parent_name=self.other_name,
+            to=self.to or self.columns,
+            to_where=self.to_where,
+            conn_id=self.conn_id,
+        )
+        search = OrphanSearch(self.collation.applied_to(subject), key)
         return Plan(search.conclude, None, search.offence)

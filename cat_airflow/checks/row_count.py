@@ -8,8 +8,9 @@ from cat_airflow.checks.base.check import Check, Offender
 from cat_airflow.checks.base.field_types import Scalar
 from cat_airflow.checks.base.forms import OneValue
 from cat_airflow.checks.base.groups import Per, per_group, per_words
-from cat_airflow.checks.table.plan import Plan, Scanned, Seen
-from cat_airflow.spec.expectations import Evidence, Expectation, RowCount
+from cat_airflow.checks.table.plan import Plan, Scanned
+from cat_airflow.spec.check_findings.rows import TableSize
+from cat_airflow.spec.expectations import RowCount
 from cat_airflow.spec.option_types import read_row_count
 
 if TYPE_CHECKING:
@@ -35,10 +36,7 @@ class CountOfRows(Check):
         return f"row count{per_words(self.per)} is as expected"
 
     def plan(self, subject: "Subject") -> Plan:
-        def conclude(scanned: Scanned) -> Seen:
-            holds, summary = Expectation.ROW_COUNT.rule.judge(Evidence(scanned.rows, 0, 0, True, self.expected))
-            if not scanned.rows:
-                summary += f" {subject.no_rows}"
-            return Seen(summary, int(not holds), scanned.rows)
+        def conclude(scanned: Scanned) -> TableSize:
+            return TableSize(self.expected, rows=scanned.rows)
 
         return per_group(subject, self.per, Plan(conclude))

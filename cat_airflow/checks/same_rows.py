@@ -1,29 +1,27 @@
 """The check that two tables of one database have the same distinct rows, as the engine compares them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
 import pydantic
 
-from cat_airflow.checks.base.check import Check, OtherTable
 from cat_airflow.checks.base.field_types import Name, Names
 from cat_airflow.checks.base.forms import Settings
-from cat_airflow.checks.no_rows import NoRows
-from cat_airflow.checks.table.plan import Plan, Scanned, Seen
+from cat_airflow.checks.base.row_check import TwoTableCheck
+from cat_airflow.checks.no_rows import rows_of_query
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
-from cat_airflow.message.words import is_or_are
+from cat_airflow.spec.check_findings.rows import UnmatchedRows
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.spelling import matches
-from cat_airflow.spec.tables import read_table_name
 
 if TYPE_CHECKING:
     from cat_airflow.checks.table.subject import Subject
     from cat_airflow.checks.table.table import Table
 
 
-class SameRows(Check):
+class SameRows(TwoTableCheck):
     """The table has the same distinct rows as another of its database. The engine converts types, as in a UNION."""
 
     key = "Same rows"
@@ -47,40 +45,25 @@ class SameRows(Check):
         return self
 
     @property
-    def about(self) -> Sequence[str]:
-        return self.columns
-
-    @property
-    def other_tables(self) -> Sequence[OtherTable]:
-        return [OtherTable.named(self.table, "")] if self.table else []
-
-    @property
     def claim(self) -> str:
-        return f"the rows are those of {self._other_name}"
-
-    @property
-    def _other_name(self) -> str:
-        return ".".join(self.other_tables[0].name) if self.table else "the query"
+        return f"the rows are those of {self.other_name}"
 
     def plan(self, subject: "Subject") -> Plan:
         table = subject.table
         other = f"({self.query}\n) cat_other"
         if self.table:
-            named = table.other(read_table_name(self.table), None)
+            named = self.open_other(subject)
             if subject.is_own(named, "") and not subject.where:
                 raise CatTestError("It could never fail, since it compares the table with itself.")
             other = named.sql
         fields = list(map(table.field, self.columns)) or self._shared_fields(table, other)
-        listing = NoRows.read(self._unmatched(subject, fields, other), {}).plan(subject)
+        query = self._unmatched(subject, fields, other)
 
-        def conclude(scanned: Scanned) -> Seen:
-            seen = listing.conclude(scanned)
-            summary = f"The table has the same distinct rows as {self._other_name}."
-            if seen.offending:
-                summary = (
-                    f"{is_or_are(seen.offending, 'distinct row')} in only one of the table and {self._other_name}."
-                )
-            return replace(seen, summary=summary)
+        def conclude(_: Scanned) -> UnmatchedRows:
+            found = rows_of_query(subject, query)
+            return UnmatchedRows(
+                found.count, found.hints, other_table=self.other_name, offenders=found.offenders, sql=found.sql
+            )
 
         return Plan(conclude, None)
 
@@ -92,7 +75,7 @@ class SameRows(Check):
         others = {column.name.casefold() for column in theirs if not matches(column.name, self.leave_out)}
         if own != others:
             alone = ", ".join(sorted(own ^ others))
-            raise CatTestError(f"Only one of the table and {self._other_name} has these columns: {alone}.")
+            raise CatTestError(f"Only one of the table and {self.other_name} has these columns: {alone}.")
         if not fields:
             raise CatTestError("Leave out leaves no column to compare.")
         return fields

@@ -9,9 +9,8 @@ from pydantic import PlainValidator
 from cat_airflow.checks.base.check import Check, Offender, OtherTable
 from cat_airflow.checks.base.field_types import Name, Names, Scalar, Truth, read_two_ends
 from cat_airflow.checks.base.forms import Settings
-from cat_airflow.checks.table.plan import Plan, Seen
-from cat_airflow.message.words import plural
-from cat_airflow.spec.spelling import did_you_mean
+from cat_airflow.checks.table.plan import Plan
+from cat_airflow.spec.check_findings.columns import Mismatch, MismatchKind, SchemaMismatches
 from cat_airflow.spec.tables import read_table_name
 
 if TYPE_CHECKING:
@@ -65,47 +64,43 @@ class Schema(Check):
     def plan(self, subject: "Subject") -> Plan:
         table = subject.table
         names = [column.name for column in table.columns]
-        faults = [*self._faults_of_names(names), *self._faults_of_number(table)]
+        mismatches = [*self._mismatches_of_names(names), *self._mismatches_of_number(table)]
         if self.types:
-            faults += self._faults_of_types(table.type_names())
-        if faults:
-            summary, details = f"The schema is not as expected. {faults[0]}", [f"  {fault}" for fault in faults[1:]]
-        else:
-            summary, details = f"The schema is as expected. The table has {plural(len(names), 'column')}.", []
-        seen = Seen(summary, int(bool(faults)), None, {"columns": len(names)}, details, extent=len(faults))
-        return Plan(lambda _: seen, None)
+            mismatches += self._mismatches_of_types(table.type_names())
+        finding = SchemaMismatches(mismatches, len(names))
+        return Plan(lambda _: finding, None)
 
-    def _faults_of_names(self, names: Sequence[str]) -> Iterator[str]:
+    def _mismatches_of_names(self, names: Sequence[str]) -> Iterator[Mismatch]:
         found = [name.casefold() for name in names]
         others = [name for name in names if not _is_among(name, self.has)]
         for at, name in enumerate(self.has, start=self.position or 1):
             if name.casefold() not in found:
-                yield f"{name} is missing.{did_you_mean(name, others)}"
+                yield Mismatch(MismatchKind.MISSING, name, unexpected=others)
             elif self.position and found[at - 1 : at] != [name.casefold()]:
-                yield f"{name} is column {found.index(name.casefold()) + 1}, not {at}."
+                yield Mismatch(MismatchKind.POSITION, name, found.index(name.casefold()) + 1, at)
         for name in names:
             if _is_among(name, self.lacks):
-                yield f"{name} must not be there."
+                yield Mismatch(MismatchKind.FORBIDDEN, name)
             elif self.only and name in others:
-                yield f"{name} is not listed."
+                yield Mismatch(MismatchKind.NOT_LISTED, name)
         if self.only and self.position and len(names) > len(self.has) and not others:
-            yield "Two columns differ only in letter case."
+            yield Mismatch(MismatchKind.SAME_BUT_FOR_CASE)
 
-    def _faults_of_number(self, table: "Table") -> Iterator[str]:
+    def _mismatches_of_number(self, table: "Table") -> Iterator[Mismatch]:
         number, (fewest, most) = len(table.columns), self.count or (None, None)
         if fewest is not None and number < fewest:
-            yield f"It has {plural(number, 'column')}, and needs at least {fewest}."
+            yield Mismatch(MismatchKind.TOO_FEW, found=number, expected=fewest)
         if most is not None and number > most:
-            yield f"It has {plural(number, 'column')}, and may have at most {most}."
+            yield Mismatch(MismatchKind.TOO_MANY, found=number, expected=most)
         if self.as_many_as:
             other = table.other(read_table_name(self.as_many_as), None)
             if len(other.columns) != number:
-                yield f"It has {plural(number, 'column')}, and {'.'.join(other.name)} has {len(other.columns)}."
+                yield Mismatch(MismatchKind.OTHER_NUMBER, ".".join(other.name), number, len(other.columns))
 
-    def _faults_of_types(self, type_names: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    def _mismatches_of_types(self, type_names: Mapping[str, Sequence[str]]) -> Iterator[Mismatch]:
         for column, names in type_names.items():
             if _is_among(column, self.has) and not any(_is_among(name, self.types) for name in names):
-                yield f"{column} is of type {names[0] or 'none'}, not {' or '.join(self.types)}."
+                yield Mismatch(MismatchKind.TYPE, column, names[0], " or ".join(self.types))
 
 
 def _is_among(name: str, names: Sequence[str]) -> bool:

@@ -1,19 +1,17 @@
 """The check that a column, or a combination of columns, never repeats."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import pydantic
 from pydantic import PlainValidator
 
-from cat_airflow.checks.base.check import Check, listed
-from cat_airflow.checks.base.collation import Collation, CollationOption
-from cat_airflow.checks.base.field_types import Names
+from cat_airflow.checks.base.check import Check
+from cat_airflow.checks.base.field_types import Collation, CollationOption, Names
 from cat_airflow.checks.base.forms import OneValue
-from cat_airflow.checks.base.row_check import rows_found
-from cat_airflow.checks.table.plan import Plan, Scanned, Seen
-from cat_airflow.message.words import is_or_are
+from cat_airflow.checks.table.plan import Plan, Scanned
+from cat_airflow.message.words import listed
+from cat_airflow.spec.check_findings.rows import RepeatedRows
 from cat_airflow.spec.spelling import Choice
 
 if TYPE_CHECKING:
@@ -64,11 +62,10 @@ class Unique(Check):
             f" sum(cat_rows) as cat_all from ({groups}) cat_groups"
         )
 
-        def conclude(_: Scanned) -> Seen:
+        def conclude(_: Scanned) -> RepeatedRows:
             values, count, rows = (int(number or 0) for number in table.ask(totals)[0])
-            shown = subject.sampler.of_query(listing, fields, values, by_value=True)
-            what, remark = f"a repeated {listed(self.columns)}", f"{is_or_are(values, 'value')} repeated."
-            return replace(rows_found(subject, count, rows, what, shown, sql=listing, remark=remark), extent=values)
+            sample = subject.sampler.of_query(listing, fields, values, by_value=True)
+            return RepeatedRows(count, self.columns, values, rows=rows, offenders=sample, sql=listing)
 
         def offence() -> str:
             alike = ", ".join(table.predicates.grouping(field)[0] for field in fields)

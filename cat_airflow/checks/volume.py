@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import date, timedelta
 from decimal import Decimal
 from statistics import median
@@ -15,12 +14,14 @@ from pydantic import PlainValidator
 from cat_airflow.checks.base.check import Check, Offender
 from cat_airflow.checks.base.field_types import Day, Name, Share
 from cat_airflow.checks.base.forms import Settings
-from cat_airflow.checks.base.groups import Key, Per, key_of, of_groups, per_words
+from cat_airflow.checks.base.groups import Per, key_of, of_groups, per_words
 from cat_airflow.checks.baseline.band import WEEK
 from cat_airflow.checks.baseline.window import Window
-from cat_airflow.checks.table.plan import Plan, Scanned, Seen
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.checks.table.timeline import days_between
-from cat_airflow.message.words import percent, plural, some_rows
+from cat_airflow.spec.check_findings.base import Finding
+from cat_airflow.spec.check_findings.days import DailyVolume, NoVolume
+from cat_airflow.spec.check_findings.groups import Key
 
 if TYPE_CHECKING:
     from cat_airflow.checks.table.subject import Subject
@@ -64,56 +65,46 @@ class Volume(Check):
         window, fields = Window.of(subject, self.by, self.day), list(map(subject.table.field, self.per))
         days = days_between(window.day - timedelta(self.days), window.day)
 
-        def conclude(_: Scanned) -> Seen:
+        def conclude(_: Scanned) -> Finding:
             whole = Counter(dict.fromkeys(days, 0))
             groups: dict[Key, dict[date, int]] = defaultdict(lambda: dict.fromkeys(days, 0))
             for day, row in window.timeline.by_day(window.rows, days[0], window.day, fields):
                 groups[key_of(fields, row, subject.zone)][day] += int(row[-1])
                 whole[day] += int(row[-1])
-            seen = self.findings(subject, window, whole)
-            if whole[window.day] and not seen.measurements["median_rows"]:
-                window.refuse_hidden_past(whole, days[0])
+            volume = self.volume_of(subject, window, whole)
+            if whole[window.day] and not volume.median:
+                window.refuse_filtered_baseline(whole, days[0])
             if window.day in self.holidays:
-                dead = None
-                if not whole[window.day]:
-                    dead = window.if_dead(window.timeline.rows_by_day(window.rows, window.first, window.day))
-                seen = dead or window.on_holiday(whole[window.day], is_busy=bool(seen.offending))
-            elif fields:
-                seen = of_groups(subject, fields, {key: self.findings(subject, window, groups[key]) for key in groups})
-            return replace(seen, details=[*seen.details, *window.remarks])
+                return _on_holiday(window, volume)
+            if fields:
+                return of_groups(subject, fields, {key: self.volume_of(subject, window, groups[key]) for key in groups})
+            return volume
 
-        return Plan(conclude, None)
+        return Plan(conclude, None, unfiltered_column=window.unfiltered_column)
 
-    def findings(self, subject: "Subject", window: Window, counts: Mapping[date, int]) -> Seen:
+    def volume_of(self, subject: "Subject", window: Window, counts: Mapping[date, int]) -> DailyVolume:
+        """Return the rows of the window's day beside the median of the days before, given the rows of each day."""
         day = window.day
         days = self._days_of_history(window, counts)
         step = WEEK if days >= WEEK else 1
         compared = [day - timedelta(back) for back in range(step, days + 1, step)]
         compared = [each for each in compared if each not in self.holidays] or compared
         rows, usual = counts[day], median(counts[each] for each in compared)
-        name, measurements, cells = window.name, {"median_rows": usual}, {"median": Decimal(usual)}
 
-        quiet_days = _empty_days_before(day, counts)
+        empty_days = _empty_days_before(day, counts)
         # An empty day is usual only for a weekday that has none, in a table that is still being loaded.
-        if not rows and not usual and (step == 1 or quiet_days >= WEEK or window.has_stopped(counts)):
-            also = f" Nor had the {plural(quiet_days, 'day')} before it." if quiet_days else ""
-            summary = f"{name} has no rows.{also} There is no usual volume to go by."
-            return Seen(summary, 1, rows, measurements, cells=cells)
-
-        gap = abs(rows - Decimal(usual))
-        is_unusual = gap * 100 > self.within * Decimal(usual)
-        unit = "day" if step == 1 else "week"
-        period = f"over the {plural(len(compared), unit)} before"
-        if step == WEEK:
-            period = f"on the same weekday {period}"
-        baseline = f"the median of {usual:,.1f}".removesuffix(".0")
-        summary = f"{name} has {some_rows(rows)}, {_distance(rows, usual)} {baseline} {period}."
-        summary += f" Up to {self.within:f}% allowed."
-        details = []
-        if is_unusual and not window.is_hidden:
-            details.append(f"Rows of the days before, in {subject.zone}:")
-            details += [f"  {each}: {counts[each]:,}" for each in reversed(compared[:WEEK])]
-        return Seen(summary, int(is_unusual), rows, measurements, details, cells=cells)
+        is_dead = not rows and not usual and (step == 1 or empty_days >= WEEK or window.has_stopped(counts))
+        kind = NoVolume if is_dead else DailyVolume
+        return kind(
+            window.named_day,
+            rows=rows,
+            median=usual,
+            within=self.within,
+            compared=[(each, counts[each]) for each in compared],
+            is_weekly=step == WEEK,
+            empty_days=empty_days,
+            zone=str(subject.zone),
+        )
 
     def _days_of_history(self, window: Window, counts: Mapping[date, int]) -> int:
         """Return ``Days``, or fewer if the rows begin only after a week or more of them, as those of a new table do."""
@@ -128,8 +119,10 @@ def _empty_days_before(day: date, counts: Mapping[date, int]) -> int:
     return empty
 
 
-def _distance(rows: int, usual: float) -> str:
-    if rows == usual:
-        return "which is"
-    side = "above" if rows > usual else "below"
-    return f"{percent(abs(rows - usual), usual)} {side}" if usual else side
+def _on_holiday(window: Window, volume: DailyVolume) -> Finding:
+    """Return the finding of a holiday, on which only a table with no rows at all can offend."""
+    if not volume.rows:
+        counts = window.timeline.rows_by_day(window.rows, window.first, window.day)
+        if dead := window.if_dead(counts):
+            return dead
+    return window.on_holiday(volume.rows or 0, is_busy=bool(volume.offending))

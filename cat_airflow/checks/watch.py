@@ -1,22 +1,20 @@
 """The check that nothing about a day is unusual."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from datetime import date
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import pydantic
 
-from cat_airflow.checks.anomalies.detection import judge_columns
-from cat_airflow.checks.anomalies.findings import Teller
-from cat_airflow.checks.anomalies.profiles import DayProfile, Profiler
+from cat_airflow.checks.anomalies.findings import finding_of_day
+from cat_airflow.checks.anomalies.profiles import Profiler
 from cat_airflow.checks.base.check import Check, Offender
 from cat_airflow.checks.base.field_types import Day, Name, Names
 from cat_airflow.checks.base.forms import Settings
 from cat_airflow.checks.baseline.window import Window
-from cat_airflow.checks.table.plan import Plan, Scanned, Seen
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.engines.predicates import Field
+from cat_airflow.spec.check_findings.days import DayFinding
 
 if TYPE_CHECKING:
     from cat_airflow.checks.table.subject import Subject
@@ -58,24 +56,12 @@ class Watch(Check):
         window = Window.of(subject, self.by, self.day)
         profiler = Profiler(subject, window, self._watched(subject))
 
-        def conclude(_: Scanned) -> Seen:
-            seen = judge_day(subject, window, profiler.fields, profiler.days())
-            return replace(seen, details=[*seen.details, *window.remarks])
+        def conclude(_: Scanned) -> DayFinding:
+            return finding_of_day(subject, window, profiler.fields, profiler.days())
 
-        return Plan(conclude, None)
+        return Plan(conclude, None, unfiltered_column=window.unfiltered_column)
 
     def _watched(self, subject: "Subject") -> list[Field]:
         fields = list(map(subject.table.field, self.columns)) or subject.sampler.usable
         left_out = self.except_matching
         return [each for each in fields if not (left_out and re.match(left_out, each.name, re.IGNORECASE))]
-
-
-def judge_day(
-    subject: "Subject", window: Window, columns: Sequence[Field], measured: Mapping[date, DayProfile]
-) -> Seen:
-    counts = {day: each.rows for day, each in measured.items()}
-    if seen := window.unjudged(counts):
-        return seen
-    compared = {day: measured[day] for day in (*window.earlier_days(counts), window.day)}
-    judged = judge_columns(columns, compared, window.day)
-    return Teller(subject, window, {day: counts[day] for day in compared}, window.band_of_rows(counts), judged).seen()

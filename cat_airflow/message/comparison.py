@@ -1,15 +1,15 @@
 """The words for the findings of queries. The fixed sentences are CAT's: alert rules know them."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from cat_airflow.compare.columns.layout import Unpaired
 from cat_airflow.message.cells import fit_to_show, harmless
-from cat_airflow.message.lag import what_never_settled, what_settled
-from cat_airflow.message.thresholds import Standing, Wording
 from cat_airflow.message.traits import where_they_lie
-from cat_airflow.message.words import plural
-from cat_airflow.spec.expectations import Evidence
-from cat_airflow.spec.findings import Findings
+from cat_airflow.message.words import Wording, exact_duration, plural, threshold_remark
+from cat_airflow.spec.assessment import Assessment
+from cat_airflow.spec.expectations import Expectation, RowCount
+from cat_airflow.spec.findings import Findings, Settling
 from cat_airflow.spec.option_types import MatchColumns
 from cat_airflow.spec.options import SIDES
 from cat_airflow.spec.query_test import QueryTest
@@ -25,9 +25,15 @@ _INCOMPLETE = (
 _COMPLETE = "CAT scanned both sets completely - there are no other differences."
 _COMPLETE_ONE_SET = "CAT scanned the set completely - there are no other rows."
 _MOST_COLUMNS_LISTED = 100
+#: What each expectation of containment claims. A failure repeats it, since its summary does not tell.
+_CONTAINMENTS = {
+    Expectation.CONTAINS: "first set contains every row of the second",
+    Expectation.SECOND_CONTAINS_FIRST: "second set contains every row of the first",
+}
 
 
 def unpaired_columns(test: QueryTest, columns: Unpaired) -> Findings:
+    """Return the findings of two sets whose columns do not pair, so that no row was compared."""
     sides = (columns.first, columns.second)
     if test.match_columns is MatchColumns.BY_NAME:
         fault = f"The sets do NOT match. {plural(sum(map(len, sides)), 'column')} without a partner."
@@ -44,55 +50,103 @@ def unpaired_columns(test: QueryTest, columns: Unpaired) -> Findings:
 
 
 def bare_aggregate(test: QueryTest) -> str:
+    """Explain why a query that always returns one row does not suit an expectation about its rows."""
     return (
         "An aggregate such as count(*) returns one row even when it counts none, and so does a SELECT with no FROM. "
         f"'{test.expectation}' looks at the rows, not at what is in them. Select the rows themselves, or add a HAVING."
     )
 
 
-def word_comparison(test: QueryTest, found: Findings, standing: Standing) -> Wording:
-    """Hold the findings of queries to their expectation."""
-    shortage = _too_few_rows(test, found)
-    only_warns = standing.only_warns and not shortage
-    limit = standing.quiet if only_warns else standing.allowed
-    evidence = Evidence(found.first_rows or 0, found.differences, limit, found.complete, test.expected_row_count)
-    holds, summary = test.expectation.rule.judge(evidence)
-    summary += standing.remark()
-    if holds and shortage:
-        holds, summary = False, shortage
-    elif holds and test.expectation.two_sets and not found.differences:
-        summary += f" {_rows_compared(found)}"
-    wording = Wording(summary, list(_details(test, found)) if found.differences else [], holds, only_warns)
-    return _with_the_lag(wording, test, found) if found.settling else wording
+def word_comparison(test: QueryTest, found: Findings, assessment: Assessment) -> Wording:
+    """Return the words for what the one or two queries of a test returned."""
+    if assessment.has_too_few_rows and found.differences <= assessment.most_allowed:
+        summary = _too_few_rows(test, found)
+    else:
+        summary = _summary(test, found, assessment) + threshold_remark(test.policy, assessment)
+    details = list(_details(test, found)) if found.differences else []
+    if not found.settling:
+        return Wording(summary, details)
 
-
-def _with_the_lag(wording: Wording, test: QueryTest, found: Findings) -> Wording:
-    """A key that never settled may or may not be wrong, so the test neither passes nor fails its task."""
-    assert found.settling and test.allowed_lag
+    assert test.allowed_lag
     settled = what_settled(found.settling, test.allowed_lag, others_differ=bool(found.differences))
-    if found.settling.restless and wording.passes:
-        summary = f"It is not known whether the sets agree: {what_never_settled(found.settling)}"
-        others = f"Apart from that: {wording.summary}"
-        return Wording(summary, list(filter(None, [others, settled, *wording.details])), passes=False, only_warns=True)
+    restless = _what_never_settled(found.settling)
+    if restless and assessment.is_within_thresholds and not assessment.has_too_few_rows:
+        lines = [f"Apart from that: {summary}", settled, *details]
+        return Wording(f"It is not known whether the sets agree: {restless}", list(filter(None, lines)))
     if not found.differences:
-        return wording._replace(summary=f"{wording.summary} {settled}".strip())
-    restless = [what_never_settled(found.settling)] if found.settling.restless else []
-    return wording._replace(details=[*wording.details, settled, *restless])
+        return Wording(f"{summary} {settled}".strip())
+    return Wording(summary, [*details, settled, restless] if restless else [*details, settled])
+
+
+def _summary(test: QueryTest, found: Findings, assessment: Assessment) -> str:
+    expectation, differences = test.expectation, found.differences
+    if expectation is Expectation.ROW_COUNT:
+        assert test.expected_row_count
+        return row_count_summary(test.expected_row_count, found.first_rows or 0)
+    if expectation is Expectation.NOT_EMPTY:
+        if found.first_rows:
+            return "The set is not empty."
+        return "At least one row was expected but the query didn't return any results."
+    if expectation is Expectation.EMPTY:
+        if not differences:
+            return "The set is empty."
+        opening = "The set is close enough to empty:" if assessment.is_within_thresholds else "No row was expected, but"
+        rows_exist = "1 row exists" if differences == 1 else f"{differences} rows exist"
+        return f"{opening} {'exactly' if found.complete else 'at least'} {rows_exist}."
+    if not differences:
+        return f"The {_CONTAINMENTS.get(expectation, 'sets match')}. {_rows_compared(found)}"
+    opening = "The sets are close enough." if assessment.is_within_thresholds else "The sets do NOT match."
+    return f"{opening} {plural(differences, 'difference')} found."
+
+
+def row_count_summary(expected: RowCount, rows: int) -> str:
+    """Say whether a number of rows lies in the range that was expected."""
+    low, high = expected
+    if low == high:
+        wanted = str(low)
+    elif low is None:
+        wanted = f"of at most {high}"
+    elif high is None:
+        wanted = f"of at least {low}"
+    else:
+        wanted = f"of {low} to {high}"
+    verb = "matched" if expected.holds(rows) else "did not match"
+    return f"The expected row count {wanted} {verb} the actual row count {rows}."
+
+
+def what_settled(settling: Settling, lag: timedelta, noun: str = "key", *, others_differ: bool) -> str:
+    """Say how many keys differed at first and were equal within the allowed lag. There may be nothing to say."""
+    allowed = f"The allowed lag is {exact_duration(lag.total_seconds())}."
+    if settling.was_skipped:
+        return f"Too many {noun}s differ for a lag to explain, so they were counted without waiting."
+    if settling.settled:
+        counted = plural(settling.settled, f"other {noun}" if others_differ else noun)
+        return f"{counted} differed at first, and settled. {allowed}"
+    return f"No {noun} settled. {allowed}" if others_differ else ""
+
+
+def _what_never_settled(settling: Settling) -> str:
+    """Say how many keys were neither seen equal nor seen to differ for a whole lag, if there are any."""
+    if not settling.restless:
+        return ""
+    examples = f" (for example {'; '.join(settling.examples)})" if settling.examples else ""
+    fates = []
+    if settling.restless > settling.lost:
+        fates.append("kept changing in the first set")
+    if settling.lost:
+        fates.append("left both sets, whose rows may depend on the time")
+    was = "was" if settling.restless == 1 else "were"
+    return f"{plural(settling.restless, 'key')}{examples} {' or '.join(fates)}, and {was} never seen equal."
 
 
 def _too_few_rows(test: QueryTest, found: Findings) -> str:
-    if not test.expectation.two_sets:
-        return ""
-    counts = (found.first_rows or 0, found.second_rows or 0)
-    short = [
-        f"the {side} set has {count}"
-        for side, count in zip(SIDES, counts, strict=True)
-        if count < test.policy.minimum_rows
-    ]
-    if not short:
-        return ""
+    counts, minimum = (found.first_rows or 0, found.second_rows or 0), test.policy.minimum_rows
+    short = []
+    for side, count in zip(SIDES, counts, strict=True):
+        if count < minimum:
+            short.append(f"the {side} set has {count}")
     fact = " and ".join(short) if any(counts) else "both sets are empty"
-    return f"Too few rows: {fact}. Minimum rows (minimum_rows) asks for at least {test.policy.minimum_rows} in each."
+    return f"Too few rows: {fact}. Minimum rows (minimum_rows) asks for at least {minimum} in each."
 
 
 def _rows_compared(found: Findings) -> str:
@@ -117,8 +171,8 @@ def _details(test: QueryTest, found: Findings) -> Iterator[str]:
         yield _COMPLETE if two_sets else _COMPLETE_ONE_SET
     else:
         yield _INCOMPLETE
-    if test.expectation.rule.reminder:
-        yield test.expectation.rule.reminder
+    if claim := _CONTAINMENTS.get(test.expectation):
+        yield f"Expected: the {claim}. A repeated row counts each time."
     if found.totals:
         yield from _totals(found, found.totals)
     if test.differences_path:

@@ -1,10 +1,39 @@
-"""Counts, shares and spans of time as a message words them."""
+"""The parts that messages are made of: counts, shares, spans of time, and the remark on a test's thresholds."""
 
+from collections.abc import Sequence
 from decimal import Decimal
+from typing import NamedTuple
 
 from cat_airflow.reading.values import text_of
+from cat_airflow.spec.assessment import Assessment
+from cat_airflow.spec.policy import Policy
 
 _DAY = 86400
+
+
+class Wording(NamedTuple):
+    """The words for some findings."""
+
+    #: The first line of a message.
+    summary: str
+    #: The lines below the sample.
+    details: Sequence[str] = ()
+
+
+def threshold_remark(policy: Policy, assessment: Assessment, number_format: str = "d") -> str:
+    """Return the sentence to append to a summary, which names the thresholds that mattered, if any did."""
+    passing = format(assessment.most_that_pass, number_format)
+    allowed = format(assessment.most_allowed, number_format)
+    if assessment.is_between_thresholds:
+        return f" More than {passing} is a warning, and up to {allowed} allowed."
+    if assessment.differences and policy.allowed_differences.amount:
+        return f" Up to {allowed} allowed."
+    return ""
+
+
+def listed(columns: Sequence[str]) -> str:
+    """Name one column, or a combination of several, in a sentence."""
+    return columns[0] if len(columns) == 1 else f"({', '.join(columns)})"
 
 
 def plural(count: int | Decimal, noun: str) -> str:

@@ -1,91 +1,114 @@
-"""The judge, which alone gives verdicts: findings and a test's policy become a result."""
+"""The judge, which alone gives verdicts: findings and a test's policy become a result.
+
+Each kind of test states its ``Criteria``. From there on, all kinds take the same path.
+"""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import compress
+from typing import NamedTuple
 
+from cat_airflow.checks.base.table_test import CheckTest
 from cat_airflow.message.cells import fit_to_show
-from cat_airflow.message.comparison import word_comparison
 from cat_airflow.message.facts import loosening
-from cat_airflow.message.table import table
-from cat_airflow.message.thresholds import Wording, apply_thresholds
+from cat_airflow.message.result import error_message, message_of
 from cat_airflow.message.traits import where_they_lie
-from cat_airflow.message.words import plural
+from cat_airflow.spec.assessment import Acceptance, Assessment, Grade
 from cat_airflow.spec.base_test import BaseTest
+from cat_airflow.spec.expectations import RowCount
 from cat_airflow.spec.findings import Findings
 from cat_airflow.spec.option_types import Severity
-from cat_airflow.spec.policy import Policy
 from cat_airflow.spec.query_test import QueryTest
-from cat_airflow.spec.result import ERROR_OPENING, Result
+from cat_airflow.spec.result import Result, Totals, Verdict
+
+
+class Criteria(NamedTuple):
+    """What a test asks of the rows that it reads, apart from having few differences."""
+
+    #: For each set, whether a threshold that is a share may be one of its rows. The largest such set counts.
+    shares_are_of: tuple[bool, bool] = (True, False)
+    #: The range in which the number of rows must lie.
+    row_count: RowCount | None = None
+    #: The fewest rows that each set must have.
+    minimum_rows: int = 0
+    #: Whether it proves nothing if it had no rows to look at.
+    needs_rows: bool = False
+
+
+def criteria_of(test: BaseTest) -> Criteria:
+    """Return what a test of any kind asks of its rows."""
+    minimum_rows = test.policy.minimum_rows
+    if isinstance(test, QueryTest):
+        rule = test.expectation.rule
+        row_count = (rule.row_count or test.expected_row_count) if rule.only_counts else None
+        return Criteria(rule.needs_partner, row_count, minimum_rows if test.expectation.two_sets else 0)
+    if isinstance(test, CheckTest) and test.check.needs_rows:
+        may_be_empty = "minimum_rows" in test.policy.model_fields_set and not minimum_rows
+        if "minimum_rows" in test.inherited:  # A number from the defaults, other than 0, is meant for comparisons.
+            minimum_rows = 0
+        return Criteria(minimum_rows=minimum_rows, needs_rows=not may_be_empty)
+    return Criteria()
+
+
+def assess(test: BaseTest, found: Findings) -> Assessment:
+    """Hold a test's findings against its criteria and its thresholds, and grade them."""
+    criteria, policy = criteria_of(test), test.policy
+    whole = max(compress((found.first_rows or 0, found.second_rows or 0), criteria.shares_are_of))
+    most_allowed = most_that_pass = policy.allowed_differences.of(whole)
+    if policy.warn_above:
+        most_that_pass = min(policy.warn_above.of(whole), most_allowed)
+
+    counts = [count for count in (found.first_rows, found.second_rows) if count is not None]
+    has_too_few_rows = any(count < criteria.minimum_rows for count in counts)
+    has_wrong_count = criteria.row_count is not None and not criteria.row_count.holds(found.first_rows or 0)
+    is_wrong_as_a_whole = bool(test.faults) or found.is_wrong_as_a_whole or has_wrong_count or has_too_few_rows
+    is_empty = criteria.needs_rows and found.first_rows == 0 and not found.differences
+    saw_no_rows = is_empty and not is_wrong_as_a_whole
+
+    if is_wrong_as_a_whole or found.differences > most_allowed:
+        grade = Grade.FAIL
+    elif found.differences > most_that_pass or found.is_past_warning_limit or found.is_inconclusive or saw_no_rows:
+        grade = Grade.WARN
+    else:
+        grade = Grade.PASS
+    return Assessment(
+        grade=grade,
+        differences=found.differences,
+        most_that_pass=most_that_pass,
+        most_allowed=most_allowed,
+        has_too_few_rows=has_too_few_rows,
+        saw_no_rows=saw_no_rows,
+    )
 
 
 def judge(test: BaseTest, found: Findings) -> Result:
+    """Return the result of a test: its verdict, the message that explains it, and the numbers behind both."""
     faults = [*map(fit_to_show, test.faults), *found.faults]
-    result = _without_verdict(test, found)
-    result.faults = faults
-    warnings = [f"Warning: {warning}" for warning in result.warnings]
+    warnings = [*map(fit_to_show, test.warnings), *found.warnings.values()]
+    verdict: Verdict = "Error"
+    only_warns, accepted_until = False, None
     if found.error:
-        result.message = "\n".join([ERROR_OPENING + found.error, *faults, *warnings])
-        return result
+        message = error_message(found.error, faults, warnings)
+    else:
+        assessment = assess(test, found)
+        verdict = "Passed" if assessment.grade is Grade.PASS else "Failed"
+        blocks = assessment.grade is Grade.FAIL and test.policy.severity is not Severity.WARN
+        acceptance = _acceptance(test, found.differences, faults) if blocks else None
+        if acceptance and acceptance.covers:
+            blocks, accepted_until = False, acceptance.last_day
+        only_warns = verdict == "Failed" and not blocks
+        message = message_of(test, found, assessment, acceptance, faults=faults, warnings=warnings)
 
-    wording = _word(test, found, faults)
-    result.verdict = "Passed" if wording.passes else "Failed"
-    result.only_warns = wording.only_warns
-    summary, lines = wording.summary, list(wording.details)
-    # A limit of differences says nothing of a lost column or table. A check's fault is only its own summary.
-    is_limited = test.policy.accepted_up_to is not None and not found.summary
-    new_faults = set(faults) - set(test.accepted_faults) if is_limited else set()
-    if result.blocks:
-        _soften(result, test.policy, is_covered=not new_faults)
-    if result.accepted_until:
-        summary += f" Accepted until {result.accepted_until}."
-    elif result.blocks and test.policy.accepted_until:
-        lines.append(_not_accepted(test.policy))
-    lines += warnings
-    lines += [f"Hint: {hint}" for hint in result.hints]
-    if result.sample:
-        result.below_sample = list(lines)
-        lines.insert(0, table(result.sample))
-    result.message = "\n".join([summary, *lines])
-    return result
-
-
-def _word(test: BaseTest, found: Findings, faults: Sequence[str]) -> Wording:
-    """A fault fails a test whatever its rows show."""
-    if found.only_warns and not faults:
-        return Wording(found.summary, found.details, passes=False, only_warns=True)
-    if faults and not (isinstance(test, QueryTest) and found.first_rows is not None):
-        return Wording(" ".join(faults), found.details, passes=False)
-    if not isinstance(test, QueryTest):  # A check has worded its own summary.
-        standing = apply_thresholds(test.policy, found.differences, found.first_rows or 0)
-        return Wording(found.summary + standing.remark(","), found.details, standing.passes, standing.only_warns)
-    wanted = test.expectation.rule.wanted_rows(found.first_rows or 0, found.second_rows or 0)
-    wording = word_comparison(test, found, apply_thresholds(test.policy, found.differences, wanted))
-    if not faults:
-        return wording
-    of_the_rows = wording.summary[:1].lower() + wording.summary[1:]
-    summary = " ".join(["The tables do NOT match.", *faults, "In the shared columns:", of_the_rows])
-    return Wording(summary, wording.details, passes=False)
-
-
-def _soften(result: Result, policy: Policy, *, is_covered: bool) -> None:
-    """Make a failure a warning, if the policy says so."""
-    if policy.severity is Severity.WARN:
-        result.only_warns = True
-    elif is_covered and policy.covers(datetime.now(UTC).date(), result.differences):
-        result.only_warns, result.accepted_until = True, policy.accepted_until
-
-
-def _not_accepted(policy: Policy) -> str:
-    if policy.covers(datetime.now(UTC).date(), 0):
-        most = plural(policy.accepted_up_to or 0, "difference")
-        return f"A failure is accepted until {policy.accepted_until}, but only up to {most}."
-    return f"A failure was accepted until {policy.accepted_until}. That day has passed."
-
-
-def _without_verdict(test: BaseTest, found: Findings) -> Result:
-    """Return a result that has all but its verdict and its message."""
     provenance = test.provenance
     return Result(
+        verdict=verdict,
+        only_warns=only_warns,
+        accepted_until=accepted_until,
+        message=message.text,
+        below_sample=message.below_sample,
+        faults=message.faults,
+        warnings=warnings,
+        hints=found.hints,
         name=test.name,
         test_id=test.test_id,
         tables=found.tables,
@@ -101,8 +124,24 @@ def _without_verdict(test: BaseTest, found: Findings) -> Result:
         differences=found.differences,
         complete=found.complete,
         sample=found.sample,
-        totals=found.totals and found.totals.model_copy(update={"where": where_they_lie(found)}),
+        totals=_totals(found),
         measurements=found.measurements,
-        warnings=[*map(fit_to_show, test.warnings), *found.warnings.values()],
-        hints=found.hints,
     )
+
+
+def _acceptance(test: BaseTest, differences: int, faults: Sequence[str]) -> Acceptance | None:
+    """Return what ``Accepted until`` does for this failure, if the test has that option."""
+    policy, today = test.policy, datetime.now(UTC).date()
+    if policy.accepted_until is None:
+        return None
+    # A limit on the differences says nothing of a lost column or table, which must have been accepted by itself.
+    has_new_faults = policy.accepted_up_to is not None and not set(faults) <= set(test.accepted_faults)
+    covers = policy.covers(today, differences) and not has_new_faults
+    return Acceptance(policy.accepted_until, covers, has_ended=today > policy.accepted_until)
+
+
+def _totals(found: Findings) -> Totals | None:
+    """Return the totals of a comparison, with what its differences share once all key ranges are merged."""
+    if found.totals is None:
+        return None
+    return Totals(**dict(found.totals) | {"where": where_they_lie(found)})

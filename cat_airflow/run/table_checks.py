@@ -9,30 +9,36 @@ from time import monotonic
 
 from cat_airflow.checks.base.check import Offender
 from cat_airflow.checks.base.table_test import CheckTest, TableTest
-from cat_airflow.checks.table.plan import Plan, Scanned, Seen
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.checks.table.rows import Rows
 from cat_airflow.checks.table.scan import scan
-from cat_airflow.checks.table.showing import shown_check
 from cat_airflow.checks.table.subject import Subject
 from cat_airflow.checks.table.table import Table
 from cat_airflow.compare.columns.masks import may_be_a_row
+from cat_airflow.message.checks.outcome import sample_warnings
+from cat_airflow.run.query.run import run_query
+from cat_airflow.run.query.sides import Remainder
 from cat_airflow.runtime.session import Session, StoppedError, error_text
 from cat_airflow.runtime.storage import remove
 from cat_airflow.spec.base_test import SettledTest
+from cat_airflow.spec.check_findings.base import CheckOutcome, Finding
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.findings import Findings
+from cat_airflow.spec.query_test import QueryTest
 from cat_airflow.spec.run_date import RunDate
 
 
 @dataclass
 class CheckRun:
-    """One check's part in the run of its table. It ends with what the check saw, or else with an error."""
+    """One check's part in the run of its table. It ends with what the check found, or else with an error."""
 
     test: CheckTest
-    seen: Seen | None = None
+    finding: Finding | None = None
     error: BaseException | None = None
     seconds: float = 0.0
     withholds_sql: bool = True
+    #: The column of days whose conditions in ``Where`` the check did not apply.
+    unfiltered_column: str = ""
 
 
 def run_checks(test: TableTest, session: Session) -> list[Findings]:
@@ -49,8 +55,8 @@ def run_together(
     tests: Sequence[CheckTest], session: Session, run_date: RunDate | None = None, *, is_whole: bool = True
 ) -> list[CheckRun]:
     """Run checks of one table, by default as of now. ``is_whole`` says that no other check of it is an Error."""
-    checks = [CheckRun(test, test.check.known_outcome) for test in tests]
-    run = _TableRun([check for check in checks if not check.seen], run_date or RunDate())
+    checks = [CheckRun(test, test.check.known_finding) for test in tests]
+    run = _TableRun([check for check in checks if check.finding is None], run_date or RunDate())
     if not run.checks:
         return checks
     first = run.checks[0].test
@@ -66,16 +72,59 @@ def run_together(
 
 
 def findings_of(run: CheckRun) -> Findings:
+    """Return what one check found, or its error, in the form that the judge takes from every kind of test."""
+    test, finding, seconds = run.test, run.finding, round(run.seconds, 3)
     if run.error:
-        found = Findings(error=error_text(run.error, private=run.test.privacy.hides_data))
-    else:
-        assert run.seen
-        found = shown_check(run.test, run.seen, withholds_sql=run.withholds_sql)
-    found.seconds = round(run.seconds, 3)
+        return Findings(error=error_text(run.error, private=test.privacy.hides_data), seconds=seconds)
+    assert finding
+    outcome = CheckOutcome(
+        finding=finding,
+        counts_rows=test.check.offender is Offender.ROW,
+        is_of_the_table=test.check.offender is Offender.TABLE,
+        has_where=bool(test.where),
+        unfiltered_column=run.unfiltered_column,
+        is_of_a_file=bool(test.source.file),
+        withholds_sql=run.withholds_sql,
+        differences_path=test.differences_path,
+        remark=test.remark,
+    )
+    found = Findings(
+        check=outcome,
+        first_rows=finding.rows,
+        differences=outcome.differences,
+        complete=True,
+        sample=finding.offenders.sample,
+        warnings=sample_warnings(finding.offenders),
+        seconds=seconds,
+    )
+    if finding.rows is not None:
+        found.measurements["rows"] = finding.rows
+    found.measurements.update(finding.measurements)
     return found
 
 
+def subject_of(test: CheckTest, table: Table, run_date: RunDate) -> Subject:
+    """Return what a check is given to run on its table."""
+
+    def run_listing(listing: QueryTest) -> Findings:
+        return run_query(listing, table.session, Remainder([table.query(listing.sets[0].query)]))
+
+    return Subject(
+        table=table,
+        test=test.offenders,
+        where=test.where,
+        typed=test.typed,
+        inherited=test.inherited,
+        state=test.state,
+        zone=test.check.time_zone or UTC,
+        holidays=test.check.holidays,
+        run_date=run_date,
+        run_listing=run_listing,
+    )
+
+
 def open_table(test: CheckTest, session: Session) -> Table:
+    """Find and describe the table, or the file, that a check is about."""
     source, name = test.source, test.table
     label = f"the table {'.'.join(name)}, on connection {source.conn_id!r}"
     if source.file:
@@ -126,13 +175,13 @@ class _TableRun:
     def plan(self, table: Table) -> None:
         _refuse_lost_header(table, [each.test for each in self.checks])
         for at, each in enumerate(self.checks):
-            check = each.test.check
             with self.step(at):
-                subject = self._subjects[at] = Subject(table, each.test, check.time_zone or UTC, self._run_date)
+                subject = self._subjects[at] = subject_of(each.test, table, self._run_date)
                 _ = subject.sampler  # A wrong name in an option is an Error today, not on the first bad day.
                 each.withholds_sql = subject.withholds_sql
-                self._plans[at] = check.plan(subject)
-                if self._plans[at].aggregates is not None:
+                plan = self._plans[at] = each.test.check.plan(subject)
+                each.unfiltered_column = plan.unfiltered_column
+                if plan.aggregates is not None:
                     self._scans[subject.rows].append(at)
 
     def scan(self) -> None:
@@ -163,4 +212,4 @@ class _TableRun:
         for at, plan in self._plans.items():
             if not self.checks[at].error:
                 with self.step(at):
-                    self.checks[at].seen = plan.conclude(self._scanned.get(at, Scanned(0, ())))
+                    self.checks[at].finding = plan.conclude(self._scanned.get(at, Scanned(0, ())))

@@ -21,7 +21,7 @@ def tables_read(test: BaseTest, session: Session) -> Iterator[tuple[str, TableNa
     """Yield each table with the name of its source. A file is no table, and a view is not looked into."""
     if test.provenance.tables:
         yield from test.provenance.tables
-    elif isinstance(test, CheckTest) and not (test.source.file or test.check.known_outcome):
+    elif isinstance(test, CheckTest) and not (test.source.file or test.check.known_finding):
         yield test.source.conn_id, test.table
         for other in test.check.other_tables:
             yield other.conn_id or test.source.conn_id, other.name or test.table

@@ -112,6 +112,10 @@ class Session:
                 with suppress(Exception):
                     connections.pop().close()
 
+    def log_strategy(self, name: str, reason: str) -> None:
+        """Log the one line that says how a test gets its verdict, and why in that way."""
+        self.log.info("%s", f"Strategy: {name}, because {harmless(reason).removesuffix('.')}.")
+
     def wait(self, seconds: float) -> None:
         """Sleep, unless the test is stopped. No connection stays open meanwhile, since a server may drop it."""
         self._close_idle_connections()

@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
+from cat_airflow.spec.check_findings.base import CheckOutcome
 from cat_airflow.spec.result import Sample, Totals
 
 #: A key's value: a whole number or text, a list of those for its first few columns, or ``None`` for an open end.
@@ -84,8 +85,6 @@ class Findings(BaseModel):
     error: str = ""
     #: Sentences on what is wrong whatever the rows are, such as a column that one side lacks.
     faults: list[str] = Field(default_factory=list)
-    #: Whether a check neither passes nor fails, as when there was too little past to judge by.
-    only_warns: bool = False
     first_rows: int | None = None
     second_rows: int | None = None
     differences: int = 0
@@ -98,12 +97,29 @@ class Findings(BaseModel):
     settling: Settling | None = None
     measurements: dict[str, float] = Field(default_factory=dict)
     tables: list[str] = Field(default_factory=list)
-    #: A table's check says in its own words what it saw.
-    summary: str = ""
-    #: Lines to stand below the sample.
+    #: What a table's check measured. It may hold withheld values, so it is never stored or sent anywhere.
+    check: InstanceOf[CheckOutcome] | None = Field(None, exclude=True, repr=False)
+    #: Lines that go with the faults, such as the columns of each set.
     details: list[str] = Field(default_factory=list)
     #: By topic, so that the parts of a test do not repeat each other.
     warnings: dict[str, str] = Field(default_factory=dict)
     hints: list[str] = Field(default_factory=list)
     started_at: datetime | None = None
     seconds: float = 0.0
+
+    @property
+    def is_wrong_as_a_whole(self) -> bool:
+        """Whether something was found that no number of allowed differences can excuse, such as a lost column."""
+        return bool(self.faults or (self.check and self.check.is_breach_of_the_table))
+
+    @property
+    def is_inconclusive(self) -> bool:
+        """Whether some of the data could not be told right or wrong, for want of a baseline or as it kept changing."""
+        if self.check:
+            return self.check.finding.is_inconclusive
+        return bool(self.settling and self.settling.restless)
+
+    @property
+    def is_past_warning_limit(self) -> bool:
+        """Whether a check's value lies within its limit, but beyond a stricter one that is set for warnings."""
+        return bool(self.check and self.check.finding.is_past_warning_limit)

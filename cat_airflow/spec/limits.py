@@ -1,4 +1,4 @@
-"""A condition on one number, such as ``> 0 and < 100``."""
+"""The limits that a check can set for one number: a condition, a margin around a value, or a usual band."""
 
 import operator
 import re
@@ -19,6 +19,8 @@ _TERM = re.compile(r"\s*([<>!]=|[<>=])\s*(-?\d+(?:\.\d+)?(?:e[-+]?\d{1,3})?)\s*(
 
 
 class Condition(NamedTuple):
+    """A condition on one number, such as ``> 0 and < 100``."""
+
     #: It holds if all terms of one of these do. A term is a sign and a number.
     choices: tuple[tuple[tuple[str, Decimal], ...], ...]
     #: Whether its numbers are percent.
@@ -29,7 +31,9 @@ class Condition(NamedTuple):
 
     def __str__(self) -> str:
         unit = "%" * self.is_share
-        worded = [" and ".join(f"{_SIGNS[sign][1]} {limit:f}{unit}" for sign, limit in terms) for terms in self.choices]
+        worded = []
+        for terms in self.choices:
+            worded.append(" and ".join(f"{_SIGNS[sign][1]} {limit:f}{unit}" for sign, limit in terms))
         return " or ".join(worded)
 
 
@@ -49,3 +53,27 @@ def read_condition(value: Any) -> Condition:
 
 
 ConditionSetting = Annotated[Condition, PlainValidator(read_condition, json_schema_input_type=str)]
+
+
+class Margin(NamedTuple):
+    """How far a value may be from another: an amount, or a number of percent of the other."""
+
+    amount: Decimal
+    is_share: bool
+
+    def around(self, value: Decimal) -> Decimal:
+        return abs(value) * self.amount / 100 if self.is_share else self.amount
+
+    def __str__(self) -> str:
+        return f"{self.amount:f}{'%' if self.is_share else ''}"
+
+
+class Band(NamedTuple):
+    """The values that are usual, and the likeliest among them."""
+
+    low: float
+    usual: float
+    high: float
+
+    def holds(self, value: float) -> bool:
+        return self.low <= value <= self.high

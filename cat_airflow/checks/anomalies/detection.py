@@ -1,20 +1,23 @@
-"""What is unusual about a day's columns, the likeliest cause first."""
+"""Find the anomalies in a day's columns, and rank them so that the likeliest cause comes first."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
+from itertools import chain
 from typing import NamedTuple
 
 from cat_airflow.checks.anomalies.profiles import DayProfile
-from cat_airflow.checks.anomalies.signals import Signal, Trait, signals_of
-from cat_airflow.checks.baseline.band import FEWEST_DAYS, WEEK, Band, deviations_for, usual_band
+from cat_airflow.checks.anomalies.signals import Signal, signals_of
+from cat_airflow.checks.baseline.band import WEEK, deviations_for, usual_band
 from cat_airflow.checks.baseline.scales import Reading
 from cat_airflow.engines.predicates import Field
+from cat_airflow.spec.check_findings.days import FEWEST_DAYS, Metric
+from cat_airflow.spec.limits import Band
 
 #: What no row has ever been is not usual for all rows of a day, however few they are.
 _NOT_ALL = 0.99
 
 
-class Judged(NamedTuple):
+class ScoredSignal(NamedTuple):
     """A signal on the tested day, with its usual band."""
 
     signal: Signal
@@ -24,45 +27,50 @@ class Judged(NamedTuple):
     is_rare: bool
 
     @property
-    def is_odd(self) -> bool:
+    def is_anomalous(self) -> bool:
         return not self.band.holds(self.today.value)
 
     @property
     def has_vanished(self) -> bool:
-        return self.signal.trait is Trait.VALUE and not self.today.value
+        return self.signal.metric is Metric.VALUE and not self.today.value
 
     @property
     def has_appeared(self) -> bool:
-        return self.signal.trait is Trait.VALUE and self.is_rare
+        return self.signal.metric is Metric.VALUE and self.is_rare
 
 
-def judge_columns(columns: Sequence[Field], days: Mapping[date, DayProfile], tested: date) -> list[Judged]:
-    """``days`` are the tested one and those to judge by."""
-    signals = [signal for column in columns for signal in signals_of(column, days, tested)]
-    judged = []
+def score_columns(columns: Sequence[Field], days: Mapping[date, DayProfile], tested: date) -> list[ScoredSignal]:
+    """Find the usual band of each signal of the columns, given the profiles of the tested day and of its baseline."""
+    signals: list[Signal] = []
+    for column in columns:
+        signals += signals_of(column, days, tested)
+    scored = []
     for signal in signals:
-        past = {day: reading for day, reading in signal.readings.items() if day < tested}
-        if tested in signal.readings and len(past) >= 3:
-            today = signal.readings[tested]
-            band = usual_band(past, tested, today.rows, signal.scale, deviations_for(len(signals)))
-            if len(past) >= FEWEST_DAYS // 2 and not any(reading.value for reading in past.values()):
-                band = band._replace(high=min(band.high, _NOT_ALL))
-            is_rare = sum(reading.value > 0 for day, reading in past.items() if (tested - day).days > 2 * WEEK) == 0
-            judged.append(Judged(signal, today, band, is_rare))
-    return judged
+        baseline = {day: reading for day, reading in signal.readings.items() if day < tested}
+        if tested not in signal.readings or len(baseline) < 3:
+            continue
+        today = signal.readings[tested]
+        band = usual_band(baseline, tested, today.rows, signal.scale, deviations_for(len(signals)))
+        if len(baseline) >= FEWEST_DAYS // 2 and not any(reading.value for reading in baseline.values()):
+            band = band._replace(high=min(band.high, _NOT_ALL))
+        older = [reading for day, reading in baseline.items() if (tested - day).days > 2 * WEEK]
+        scored.append(ScoredSignal(signal, today, band, is_rare=not any(reading.value > 0 for reading in older)))
+    return scored
 
 
-def causes_among(judged: Sequence[Judged]) -> list[Judged]:
-    """Return what is odd, less what follows from it: where a value comes or goes, the shares of the others shift."""
-    by_column: dict[str, list[Judged]] = {}
-    for each in sorted((each for each in judged if each.is_odd), key=_rank):
-        causes = by_column.setdefault(each.signal.column.name, [])
-        if not causes or (len(causes) < 3 and (each.has_vanished or each.has_appeared)):
-            causes.append(each)
-    return sorted((each for causes in by_column.values() for each in causes), key=_rank)
+def causes_among(scored: Sequence[ScoredSignal]) -> list[ScoredSignal]:
+    """Return the anomalies, less those that follow from others: where a value comes or goes, the other shares shift."""
+    anomalies = [each for each in scored if each.is_anomalous]
+    by_column: dict[str, list[ScoredSignal]] = {}
+    for each in sorted(anomalies, key=_rank):
+        of_column = by_column.setdefault(each.signal.column.name, [])
+        if not of_column or (len(of_column) < 3 and (each.has_vanished or each.has_appeared)):
+            of_column.append(each)
+    return sorted(chain.from_iterable(by_column.values()), key=_rank)
 
 
-def _rank(judged: Judged) -> tuple[bool, Trait, float]:
-    is_a_shift = judged.signal.trait is Trait.VALUE and not (judged.has_vanished or judged.has_appeared)
-    scale, usual = judged.signal.scale, judged.today._replace(value=judged.band.usual)
-    return is_a_shift, judged.signal.trait, -abs(scale.flattened(judged.today) - scale.flattened(usual))
+def _rank(scored: ScoredSignal) -> tuple[bool, Metric, float]:
+    """Return a key that sorts likely causes before symptoms, and large changes before small ones."""
+    is_a_shift = scored.signal.metric is Metric.VALUE and not (scored.has_vanished or scored.has_appeared)
+    scale, usual = scored.signal.scale, scored.today._replace(value=scored.band.usual)
+    return is_a_shift, scored.signal.metric, -abs(scale.flattened(scored.today) - scale.flattened(usual))

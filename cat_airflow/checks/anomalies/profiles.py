@@ -1,4 +1,4 @@
-"""What is measured of each day: one query for the rows and the columns, and one for the values of short lists."""
+"""The profile of each day of a table: its rows, some aggregates of each column, and the values of short lists."""
 
 import hashlib
 import re
@@ -37,7 +37,7 @@ _KEY_NAME = re.compile(r"(?i:(^|_)(id|key))$|[a-z]I[dD]$")
 
 @dataclass
 class DayProfile:
-    """One day's numbers."""
+    """The numbers that were measured of one day's rows."""
 
     rows: int = 0
     #: For each column, the aggregates that its kind has, by name.
@@ -59,7 +59,7 @@ class Profiler:
     """Measures the days of a window. With a history, it reads only those that it has not measured for good."""
 
     def __init__(self, subject: "Subject", window: Window, fields: Sequence[Field] | None = None) -> None:
-        """Without ``fields``, it measures each column that is not ignored."""
+        """Plan to measure these fields, or by default each column that is not ignored."""
         fields = subject.sampler.usable if fields is None else fields
         self._subject, self._window, self._table = subject, window, subject.table
         self.fields = [each for each in fields if each.name != window.timeline.field.name]
@@ -73,23 +73,30 @@ class Profiler:
         days |= self._measure(unread)
         self._add_values(unread, days)
         if not self._subject.test.privacy.hides_data:
-            closed = [day for day in unread[: -_OPEN_DAYS - 1] if any(days[each].rows for each in unread if each > day)]
-            self._subject.test.state.keep({str(day): {"of": self._digest, **asdict(days[day])} for day in closed})
+            self._save(unread, days)
         return {day: days[day] for day in every}
+
+    def _save(self, measured: Sequence[date], days: Mapping[date, DayProfile]) -> None:
+        """Save the profiles of the days that are closed: they lie far enough back, and a later day has rows."""
+        notes = {}
+        for day in measured[: -_OPEN_DAYS - 1]:
+            if any(days[later].rows for later in measured if later > day):
+                notes[str(day)] = {"of": self._digest, **asdict(days[day])}
+        self._subject.state.keep(notes)
 
     def _recalled(self) -> dict[date, DayProfile]:
         closed = days_between(self._window.first, self._window.day - timedelta(_OPEN_DAYS + 1))
         days = {}
-        for topic, note in (self._subject.test.state.recall_intact(list(map(str, closed)), _Note) or {}).items():
+        for topic, note in (self._subject.state.recall_intact(list(map(str, closed)), _Note) or {}).items():
             if note.pop("of", None) == self._digest:
                 days[date.fromisoformat(topic)] = DayProfile(**note)
         return days
 
     @cached_property
     def _digest(self) -> str:
-        """What must be the same for an earlier run's numbers to be this run's."""
-        test, window = self._subject.test, self._window
-        place = test.source.conn_id, test.source.hook_params, self._table.name, window.rows.conditions
+        """A hash of the table and of what is measured. A saved profile is used again only if it has the same."""
+        test, source, window = self._subject.test, self._subject.source, self._window
+        place = source.conn_id, source.hook_params, self._table.name, window.rows.conditions
         measured = window.timeline.cell, str(self._subject.zone), self._aggregates, test.privacy.hides_data
         return hashlib.sha256(repr((place, measured)).encode(errors="backslashreplace")).hexdigest()[:16]
 
@@ -119,7 +126,9 @@ class Profiler:
     def _measure(self, unread: Sequence[date]) -> dict[date, DayProfile]:
         window, days = self._window, {day: DayProfile() for day in unread}
         for columns in list(in_parts(self.fields, _COLUMNS_AT_ONCE)) or [[]]:
-            wanted = [(each.name, name, sql) for each in columns for name, sql in self._aggregates[each.name].items()]
+            wanted = []
+            for each in columns:
+                wanted += [(each.name, name, sql) for name, sql in self._aggregates[each.name].items()]
             aggregates = [sql for _, _, sql in wanted]
             for day, (rows, *found) in window.timeline.by_day(window.rows, unread[0], unread[-1], (), aggregates):
                 days[day].rows = int(rows)
@@ -149,7 +158,7 @@ class Profiler:
         return values <= min(_SHORT_LIST, rows / _ROWS_PER_VALUE)
 
     def _values_query(self, at: int, column: Field, number: Field, within: Rows, days: Sequence[DayProfile]) -> str:
-        """``number`` is a row's place among the days."""
+        """Return a query for the rows of each value of a column on each day. ``number`` gives a row's day, from 0."""
         distinct = [day.numbers.get(column.name, {}).get("distinct", 0) for day in days]
         left_out = ["-1", *(str(place) for place, count in enumerate(distinct) if count > _MOST_VALUES)]
         grouped = within.filled([column]).grouped([number, column])

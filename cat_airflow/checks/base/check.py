@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from cat_airflow.checks.base.forms import Form, as_typed
-from cat_airflow.checks.table.plan import Plan, Seen
+from cat_airflow.checks.table.plan import Plan
+from cat_airflow.spec.check_findings.base import Finding
 from cat_airflow.spec.holidays import Calendar, Holidays
 from cat_airflow.spec.options import has_jinja
 from cat_airflow.spec.spelling import did_you_mean, squash
@@ -125,7 +126,7 @@ class Check(BaseModel):
         return ""
 
     @property
-    def known_outcome(self) -> Seen | None:
+    def known_finding(self) -> Finding | None:
         """What it finds without opening its table, if it has no need of that."""
         return None
 
@@ -135,7 +136,7 @@ class Check(BaseModel):
         return self.offender is Offender.ROW and self.reads_rows
 
     def plan(self, subject: "Subject") -> Plan:
-        """Say what the table's scan is to compute, and how that becomes findings."""
+        """Say what the table's scan is to compute, and how that becomes a finding."""
         raise NotImplementedError
 
     @classmethod
@@ -209,8 +210,3 @@ class Check(BaseModel):
             return f"needs {spelling}."
         label = spelling if name in (*cls.options, *HANDED_DOWN) else cls.form.label(spelling, given)
         return ": ".join(str(part) for part in (label, *within, text) if part != "")
-
-
-def listed(columns: Sequence[str]) -> str:
-    """Name one column, or a combination of several, in a sentence."""
-    return columns[0] if len(columns) == 1 else f"({', '.join(columns)})"

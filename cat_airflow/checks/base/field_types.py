@@ -2,14 +2,19 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from pydantic import Field, PlainValidator
 
 from cat_airflow.checks.base.forms import read_names
 from cat_airflow.spec.option_types import read_amount, read_day
+from cat_airflow.spec.spelling import Choice
+
+if TYPE_CHECKING:
+    from cat_airflow.checks.table.subject import Subject
 
 #: What a file may hold where one value is meant. The loader hands it on as text.
 Scalar = str | float | bool | None
@@ -57,4 +62,22 @@ Day = Annotated[
     date | None,
     PlainValidator(read_day, json_schema_input_type=str),
     Field(description="By default the tested day, as in {{ tested_day }}."),
+]
+
+
+class Collation(Choice):
+    """Whether text must be identical to be equal, or need only be equal by the engine's own =."""
+
+    EXACT = "exact"
+    ENGINE = "engine"
+
+    def applied_to(self, subject: "Subject") -> "Subject":
+        """Return the subject of a check with a table whose values are compared in this way."""
+        return subject if self is Collation.EXACT else replace(subject, table=subject.table.by_its_collation())
+
+
+CollationOption = Annotated[
+    Collation,
+    PlainValidator(Collation.read, json_schema_input_type=str),
+    Field(description="engine compares text as the engine's own = does, which may pass over letter case."),
 ]

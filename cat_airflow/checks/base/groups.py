@@ -8,21 +8,20 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import pydantic
 
-from cat_airflow.checks.base.check import listed
 from cat_airflow.checks.base.field_types import Names
 from cat_airflow.checks.baseline.band import PAST_DAYS
-from cat_airflow.checks.table.plan import Plan, Scanned, Seen
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.checks.table.timeline import as_moment
 from cat_airflow.engines.predicates import INSTANTS, Field
-from cat_airflow.message.words import plural
+from cat_airflow.message.words import listed
 from cat_airflow.reading.values import EXACT, NUMBERS, Row, Value, text_of
+from cat_airflow.spec.check_findings.base import Finding, OffenderSample
+from cat_airflow.spec.check_findings.groups import Groups, Key, LostGroup
 from cat_airflow.spec.errors import CatTestError
 
 if TYPE_CHECKING:
     from cat_airflow.checks.table.subject import Subject
 
-#: A group's values, as text that is the same from every engine.
-Key = tuple[str | None, ...]
 Place = TypeVar("Place")
 Item = TypeVar("Item")
 Per = Annotated[Names, pydantic.Field(description="Judge each group of rows with the same values in these columns.")]
@@ -33,11 +32,12 @@ _MOST_REMEMBERED = 1000
 
 
 def per_words(per: Sequence[str]) -> str:
-    """Return what a claim ends with."""
+    """Return the words that end the claim of a check with ``Per``, such as " per country", or nothing."""
     return f" per {listed(per)}" if per else ""
 
 
 def key_of(fields: Sequence[Field], values: Row, zone: tzinfo) -> Key:
+    """Return the key of the group whose values in these fields start a row."""
     return tuple(_as_text(field, value, zone) for field, value in zip(fields, values, strict=False))
 
 
@@ -67,13 +67,13 @@ def per_group(subject: "Subject", per: Sequence[str], plan: Plan) -> Plan:
         return plan
     fields = list(map(subject.table.field, per))
 
-    def conclude(_: Scanned) -> Seen:
-        groups: dict[Key, Seen] = {}
+    def conclude(_: Scanned) -> Groups:
+        groups: dict[Key, Finding] = {}
         for row in subject.table.ask_for_groups(subject.rows.grouped(fields, *plan.aggregates or ())):
             rows, *values = row[len(fields) :]
             put(groups, key_of(fields, row, subject.zone), plan.conclude(Scanned(int(rows), tuple(values))))
         for key in _lost(subject, fields, list(groups)):
-            groups[key] = Seen("It has no rows, and usually has some.", 1, 0)
+            groups[key] = LostGroup(rows=0)
         return of_groups(subject, fields, groups)
 
     return Plan(conclude, None)
@@ -83,42 +83,33 @@ def _lost(subject: "Subject", fields: Sequence[Field], keys: Sequence[Key]) -> I
     """Yield the groups that the history has usually seen, and that are not among these."""
     if len(keys) > _MOST_REMEMBERED or any(subject.hides(field.name) for field in fields):
         return
-    day, past = subject.tested_day, subject.test.state
-    runs = past.recall_intact([str(day - timedelta(ago)) for ago in range(1, PAST_DAYS + 1)], list[Key]) or {}
-    past.keep({str(day): keys})
-    seen = Counter(tuple(key) for run in runs.values() for key in run if len(key) == len(fields))
-    for key in seen.keys() - set(keys):
-        if seen[key] >= max(_FEWEST_RUNS, _USUALLY * len(runs)):
+    day = subject.tested_day
+    earlier_days = [str(day - timedelta(ago)) for ago in range(1, PAST_DAYS + 1)]
+    runs = subject.state.recall_intact(earlier_days, list[Key]) or {}
+    subject.state.keep({str(day): keys})
+    runs_with_group = Counter[Key]()
+    for run in runs.values():
+        runs_with_group.update(tuple(key) for key in run if len(key) == len(fields))
+    for key in runs_with_group.keys() - set(keys):
+        if runs_with_group[key] >= max(_FEWEST_RUNS, _USUALLY * len(runs)):
             yield key
 
 
-def of_groups(subject: "Subject", fields: Sequence[Field], groups: Mapping[Key, Seen]) -> Seen:
-    """Sum up what was seen in each group. The sample lists those that offend."""
-    by, rows = listed([field.name for field in fields]), sum(seen.rows or 0 for seen in groups.values())
-    if not groups:
-        return Seen(f"There is no group by {by}. {subject.no_rows}", 1, 0)
-    offending = sorted((key for key, seen in groups.items() if seen.offending), key=str)
-    measurements = {"groups": len(groups), "offending_groups": len(offending)}
-    if not offending and (unjudged := sum(seen.lacks_past for seen in groups.values())):
-        summary = f"{unjudged:,} of {plural(len(groups), 'group')} by {by} cannot be judged. Each needs 3 earlier days."
-        return Seen(summary, 0, rows, measurements, lacks_past=True)
-    if not offending:
-        return Seen(f"{plural(len(groups), 'group')} by {by} checked, and none breaks the rule.", 0, rows, measurements)
-
-    summary = f"{len(offending):,} of {plural(len(groups), 'group')} by {by} {_breaks(len(offending))} the rule."
-    if not subject.test.privacy.sample_size:
-        return Seen(summary, 1, rows, measurements, extent=len(offending))
-    first = groups[offending[0]]
-    summary += f" For {_described(subject, fields, offending[0])}: {first.summary}"
-    headers = list(dict.fromkeys(name for key in offending for name in groups[key].cells))
-    cells = ((*key, *(groups[key].cells.get(name) for name in headers), groups[key].rows or 0) for key in offending)
-    shown = subject.sampler.of_named([*(field.name for field in fields), *headers, "rows"], len(fields), cells)
-    return Seen(summary, 1, rows, measurements, first.details, shown, extent=len(offending))
-
-
-def _breaks(count: int) -> str:
-    return "breaks" if count == 1 else "break"
-
-
-def _described(subject: "Subject", fields: Sequence[Field], key: Key) -> str:
-    return " and ".join(subject.equality(field.name, value) for field, value in zip(fields, key, strict=True))
+def of_groups(subject: "Subject", fields: Sequence[Field], groups: Mapping[Key, Finding]) -> Groups:
+    """Sum up the findings of all groups in one, whose sample lists the groups that offend."""
+    columns = [field.name for field in fields]
+    offending_keys = [key for key, finding in groups.items() if finding.offending]
+    offending = {key: groups[key] for key in sorted(offending_keys, key=str)}
+    first_group, sample = [], OffenderSample()
+    if offending and subject.test.privacy.sample_size:
+        first_group = list(map(subject.column_value, columns, next(iter(offending))))
+        sample = subject.sampler.of_groups(fields, offending)
+    return Groups(
+        columns=columns,
+        groups=len(groups),
+        inconclusive_groups=sum(finding.is_inconclusive for finding in groups.values()),
+        offending_groups=offending,
+        first_group=first_group,
+        rows=sum(finding.rows or 0 for finding in groups.values()),
+        offenders=sample,
+    )

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from cat_airflow.checks.base.check import Check
-from cat_airflow.checks.base.field_types import Name
-from cat_airflow.checks.table.plan import Plan, Scanned, Seen, Shown
+from cat_airflow.checks.base.check import Check, OtherTable
+from cat_airflow.checks.base.field_types import Name, Names
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
-from cat_airflow.message.words import percent, some_rows
+from cat_airflow.spec.check_findings.rows import Limit, OffendingRows
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.tables import read_table_name
 
 if TYPE_CHECKING:
     from cat_airflow.checks.table.subject import Subject
+    from cat_airflow.checks.table.table import Table
 
 
 class Offence(NamedTuple):
@@ -23,27 +25,30 @@ class Offence(NamedTuple):
     #: The columns that a sample shows first.
     fields: Sequence[Field]
     #: What such a row has, as in "no email".
-    what: str
-    #: A line on what was expected. It is withheld if one of the fields is.
-    expected: str = ""
+    label: str
+    #: What was expected in its place. It is withheld if one of the fields is.
+    limit: Limit | None = None
 
 
 class RowCheck(Check):
     """A check that each row passes or offends by itself. It is counted in the table's one scan."""
 
     def offence(self, subject: "Subject") -> Offence:
+        """Say what makes a row of the subject offend."""
         raise NotImplementedError
 
     def plan(self, subject: "Subject") -> Plan:
         offence = self.offence(subject)
         offenders = subject.rows.where(offence.condition)
         is_hidden = any(subject.hides(field.name) for field in offence.fields)
-        remark = "" if is_hidden else offence.expected
+        limit = None if is_hidden else offence.limit
 
-        def conclude(scanned: Scanned) -> Seen:
+        def conclude(scanned: Scanned) -> OffendingRows:
             count = int(scanned.values[0])
-            shown = subject.sampler.of_rows(offenders, offence.fields, count)
-            return rows_found(subject, count, scanned.rows, offence.what, shown, sql=offenders.listing, remark=remark)
+            sample = subject.sampler.of_rows(offenders, offence.fields, count)
+            return OffendingRows(
+                count, offence.label, limit, rows=scanned.rows, offenders=sample, sql=offenders.listing
+            )
 
         return Plan(conclude, [subject.table.count_if(offence.condition)], lambda: offence.condition)
 
@@ -60,24 +65,40 @@ class ColumnCheck(Check):
         return [self.column]
 
 
+class TwoTableCheck(Check):
+    """A check that compares some ``columns`` of its table with the rows of another ``table``."""
+
+    if TYPE_CHECKING:  # Each subclass declares these fields itself, with its own descriptions and defaults.
+        columns: Names
+        table: Name
+
+    @property
+    def about(self) -> Sequence[str]:
+        return self.columns
+
+    @property
+    def other_conn_id(self) -> str:
+        """The connection of the other table, if that lies in another database."""
+        return ""
+
+    @property
+    def other_tables(self) -> Sequence[OtherTable]:
+        return [OtherTable.named(self.table, self.other_conn_id)] if self.table else []
+
+    @property
+    def other_name(self) -> str:
+        """The other table's name as a message gives it, or "the query" where a query stands in for a table."""
+        return ".".join(self.other_tables[0].name) if self.table else "the query"
+
+    def open_other(self, subject: "Subject") -> "Table":
+        """Find and describe the other table, or raise."""
+        return subject.table.other(read_table_name(self.table), self.other_conn_id)
+
+
 def text_field(subject: "Subject", column: str, what: str) -> Field:
-    """Return a column that holds text or UUIDs, or raise. ``what`` needs it to."""
+    """Return a column that holds text or UUIDs, or raise an error which says that ``what`` needs text."""
     field = subject.table.field(column)
     if not subject.table.may_hold(field, TypeKind.TEXT, TypeKind.UUID):
         advice = "Test its text with Holds, or in a file source with All varchar."
         raise CatTestError(f"{what} needs text, and {field.name} is of type {field.type_name}. {advice}")
     return field
-
-
-def rows_found(
-    subject: "Subject", count: int, rows: int, what: str, shown: Shown, *, sql: str = "", remark: str = ""
-) -> Seen:
-    """Word the findings that ``count`` of so many ``rows`` have ``what``."""
-    if count:
-        summary = f"{count:,} of {some_rows(rows)} ({percent(count, rows)}) {'has' if count == 1 else 'have'} {what}."
-    elif rows:
-        summary = f"{some_rows(rows)} checked, and none breaks the rule."
-    else:
-        summary = f"{subject.no_rows} None was checked."
-    details = [remark] if count and remark else []
-    return Seen(summary, count, rows, {"offending_rows": count}, details, shown, sql)

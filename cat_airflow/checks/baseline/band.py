@@ -5,20 +5,19 @@ changes from one week to the next, with outliers left out.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from math import log10, sqrt
 from statistics import fmean, median
-from typing import NamedTuple
 
 from cat_airflow.checks.baseline.scales import Reading, Scale
+from cat_airflow.spec.limits import Band
 
 WEEK = 7
-#: How many days before the tested one are read, and how many of them a table must have lived through.
-PAST_DAYS, FEWEST_DAYS = 8 * WEEK, 3 * WEEK
+#: How many days before the tested one are read for a baseline.
+PAST_DAYS = 8 * WEEK
 #: A level that most of so many last days have had is usual too.
 _RECENT_DAYS = 3 * WEEK
-SETTLING = "A change that lasts becomes usual after about 11 days."
 #: A weekday with less than this part of the busiest one's rows says little about the others.
 _QUIET = 0.25
 _STEADY = 0.9
@@ -27,26 +26,15 @@ _OUTLIER_DEVIATIONS = 3.5
 _MEDIAN_DEVIATION = 0.6745
 
 
-class Band(NamedTuple):
-    """The values that are usual, and the likeliest among them."""
-
-    low: float
-    usual: float
-    high: float
-
-    def holds(self, value: float) -> bool:
-        return self.low <= value <= self.high
-
-
 def deviations_for(values: int) -> float:
     """Return a band's half width, which is wider where more values are judged, so that alarms are no more frequent."""
     return 4.2 + log10(max(values, 1))
 
 
-def usual_band(past: Mapping[date, Reading], day: date, rows: int, scale: Scale, deviations: float) -> Band:
-    """Return the band for a day that has so many rows. ``past`` has at least one earlier day, and no holiday."""
-    flat = {(day - each).days: scale.flattened(reading) for each, reading in past.items()}
-    busy = _busy_days({(day - each).days: reading.rows for each, reading in past.items()})
+def usual_band(baseline: Mapping[date, Reading], day: date, rows: int, scale: Scale, deviations: float) -> Band:
+    """Return the band for a day that has so many rows. ``baseline`` has at least one earlier day, and no holiday."""
+    flat = {(day - each).days: scale.flattened(reading) for each, reading in baseline.items()}
+    busy = _busy_days({(day - each).days: reading.rows for each, reading in baseline.items()})
     changes = {ago: flat[ago] - flat[ago + WEEK] for ago in flat if ago + WEEK in flat}
     ordinary = _without_outliers([change for ago, change in changes.items() if ago in busy])
     growth = fmean(ordinary) if ordinary else 0.0
@@ -67,9 +55,16 @@ def usual_band(past: Mapping[date, Reading], day: date, rows: int, scale: Scale,
     return Band(low, scale.restored(level), high)
 
 
-def is_steady(past: Mapping[date, Reading], day: date) -> bool:
+def weeks_before(day: date, days: Iterable[date]) -> list[date]:
+    """Return those of the days that are the same weekday as ``day`` in an earlier week, the latest first."""
+    return [each for each in sorted(days, reverse=True) if each < day and (day - each).days % WEEK == 0]
+
+
+def is_steady(baseline: Mapping[date, Reading], day: date) -> bool:
     """Tell whether nearly all days had just their weekday's rows, as in a table with a row for each day and shop."""
-    rows = {(day - each).days: reading.rows for each, reading in past.items() if (day - each).days > _RECENT_DAYS // 2}
+    rows = {
+        (day - each).days: reading.rows for each, reading in baseline.items() if (day - each).days > _RECENT_DAYS // 2
+    }
     usual = _by_weekday(rows)
     are_usual = [count == usual[ago % WEEK] for ago, count in rows.items() if usual[ago % WEEK]]
     return bool(usual.get(0)) and len(set(rows.values())) < len(are_usual) / 2 and fmean(are_usual) >= _STEADY

@@ -1,25 +1,35 @@
-"""A measure that must be as it usually is."""
+"""A measure that is compared with its baseline: its own values on earlier days, from the table or the history."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AllowInfNan, BaseModel
 
-from cat_airflow.checks.base.groups import Key, key_of, of_groups, put
-from cat_airflow.checks.baseline.band import FEWEST_DAYS, PAST_DAYS, SETTLING, WEEK, Band, deviations_for, usual_band
+from cat_airflow.checks.base.groups import key_of, of_groups, put
+from cat_airflow.checks.baseline.band import PAST_DAYS, deviations_for, usual_band, weeks_before
 from cat_airflow.checks.baseline.scales import Reading, Scale, Size
-from cat_airflow.checks.baseline.window import Window, too_little_past
-from cat_airflow.checks.measures.aggregate import Aggregate, Number
-from cat_airflow.checks.measures.settings import Margin, Usual
-from cat_airflow.checks.table.plan import Plan, Scanned, Seen
-from cat_airflow.checks.table.state import HISTORY_IS_DOWN
+from cat_airflow.checks.baseline.window import Window
+from cat_airflow.checks.measures.aggregate import Aggregate
+from cat_airflow.checks.measures.settings import Usual
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.checks.table.timeline import days_between
-from cat_airflow.message.words import rounded
+from cat_airflow.spec.check_findings.base import Finding
+from cat_airflow.spec.check_findings.days import FEWEST_DAYS, EarlierDays, EmptyDay
+from cat_airflow.spec.check_findings.groups import Key
+from cat_airflow.spec.check_findings.measures import (
+    AgainstBaseline,
+    Measured,
+    MeasureFinding,
+    NoBaseline,
+    Number,
+    WithoutBaseline,
+)
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.limits import Band, Margin
 
 if TYPE_CHECKING:
     from cat_airflow.checks.table.subject import Subject
@@ -36,93 +46,88 @@ class _Note(BaseModel, defer_build=True):
 
 
 def plan_usual(subject: "Subject", of: str, per: Sequence[str], usual: Usual, margin: Margin | None) -> Plan:
-    judge = _Judge(subject, Aggregate.of(subject, subject.table, of), margin, subject.whole_day(usual.day))
+    """Plan to compare the aggregate ``of`` on the tested day with its values on the days before."""
+    baseline = _Baseline(subject, Aggregate.of(subject, subject.table, of), margin, subject.whole_day(usual.day))
     if usual.by:
         window = Window.of(subject, usual.by, usual.day)
-        return Plan(lambda _: judge.by_the_table(window, per), None)
-    if judge.aggregate.is_hidden:
+        return Plan(lambda _: baseline.by_the_table(window, per), None, unfiltered_column=window.unfiltered_column)
+    if baseline.aggregate.is_hidden:
         raise CatTestError("Usual without By keeps its value in the history, and this test withholds that. Give By.")
-    subject.test.state.require()
-    return Plan(judge.by_the_history, [judge.aggregate.sql])
+    subject.state.require()
+    return Plan(baseline.by_the_history, [baseline.aggregate.sql])
 
 
 @dataclass(frozen=True)
-class _Judge:
-    """Holds one day's measure to those of the days before."""
+class _Baseline:
+    """Reads an aggregate's values on the days before the tested one, and finds the band that is usual for that day."""
 
     subject: "Subject"
     aggregate: Aggregate
     margin: Margin | None
     day: date
 
-    def by_the_history(self, scanned: Scanned) -> Seen:
-        value, past = self.aggregate.read(scanned.values[0]), self.subject.test.state
+    def by_the_history(self, scanned: Scanned) -> MeasureFinding:
+        """Compare the value of the whole table with those that earlier runs saved, and save it for later ones."""
+        measured, rows, state = self.aggregate.read(scanned.values[0]), scanned.rows, self.subject.state
         earlier = days_between(self.day - timedelta(PAST_DAYS), self.day - timedelta(1))
-        notes = past.recall_intact(list(map(str, earlier)), _Note)
-        if value is None:
-            return self.aggregate.seen(value, scanned.rows, holds=False, rule="")
-        past.keep({str(self.day): {"value": str(value), "rows": scanned.rows}})
-        opening, holidays = (
-            self.aggregate.seen(value, scanned.rows, holds=True, rule=""),
-            self.subject.test.check.holidays,
-        )
+        notes = state.recall_intact(list(map(str, earlier)), _Note)
+        if measured.value is None:
+            return MeasureFinding(measured, rows=rows)
+        state.keep({str(self.day): {"value": str(measured.value), "rows": rows}})
         if notes is None:
-            return replace(opening, summary=opening.summary + HISTORY_IS_DOWN, lacks_past=True)
-        if self.day in holidays:
-            return replace(opening, summary=f"{opening.summary}It is a holiday, so it is not compared.")
+            return WithoutBaseline(measured, NoBaseline.HISTORY_IS_DOWN, rows=rows)
+        if self.day in self.subject.holidays:
+            return WithoutBaseline(measured, NoBaseline.HOLIDAY, rows=rows)
         series = {date.fromisoformat(day): (note["rows"], Decimal(note["value"])) for day, note in notes.items()}
         age = (self.day - min(series, default=self.day)).days
         if age < FEWEST_DAYS:
-            return replace(
-                too_little_past(opening.summary.strip(), age, scanned.rows), measurements=opening.measurements
-            )
-        return self._compare({**series, self.day: (scanned.rows, value)}, 1)
+            return WithoutBaseline(measured, NoBaseline.TOO_FEW_DAYS, age, rows=rows)
+        return self._compare({**series, self.day: (rows, measured.value)}, 1)
 
-    def by_the_table(self, window: Window, per: Sequence[str]) -> Seen:
+    def by_the_table(self, window: Window, per: Sequence[str]) -> Finding:
+        """Compute the value of each day of the window, and compare the tested day's with the others."""
         fields = list(map(self.subject.table.field, per))
         groups: dict[Key, dict[date, tuple[int, Number]]] = defaultdict(dict)
         counts = Counter[date]()
         for day, row in window.timeline.by_day(window.rows, window.first, self.day, fields, [self.aggregate.sql]):
-            put(groups[key_of(fields, row, self.subject.zone)], day, (int(row[-2]), self.aggregate.read(row[-1])))
-            counts[day] += int(row[-2])
-        seen = window.unjudged(counts)
-        if not seen:
-            judged = {key: self._of_series(window, series, len(groups)) for key, series in groups.items()}
-            seen = of_groups(self.subject, fields, judged) if per else judged[()]
-        return replace(seen, details=[*seen.details, *window.remarks])
+            rows, value = int(row[-2]), self.aggregate.read(row[-1]).value
+            put(groups[key_of(fields, row, self.subject.zone)], day, (rows, value))
+            counts[day] += rows
+        if finding := window.without_comparison(counts):
+            return finding
+        findings = {key: self._of_series(window, series, len(groups)) for key, series in groups.items()}
+        return of_groups(self.subject, fields, findings) if per else findings[()]
 
-    def _of_series(self, window: Window, series: Series, judged: int) -> Seen:
+    def _of_series(self, window: Window, series: Series, groups: int) -> Finding:
+        """Return the finding of one of so many groups, which may have no rows on the tested day."""
         if self.day in series:
-            return self._compare(series, judged, names_days=not window.is_hidden)
+            return self._compare(series, groups, names_days=not window.is_hidden)
         counts = {day: rows for day, (rows, _) in series.items()}
         if window.has_stopped(counts):
-            return Seen(f"{window.name} has no rows. Earlier weeks had some on most days.", 1, 0)
-        if window.band_of_rows(counts, judged).low > 0:
-            return Seen(f"{window.name} has no rows, and {window.weekdays} usually have some.", 1, 0)
-        return Seen(f"{window.name} has no rows, which is usual for {window.weekdays}.", 0, 0)
+            earlier = EarlierDays.MOST_DAYS_HAD_ROWS
+        elif window.band_of_rows(counts, groups).low > 0:
+            earlier = EarlierDays.WEEKDAY_HAS_ROWS
+        else:
+            earlier = EarlierDays.WEEKDAY_IS_EMPTY
+        return EmptyDay(window.named_day, earlier, rows=0)
 
-    def _compare(self, series: Series, judged: int, *, names_days: bool = True) -> Seen:
-        (rows, value), past = series[self.day], {}
+    def _compare(self, series: Series, groups: int, *, names_days: bool = True) -> MeasureFinding:
+        rows, value = series[self.day]
+        measured = Measured(self.aggregate.name, value, self.aggregate.is_hidden)
+        readings = {}
         for day, (count, earlier) in sorted(series.items()):
-            if day < self.day and earlier is not None and day not in self.subject.test.check.holidays:
-                past[day] = Reading(float(earlier), count)
-        if len(past) < 3:
-            seen = self.aggregate.seen(value, rows, holds=True, rule="It has too few earlier values to judge by.")
-            return replace(seen, lacks_past=True)
-        band = self._band(past, rows, judged)
-        holds = value is not None and band.holds(float(value))
-        rule = f"It is usually {rounded(band.low)} to {rounded(band.high)}."
-        ends = {"usual_low": Decimal(f"{band.low:.6g}"), "usual_high": Decimal(f"{band.high:.6g}")}
-        seen = self.aggregate.seen(value, rows, holds=holds, rule=rule, others=ends)
-        if holds or self.aggregate.is_hidden:
-            return seen
-        weeks = [day for day in reversed(past) if (self.day - day).days % WEEK == 0]
-        values = [f"  {f'{day}: ' if names_days else ''}{rounded(past[day].value)}" for day in weeks]
-        return replace(seen, details=["The same weekday in the weeks before:", *values, SETTLING])
+            if day < self.day and earlier is not None and day not in self.subject.holidays:
+                readings[day] = Reading(float(earlier), count)
+        if len(readings) < 3:
+            return WithoutBaseline(measured, NoBaseline.TOO_FEW_VALUES, rows=rows)
+        same_weekday = []
+        for day in weeks_before(self.day, readings):
+            same_weekday.append((day if names_days else None, readings[day].value))
+        return AgainstBaseline(measured, self._band(readings, rows, groups), same_weekday, rows=rows)
 
-    def _band(self, past: Mapping[date, Reading], rows: int, judged: int) -> Band:
-        scale = Size() if all(reading.value > 0 for reading in past.values()) else Scale()
-        band = usual_band(past, self.day, rows, scale, deviations_for(judged))
+    def _band(self, earlier: Mapping[date, Reading], rows: int, groups: int) -> Band:
+        scale = Size() if all(reading.value > 0 for reading in earlier.values()) else Scale()
+        band = usual_band(earlier, self.day, rows, scale, deviations_for(groups))
         if not self.margin:
             return band
         reach = float(self.margin.around(Decimal(band.usual))) + abs(band.usual) * 1e-12  # What floats have lost

@@ -1,7 +1,7 @@
 """The settings of a ``Measure``, as a user writes them."""
 
 from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import pydantic
 from pydantic import PlainValidator
@@ -9,22 +9,10 @@ from pydantic import PlainValidator
 from cat_airflow.checks.base.check import Check
 from cat_airflow.checks.base.field_types import Day, Name, Names, Scalar, read_two_ends
 from cat_airflow.checks.base.forms import Settings
+from cat_airflow.spec.limits import Margin
 from cat_airflow.spec.option_types import read_amount
 
 Ends = tuple[Decimal | None, Decimal | None]
-
-
-class Margin(NamedTuple):
-    """How far a value may be from another: an amount, or a number of percent of the other."""
-
-    amount: Decimal
-    is_share: bool
-
-    def around(self, value: Decimal) -> Decimal:
-        return abs(value) * self.amount / 100 if self.is_share else self.amount
-
-    def __str__(self) -> str:
-        return f"{self.amount:f}{'%' if self.is_share else ''}"
 
 
 class Counterpart(Check):

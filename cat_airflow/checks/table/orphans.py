@@ -7,39 +7,46 @@ from dataclasses import replace
 from datetime import timedelta
 from itertools import islice
 from operator import itemgetter
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from cat_airflow.checks.base.check import listed
-from cat_airflow.checks.base.row_check import rows_found
-from cat_airflow.checks.table.plan import Scanned, Seen
+from cat_airflow.checks.table.plan import Scanned
 from cat_airflow.checks.table.rows import Rows, bracketed
+from cat_airflow.checks.table.subject import Subject
+from cat_airflow.checks.table.table import Table
 from cat_airflow.compare.algorithms.unordered import orphans
 from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field, InexactError
-from cat_airflow.message.lag import what_settled
-from cat_airflow.message.words import is_or_are
 from cat_airflow.reading.arrays import to_values
 from cat_airflow.reading.columns import Batch
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.source import SourceError
 from cat_airflow.reading.values import Row
-from cat_airflow.run.query import strategy
 from cat_airflow.runtime.key_filter import KEYS_AT_ONCE, key_filter
 from cat_airflow.runtime.lag import MOST_SUSPECTS, LagRecheck, Suspect, could_be_lag, reads_the_clock
 from cat_airflow.runtime.session import explain
+from cat_airflow.spec.check_findings.rows import Orphans
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.findings import Settling
 from cat_airflow.spec.in_parts import in_parts
 
-if TYPE_CHECKING:
-    from cat_airflow.checks.references import References
-    from cat_airflow.checks.table.subject import Subject
-    from cat_airflow.checks.table.table import Table
-
 _EXACT_NUMBERS = {TypeKind.INTEGER, TypeKind.DECIMAL}
 #: So many values are read, to tell whether there are too many for a lag.
 _MOST = MOST_SUSPECTS + 1
+
+
+class ForeignKey(NamedTuple):
+    """Columns of the checked table, and the columns of another table in which each of their values must be."""
+
+    columns: Sequence[str]
+    parent: Table
+    #: The name of that table as the user wrote it.
+    parent_name: str
+    to: Sequence[str]
+    #: A condition on the rows of that table, or nothing.
+    to_where: str
+    #: The connection of that table, if it lies in another database.
+    conn_id: str
 
 
 class OrphanSearch:
@@ -48,42 +55,46 @@ class OrphanSearch:
     Either way one statement gives both their count and the total, so that the two are of the same moment.
     """
 
-    def __init__(self, check: "References", subject: "Subject", parent: "Table") -> None:
+    def __init__(self, subject: Subject, key: ForeignKey) -> None:
+        parent = key.parent
+        self._key = key
         self._subject = subject
         self._child = subject.table
         is_exact = subject.table.predicates.is_exact
         if subject.test.allowed_lag and not is_exact:
             raise CatTestError("Allowed lag follows each value exactly, so it does not go with Collation: engine.")
         self._parent = parent if is_exact else parent.by_its_collation()
-        self._parents = Rows(self._parent, (bracketed(check.to_where),) if check.to_where else ())
-        self._is_elsewhere = bool(check.conn_id)
+        self._parents = Rows(self._parent, (bracketed(key.to_where),) if key.to_where else ())
         #: The rows without a partner, once the database has shown that it can find them.
         self._joined: Rows | None = None
-        self._columns = list(map(self._child.field, check.columns))
-        self._to = list(map(parent.field, check.to or check.columns))
-        if subject.is_own(parent, check.conn_id) and self._to == self._columns and not check.to_where:
+        self._columns = list(map(self._child.field, key.columns))
+        self._to = list(map(parent.field, key.to))
+        if subject.is_own(parent, key.conn_id) and self._to == self._columns and not key.to_where:
             raise CatTestError("It could never fail, since each row is its own partner. Name the other columns in To.")
-        self._what = f"a value of {listed(check.columns)} that is not in {'.'.join(check.other_tables[0].name)}"
 
     @property
     def _why_not_joined(self) -> str:
-        if self._is_elsewhere:
+        if self._key.conn_id:
             return "the tables lie in two databases"
         are_alike = all(map(_are_alike, self._columns, self._to))
         return "" if are_alike or not self._child.predicates.is_exact else "the columns' types differ"
 
     def offence(self) -> str:
-        is_late = "Allowed lag tells only later which rows offend" * bool(self._subject.test.allowed_lag)
-        if reason := self._why_not_joined or is_late:
+        """Return SQL that is true for each row without a partner, or raise if the database alone cannot tell."""
+        reason = self._why_not_joined
+        if not reason and self._subject.test.allowed_lag:
+            reason = "Allowed lag tells only later which rows offend"
+        if reason:
             advice = "Give the check a table's entry of its own, and a Differences path."
             raise CatTestError(f"Its rows cannot go to Rejects path, since {reason}. {advice}")
         return " and ".join([*(f"{field.sql} is not null" for field in self._columns), self._has_no_partner()])
 
-    def conclude(self, _: Scanned) -> Seen:
-        seen, lag = self._first_look(), self._subject.test.allowed_lag
-        return self._after_the_lag(seen, lag) if lag and seen.offending else seen
+    def conclude(self, _: Scanned) -> Orphans:
+        """Count the rows without a partner, and look at them again if the test allows a lag."""
+        first_look, lag = self._first_look(), self._subject.test.allowed_lag
+        return self._after_the_lag(first_look, lag) if lag and first_look.count else first_look
 
-    def _first_look(self) -> Seen:
+    def _first_look(self) -> Orphans:
         try:
             if not (reason := self._why_not_joined):
                 return self._in_the_database()
@@ -92,10 +103,10 @@ class OrphanSearch:
                 raise
             cause = explain(error, private=self._subject.test.privacy.hides_data)
             reason = f"the database could not join the tables: {cause}"
-        strategy.log(self._child.session, "streaming", reason)
+        self._child.session.log_strategy("streaming", reason)
         return self._through_the_comparator()
 
-    def _in_the_database(self) -> Seen:
+    def _in_the_database(self) -> Orphans:
         subject, count_all = self._subject, self._child.dialect.count_all
         offenders = subject.rows.filled(self._columns).where(self._has_no_partner())
         counts = (
@@ -103,9 +114,11 @@ class OrphanSearch:
             f" cross join ({subject.rows.select([f'{count_all} as cat_rows'])}) cat_all"
         )
         count, rows = map(int, self._child.ask(counts)[0])
-        shown = subject.sampler.of_rows(offenders, self._columns, count)
+        sample = subject.sampler.of_rows(offenders, self._columns, count)
         self._joined = offenders
-        return rows_found(subject, count, rows, self._what, shown, sql=offenders.listing)
+        return Orphans(
+            count, self._key.columns, self._key.parent_name, rows=rows, offenders=sample, sql=offenders.listing
+        )
 
     def _has_no_partner(self) -> str:
         predicates = self._child.predicates
@@ -125,13 +138,15 @@ class OrphanSearch:
         predicates = self._child.predicates
         return ", ".join(predicates.member.format(predicates.grouping(field)[0]) for field in fields)
 
-    def _through_the_comparator(self) -> Seen:
+    def _through_the_comparator(self) -> Orphans:
         subject, counts = self._subject, _Counts()
         with self._streamed(subject.rows, self._parents, counts) as found:
-            shown = subject.sampler.of_values(found, self._columns, by_value=True)
+            sample = subject.sampler.of_values(found, self._columns, by_value=True)
             deque(found, 0)
-        remark = f"{is_or_are(counts.values, 'value')} missing there." if counts.are_of_values else ""
-        return rows_found(subject, counts.orphans, counts.rows, self._what, shown, remark=remark)
+        values = counts.values if counts.are_of_values else None
+        return Orphans(
+            counts.orphans, self._key.columns, self._key.parent_name, values, rows=counts.rows, offenders=sample
+        )
 
     @contextmanager
     def _streamed(self, children: Rows, parents: Rows, counts: "_Counts") -> Iterator[Iterator[Row]]:
@@ -146,9 +161,9 @@ class OrphanSearch:
         queries = [self._child.query(values), self._parent.query(there)]
         with session.read(queries) as (child_set, parent_set), closing(Workspace(session.pulse)) as space:
             child_set = replace(child_set, batches=counts.of_all(child_set))
-            yield counts.of_orphans(orphans(child_set, parent_set, self._subject.test.offenders, space))
+            yield counts.of_orphans(orphans(child_set, parent_set, self._subject.test, space))
 
-    def _after_the_lag(self, seen: Seen, lag: timedelta) -> Seen:
+    def _after_the_lag(self, first_look: Orphans, lag: timedelta) -> Orphans:
         """Count only the values that still have no partner when the lag is over."""
         subject = self._subject
         if self._joined:
@@ -156,9 +171,8 @@ class OrphanSearch:
         else:
             with self._streamed(subject.rows, self._parents, _Counts()) as found:
                 values = list(islice(found, _MOST))
-        if not could_be_lag(len(values), seen.rows or 0):
-            too_many = what_settled(Settling(was_skipped=True), lag, "value", others_differ=True)
-            return replace(seen, details=[*seen.details, too_many])
+        if not could_be_lag(len(values), first_look.rows or 0):
+            return replace(first_look, lag=(lag, Settling(was_skipped=True)))
 
         suspects: dict[Hashable, Suspect] = {row[:-1]: Suspect(frozenset([row[:-1]])) for row in values}
         recheck: LagRecheck[Row] = LagRecheck(suspects, lag, self._child.session)
@@ -167,13 +181,17 @@ class OrphanSearch:
             at_first = {row[:-1]: row for row in values}
             found_again = [at_first[row[:-1]] for row in found_again]
         lasting = sorted(found_again, key=itemgetter(-1), reverse=True)
-        shown = subject.sampler.of_values(lasting, self._columns, by_value=True)
-        count, remark = sum(row[-1] for row in lasting), f"{is_or_are(len(lasting), 'value')} missing there."
-        seen = rows_found(subject, count, max(count, seen.rows or 0), self._what, shown, remark=remark)
-        settled = what_settled(Settling(settled=recheck.settled), lag, "value", others_differ=bool(lasting))
-        if lasting:
-            return replace(seen, details=[*seen.details, settled])
-        return replace(seen, summary=f"{seen.summary} {settled}".strip())
+        sample = subject.sampler.of_values(lasting, self._columns, by_value=True)
+        count = sum(row[-1] for row in lasting)
+        return Orphans(
+            count,
+            self._key.columns,
+            self._key.parent_name,
+            values=len(lasting),
+            lag=(lag, Settling(settled=recheck.settled)),
+            rows=max(count, first_look.rows or 0),
+            offenders=sample,
+        )
 
     @property
     def _watched(self) -> Rows:

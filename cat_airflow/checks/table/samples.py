@@ -1,11 +1,10 @@
 """The rows that a failed check shows, and the file that gets all of them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 
-from cat_airflow.checks.table.plan import Shown
 from cat_airflow.checks.table.rows import Rows
 from cat_airflow.checks.table.table import Table
 from cat_airflow.compare.columns.layout import Layout
@@ -14,11 +13,14 @@ from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.compare.sets import Outcome
 from cat_airflow.compare.summary.tally import Tally
 from cat_airflow.engines.predicates import Field
+from cat_airflow.message.checks.base import group_cells
 from cat_airflow.message.sample import masked_findings
 from cat_airflow.reading.source import SourceError
 from cat_airflow.reading.values import Row
 from cat_airflow.runtime.differences import differences_sink
 from cat_airflow.runtime.session import explain
+from cat_airflow.spec.check_findings.base import Finding, OffenderSample
+from cat_airflow.spec.check_findings.groups import Key
 from cat_airflow.spec.personal_names import suggests_personal
 from cat_airflow.spec.query_test import QueryTest
 from cat_airflow.spec.result import Sample, SampleRow
@@ -39,19 +41,22 @@ class Sampler:
     #: Tells whether the values of the column with this name are withheld.
     hides: Callable[[str], bool]
 
-    def of_rows(self, offenders: Rows, offending: Sequence[Field], count: int) -> Shown:
+    def of_rows(self, offenders: Rows, offending: Sequence[Field], count: int) -> OffenderSample:
         """Show whole rows, with the key and the offending columns first. The file gets every column."""
         if not self._is_wanted(count):
-            return Shown()
+            return OffenderSample()
         key = self.key or list(map(self.table.field, self.table.primary_key))
         asked = [*self.key, *offending]
-        shown = [field for field in dict.fromkeys([*key, *offending]) if field in asked or self._is_context(field)]
+        shown = []
+        for field in dict.fromkeys([*key, *offending]):
+            if field in asked or self._is_context(field):
+                shown.append(field)
         for field in self.usable:
             if field not in shown and len(shown) < _COLUMNS_SHOWN and self._is_context(field):
                 shown.append(field)
         fields = list(dict.fromkeys([*key, *offending, *self.usable])) if self.test.differences_path else shown
         if not fields:
-            return Shown()
+            return OffenderSample()
         sql = offenders.select(field.sql for field in fields)
         if key:
             sql += f"\norder by {', '.join(field.sql for field in key)}"
@@ -62,10 +67,10 @@ class Sampler:
         """Tell whether a column may stand in a sample though nobody asked for it. A masked one gives nothing away."""
         return self.hides(field.name) or not suggests_personal(field.name)
 
-    def of_query(self, sql: str, fields: Sequence[Field], count: int, *, by_value: bool = False) -> Shown:
+    def of_query(self, sql: str, fields: Sequence[Field], count: int, *, by_value: bool = False) -> OffenderSample:
         """Show the rows of a query, which has ``count`` of them."""
         if not self._is_wanted(count):
-            return Shown()
+            return OffenderSample()
         test, table = self.test, self.table
         query = table.query(sql if test.differences_path else table.dialect.limited(sql, test.privacy.sample_size))
         try:
@@ -76,18 +81,27 @@ class Sampler:
         except SourceError as error:
             if test.differences_path:
                 raise
-            return Shown(trouble=explain(error, private=test.privacy.hides_data))
+            return OffenderSample(error=explain(error, private=test.privacy.hides_data))
 
-    def of_values(self, rows: Iterable[Row], fields: Sequence[Field], *, by_value: bool) -> Shown:
+    def of_values(self, rows: Iterable[Row], fields: Sequence[Field], *, by_value: bool) -> OffenderSample:
         """Show these rows. No more of them are read than are needed."""
         names = [field.name for field in fields]
         return self.of_named([*names, "rows"] if by_value else names, len(names), rows)._replace(by_value=by_value)
 
-    def of_named(self, names: list[str], own: int, rows: Iterable[Row]) -> Shown:
-        """Show rows under these names, of which the first so many are columns of the table's ``own``."""
+    def of_groups(self, fields: Sequence[Field], groups: Mapping[Key, Finding]) -> OffenderSample:
+        """Show a row for each group: its values in the fields, what was measured of it, and its number of rows."""
+        cells = {key: group_cells(finding) for key, finding in groups.items()}
+        headings: dict[str, None] = {}
+        for measured in cells.values():
+            headings |= dict.fromkeys(measured)
+        rows = ((*key, *map(cells[key].get, headings), finding.rows or 0) for key, finding in groups.items())
+        return self.of_named([*(field.name for field in fields), *headings, "rows"], len(fields), rows)
+
+    def of_named(self, names: list[str], own: int, rows: Iterable[Row]) -> OffenderSample:
+        """Show rows under these names. The first ``own`` names are the table's columns, which a mask can hide."""
         test = self.test
         if not (test.differences_path or test.privacy.sample_size):
-            return Shown()
+            return OffenderSample()
         masked = frozenset(at for at, name in enumerate(names[:own]) if self.hides(name))
         layout = Layout([list(range(len(names)))], [names], (), [], masked)
         with (
@@ -97,7 +111,7 @@ class Sampler:
             tally = Tally(test, space, sink)
             for row in rows if test.differences_path else islice(rows, test.privacy.sample_size):
                 tally.add([alone(0, row)])
-        return Shown(masked_findings(test, Outcome(layout, tally, [0], complete=True)).sample)
+        return OffenderSample(masked_findings(test, Outcome(layout, tally, [0], complete=True)).sample)
 
     def _is_wanted(self, count: int) -> bool:
         return bool(self.test.differences_path or (count and self.test.privacy.sample_size))

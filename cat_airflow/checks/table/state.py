@@ -1,4 +1,4 @@
-"""What a check may leave for its own later runs."""
+"""The state that a check saves in the history for its own later runs."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -8,11 +8,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from cat_airflow.spec.errors import CatTestError
 
-HISTORY_IS_DOWN = "The history is down, so there is nothing to compare with."
-
 
 class SavedState:
-    """One test's notes, each of which is JSON under a topic such as a day. This one has no history to keep them in."""
+    """One test's saved notes, each of which is JSON under a topic such as a day.
+
+    This base class is for a run that has no history, so it keeps and recalls nothing.
+    """
 
     def require(self) -> None:
         """Raise if there is no history, for a check that can never judge without one."""
@@ -25,7 +26,7 @@ class SavedState:
         return None
 
     def recall_intact(self, topics: Collection[str], shape: Any) -> dict[str, Any] | None:
-        """Return the same, less the damaged notes, whose JSON does not read as the type ``shape``."""
+        """Return the notes on these topics as ``recall`` does, less those whose JSON is not of the type ``shape``."""
         if not (notes := self.recall(topics)):
             return notes
         reader = TypeAdapter(shape)

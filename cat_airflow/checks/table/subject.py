@@ -1,38 +1,60 @@
 """What a check is given when it runs."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, tzinfo
 from functools import cached_property
+from typing import Any
 
-from cat_airflow.checks.base.table_test import CheckTest
 from cat_airflow.checks.table.rows import Rows, bracketed
 from cat_airflow.checks.table.samples import Sampler
+from cat_airflow.checks.table.state import SavedState
 from cat_airflow.checks.table.table import Table
 from cat_airflow.compare.columns.layout import Layout, lay_out
 from cat_airflow.engines.predicates import Field
-from cat_airflow.message.cells import fit_to_show
+from cat_airflow.spec.check_findings.base import ColumnValue
 from cat_airflow.spec.errors import CatTestError
-from cat_airflow.spec.privacy import MASK
+from cat_airflow.spec.expectations import Expectation
+from cat_airflow.spec.findings import Findings
+from cat_airflow.spec.holidays import Calendar
+from cat_airflow.spec.options import SetSpec
+from cat_airflow.spec.query_test import QueryTest
 from cat_airflow.spec.run_date import RunDate
 from cat_airflow.spec.spelling import matches, spelled
 
 _FIRST_YEAR = 1000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Subject:
     """The rows that a check is about, with its test's options and the time of its run."""
 
     table: Table
-    test: CheckTest
+    #: The check's options, as those of a test that lists the offending rows and wants none.
+    test: QueryTest
+    #: The user's condition on the rows, or nothing.
+    where: str
+    #: All that the user wrote into the check and its Where, as one text.
+    typed: str
+    #: The options that it has only from defaults, which are meant for other tables too.
+    inherited: frozenset[str]
+    state: SavedState
     #: The zone of timestamps that have none, and in which days begin.
     zone: tzinfo
+    holidays: Calendar
     run_date: RunDate
+    #: Runs a test that ``listing`` made, in the table's database, and returns the count and the sample of its rows.
+    run_listing: Callable[[QueryTest], Findings]
 
     @property
-    def where(self) -> str:
-        """The user's condition, or nothing."""
-        return self.test.where
+    def source(self) -> SetSpec:
+        """The connection or the file that holds the table."""
+        return self.test.sets[0]
+
+    def listing(self, query: str, **options: Any) -> QueryTest:
+        """Return a test with only these options, which expects a query on the table's source to return no row."""
+        sets = (self.source._replace(query=query),)
+        return QueryTest.model_construct(expectation=Expectation.EMPTY, sets=sets, **options)
 
     @property
     def rows(self) -> Rows:
@@ -40,14 +62,9 @@ class Subject:
 
     def is_own(self, table: Table, conn_id: str) -> bool:
         """Tell whether a table that a check names, on this connection or on none, is the checked one."""
-        source = self.test.source
+        source = self.source
         is_here = not conn_id or (conn_id == source.conn_id and not source.hook_params)
         return is_here and table.name == self.table.name
-
-    @property
-    def no_rows(self) -> str:
-        """The sentence for when there are none."""
-        return "The table has no rows that Where selects." if self.where else "The table has no rows."
 
     @property
     def tested_day(self) -> date:
@@ -73,38 +90,40 @@ class Subject:
     def withholds_sql(self) -> bool:
         """Whether the check's SQL could quote a hidden value. A mask for a column of other tables is no reason."""
         privacy = self.test.privacy
-        is_named = matches(self.test.typed, [f"*{mask}*" for mask in privacy.masks])
+        is_named = matches(self.typed, [f"*{mask}*" for mask in privacy.masks])
         return not privacy.sample_size or bool(self.layout.masked) or is_named
 
     @cached_property
     def sampler(self) -> Sampler:
         """What reads the offenders to show. Raises for an option that names a column which the table lacks."""
         usable = [self.table.fields[at] for at in self.layout.positions[0]]
-        return Sampler(self.table, self.test.offenders, self._key(), usable, self.hides)
+        return Sampler(self.table, self.test, self._key(), usable, self.hides)
 
     def _key(self) -> list[Field]:
         """Return the fields of the Key. One from a file's defaults is only for the tables that have it."""
         by_position = {str(at): field.name for at, field in enumerate(self.table.fields, start=1)}
         names = [by_position.get(name, name) for name in self.test.key]
-        if "key" in self.test.inherited and not all(spelled(name, by_position.values()) for name in names):
+        if "key" in self.inherited and not all(spelled(name, by_position.values()) for name in names):
             return []
         return list(map(self.table.field, names))
 
     @cached_property
     def layout(self) -> Layout:
         """Which of the table's columns are shown, and which are masked."""
-        columns, test = self.table.columns, self.test.offenders
-        everything = lay_out([columns], test.model_copy(update={"ignore_columns": ()}))
-        shown = lay_out([columns], test.model_copy(update={"ignore_columns": self._ignored()}))
-        assert isinstance(everything, Layout) and isinstance(shown, Layout)
-        return replace(everything, positions=shown.positions)
+        return replace(self._layout_without(()), positions=self._layout_without(self._ignored()).positions)
+
+    def _layout_without(self, ignored: Sequence[str]) -> Layout:
+        test = self.listing(self.where, privacy=self.test.privacy, key=self.test.key, ignore_columns=ignored)
+        layout = lay_out([self.table.columns], test)
+        assert isinstance(layout, Layout)  # Only the columns of two sets can fail to pair.
+        return layout
 
     def _ignored(self) -> list[str]:
         """Return Ignore columns with its patterns spelled out. A default is for the tables that have its column."""
         names: list[str] = []
         for wanted in self.test.ignore_columns:
             found = [column.name for column in self.table.columns if matches(column.name, [wanted])]
-            if found or ("ignore_columns" in self.test.inherited and not wanted.isdigit()):
+            if found or ("ignore_columns" in self.inherited and not wanted.isdigit()):
                 names += found
             else:
                 names.append(wanted)
@@ -112,15 +131,15 @@ class Subject:
 
     def hides(self, name: str) -> bool:
         """Tell whether the values of a column with this name, here or in another table, are withheld."""
-        privacy, masked = self.test.privacy, [self.table.columns[at].name for at in self.layout.masked]
-        names = [name, *(field.name for field in self.table.fields_in(name) if name.startswith("("))]
+        privacy = self.test.privacy
+        masked = [self.table.columns[at].name for at in self.layout.masked]
+        names = [name]
+        if name.startswith("("):  # An expression is withheld if a column in it is.
+            names += [field.name for field in self.table.fields_in(name)]
         return not privacy.sample_size or any(each in masked or matches(each, privacy.masks) for each in names)
 
-    def equality(self, name: str, value: str | None) -> str:
-        """Word that a column has a value, unless that is withheld."""
+    def column_value(self, name: str, value: str | None) -> ColumnValue:
+        """Return a column with one of its values for a finding to name, without the value if that is withheld."""
         if self.hides(name) or self.test.privacy.holds_withheld(value or ""):
-            return f"{name} = {MASK}"
-        if value is None:
-            return f"{name} NULL"
-        most = self.test.privacy.maximum_sample_column_length
-        return f"{name} = '{fit_to_show(value)[:most]}{'…' if len(value) > most else ''}'"
+            return ColumnValue(name, None, is_withheld=True)
+        return ColumnValue(name, value)

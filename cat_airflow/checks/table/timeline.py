@@ -12,6 +12,7 @@ from cat_airflow.engines.predicates import INSTANTS, Field
 from cat_airflow.message.words import plural
 from cat_airflow.reading import parse
 from cat_airflow.reading.values import DAY, Row, Value, measure, text_of
+from cat_airflow.spec.check_findings.freshness import AssumedZone
 from cat_airflow.spec.errors import CatTestError
 
 if TYPE_CHECKING:
@@ -52,13 +53,11 @@ class Timeline:
         return literals.read(self._table, self.field, [moment.isoformat()], self._zone)[0].sql
 
     @property
-    def zone_remark(self) -> str:
-        """A sentence on how values without a zone were read, if the column can hold any."""
-        if self._holds_dates:
-            return f"A date counts as its midnight in {self._zone}. Time zone (time_zone) names another zone."
-        if all(zoning.has_zone for zoning in self._zonings):
-            return ""
-        return f"A timestamp without a zone counts as {self._zone}. Time zone (time_zone) names another zone."
+    def assumed_zone(self) -> AssumedZone | None:
+        """The zone in which the column's values are read, if it can hold values that have none."""
+        if self._holds_dates or not all(zoning.has_zone for zoning in self._zonings):
+            return AssumedZone(str(self._zone), is_of_dates=self._holds_dates)
+        return None
 
     @property
     def count_unreadable(self) -> str:

@@ -14,11 +14,10 @@ from cat_airflow.compare.summary.tally import Sink
 from cat_airflow.engines.dialect import CannotProveError
 from cat_airflow.message.comparison import bare_aggregate, unpaired_columns
 from cat_airflow.message.sample import masked_findings
-from cat_airflow.message.thresholds import apply_thresholds
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.syntax_tree import always_has_rows
-from cat_airflow.run.judge import judge
+from cat_airflow.run.judge import assess
 from cat_airflow.run.query import strategy
 from cat_airflow.run.query.repair.script import write_script
 from cat_airflow.run.query.repair.table_repair import TableRepair
@@ -29,6 +28,7 @@ from cat_airflow.runtime.differences import differences_sink
 from cat_airflow.runtime.lag import MOST_SUSPECTS
 from cat_airflow.runtime.session import Session
 from cat_airflow.runtime.storage import remove
+from cat_airflow.spec.assessment import Grade
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.findings import Findings
 from cat_airflow.spec.privacy import MOST_ERRORS_LOGGED
@@ -61,7 +61,8 @@ def _run(test: QueryTest, session: Session, part: Remainder | None, repair: Tabl
         session.log.warning(text, test.privacy.maximum_errors_logged)
     own = [session.query(each) for each in test.sets]
     always_has_one_row = not test.expectation.two_sets and always_has_rows(own[0].statement)
-    if always_has_one_row and judge(test, Findings(first_rows=1, differences=1, complete=True)).passed:
+    one_row = Findings(first_rows=1, differences=0 if test.expectation.rule.only_counts else 1, complete=True)
+    if always_has_one_row and assess(test, one_row).grade is Grade.PASS:
         raise CatTestError(f"It could never fail. {bare_aggregate(test)}")
     if test.allowed_lag and test.key and any(query.statement.may_vary for query in own):
         raise CatTestError(
@@ -107,8 +108,7 @@ class _Reading:
             remainder = strategy.stream(whole, reason_to_stream, session)
 
     def _would_pass(self, found: Findings) -> bool:
-        wanted = self._test.expectation.rule.wanted_rows(found.first_rows or 0, found.second_rows or 0)
-        return not found.faults and apply_thresholds(self._test.policy, found.differences, wanted).passes
+        return not found.faults and assess(self._test, found).is_within_thresholds
 
     def _count(self, remainder: Remainder) -> Findings:
         enough = self._test.expectation.rule.enough_rows

@@ -1,7 +1,6 @@
 """How a test gets its verdict. Each test logs one line with the strategy's name and the reason for it."""
 
 from cat_airflow.engines.dialect import CannotProveError
-from cat_airflow.message.cells import harmless
 from cat_airflow.run.query.pushdown import HASHED_ROWS, push_down
 from cat_airflow.run.query.sides import Remainder
 from cat_airflow.runtime.session import Session, explain
@@ -25,7 +24,7 @@ def choose(test: QueryTest, whole: Remainder, session: Session) -> Remainder:
     done = "narrowed the search to the rows that it could not prove equal" if remainder.queries else "did all the work"
     if name == HASHED_ROWS and not remainder.queries:
         done = "hashed the other columns"
-    log(session, name, f"{reason}. The database {done}")
+    session.log_strategy(name, f"{reason}. The database {done}")
     return remainder
 
 
@@ -43,9 +42,5 @@ def suggest_pushdown(test: QueryTest, streamed: Remainder, session: Session) -> 
 
 
 def stream(whole: Remainder, reason: str, session: Session) -> Remainder:
-    log(session, "streaming", reason)
+    session.log_strategy("streaming", reason)
     return whole
-
-
-def log(session: Session, name: str, reason: str) -> None:
-    session.log.info("%s", f"Strategy: {name}, because {harmless(reason).removesuffix('.')}.")

@@ -1,0 +1,56 @@
+"""How the words for a finding are found by its type, and the phrases that several findings share."""
+
+from collections.abc import Mapping
+from functools import singledispatch
+from typing import NamedTuple
+
+from cat_airflow.message.cells import fit_to_show
+from cat_airflow.message.words import Wording
+from cat_airflow.reading.values import Value
+from cat_airflow.spec.check_findings.base import ColumnValue, Finding, SkippedRule
+from cat_airflow.spec.privacy import MASK
+from cat_airflow.spec.result import NOT_CHECKED
+
+HISTORY_IS_DOWN = "The history is down, so there is nothing to compare with."
+
+
+class Context(NamedTuple):
+    """The options of a check's test that bear on the words for its finding."""
+
+    has_where: bool
+    #: A longer value is cut.
+    value_length: int
+
+    @property
+    def no_rows(self) -> str:
+        """The sentence for a check that found no rows to look at."""
+        return "The table has no rows that Where selects." if self.has_where else "The table has no rows."
+
+    def equality(self, of_value: ColumnValue) -> str:
+        """Say that a column has a value, as in ``country = 'DE'``."""
+        column, value, is_withheld = of_value
+        if is_withheld:
+            return f"{column} = {MASK}"
+        if value is None:
+            return f"{column} NULL"
+        if isinstance(value, bool):
+            return f"{column} = {str(value).lower()}"
+        ellipsis = "…" if len(value) > self.value_length else ""
+        return f"{column} = '{fit_to_show(value)[: self.value_length]}{ellipsis}'"
+
+
+@singledispatch
+def describe(finding: Finding, context: Context) -> Wording:
+    """Return the summary of a finding, and the lines that stand below its sample."""
+    raise NotImplementedError(f"No function in message/checks/ describes a {type(finding).__name__}.")
+
+
+@singledispatch
+def group_cells(finding: Finding) -> Mapping[str, Value]:
+    """Return what a sample of offending groups shows of one group's finding, by the heading of each column."""
+    return {}
+
+
+@describe.register
+def _skipped_rule(finding: SkippedRule, context: Context) -> Wording:
+    return Wording(f"{NOT_CHECKED}{finding.reason.rstrip('.')}.")

@@ -1,0 +1,65 @@
+"""The whole wording of a check's result: its finding, the rows that it lacked, and the way to all offending rows."""
+
+from collections.abc import Iterator
+
+from cat_airflow.engines.airflow_api import redact
+from cat_airflow.message.cells import fit_to_show, harmless
+from cat_airflow.message.checks.base import Context, describe
+from cat_airflow.message.comparison import NO_DATA
+from cat_airflow.message.words import Wording, some_rows
+from cat_airflow.spec.assessment import Assessment
+from cat_airflow.spec.base_test import BaseTest
+from cat_airflow.spec.check_findings.base import CheckOutcome, OffenderSample
+
+
+def word_check(test: BaseTest, outcome: CheckOutcome, assessment: Assessment) -> Wording:
+    """Return the words for what a check found, with every text in them made fit to show."""
+    finding = outcome.finding
+    summary, details = describe(finding, Context(outcome.has_where, test.privacy.maximum_sample_column_length))
+    if assessment.has_too_few_rows:
+        summary += f" Minimum rows asks for at least {some_rows(test.policy.minimum_rows)}."
+    summary = f"{summary} {outcome.remark}".strip()
+
+    lines = list(details)
+    if column := outcome.unfiltered_column:
+        lines.append(f"The parts of Where that name {column} were not applied, since it counts other days too.")
+    if assessment.saw_no_rows:
+        lines.append("If it may have none, give the table Minimum rows: 0 (minimum_rows=0).")
+    lines = list(map(fit_to_show, lines))
+    if outcome.counts_rows and finding.offending:
+        lines = [*_about_the_sample(test, outcome), *lines, *_how_to_see_all(test, outcome)]
+    return Wording(fit_to_show(summary), lines)
+
+
+def sample_warnings(offenders: OffenderSample) -> dict[str, str]:
+    """Return the warning about a sample that could not be read, by its topic, or nothing."""
+    if not offenders.error:
+        return {}
+    return {"sample": f"The rows were counted, but no sample could be read: {fit_to_show(offenders.error)}"}
+
+
+def _about_the_sample(test: BaseTest, outcome: CheckOutcome) -> Iterator[str]:
+    offending, (sample, by_value, _) = outcome.finding.offending, outcome.finding.offenders
+    if not test.privacy.sample_size:
+        yield from NO_DATA.split("\n")
+    elif sample and not by_value and len(sample.rows) < offending:
+        yield f"The sample shows {len(sample.rows)} of {some_rows(offending)}."
+
+
+def _how_to_see_all(test: BaseTest, outcome: CheckOutcome) -> Iterator[str]:
+    sql = outcome.finding.sql
+    if outcome.differences_path:
+        yield f"All of them are in {fit_to_show(outcome.differences_path)}"
+    elif not sql and test.privacy.sample_size:
+        yield "To get all of them, give this check a Differences path (differences_path)."
+    if not sql:
+        return
+    if outcome.withholds_sql:
+        yield "The SQL is withheld, because it may quote a value that this test keeps hidden."
+        return
+    written = redact(f"{sql};")
+    escaped = harmless(written, keep_lines=True)
+    place = ", in DuckDB with the file as data" if outcome.is_of_a_file else ""
+    escapes = " (characters that cannot be shown are written as escapes)" if escaped != written else ""
+    yield f"To see all of them{place}{escapes}:"
+    yield from escaped.split("\n")

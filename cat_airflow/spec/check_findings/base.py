@@ -1,0 +1,102 @@
+"""What the findings of all checks have in common."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from cat_airflow.spec.result import Sample
+
+
+class OffenderSample(NamedTuple):
+    """Some of the rows, values or groups that break a check. Their cells are masked already."""
+
+    sample: Sample | None = None
+    #: Whether a row of the sample is a value with its number of rows.
+    by_value: bool = False
+    #: The database's error, if the sample could not be read.
+    error: str = ""
+
+
+class ColumnValue(NamedTuple):
+    """A column with one of its values, such as the value that names a group. A withheld value is left out."""
+
+    column: str
+    value: str | bool | None
+    is_withheld: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """What one check measured. It is never stored: only its measurements, its sample and its words are."""
+
+    #: How many rows the check looked at, if it looks at rows.
+    rows: int | None = None
+    offenders: OffenderSample = field(default_factory=OffenderSample)
+    #: A query that selects every offending row, if one query can.
+    sql: str = ""
+
+    @property
+    def offending(self) -> int:
+        """How many rows or columns lie outside of the check's limits. For the table as a whole it is 1 or 0."""
+        return 0
+
+    @property
+    def extent(self) -> int:
+        """How many groups or distinct values lie outside of the limits, if the check counts any."""
+        return 0
+
+    @property
+    def is_inconclusive(self) -> bool:
+        """Whether there was nothing to hold the data to, as when a baseline is still too short."""
+        return False
+
+    @property
+    def is_past_warning_limit(self) -> bool:
+        """Whether the value lies within the check's limit, but beyond a stricter one that is set for warnings."""
+        return False
+
+    @property
+    def measurements(self) -> Mapping[str, float]:
+        """The numbers for charts, besides ``rows``. They are stored, so a withheld value is never among them."""
+        return {}
+
+
+@dataclass(frozen=True)
+class SkippedRule(Finding):
+    """A rule that nothing here can run, with the reason that its suite gives."""
+
+    reason: str
+
+    @property
+    def is_inconclusive(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckOutcome:
+    """A check's finding, with the circumstances of its run that a reader must be told."""
+
+    finding: Finding
+    #: Whether the check counts offending rows, as opposed to columns or to the table as a whole.
+    counts_rows: bool
+    #: Whether the check is about the table as a whole, and so has no differences that could be allowed.
+    is_of_the_table: bool
+    has_where: bool = False
+    #: The column of days whose conditions in ``Where`` were not applied, because earlier days were read too.
+    unfiltered_column: str = ""
+    is_of_a_file: bool = False
+    #: Whether the finding's SQL could quote a value that the test withholds.
+    withholds_sql: bool = True
+    differences_path: str | None = None
+    #: What the test's author wants at the end of the result's first line.
+    remark: str = ""
+
+    @property
+    def is_breach_of_the_table(self) -> bool:
+        """Whether the table as a whole lies outside of the check's limits."""
+        return self.is_of_the_table and bool(self.finding.offending)
+
+    @property
+    def differences(self) -> int:
+        """The offending rows or columns, or for the table as a whole the offending groups or values."""
+        return self.finding.extent if self.is_breach_of_the_table else self.finding.offending

@@ -1,0 +1,142 @@
+"""The findings of the checks that count rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal
+from typing import NamedTuple
+
+from cat_airflow.spec.check_findings.base import Finding
+from cat_airflow.spec.expectations import RowCount
+from cat_airflow.spec.findings import Settling
+from cat_airflow.spec.limits import Condition
+
+
+class Limit(NamedTuple):
+    """What a check of rows expects of a value, such as ``at most 100``, and the label that it is shown under."""
+
+    value: str
+    label: str = "Expected"
+
+
+@dataclass(frozen=True)
+class CountedRows(Finding):
+    """A number of rows that offend."""
+
+    count: int
+
+    @property
+    def offending(self) -> int:
+        return self.count
+
+    @property
+    def measurements(self) -> Mapping[str, float]:
+        return {"offending_rows": self.count}
+
+
+@dataclass(frozen=True)
+class OffendingRows(CountedRows):
+    """The rows of a table that each break a rule by themselves."""
+
+    #: What such a row has, as in "no email".
+    label: str
+    #: It is left out if it could give a withheld value away.
+    limit: Limit | None = None
+
+
+@dataclass(frozen=True)
+class RepeatedRows(CountedRows):
+    """The rows whose value in some columns is also that of another row."""
+
+    columns: Sequence[str]
+    #: How many distinct values these rows have.
+    values: int
+
+    @property
+    def extent(self) -> int:
+        return self.values
+
+
+@dataclass(frozen=True)
+class Orphans(CountedRows):
+    """The rows whose value in some columns is missing from another table."""
+
+    columns: Sequence[str]
+    other_table: str
+    #: How many distinct values these rows have, if those were counted.
+    values: int | None = None
+    #: The lag that was allowed, and what became of the values that had no partner at first.
+    lag: tuple[timedelta, Settling] | None = None
+
+
+@dataclass(frozen=True)
+class QueryRows(CountedRows):
+    """The rows of a query that is to return none."""
+
+    #: The hints that came with reading the query.
+    hints: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnmatchedRows(QueryRows):
+    """The distinct rows that only one of two tables has."""
+
+    other_table: str
+
+
+@dataclass(frozen=True)
+class TableSize(Finding):
+    """The number of rows of a table or a group, beside the range that is expected."""
+
+    expected: RowCount
+
+    @property
+    def offending(self) -> int:
+        return int(not self.expected.holds(self.rows or 0))
+
+
+@dataclass(frozen=True)
+class ExceptionCount(Finding):
+    """The finding of a check of rows, beside a condition on the number or the share of its offenders."""
+
+    counted: Finding
+    condition: Condition
+
+    @property
+    def offending(self) -> int:
+        if self.condition.is_share:
+            number = Decimal(100 * self.counted.offending) / (self.counted.rows or 1)
+        else:
+            number = Decimal(self.extent)
+        return int(not self.condition.holds(number))
+
+    @property
+    def extent(self) -> int:
+        return self.counted.extent or self.counted.offending
+
+    @property
+    def measurements(self) -> Mapping[str, float]:
+        return self.counted.measurements
+
+
+@dataclass(frozen=True)
+class Gaps(Finding):
+    """How many of the days or whole numbers between a column's lowest and highest value are in the column."""
+
+    column: str
+    #: ``day`` or ``number``
+    unit: str
+    wanted: int
+    present: int
+
+    @property
+    def offending(self) -> int:
+        return int(self.extent > 0)
+
+    @property
+    def extent(self) -> int:
+        return self.wanted - self.present
+
+    @property
+    def measurements(self) -> Mapping[str, float]:
+        return {"missing": self.extent}
