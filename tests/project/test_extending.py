@@ -48,7 +48,9 @@ def test_a_check_is_one_file(python, sqlite, suite, tmp_path):
     def run(length):
         return python("-c", "from cat_airflow.cli import main; main()", "run", suite(json.dumps(written(length))))
 
-    assert f"{table}: code is short\n1 of 3 rows (33.3%) has a long code." in run(3)
+    failure = run(3)
+    assert f"{table}: code is short\n1 of 3 rows (33.3%) has a long code." in failure
+    assert "\nExpected: under 3 characters\n" in failure
     assert "Shorter than: code: must be greater than 0." in run(0)
     assert python("-m", "tools.generate") == ""
     assert "| `Shorter than` | Each value" in (tmp_path / "docs/reference.md").read_text(encoding="utf-8")
