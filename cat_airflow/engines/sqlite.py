@@ -2,11 +2,11 @@
 
 import os
 import re
+import threading
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from datetime import date, datetime, time
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import frexp, isinf
 from typing import Any, ClassVar
 from urllib.parse import parse_qsl, quote, unquote, urlencode
@@ -264,6 +264,7 @@ class SqliteChanges(Changes):
 
 
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,9})?\s*", re.ASCII)
+_READING_DIGITS = threading.Lock()
 _AFFINITIES = {"int": "numeric", "char|clob|text": "text", "blob|^$|^any$": "blob", "real|floa|doub": "real"}
 
 
@@ -278,12 +279,18 @@ def _is_whole(number: int | Decimal) -> bool:
     return -limit <= number < limit and number == int(number)
 
 
-def _read_exactly(digits: str, number: float) -> str:
-    """Return the digits of a float, or a product that rounds nothing if SQLite would read them as its neighbour."""
+@cache
+def _digit_reader() -> Any:
+    """Return an empty database that all threads share, to ask what SQLite reads some digits as."""
     import sqlite3
 
-    with closing(sqlite3.connect(":memory:")) as reader:
-        if reader.execute(f"select {digits}").fetchone() == (number,):
+    return sqlite3.connect(":memory:", check_same_thread=False)
+
+
+def _read_exactly(digits: str, number: float) -> str:
+    """Return the digits of a float, or a product that rounds nothing if SQLite would read them as its neighbour."""
+    with _READING_DIGITS:
+        if _digit_reader().execute(f"select {digits}").fetchone() == (number,):
             return digits
     fraction, exponent = frexp(number)
     whole, last = divmod(abs(exponent - 53), 62)
