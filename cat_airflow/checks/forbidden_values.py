@@ -38,7 +38,7 @@ class ForbiddenValues(RowCheck, ColumnCheck):
 
     def offence(self, subject: "Subject") -> Offence:
         field = subject.table.field(self.column)
-        terms = [f"{field.sql} is null"] * (None in self.values)
+        terms = [f"{field.sql} is null"] if None in self.values else []
         cell, values = field, [value for value in self.values if value is not None]
         if field.kind is TypeKind.JSON and (as_text := subject.table.predicates.json_text):
             cell = Field(field.name, as_text.format(field.sql), TypeKind.TEXT, "text")

@@ -12,8 +12,8 @@ from cat_airflow.checks.base.field_types import Name, Truth
 from cat_airflow.checks.base.forms import ByColumn
 from cat_airflow.checks.base.groups import Per, per_group, per_words
 from cat_airflow.checks.base.row_check import ColumnCheck
-from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.checks.table.rows import bracketed
+from cat_airflow.checks.table.scan import Plan, Scanned
 from cat_airflow.checks.table.timeline import Latest, Timeline, as_moment, latest_of
 from cat_airflow.reading.values import Temporal, Value, measure, text_of
 from cat_airflow.spec.check_findings.freshness import (
@@ -112,7 +112,10 @@ class Fresh(ColumnCheck):
         return Plan(conclude, [timeline.count_unreadable, *_newest_up_to(subject, timeline, moment)])
 
     def _plan_now(self, subject: "Subject", timeline: Timeline) -> Plan:
-        """Look up to now, and some hours further: for rows that come before the scan starts, and for local times."""
+        """Plan to find the newest value up to now, and up to some hours later.
+
+        The second finds rows that arrive before the scan starts, and values that are local times ahead of UTC.
+        """
         limit = datetime.now(UTC) + _CLOCK_SKEW
         aggregates = [
             timeline.count_unreadable,
@@ -138,7 +141,7 @@ class Fresh(ColumnCheck):
         return Plan(conclude, aggregates)
 
     def _plan_by_cutoff(self, subject: "Subject") -> Plan:
-        """The database compares, so a timestamp without a zone is on the clock of its session."""
+        """Plan to let the database compare with the cutoff. A timestamp without a zone is on its session's clock."""
         field, cutoff = subject.table.field_or_expression(self.column), bracketed(self.cutoff)
 
         def conclude(scanned: Scanned) -> Freshness:

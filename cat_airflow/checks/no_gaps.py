@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from cat_airflow.checks.base.check import Offender
 from cat_airflow.checks.base.forms import EachColumn
 from cat_airflow.checks.base.row_check import ColumnCheck
-from cat_airflow.checks.table.plan import Plan, Scanned
+from cat_airflow.checks.table.scan import Plan, Scanned
 from cat_airflow.checks.table.timeline import Timeline
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import NUMBERS, Field
@@ -50,7 +50,7 @@ class NoGaps(ColumnCheck):
         return self._plan_days(subject, Timeline(subject.table, self.column, subject.zone))
 
     def _plan_numbers(self, subject: "Subject", field: Field) -> Plan:
-        """The scan counts what is missing. The values are read only for a sample, and only as far as it takes."""
+        """Plan to count the missing numbers in the scan. The values are read only as far as a sample needs."""
         table = subject.table
         in_order = f"{subject.rows.filled([field]).grouped([field])}\norder by 1"
 

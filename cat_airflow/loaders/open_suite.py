@@ -118,12 +118,12 @@ class OpenSuite:
         query = self.suite.queries.get(name.casefold()) or self._listed_queries.get(name.casefold())
         if not query:
             raise CatTestError(f"Metadata: no query is named {name!r}.")
-        listing = Listing(query.data_source, read_query(query.query, self.suite.path))
-        rows = self._rows(listing)
+        listed = self._query(Listing(query.data_source, read_query(query.query, self.suite.path)))
+        rows = self._rows(listed)
         if not rows:
             raise CatTestError(f"The query {name!r} returned no rows, so there was nothing to test.")
         own = dict(draft.properties.layers[-1].values)
-        if made_of_masked := self._made_of_masked(listing, list(rows[0]), draft.properties.masks):
+        if made_of_masked := self._made_of_masked(listed, list(rows[0]), draft.properties.masks):
             own["inherited_masks"] = made_of_masked
         drafts = []
         for row in rows:
@@ -131,11 +131,11 @@ class OpenSuite:
             drafts.append(self.draft_of(own, texts))
         return drafts
 
-    def _made_of_masked(self, listing: Listing, columns: list[str], masks: Sequence[str]) -> list[str]:
-        """Return the columns of a listing that its query computes from a masked column."""
+    def _made_of_masked(self, query: Query, columns: list[str], masks: Sequence[str]) -> list[str]:
+        """Return those columns of a query that it computes from a masked column."""
         if not masks:
             return []
-        lineage = Lineage(self._query(listing).statement)
+        lineage = Lineage(query.statement)
         hidden = [name for name in lineage.names if matches(name, masks)]
         return [columns[at] for at in sorted(lineage.made_of(hidden, columns))] if hidden else []
 
@@ -161,7 +161,7 @@ class OpenSuite:
             source = self.suite.sources.get(source.casefold(), source)
         if isinstance(source, DataSource):  # An empty row of a file defines nothing, whichever way it is read.
             source = source.model_copy(update={"empty_rows": "skip"})
-        for row in self._rows(replace(listing, source=source)):
+        for row in self._rows(self._query(replace(listing, source=source))):
             values, _, wrong = known.read(row, spare=True)
             if wrong:
                 raise CatTestError("Columns of a list: " + " ".join(text for _, text in wrong))
@@ -169,15 +169,18 @@ class OpenSuite:
             if properties := {name: _property(name, text) for name, text in texts.items() if text.strip()}:
                 yield properties
 
-    def _rows(self, listing: Listing) -> list[dict[str, Any]]:
-        names, rows = self.first_rows(listing, MOST_LISTED + 1)
+    def _rows(self, query: Query) -> list[dict[str, Any]]:
+        names, rows = self._read(query, MOST_LISTED + 1)
         if len(rows) > MOST_LISTED:
             raise CatTestError(f"A list or metadata query returned more than the limit of {MOST_LISTED:,} rows.")
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     def first_rows(self, listing: Listing, most: int, role: str = "listing") -> tuple[list[str], list[Row]]:
         """Return the names of a query's columns, and its rows. ``role`` is what an error calls the query."""
-        with self.session.read([self._query(listing, role)], most) as (rows,):
+        return self._read(self._query(listing, role), most)
+
+    def _read(self, query: Query, most: int) -> tuple[list[str], list[Row]]:
+        with self.session.read([query], most) as (rows,):
             return [column.name for column in rows.columns], list(rows.decoded())
 
     def _query(self, listing: Listing, role: str = "listing") -> Query:

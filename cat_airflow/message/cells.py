@@ -35,7 +35,7 @@ def _is_unseen(character: str) -> bool:
 
 
 def harmless(text: str, *, keep_lines: bool = False) -> str:
-    """Text that cannot break a line, colour the log or open a log group. ``keep_lines`` keeps breaks and tabs."""
+    """Escape what could break a line, colour the log or open a log group. ``keep_lines`` keeps breaks and tabs."""
     if not text.isprintable() or not text.isascii():
         text = "".join(_code(c) if _is_unseen(c) and not (keep_lines and c in "\n\t") else c for c in text)
     return _LOG_COMMAND.sub(lambda match: _code(match[0]), text)
@@ -66,7 +66,7 @@ class CellWriter:
         return self._cell(value, self.redact(text_of(value)))[0]
 
     def pair(self, one: Value, other: Value) -> tuple[str, str]:
-        """Two values that differ, each cut around the first place where they do."""
+        """Return the cells of two values that differ, each cut around the first place where they do."""
         first, second = self._side_by_side(one, other, spell_out=False)
         if _look_alike(first, second):
             first, second = self._side_by_side(one, other, spell_out=True)
@@ -75,7 +75,7 @@ class CellWriter:
         return first, second
 
     def _side_by_side(self, one: Value, other: Value, *, spell_out: bool) -> tuple[str, str]:
-        """Both cells start at one place in their texts, so that the eye can run along them."""
+        """Return two cells that start at the same place in their texts, so that the eye can run along them."""
         one_text, other_text = map(self.redact, _comparable_texts(one, other))
         focus = self._first_difference(one_text, other_text)
         _, one_start = self._cell(one, one_text, focus, spell_out)
@@ -93,7 +93,7 @@ class CellWriter:
     def _cell(
         self, value: Value, text: str, focus: int = 0, spell_out: bool = False, start: int = 0
     ) -> tuple[str, int]:
-        """The cell, and where in the text it starts."""
+        """Return the cell for a value, and the position in its text at which the cell starts."""
 
         def piece(at: int) -> str:
             character = text[at]
@@ -118,7 +118,7 @@ class CellWriter:
 
     @staticmethod
     def _window(text: str, earliest: int, focus: int, piece: Callable[[int], str], room: int) -> range:
-        """Return what fits: from ``earliest`` if that reaches the focus, or else around it."""
+        """Return the stretch of a text that fits: from ``earliest`` if that reaches ``focus``, or else around it."""
 
         def fill(start: int) -> range:
             used, stop = int(start > 0), start
@@ -135,7 +135,7 @@ class CellWriter:
 
 
 def _comparable_texts(one: Value, other: Value) -> list[str]:
-    """Spacing and key order do not count in JSON, so they must not be what the cells show."""
+    """Return the texts of two values, with JSON in one spacing and key order, since those do not count."""
     aligned = align(one, other)
     if all(type(value) is Json for value in aligned):
         with suppress(ValueError):

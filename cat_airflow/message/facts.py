@@ -17,20 +17,23 @@ _ROW_MARKS = {
 
 def about_the_test(result: Result) -> dict[str, str]:
     facts = {"Description": result.labels.description, "Owner": result.labels.owner} if result.labels else {}
-    return _shown(facts) | sides(result)
+    return _on_one_line(facts) | sides(result)
 
 
 def about_the_run(result: Result) -> dict[str, str]:
     started = f"{result.started_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if result.started_at and result.run_id else ""
-    return _shown({"DAG": result.dag_id, "Run": result.run_id, "Tested": started})
+    return _on_one_line({"DAG": result.dag_id, "Run": result.run_id, "Tested": started})
 
 
 def sides(result: Result) -> dict[str, str]:
-    """Older results do not name their connections, but their tables still say (1) and (2)."""
+    """Return the source of each of a result's sets, under its label.
+
+    Older results do not name their connections, but their tables still say (1) and (2).
+    """
     has_marks = result.sample and result.sample.second_columns is not None
     origins = result.origins or (["the first query", "the second query"] if has_marks else [])
     names = ["Source"] if len(origins) == 1 else ["(1) First set", "(2) Second set"]
-    return _shown(dict(zip(names, origins, strict=False)))
+    return _on_one_line(dict(zip(names, origins, strict=False)))
 
 
 def why_only_a_warning(result: Result) -> str:
@@ -56,16 +59,18 @@ def loosening(test: BaseTest) -> Iterator[str]:
 
 
 def marks(result: Result, text: str) -> list[str]:
-    """The meaning of the marks in ``text``, which is the result's message. Blocks name their rows in words."""
+    """Explain the marks in a result's message, which is ``text``. A sample in blocks names its rows in words."""
     rows = result.sample.rows if result.sample and result.sample.second_columns is not None else []
     used = {row.mark for row in rows} if "\n┌" in text else set()
     meanings = [meaning for mark, meaning in _ROW_MARKS.items() if mark in used]
-    return meanings + ["! before a value means that it differs."] * any(row.differing for row in rows)
+    if any(row.differing for row in rows):
+        meanings.append("! before a value means that it differs.")
+    return meanings
 
 
 def as_lines(facts: dict[str, str]) -> list[str]:
     return [f"{name}: {value}" for name, value in facts.items()]
 
 
-def _shown(facts: dict[str, str]) -> dict[str, str]:
+def _on_one_line(facts: dict[str, str]) -> dict[str, str]:
     return {name: harmless(" ".join(value.split())) for name, value in facts.items() if value.strip()}

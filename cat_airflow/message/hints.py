@@ -16,7 +16,7 @@ from cat_airflow.spec.query_test import QueryTest
 
 
 def hints(test: QueryTest, outcome: Outcome, names: Sequence[str], pairs: Sequence[tuple[Row, Row]]) -> Iterator[str]:
-    """``pairs`` are rows of the two sets that seem to be versions of each other."""
+    """Yield the hints for a comparison. ``pairs`` are rows of its two sets that seem to be versions of each other."""
     if (rules := outcome.rules) is None:
         return
     first, second = ([name.casefold() for name in side] for side in outcome.layout.names)
@@ -74,7 +74,7 @@ def _differ_by_case(pair: tuple[Value, Value]) -> bool:
 
 
 def _are_close_decimals(pairs: Sequence[tuple[Value, Value]]) -> bool:
-    """Whole numbers alone earn no hint: they are more often counts or ids than amounts."""
+    """Tell whether all pairs are numbers within 1%. Whole numbers alone are not: they are mostly counts or ids."""
     types = {type(value) for pair in pairs for value in pair}
     return Decimal in types and types <= {int, Decimal} and all(ONE_PERCENT.equal(*pair) for pair in pairs)
 
@@ -87,6 +87,7 @@ def _is_uuid_and_its_bytes(one: Value, other: Value) -> bool:
 
 
 def _is_reordered(outcome: Outcome, rules: Rules) -> bool:
+    """Tell whether the differing rows of each set are also in the other set, at another place."""
     sample = outcome.tally.sample
     reported = [[found[side] for found in sample if found[side] is not None] for side in (0, 1)]
 

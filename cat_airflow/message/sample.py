@@ -1,4 +1,4 @@
-"""What a comparison found becomes the showable parts of a result. Every value passes through here, or nowhere."""
+"""The sample and the totals of a comparison, cut and masked. No value of a row reaches a result by another way."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -76,7 +76,7 @@ def _fit_sample(differences: Sequence[Difference], length: int) -> tuple[int, Se
 
 
 def _header(name: str, length: int) -> str:
-    """Engines name an unnamed column after its expression, which is cut like a value."""
+    """Return a column's heading. Engines name an unnamed column after its expression, which is cut like a value."""
     return name if len(name) <= length or re.fullmatch(r"[\w ]{,128}", name) else f"{name[: length - 1]}…"
 
 
@@ -85,6 +85,7 @@ def _sample_rows(
 ) -> tuple[list[SampleRow], list[tuple[Row, Row]]]:
     """Return the sample, and the pairs of rows in it that seem to be versions of each other."""
     masked = outcome.layout.masked
+    unpaired = [found for found in sample if None in (found.first, found.second)]
     rows, pairs = [], []
     for found in sample:
         sides = (found.first, found.second)
@@ -94,12 +95,12 @@ def _sample_rows(
                 continue
             cells = [MASK if at in masked else writer.alone(value) for at, value in enumerate(row)]
             # A row on its own is cut so that it shows how it differs from the most similar row of the other set.
-            others = [sides[1 - side]] if changed else [other[1 - side] for other in sample if None in other[:2]]
-            candidates = [other for other in others if isinstance(other, tuple)]
+            candidates = _rows_of(1 - side, [found] if changed else unpaired)
             if candidates and outcome.rules:
                 partner = min(candidates, key=lambda other: sum(map(ne, row, other)))
                 one, other = (partner, row) if side else (row, partner)
-                pairs += [] if side else [(one, other)]
+                if side == 0:
+                    pairs.append((one, other))
                 for at in set(outcome.rules.differing(one, other)) - masked:
                     cells[at] = writer.pair(one[at], other[at])[side]
             mark = "<>"[side] if changed else "!" if found.certain else "?"
@@ -107,8 +108,14 @@ def _sample_rows(
     return rows, pairs
 
 
+def _rows_of(side: int, differences: Sequence[Difference]) -> list[Row]:
+    """Return the rows that these differences have in the first set (0) or in the second (1)."""
+    rows = [found.second if side else found.first for found in differences]
+    return [row for row in rows if row is not None]
+
+
 def _key_warnings(test: QueryTest, outcome: Outcome) -> Iterator[tuple[str, str]]:
-    """Yield each warning with its topic."""
+    """Yield the topic and the text of each warning about a key that is NULL, repeated or in another order."""
     layout = outcome.layout
     for side, watch in zip(SIDES, outcome.watches, strict=False):
         if watch.has_null:
@@ -147,8 +154,9 @@ def _totals(test: QueryTest, outcome: Outcome, names: list[list[str]]) -> Totals
 
 def _traits(outcome: Outcome, names: Sequence[Sequence[str]], writer: CellWriter) -> Iterator[Trait]:
     for found in outcome.traits:
-        shown = {"position": found.column, "column": names[set_of(found.kind)][found.column]}
-        yield Trait(**vars(found) | shown | {"values": [_quoted(value, writer) for value in found.values]})
+        name = names[set_of(found.kind)][found.column]
+        values = [_quoted(value, writer) for value in found.values]
+        yield Trait(**vars(found) | {"position": found.column, "column": name, "values": values})
 
 
 def _quoted(value: Value, writer: CellWriter) -> str:

@@ -10,7 +10,10 @@ _MOST_IN_FULL, _MOST_NAMED = 5, 30
 
 
 def sum_up(name: str, results: Sequence[Result]) -> Result:
-    """Wrong data outweighs an Error, since a retry would not mend it. A warning outweighs only a pass."""
+    """Return one result for several, with the verdict of the worst and the messages of those that did not pass.
+
+    Wrong data outweighs an Error, since a retry would not mend it. A warning outweighs only a pass.
+    """
     troubled = sorted((result for result in results if not result.passed), key=_weight)
     verdict: Verdict = troubled[0].verdict if troubled else "Passed"
     parts = [" ".join([f"{overview(results)}.", *left_out(results)])]

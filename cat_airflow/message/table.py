@@ -15,7 +15,7 @@ class Grid(NamedTuple):
 
 
 def shown_columns(sample: Sample) -> list[int]:
-    """With a key, return the key, then the columns that differ."""
+    """Return the positions of the columns to show: all of them, or with a key, the key and those that differ."""
     differing = {at for row in sample.rows for at in row.differing}
     others = [at for at in range(len(sample.first_columns)) if at not in sample.key]
     return sample.key + [at for at in others if at in differing or not sample.key]
@@ -90,7 +90,7 @@ def _pad(text: str, width: int) -> str:
 
 
 def fitted(result: Result, width: int) -> str:
-    """The message, with blocks in place of a table that would not line up within ``width``.
+    """Return a result's message, with blocks in place of a table that would not line up within ``width``.
 
     Browsers draw wide characters in another font, at no whole number of cells, so those get blocks too.
     """

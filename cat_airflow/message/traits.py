@@ -1,4 +1,4 @@
-"""Sentences on where the differences lie: which of their traits are news, and the words for each."""
+"""Sentences on what the differing rows of a comparison have in common, where that is unlikely to be chance."""
 
 from collections.abc import Sequence
 from datetime import date, timedelta
@@ -17,32 +17,37 @@ FEWEST_ROWS, _MOST_TRAITS = 3, 2
 
 
 def where_they_lie(found: Findings) -> list[str]:
+    """Return a sentence for each value, span of days or range of keys that all differences of one kind share."""
     sentences = []
     columns = len({trait.position for trait in found.traits})
     for kind in KINDS:
-        for trait in _most_telling([trait for trait in found.traits if trait.kind == kind], columns):
+        for trait in _most_significant([trait for trait in found.traits if trait.kind == kind], columns):
             if kind == CHANGED or trait.values != ["NULL"]:  # The totals list those columns already.
                 sentences.append(_sentence(trait))
     return sentences
 
 
-def _most_telling(traits: Sequence[Trait], columns: int) -> list[Trait]:
-    """Return the least likely trait of each column, and of those the few that the fewest rows have."""
+def _most_significant(traits: Sequence[Trait], columns: int) -> list[Trait]:
+    """Pick each column's trait that is least likely by chance, and return the few that the fewest rows have."""
     by_column: dict[int, Trait] = {}
     enough = [trait for trait in traits if trait.rows >= FEWEST_ROWS]
     for trait in sorted(enough, key=_log_chance, reverse=True):
-        if is_telling(trait, columns):
+        if is_significant(trait, columns):
             by_column[trait.position] = trait
     return sorted(by_column.values(), key=lambda trait: trait.holders)[:_MOST_TRAITS]
 
 
-def is_telling(trait: Trait | Shared, columns: int = 1) -> bool:
+def is_significant(trait: Trait | Shared, columns: int = 1) -> bool:
+    """Tell whether a trait singles the differences out, given that so many columns were searched for one."""
     stands_out = trait.holders <= _COMMON * trait.whole or trait.rows >= _NEARLY_ALL * trait.holders
     return stands_out and _log_chance(trait) < log(_CHANCE / columns)
 
 
 def _log_chance(trait: Trait | Shared) -> float:
-    """Return the chance that so many rows, drawn at random, all have it. The rows that defined it do not count."""
+    """Return the logarithm of the chance that as many rows as differ, drawn at random, all have a trait.
+
+    The rows that were needed to define the trait do not count.
+    """
     drawn = trait.rows - (len(trait.values) or 2)
     chance = _log_falling(trait.holders, drawn) - _log_falling(trait.whole, drawn)
     return chance if trait.values else chance + 2 * log(trait.rows)
@@ -89,6 +94,6 @@ def _day(number: int) -> str:
 
 
 def _share(part: int, whole: int) -> str:
-    """A share that would round to nothing or to all is given as a count."""
+    """Word a part of some rows in whole percent, or as a count if it would round to none or to all."""
     percent = round(100 * part / whole)
     return f"{percent}%" if 0 < percent < 100 else f"{part:,}"

@@ -4,7 +4,7 @@ A query that reads the clock loses rows as time passes. A wrong row that has lef
 """
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import timedelta
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -12,7 +12,9 @@ from cat_airflow.message.words import exact_duration, plural
 from cat_airflow.reading.source import SourceError
 from cat_airflow.reading.syntax_tree import parse, tables_in
 from cat_airflow.reading.values import Row
+from cat_airflow.runtime.key_filter import KEYS_AT_ONCE
 from cat_airflow.runtime.session import Query, Session
+from cat_airflow.spec.in_parts import in_parts
 
 #: More suspects than this are no lag. Nor are more than half of the rows, unless they are few.
 MOST_SUSPECTS, _FEW_SUSPECTS = 100_000, 1000
@@ -21,6 +23,7 @@ _LOOKS_IN_A_LAG = 2
 #: For so many times the lag, a key that keeps changing is given the chance to be seen equal.
 LAGS_OF_PATIENCE = 4
 Evidence = TypeVar("Evidence")
+Key = TypeVar("Key")
 _CLOCK = re.compile(
     r"\b(current_(date|time|timestamp|datetime)|localtime(stamp)?|sys(date|timestamp)|utc_(date|time|timestamp))\b"
     r"|\b(now(64)?|today|yesterday|cur(date|time)|get(utc)?date|sys(utc)?datetime(offset)?|timeofday"
@@ -47,6 +50,28 @@ Look = Callable[[dict[Hashable, Suspect]], Iterable[tuple[Hashable, Suspect, Evi
 
 def could_be_lag(suspects: int, rows: int) -> bool:
     return suspects <= min(max(rows // 2, _FEW_SUSPECTS), MOST_SUSPECTS)
+
+
+def read_by_filters(
+    keys: Sequence[Key],
+    filters_for: Callable[[Sequence[Key]], Sequence[str]],
+    read: Callable[[Sequence[Key], Sequence[str]], None],
+) -> bool:
+    """Read the rows of some keys in batches, each through the filters in SQL that find its keys.
+
+    Return ``False`` if a batch lacks a filter or the database refuses one. All rows must then be read to find the keys.
+    """
+    batches = [(some, filters_for(some)) for some in in_parts(keys, KEYS_AT_ONCE)]
+    if not batches or not all(all(filters) for _, filters in batches):
+        return False
+    try:
+        for some, filters in batches:
+            read(some, filters)
+    except SourceError as error:  # Such as text that the column's character set does not have
+        if not error.blames_query:
+            raise
+        return False
+    return True
 
 
 class LagRecheck(Generic[Evidence]):

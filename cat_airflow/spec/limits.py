@@ -38,6 +38,7 @@ class Condition(NamedTuple):
 
 
 def read_condition(value: Any) -> Condition:
+    """Read terms such as ``< 5`` that are joined by "and" and "or", or raise ``ValueError``."""
     choices, units = [], set()
     for choice in str(value).split(" or "):
         terms = []

@@ -10,13 +10,12 @@ import pydantic
 
 from cat_airflow.checks.base.field_types import Names
 from cat_airflow.checks.baseline.band import PAST_DAYS
-from cat_airflow.checks.table.plan import Plan, Scanned
+from cat_airflow.checks.table.scan import Plan, Scanned
 from cat_airflow.checks.table.timeline import as_moment
 from cat_airflow.engines.predicates import INSTANTS, Field
 from cat_airflow.message.words import listed
 from cat_airflow.reading.values import EXACT, NUMBERS, Row, Value, text_of
-from cat_airflow.spec.check_findings.base import Finding, OffenderSample
-from cat_airflow.spec.check_findings.groups import Groups, Key, LostGroup
+from cat_airflow.spec.check_findings.base import Finding, Groups, Key, LostGroup, OffenderSample
 from cat_airflow.spec.errors import CatTestError
 
 if TYPE_CHECKING:

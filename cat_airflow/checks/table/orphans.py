@@ -9,8 +9,8 @@ from itertools import islice
 from operator import itemgetter
 from typing import NamedTuple
 
-from cat_airflow.checks.table.plan import Scanned
 from cat_airflow.checks.table.rows import Rows, bracketed
+from cat_airflow.checks.table.scan import Scanned
 from cat_airflow.checks.table.subject import Subject
 from cat_airflow.checks.table.table import Table
 from cat_airflow.compare.algorithms.unordered import orphans
@@ -22,13 +22,12 @@ from cat_airflow.reading.columns import Batch
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.source import SourceError
 from cat_airflow.reading.values import Row
-from cat_airflow.runtime.key_filter import KEYS_AT_ONCE, key_filter
-from cat_airflow.runtime.lag import MOST_SUSPECTS, LagRecheck, Suspect, could_be_lag, reads_the_clock
+from cat_airflow.runtime.key_filter import key_filter
+from cat_airflow.runtime.lag import MOST_SUSPECTS, LagRecheck, Suspect, could_be_lag, read_by_filters, reads_the_clock
 from cat_airflow.runtime.session import explain
 from cat_airflow.spec.check_findings.rows import Orphans
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.findings import Settling
-from cat_airflow.spec.in_parts import in_parts
 
 _EXACT_NUMBERS = {TypeKind.INTEGER, TypeKind.DECIMAL}
 #: So many values are read, to tell whether there are too many for a lag.
@@ -199,29 +198,24 @@ class OrphanSearch:
         return Rows(self._child, tuple(each for each in self._subject.rows.conditions if not reads_the_clock(each)))
 
     def _look_again(self, suspects: dict[Hashable, Suspect]) -> Iterator[tuple[Hashable, Suspect, Row]]:
+        """Yield each suspected value that still has no partner, with its number of rows."""
         keys = [key for each in suspects.values() for key in each.keys]
-        rows = self._still_missing_by_filter(keys)
-        if rows is None:
+        rows: Counter[Row] = Counter()
+
+        def filters_for(some: Sequence[Row]) -> list[str]:
+            of_children = key_filter(self._child.predicates, self._columns, some)
+            return [of_children, key_filter(self._parent.predicates, self._to, some)]
+
+        def read(some: Sequence[Row], filters: Sequence[str]) -> None:
+            of_children, of_parents = filters
+            rows.update(
+                self._still_missing(set(some), self._watched.where(of_children), self._parents.where(of_parents))
+            )
+
+        if not read_by_filters(keys, filters_for, read):
             rows = self._still_missing(set(keys), self._watched, self._parents)
         for value, count in rows.items():
             yield value, suspects[value], (*value, count)
-
-    def _still_missing_by_filter(self, keys: Sequence[Row]) -> Counter[Row] | None:
-        """Return ``None`` if no filter finds these values in both tables."""
-        rows: Counter[Row] = Counter()
-        for some in in_parts(keys, KEYS_AT_ONCE):
-            of_children = key_filter(self._child.predicates, self._columns, some)
-            of_parents = key_filter(self._parent.predicates, self._to, some)
-            if not (of_children and of_parents):
-                return None
-            children, parents = self._watched.where(of_children), self._parents.where(of_parents)
-            try:
-                rows += self._still_missing(set(some), children, parents)
-            except SourceError as error:  # Such as text that the column's character set does not have
-                if not error.blames_query:
-                    raise
-                return None
-        return rows
 
     def _still_missing(self, keys: set[Row], children: Rows, parents: Rows) -> Counter[Row]:
         rows: Counter[Row] = Counter()
@@ -254,7 +248,7 @@ class _Counts:
 
 
 def _are_alike(one: Field, other: Field) -> bool:
-    """Floats of two widths, or timestamps with and without a zone, are converted as the engine sees fit."""
+    """Tell whether a join of two columns is exact. One of two kinds of float or of timestamp would be converted."""
     if one.kind in (TypeKind.FLOAT, TypeKind.TIMESTAMP, TypeKind.TIME):
         return one.type_name == other.type_name
     return one.kind is other.kind or {one.kind, other.kind} == _EXACT_NUMBERS

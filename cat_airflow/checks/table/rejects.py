@@ -45,7 +45,10 @@ class _MisfitError(Exception):
 
 
 def write_rejects(table: Table, rules: Sequence[Rule], path: str) -> None:
-    """A column with a value that its type in Parquet cannot hold, such as infinity, is written again as text."""
+    """Write each row that breaks one of the rules to a Parquet file.
+
+    If a column has a value that its type in Parquet cannot hold, such as infinity, it is written again as text.
+    """
     fields = table.declared_fields
     types = [_arrow_type(field, table.dialect) for field in fields]
     with whole_file(path) as file:
@@ -59,7 +62,7 @@ def write_rejects(table: Table, rules: Sequence[Rule], path: str) -> None:
 
 
 def _query(table: Table, rules: Sequence[Rule]) -> str:
-    """Each check has a column that says whether the row breaks it. Checks may differ in their Where."""
+    """Return a query for the offending rows, with a flag for each rule. The rules may differ in their Where."""
     cells, flags = [f"{field.sql} as cat_{at}" for at, field in enumerate(table.fields)], []
     for at, rule in enumerate(rules):
         cells.append(f"case when {rule.rows.condition} and ({rule.offence}\n) then 1 else 0 end as cat_broke_{at}")

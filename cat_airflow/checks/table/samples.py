@@ -19,8 +19,7 @@ from cat_airflow.reading.source import SourceError
 from cat_airflow.reading.values import Row
 from cat_airflow.runtime.differences import differences_sink
 from cat_airflow.runtime.session import explain
-from cat_airflow.spec.check_findings.base import Finding, OffenderSample
-from cat_airflow.spec.check_findings.groups import Key
+from cat_airflow.spec.check_findings.base import Finding, Key, OffenderSample
 from cat_airflow.spec.personal_names import suggests_personal
 from cat_airflow.spec.query_test import QueryTest
 from cat_airflow.spec.result import Sample, SampleRow

@@ -90,7 +90,7 @@ class Table:
 
     @cached_property
     def _needs_alias(self) -> bool:
-        """An alias is given only where it must be, because a ``Where`` may call the table by its name."""
+        """Whether the table's name would hide a column. Others get no alias, as a ``Where`` may use the name."""
         names = [column.name.casefold() for column in self.columns]
         return self.predicates.table_shadows_column and self.name[-1].casefold() in names
 
@@ -160,7 +160,7 @@ class Table:
 
     @cached_property
     def declared_fields(self) -> list[Field]:
-        """With the types that the catalog gives, where it knows the table."""
+        """The table's fields with the types that the catalog declares, where the catalog knows the table."""
         return self._fields({column.name: column.type_name for column in self._declared})
 
     def type_names(self) -> dict[str, list[str]]:
@@ -179,7 +179,7 @@ class Table:
 
     @cached_property
     def primary_key(self) -> tuple[str, ...]:
-        """It only orders a sample, so a catalog that will not tell is no error."""
+        """The columns of the primary key, or none if the catalog will not tell, since they only order a sample."""
         with suppress(SourceError, CatTestError):
             keys = self._catalog.keys(self._schema, self.name[-1]) if len(self.name) < 3 else []
             return next((key.columns for key in keys if key.kind is KeyKind.PRIMARY), ())
@@ -241,7 +241,7 @@ class Table:
         refuse_hidden_data(restrictions, policy_is_intended=self._policy_is_intended)
 
     def _respelled(self) -> TableName:
-        """The name in the letter case that the catalog has. Raises if it lists other tables, and none like it."""
+        """Return the table's name in the catalog's letter case. Raise if that lists other tables, and none like it."""
         if len(self.name) > 2:  # The catalog is that of the connection's own database.
             return tuple(map(self.dialect.as_stored, self.name))
         with suppress(SourceError):

@@ -16,13 +16,11 @@ from cat_airflow.engines.dialect import CannotProveError
 from cat_airflow.message.sample import masked_keys
 from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.reading.rowset import RowSet
-from cat_airflow.reading.source import SourceError
 from cat_airflow.run.query.sides import Side, in_their_zones
-from cat_airflow.runtime.key_filter import KEYS_AT_ONCE, key_filter
-from cat_airflow.runtime.lag import LagRecheck, Suspect, could_be_lag, without_window
+from cat_airflow.runtime.key_filter import key_filter
+from cat_airflow.runtime.lag import LagRecheck, Suspect, could_be_lag, read_by_filters, without_window
 from cat_airflow.runtime.session import Query, Session
 from cat_airflow.spec.findings import Settling
-from cat_airflow.spec.in_parts import in_parts
 from cat_airflow.spec.options import SIDES
 from cat_airflow.spec.query_test import QueryTest
 
@@ -143,18 +141,16 @@ class SecondLook:
     def _read(self, at: int, side: Side, suspects: dict[Hashable, Suspect]) -> Spool:
         rows = Spool(self._space)
         fields = [side.fields[column] for column in self._rules.key]
-        batches = []
-        for names in in_parts(list(suspects), KEYS_AT_ONCE) if at not in self._unfiltered else ():
+
+        def filters_for(names: Sequence[Hashable]) -> list[str]:
             keys = {key for name in names for key in suspects[name].keys}
-            batches.append((set(names), key_filter(side.predicates, fields, keys)))
-        if batches and all(condition for _, condition in batches):
-            try:
-                for wanted, condition in batches:
-                    self._collect(at, side.select(f"select * from cat_set where {condition}"), wanted, rows)
-                return rows
-            except SourceError as error:  # Such as text that the column's character set does not have
-                if not error.blames_query:
-                    raise
+            return [key_filter(side.predicates, fields, keys)]
+
+        def read(names: Sequence[Hashable], filters: Sequence[str]) -> None:
+            self._collect(at, side.select(f"select * from cat_set where {filters[0]}"), set(names), rows)
+
+        if at not in self._unfiltered and read_by_filters(list(suspects), filters_for, read):
+            return rows
         if at not in self._unfiltered:
             self._session.log.info("%s", f"No filter finds these keys, so the {SIDES[at]} set is read whole.")
         self._unfiltered.add(at)

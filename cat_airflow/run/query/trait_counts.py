@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from cat_airflow.compare.summary.traits import Shared, set_of
 from cat_airflow.engines.dialect import CannotProveError, TypeKind
 from cat_airflow.engines.predicates import INSTANTS
-from cat_airflow.message.traits import FEWEST_ROWS, is_telling
+from cat_airflow.message.traits import FEWEST_ROWS, is_significant
 from cat_airflow.reading.source import SourceError
 from cat_airflow.reading.values import NUMBERS, Value
 from cat_airflow.run.query.sides import Side
@@ -46,7 +46,7 @@ def _may_be_telling(trait: Shared) -> bool:
     if trait.rows < FEWEST_ROWS or others < _ENOUGH_OTHERS:
         return trait.rows >= FEWEST_ROWS
     # The rows that were read are a sample, so the trait gets the benefit of the doubt.
-    return is_telling(replace(trait, holders=trait.rows + (trait.holders - trait.rows) // 2))
+    return is_significant(replace(trait, holders=trait.rows + (trait.holders - trait.rows) // 2))
 
 
 def _condition(trait: Shared, side: Side) -> str:
@@ -81,7 +81,7 @@ def _is_plain(value: Value, *, is_untyped: bool) -> bool:
 def _with_other_keys(trait: Shared, sides: Sequence[Side], session: Session) -> Shared:
     other = sides[1 - set_of(trait.kind)]
     field = other.fields[trait.column]
-    if not (trait.keys and field.kind is TypeKind.INTEGER and is_telling(trait)):
+    if not (trait.keys and field.kind is TypeKind.INTEGER and is_significant(trait)):
         return trait
     ends = _ask(other, [f"min({field.sql})", f"max({field.sql})"], session)
     return trait if None in ends else replace(trait, other_keys=list(map(int, ends)))

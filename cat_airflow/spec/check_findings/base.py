@@ -1,10 +1,13 @@
-"""What the findings of all checks have in common."""
+"""What all findings have in common, and the findings that any check may have, such as those of its groups."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cat_airflow.spec.result import Sample
+
+#: A group's values, as text that is the same from every engine.
+Key = tuple[str | None, ...]
 
 
 class OffenderSample(NamedTuple):
@@ -70,6 +73,45 @@ class SkippedRule(Finding):
     @property
     def is_inconclusive(self) -> bool:
         return True
+
+
+@dataclass(frozen=True)
+class LostGroup(Finding):
+    """A group that most earlier runs saw, and that has no rows now."""
+
+    @property
+    def offending(self) -> int:
+        return 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Groups(Finding):
+    """The findings of all groups together. A table with no group at all offends too."""
+
+    #: The columns whose values make a group.
+    columns: Sequence[str]
+    groups: int
+    inconclusive_groups: int
+    #: The finding of each group that offends, in the order in which they are listed. The keys are not masked.
+    offending_groups: Mapping[Key, Finding]
+    #: The masked values of the first of those, or nothing if the test shows no data.
+    first_group: Sequence[ColumnValue] = ()
+
+    @property
+    def offending(self) -> int:
+        return int(bool(self.offending_groups) or not self.groups)
+
+    @property
+    def extent(self) -> int:
+        return len(self.offending_groups)
+
+    @property
+    def is_inconclusive(self) -> bool:
+        return bool(self.inconclusive_groups) and not self.offending_groups
+
+    @property
+    def measurements(self) -> Mapping[str, float]:
+        return {"groups": self.groups, "offending_groups": self.extent} if self.groups else {}
 
 
 @dataclass(frozen=True, kw_only=True)
