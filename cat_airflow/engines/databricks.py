@@ -90,6 +90,8 @@ class DatabricksDialect(Dialect):
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.JSON: "variant", TypeKind.TEXT: r"string collate \w+"}
     timestamp_literal = "timestamp_ntz '{}'"
     zoned_literal, zoned_types = "timestamp '{}Z'", "timestamp"
+    # Spark replaces ${name} by a setting, even in a string. It does not know the escapes that sqlglot 27 writes.
+    unquotable = r"\$\{|[\a\f\v]"
     character = "decode(unhex('{0:04x}'), 'UTF-16BE')"
     exact_text = ("cast({} as binary)",)
     hash_sum = "sum(cast({} as decimal(38, 0)))"

@@ -110,6 +110,8 @@ class Dialect:
     uuid_literal: ClassVar[str] = ""
     #: The literals of false and true.
     booleans: ClassVar[tuple[str, str]] = ("false", "true")
+    #: A pattern for what does not stay as it is inside quotes. Text that holds it is written as for a script.
+    unquotable: ClassVar[str] = ""
     #: The character of a code point, and two texts as one.
     character: ClassVar[str] = "chr({0})"
     joined: ClassVar[str] = "({0} || {1})"
@@ -157,7 +159,10 @@ class Dialect:
         if type(value) is int:
             return str(value) if 0 <= value < 2**63 else self._digits(Decimal(value))
         if isinstance(value, str):
-            written = self.script_text(value) if for_script else self.text(_sendable(value))
+            if for_script or (self.unquotable and re.search(self.unquotable, _sendable(value))):
+                written = self.script_text(value)
+            else:
+                written = self.text(_sendable(value))
             if self.uuid_literal and type_name and self.type_kind(type_name) is TypeKind.UUID:
                 return self.uuid_literal.format(written)
             return written

@@ -82,6 +82,7 @@ class SnowflakeDialect(Dialect):
     placeholders = ("%s", "%({})s")
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.JSON: "variant|object|array"}
     zoned_literal, zoned_types = "'{} +00:00'::timestamp_tz", "timestamp_l?tz"
+    unquotable = r"[\a\v]"  # It does not know the escapes that sqlglot 27 writes for these.
     exact_text = ("to_binary({}, 'UTF-8')",)
 
 
