@@ -16,6 +16,7 @@ from cat_airflow.loaders.selection import Selection
 from cat_airflow.loaders.suite import Suite
 from cat_airflow.message.alerts import headline, overview
 from cat_airflow.message.cells import harmless
+from cat_airflow.message.facts import as_lines, name_of
 from cat_airflow.message.summary import left_out
 from cat_airflow.message.table import fitted
 from cat_airflow.publish.sink import PublishError, Sink
@@ -53,7 +54,7 @@ def run_and_print(
     for result in results:
         if not result.passed or result.differences or result.warnings or result.hints:
             message = fitted(result, shutil.get_terminal_size().columns) if sys.stdout.isatty() else result.message
-            print(f"\n{headline(result)}\n{message}")
+            print("", headline(result), message, *as_lines(name_of(result)), sep="\n")
     print("", *left_out(results), sep="\n")
     wrote_all = _publish(run, for_all, was_interrupted=False)
     print(f"{overview(results)} in {monotonic() - started:.1f} s")

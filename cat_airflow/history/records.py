@@ -1,11 +1,12 @@
 """What the history holds, as plain values, and what tells one test from another."""
 
 import hashlib
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from typing import NamedTuple
 
-from cat_airflow.spec.result import Labels
+from cat_airflow.spec.result import Labels, Result, Sizes
 from cat_airflow.spec.roles import Role
 
 
@@ -56,6 +57,8 @@ class Try(NamedTuple):
     ran_at: datetime
     status: str
     summary: str
+    #: The day of the table that it judged, if it is a check by days.
+    day: date | None = None
 
 
 class KnownTest(NamedTuple):
@@ -72,6 +75,9 @@ class KnownTest(NamedTuple):
     stands_for_all: bool
     latest: Try
     definition: str = ""
+    #: As its result has them
+    depends_on: Sequence[str] = ()
+    exposures: Sequence[str] = ()
 
 
 class Alert(NamedTuple):
@@ -84,6 +90,10 @@ class Alert(NamedTuple):
     tested_at: datetime
     sent_at: datetime
     message_id: str
+    #: The offences that the audience knows of. ``None`` if a release before 0.4 sent the alert.
+    sizes: Sizes | None = None
+    #: The days, in ISO, that the audience was alerted on and has not heard to be mended.
+    open_days: Sequence[str] = ()
 
 
 class Acceptance(NamedTuple):
@@ -100,3 +110,18 @@ class Acceptance(NamedTuple):
     ended_at: datetime | None = None
     #: The faults that it covers, such as a lost column, a line each.
     faults: str = ""
+    #: The offences that it covers. ``None`` if a release before 0.4 stored it, and it goes by ``up_to`` alone.
+    sizes: Sizes | None = None
+    #: The day of the table that it was given for, if the test is a check by days.
+    day: date | None = None
+
+
+def sizes_to_accept(result: Result, up_to: int) -> Sizes:
+    """Return what an acceptance of a result covers. ``up_to`` stands for any count that was cut short."""
+    sizes = dict(result.sizes)
+    for offence in result.offences:
+        if offence.is_an_age:
+            sizes[offence.cause] = sys.float_info.max  # JSON has no infinity.
+        elif not result.complete:
+            sizes[offence.cause] = max(offence.size, up_to)
+    return sizes

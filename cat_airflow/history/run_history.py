@@ -67,7 +67,9 @@ class RunHistory:
             own["state"] = _Notes(self, own["test_id"])
         test = test.model_copy(update=own)
         if acceptance := self.acceptances.get(test.test_id):
-            return test.accepted(acceptance.last_day, acceptance.up_to, acceptance.faults.splitlines())
+            return test.accepted(
+                acceptance.last_day, acceptance.up_to, acceptance.faults.splitlines(), acceptance.sizes
+            )
         return test
 
     def test_id(self, identity: str, namesakes_before: int = 0) -> str:

@@ -1,5 +1,6 @@
 """The history's tables, and the migrations that make them. Times are in UTC, and are stored without a zone."""
 
+import json
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
@@ -25,6 +26,27 @@ class _Moment(sa.TypeDecorator):  # type: ignore[type-arg]
 
     def process_result_value(self, value: datetime | None, dialect: Any) -> datetime | None:
         return value and value.replace(tzinfo=UTC)
+
+
+class _Json(sa.TypeDecorator):  # type: ignore[type-arg]
+    """A value as the text of its JSON. One that is damaged reads as NULL, like one that was never stored."""
+
+    impl = _LONG_TEXT
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Any) -> str | None:
+        return None if value is None else json.dumps(value)
+
+    def process_result_value(self, value: str | None, dialect: Any) -> Any:
+        return from_json(value)
+
+
+def from_json(text: str | None) -> Any:
+    """Return the value of some JSON, or ``None`` if it is damaged."""
+    try:
+        return json.loads(text or "null")
+    except (ValueError, TypeError, RecursionError):
+        return None
 
 
 def _table(name: str, *parts: Any) -> sa.Table:
@@ -63,6 +85,7 @@ TRIES = _table(
     sa.Column("ran_at", _Moment, nullable=False),
     sa.Column("status", sa.String(16), nullable=False),
     sa.Column("summary", sa.String(500), nullable=False),
+    sa.Column("day", sa.Date),
     sa.Index("cat_tries_of_a_test", "test_id", "tested_at"),
     sa.Index("cat_tries_of_a_run", "dag_id", "run_id"),
     sa.Index("cat_tries_by_date", "tested_at"),
@@ -83,6 +106,8 @@ ALERTS = _table(
     sa.Column("tested_at", _Moment, nullable=False),
     sa.Column("sent_at", _Moment, nullable=False),
     sa.Column("message_id", _NAME, nullable=False),
+    sa.Column("sizes", _Json),
+    sa.Column("open_days", _Json),
 )
 ACCEPTANCES = _table(
     "cat_acceptances",
@@ -95,6 +120,8 @@ ACCEPTANCES = _table(
     sa.Column("given_at", _Moment, nullable=False),
     sa.Column("ended_at", _Moment),
     sa.Column("faults", _LONG_TEXT, nullable=False),
+    sa.Column("sizes", _Json),
+    sa.Column("day", sa.Date),
 )
 #: What checks leave for their own later runs. A topic is a day in ISO, or a word.
 NOTES = _table(
@@ -109,8 +136,19 @@ def _make_tables(connection: Any) -> None:
     _METADATA.create_all(connection)
 
 
+def _add_new_columns(connection: Any) -> None:
+    """Add each column that the tables above have and those in the database lack. All such columns take NULL."""
+    inspector = sa.inspect(connection)
+    for table in _METADATA.sorted_tables:
+        there = {column["name"] for column in inspector.get_columns(table.name)}
+        for column in table.columns:
+            if column.name not in there:
+                definition = sa.schema.CreateColumn(column).compile(dialect=connection.dialect)
+                connection.execute(sa.text(f"alter table {table.name} add column {definition}"))
+
+
 #: The step from each version to the next, starting at 0. Each must be safe to run again: MySQL commits its DDL at once.
-MIGRATIONS: list[Callable[[Any], None]] = [_make_tables]
+MIGRATIONS: list[Callable[[Any], None]] = [_make_tables, _add_new_columns]
 
 
 def migrate(connection: Any) -> None:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import sqlalchemy as sa
 
 from cat_airflow.history.records import Acceptance, Alert, KnownTest, Place, Try, digest
-from cat_airflow.history.schema import ABOUT, ACCEPTANCES, ALERTS, NOTES, RESULTS, TESTS, TRIES, migrate
+from cat_airflow.history.schema import ABOUT, ACCEPTANCES, ALERTS, NOTES, RESULTS, TESTS, TRIES, from_json, migrate
 from cat_airflow.message.cells import harmless
 from cat_airflow.spec.in_parts import in_parts
 from cat_airflow.spec.result import Labels, Result
@@ -116,7 +116,7 @@ class History:
     def notes(self, test_id: str, topics: Collection[str]) -> dict[str, Any]:
         """A note that is not JSON is given as ``None``."""
         rows = self._among(NOTES, NOTES.c.topic, topics, NOTES.c.test_id == test_id)
-        return {row.topic: _from_json(row.note) for row in rows}
+        return {row.topic: from_json(row.note) for row in rows}
 
     def keep_notes(self, test_id: str, notes: Mapping[str, Any]) -> None:
         def replace(connection: Any) -> None:
@@ -135,6 +135,11 @@ class History:
         )
         rows = self.read(query.where(*in_force).order_by(ACCEPTANCES.c.given_at))
         return {row.test_id: Acceptance(*row[1:]) for row in rows if row.dag_id in dag_ids}
+
+    def acceptances_of(self, test_id: str) -> list[Acceptance]:
+        """Return every acceptance that a test has had, also those that have ended, the newest first."""
+        query = sa.select(ACCEPTANCES).where(ACCEPTANCES.c.test_id == test_id)
+        return [Acceptance(*row) for row in self.read(query.order_by(ACCEPTANCES.c.given_at.desc()))]
 
     def accept(self, test_id: str, acceptance: Acceptance | None) -> None:
         """End a test's acceptance, and put this one in its place."""
@@ -196,13 +201,6 @@ class History:
         return len(tries)
 
 
-def _from_json(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, TypeError, RecursionError):
-        return None
-
-
 def _delete(connection: Any, try_ids: Sequence[str]) -> None:
     connection.execute(RESULTS.delete().where(RESULTS.c.try_id.in_(try_ids)))
     connection.execute(TRIES.delete().where(TRIES.c.id.in_(try_ids)))
@@ -242,6 +240,8 @@ def _test_row(latest: Try, entry: Entry) -> dict[str, Any]:
         "labels": (result.labels or Labels()).model_dump(),
         "tables": result.tables,
         "stands_for_all": result.stands_for_all,
+        "depends_on": result.depends_on,
+        "exposures": result.exposures,
         "definition": entry.place.definition,
     }
     where = {"id": latest.test_id, "dag_id": latest.dag_id, "scope": entry.place.scope}

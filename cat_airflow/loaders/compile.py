@@ -17,7 +17,7 @@ from cat_airflow.loaders.text.sql_placeholders import SqlText
 from cat_airflow.spec.all_options import AllOptions
 from cat_airflow.spec.base_test import BaseTest, Provenance, SettledTest
 from cat_airflow.spec.errors import CatTestError
-from cat_airflow.spec.option_types import read_columns
+from cat_airflow.spec.option_types import Severity, read_columns
 from cat_airflow.spec.options import SIDES, Block, InvalidOptionsError, Mistake, SetSpec, has_jinja
 from cat_airflow.spec.policy import Policy
 from cat_airflow.spec.privacy import Privacy
@@ -147,6 +147,8 @@ def build_check(draft: Draft, around: Surroundings) -> CheckTest:
     if model.obstacle:
         raise CatTestError(model.obstacle)
     sources = (source.conn_id, *(other.conn_id for other in model.other_tables if other.conn_id))
+    provenance = Provenance(model.key.lower(), sources, _unchecked(options.not_checked), options.ignore_columns)
+    severities = [layer for layer in draft.properties.layers if "severity" in layer.values]  # The kind's own is one.
     return CheckTest(
         **filled.fields(**changed),
         where=filled.sql(options.first_where or "", source).filled(),
@@ -154,7 +156,8 @@ def build_check(draft: Draft, around: Surroundings) -> CheckTest:
         identity=check.identity,
         source=source,
         inherited=frozenset(draft.properties.merged.inherited),
-        provenance=Provenance(model.key.lower(), sources, _unchecked(options.not_checked), options.ignore_columns),
+        provenance=provenance._replace(depends_on=options.depends_on, exposures=options.exposures),
+        warns_by_default=model.severity is Severity.WARN and len(severities) == 1,
         warnings=filled.idle_options(),
     )
 

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from cat_airflow.message.cells import harmless
 from cat_airflow.message.facts import about_the_run, about_the_test, as_lines, marks, why_only_a_warning
+from cat_airflow.message.upstream import origins_of
 from cat_airflow.message.words import plural
 from cat_airflow.spec.result import Result
 
 #: Slack takes no longer header.
 _SUBJECT = 150
+_MOST_CAUSES = 10
 
 
 class Change(StrEnum):
@@ -23,25 +25,80 @@ class Change(StrEnum):
     RECOVERED = "recovered"
 
 
+class Growth(NamedTuple):
+    """An offence that is new since the last alert, or that has at least doubled."""
+
+    cause: str
+    #: ``None`` if it is new.
+    before: float | None
+    now: float
+
+
 class News(NamedTuple):
     """A result that an alert tells of."""
 
     result: Result
-    #: Only a history can tell.
+    #: Only a history can tell this and all that follows.
     change: Change | None = None
     #: The id of the mail that first told of this failure.
     answers: str = ""
+    #: Why it is worse
+    grown: Sequence[Growth] = ()
+    was_a_warning: bool = False
+    #: The days of its table that earlier alerts were about, and that are neither mended nor accepted.
+    open_days: Sequence[str] = ()
 
     @property
     def headline(self) -> str:
+        if self.result.passed and self.open_days:
+            days = self.open_days[0] + (f" and {len(self.open_days) - 1} more" if self.open_days[1:] else "")
+            return f"Not mended (reminder): {_quoted(self.result.name)}: {days}"
         return headline(self.result, self.change)
+
+    @property
+    def since_the_last_alert(self) -> list[str]:
+        """The sentences that say from what it has changed."""
+        lines = ["Since the last alert: it was only a warning, and now it fails."] if self.was_a_warning else []
+        for cause, before, now in self.grown[:_MOST_CAUSES]:
+            if before is None:
+                lines.append(f"New since the last alert: {cause.rstrip('.')}.")
+            else:
+                lines.append(f"Grown since the last alert, from {before:,.10g} to {now:,.10g}: {cause.rstrip('.')}.")
+        if len(self.grown) > _MOST_CAUSES:
+            lines.append(f"And {len(self.grown) - _MOST_CAUSES} more that are new or have grown.")
+        if earlier := [day for day in self.open_days if day != str(self.result.day)]:
+            lines.append(f"Not yet mended or accepted: {', '.join(earlier)}.")
+        return lines
 
 
 def headline(result: Result, change: Change | None = None) -> str:
+    """Return the verdict with what was found. A test's name states a claim, so it alone would read as an all-clear."""
     word: str = "Warning" if result.only_warns else result.verdict
     if change:
         word = "Recovered" if change is Change.RECOVERED else f"{word} ({change})"
-    return f"{word}: {harmless(result.name)}" if result.name else word
+    return f"{word}: {text}" if (text := what_was_found(result)) else word
+
+
+def what_was_found(result: Result) -> str:
+    """Return what follows the verdict in a headline."""
+    if result.passed or (not result.finding and " " not in result.name):
+        return harmless(result.name)
+    if result.finding:
+        return harmless(result.finding)
+    return f"{_quoted(result.name)} {'could not be tested' if result.verdict == 'Error' else 'does not hold'}"
+
+
+def finding_of(name: str, found: str, claim: str = "") -> str:
+    """Join a test's name and what it found. Where we made the name from the check's ``claim``, that gives way."""
+    before, is_there, after = name.rpartition(f": {claim}")
+    if claim and is_there:
+        return f"{before}: {found}{after}"
+    return f"{_quoted(name)}: {found}" if name else found
+
+
+def _quoted(name: str) -> str:
+    """Put a name in quotes if it could be read as a sentence."""
+    return f"“{harmless(name)}”" if " " in name.rpartition(" / ")[2] else harmless(name)
 
 
 def overview(results: Sequence[Result]) -> str:
@@ -59,13 +116,21 @@ def subject(results: Sequence[Result], group: str = "", news: Sequence[News] = (
         return cut(news[0].headline if news else headline(results[0]), _SUBJECT)
     counts = ", ".join(f"{count} {change}" for change, count in changes.items())
     ending = f": {counts}. {overview(results)}" if counts else f": {overview(results)}"
-    return cut(harmless(group), _SUBJECT - len(ending)) + ending
+    told = {id(each.result) for each in news}
+    for origin in origins_of(results):
+        if origin.downstream and not told.isdisjoint(map(id, origin.results)):
+            after = plural(len(origin.downstream), "table")
+            ending = f": {cut(origin.table, 50)} fails, and {after} after it. {ending[2:]}"
+            break
+    return cut(cut(harmless(group), max(_SUBJECT - len(ending), 20)) + ending, _SUBJECT)
 
 
-def plain_text(result: Result, change: Change | None = None) -> str:
+def plain_text(news: News) -> str:
+    result = news.result
     facts = about_the_test(result) | about_the_run(result) | ({"Log": result.log_url} if result.log_url else {})
     lines = [
-        headline(result, change),
+        news.headline,
+        *news.since_the_last_alert,
         result.message,
         *marks(result, result.message),
         why_only_a_warning(result),

@@ -17,12 +17,20 @@ _ROW_MARKS = {
 
 def about_the_test(result: Result) -> dict[str, str]:
     facts = {"Description": result.labels.description, "Owner": result.labels.owner} if result.labels else {}
-    return _on_one_line(facts) | sides(result)
+    return name_of(result) | _on_one_line(facts) | sides(result)
+
+
+def name_of(result: Result) -> dict[str, str]:
+    """Return the test's name, if the headline has given what was found in its place."""
+    return _on_one_line({"Test": result.name}) if result.finding and result.name not in result.finding else {}
 
 
 def about_the_run(result: Result) -> dict[str, str]:
-    started = f"{result.started_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if result.started_at and result.run_id else ""
-    return _on_one_line({"DAG": result.dag_id, "Run": result.run_id, "Tested": started})
+    facts = {"DAG": result.dag_id, "Run": result.run_id}
+    for label, moment in (("Date tested", result.tested_at), ("Ran", result.started_at)):
+        if moment and result.run_id:
+            facts[label] = f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    return _on_one_line(facts)
 
 
 def sides(result: Result) -> dict[str, str]:

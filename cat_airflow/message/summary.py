@@ -16,7 +16,7 @@ def sum_up(name: str, results: Sequence[Result]) -> Result:
     """
     troubled = sorted((result for result in results if not result.passed), key=_weight)
     verdict: Verdict = troubled[0].verdict if troubled else "Passed"
-    parts = [" ".join([f"{overview(results)}.", *left_out(results)])]
+    parts = [f"{overview(results)}.", *left_out(results)]
     parts += [f"\n{headline(result)}\n{result.message}" for result in troubled[:_MOST_IN_FULL]]
     parts += [f"\n{headline(result)}. {result.summary}" for result in troubled[_MOST_IN_FULL:_MOST_NAMED]]
     if len(troubled) > _MOST_NAMED:

@@ -18,7 +18,7 @@ DAYS = 30
 _MOST_LISTED = 10
 #: A test that failed and was mended has changed twice. One that flaps has changed more often.
 _FLAPS = 3
-_DAY = func.substr(cast(TRIES.c.tested_at, String), 1, 10).label("day")
+_DAY = func.substr(cast(TRIES.c.tested_at, String), 1, 10).label("date_tested")
 
 #: A test's id, and a date that was tested, in ISO.
 TestDay = tuple[str, str]
@@ -53,7 +53,7 @@ class Month:
 
     def days(self) -> list[Day]:
         tested: Counter[str] = Counter()
-        per_day = select(_DAY, func.count(TRIES.c.test_id.distinct())).group_by("day")
+        per_day = select(_DAY, func.count(TRIES.c.test_id.distinct())).group_by("date_tested")
         for day, tests in self._of_tests(per_day, self._tests):
             tested[day] += tests
         failures = {(test_id, day) for test_id, day, *_ in self._troubles if test_id in self._tests}

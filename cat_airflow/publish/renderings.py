@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from cat_airflow.message.alerts import plain_text, subject
+from cat_airflow.message.alerts import News, plain_text, subject
 from cat_airflow.publish.html import result_html
 from cat_airflow.publish.slack import slack_text
 from cat_airflow.spec.result import Result
@@ -18,7 +18,7 @@ def render(result: Result | Mapping[str, Any] | Any, form: Literal["text", "html
         own = getattr(result, "result", None)
         result = no_result if own is None else own
     forms = {
-        "text": lambda: plain_text(result),
+        "text": lambda: plain_text(News(result)),
         "html": lambda: result_html(result),
         "slack": lambda: slack_text(result),
         "subject": lambda: subject([result]),

@@ -5,28 +5,33 @@ from collections.abc import Sequence
 from typing import Any
 
 from cat_airflow.message.alerts import News, and_more, cut
+from cat_airflow.message.digest import Digest
 from cat_airflow.message.facts import about_the_run, about_the_test, as_lines, marks, why_only_a_warning
 from cat_airflow.message.table import fitted
 from cat_airflow.spec.result import Result
 
 #: Slack documents 40,000, but refuses messages from about 11,000.
 _MESSAGE = 9_900
-_SECTION = 3000
+_SECTION, _NOTES = 3000, 1500
 _MOST_SHOWN, _MOST_LISTED = 8, 20
 #: The characters in a line of code on a phone.
 _WIDTH = 46
 _CUT = "… (cut; the log has the rest)"
 
 
-def slack_message(title: str, news: Sequence[News]) -> dict[str, Any]:
-    """The results are of one run, which is named once."""
+def slack_message(digest: Digest) -> dict[str, Any]:
+    """Return the blocks of an alert. Its results are of one run, which is named once."""
+    title, news = digest.subject, digest.news
     shown = news[:_MOST_SHOWN]
     closing = [and_more(len(news) - len(shown))] if len(news) > len(shown) else []
     closing += [_within(line, 300) for line in as_lines(about_the_run(news[0].result))]
+    closing += _whole_lines(digest.notes, _NOTES)
+    origins = "\n".join(_within(line, 300) for line in digest.origins[:3])
     listed = "\n".join(_within(each.headline, 90) for each in news[:_MOST_LISTED])
 
     def message(texts: list[str]) -> dict[str, Any]:
         blocks: list[dict[str, Any]] = [{"type": "header", "text": _plain(title)}]
+        blocks += [{"type": "section", "text": _plain(origins)}] if origins else []
         blocks += [{"type": "section", "text": _plain(listed)}] if len(news) > 1 else []
         blocks += [{"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}} for text in texts]
         blocks += [{"type": "section", "text": _plain("\n".join(closing))}] if closing else []
@@ -34,6 +39,15 @@ def slack_message(title: str, news: Sequence[News]) -> dict[str, Any]:
 
     room = (_MESSAGE - len(json.dumps(message([""] * len(shown))))) // len(shown)
     return message([_section(each, about_the_test(each.result), min(room, _SECTION)) for each in shown])
+
+
+def _whole_lines(lines: Sequence[str], room: int) -> list[str]:
+    """Return as many lines as fit, uncut, and then how many are left."""
+    for at, line in enumerate(lines):
+        room -= _size(f"{line}\n")
+        if room < 0:
+            return [*lines[:at], and_more(len(lines) - at)]
+    return list(lines)
 
 
 def slack_text(result: Result) -> str:
@@ -49,6 +63,7 @@ def _section(news: News, facts: dict[str, str], room: int) -> str:
     summary, *details = text.split("\n")
     opening = [
         _within(news.headline, room // 8),
+        *(_within(line, room // 10) for line in news.since_the_last_alert[:2]),
         _within(summary, room // 4 if details else room // 2),
         *(_within(line, room // 10) for line in [why_only_a_warning(result), *as_lines(facts)] if line),
         *marks(result, text),

@@ -9,7 +9,7 @@ from pydantic import Field
 from cat_airflow.spec.options import Options
 from cat_airflow.spec.policy import Policy
 from cat_airflow.spec.privacy import Privacy
-from cat_airflow.spec.result import Labels
+from cat_airflow.spec.result import Labels, Sizes
 
 
 class Provenance(NamedTuple):
@@ -24,6 +24,9 @@ class Provenance(NamedTuple):
     left_out: tuple[str, ...] = ()
     #: The tables with the names of their sources, where a catalog has told them.
     tables: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    #: As a result has them
+    depends_on: tuple[str, ...] = ()
+    exposures: tuple[str, ...] = ()
 
 
 class BaseTest(Options):
@@ -47,6 +50,10 @@ class BaseTest(Options):
     warnings: tuple[str, ...] = ()
     #: The faults that it had when somebody accepted its failure.
     accepted_faults: tuple[str, ...] = ()
+    #: The offences that it had then. ``None`` if it goes by the policy alone.
+    accepted_sizes: dict[str, float] | None = None
+    #: Whether its severity is a warning only because that is the default of its kind of check.
+    warns_by_default: bool = False
     #: Its options for the task's log. Environment variables are not filled in.
     as_written: dict[str, Any] = Field(default_factory=dict, repr=False)
 
@@ -58,12 +65,12 @@ class BaseTest(Options):
     def named(self, name: str) -> Self:
         return self.model_copy(update={"name": name})
 
-    def accepted(self, last_day: date, up_to: int, faults: Sequence[str]) -> Self:
+    def accepted(self, last_day: date, up_to: int, faults: Sequence[str], sizes: Sizes | None = None) -> Self:
         """Return this test with a failure that somebody has accepted, unless its own policy covers as much."""
         if self.policy.covers(last_day, up_to):
             return self
         policy = self.policy.model_copy(update={"accepted_until": last_day, "accepted_up_to": up_to})
-        return self.model_copy(update={"policy": policy, "accepted_faults": tuple(faults)})
+        return self.model_copy(update={"policy": policy, "accepted_faults": tuple(faults), "accepted_sizes": sizes})
 
     def settled(self, error: str = "", faults: Sequence[str] = ()) -> "SettledTest":
         """Return this test with no rows to read. ``error`` must be fit to show."""

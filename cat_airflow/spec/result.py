@@ -1,5 +1,6 @@
 """The outcome of a test, as it is stored in XCom and in output files. It holds only text that is fit to show."""
 
+from collections.abc import Mapping
 from datetime import date, datetime
 from typing import Any, Literal, Self
 
@@ -11,6 +12,10 @@ Verdict = Literal["Passed", "Failed", "Error"]
 ERROR_OPENING = "Error when executing the test: "
 #: These open the entries of ``loosened_by`` that a summary of several results repeats.
 VIEWS_LEFT_OUT, NOT_CHECKED = "Left out: ", "Not checked: "
+#: It is in the warning of a reconciled table whose copy lacks its key.
+LOST_KEY = "has a primary key"
+#: Two causes that any kind of test can have.
+NO_LONGER_RUNS, NO_ROWS = "the test no longer runs", "no rows"
 
 
 class _Model(BaseModel):
@@ -61,6 +66,21 @@ class Totals(_Model):
     columns: list[ColumnTotal] = []
     #: False when a test without a key lost its place, so that rows may be counted that do have a partner.
     exact: bool = True
+
+
+class Offence(_Model):
+    """One reason why a test does not pass. Alerts and acceptances go by these."""
+
+    #: It is the same text on every night that has this reason, and holds no withheld value.
+    cause: str
+    #: The rows that offend, or how far a value lies outside of what is allowed.
+    size: float
+    #: Whether it is an age, which grows as time passes though the data stays as it is.
+    is_an_age: bool = False
+
+
+#: The size of each of a result's offences, by its cause.
+Sizes = Mapping[str, float]
 
 
 class Labels(_Model):
@@ -132,6 +152,19 @@ class Result(_Model):
     stands_for_all: bool = False
     #: Numbers by name, for charts.
     measurements: dict[str, float] = Field(default_factory=dict)
+    #: Why it does not pass. An Error, and a result of a release before 0.4, may list none: see ``sizes``.
+    offences: list[Offence] = Field(default_factory=list)
+    #: What was found in a few words, with the test that found it. It holds no value from the data.
+    finding: str = ""
+    #: It is a warning only by our default, which nobody asked for.
+    warns_by_default: bool = False
+    #: The day of the table that it judged, if it is a check by days.
+    day: date | None = None
+    #: The date that its run is about.
+    tested_at: datetime | None = None
+    #: The tables that its table is made from, and the reports or applications that are made from its table.
+    depends_on: list[str] = Field(default_factory=list)
+    exposures: list[str] = Field(default_factory=list)
 
     def __bool__(self) -> bool:
         raise TypeError("A Result is neither true nor false. Ask for result.passed, or for result.blocks.")
@@ -155,6 +188,18 @@ class Result(_Model):
     @property
     def summary(self) -> str:
         return self.message.partition("\n")[0]
+
+    @property
+    def sizes(self) -> Sizes:
+        """The size of each offence, by its cause. A result that does not pass always has one."""
+        if self.offences or self.passed:
+            return {offence.cause: offence.size for offence in self.offences}
+        return {NO_LONGER_RUNS if self.verdict == "Error" else "the test fails": max(self.differences, 1)}
+
+    @property
+    def was_not_checked(self) -> bool:
+        """Whether it stands for a rule that nothing here can run."""
+        return self.verdict == "Failed" and self.message.startswith(NOT_CHECKED)
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

@@ -6,7 +6,18 @@ from pydantic import Field, PlainValidator
 
 from cat_airflow.spec.holidays import Calendar, Holidays
 from cat_airflow.spec.option_types import RowLevelSecurity
-from cat_airflow.spec.options import Block, FilePath, Fill, Option, Options, Parameters, SetSpec, ShortName, Text
+from cat_airflow.spec.options import (
+    Block,
+    ColumnNames,
+    FilePath,
+    Fill,
+    Option,
+    Options,
+    Parameters,
+    SetSpec,
+    ShortName,
+    Text,
+)
 from cat_airflow.spec.tables import TableName, read_table_name
 from cat_airflow.spec.time_zones import TimeZone
 
@@ -156,6 +167,22 @@ class TableOptions(Options):
     not_checked: Annotated[
         list[Text], Option("Rules in prose. Summaries and reports list them.", Block.TABLE, python="Sequence[str]")
     ] = Field([])
+    depends_on: Annotated[
+        ColumnNames,
+        Option(
+            "The tables that it is made from. Its failures are then put under theirs.",
+            Block.TABLE,
+            python="str | Sequence[str]",
+        ),
+    ] = ()
+    exposures: Annotated[
+        ColumnNames,
+        Option(
+            "The reports and applications that are made from it. An alert names them.",
+            Block.TABLE,
+            python="str | Sequence[str]",
+        ),
+    ] = ()
     remark: Annotated[str, Option("A sentence that ends the first line of the check's result.", Block.CHECK)] = ""
     holidays: Annotated[
         Holidays,

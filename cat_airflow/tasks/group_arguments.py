@@ -1,12 +1,16 @@
 """Which of a task group's arguments go to which of its tasks."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike, fspath
 from typing import Any
 
+from cat_airflow.publish.sinks.file import FileSink
 from cat_airflow.spec.all_options import DEFAULT_ARGUMENTS
+from cat_airflow.spec.options import InvalidOptionsError, Mistake
 from cat_airflow.tasks.arguments import defaults_around
 from cat_airflow.tasks.compat import TaskGroup, display_name
 
+Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 _GROUP_ARGUMENTS = (
     *("dag", "parent_group", "prefix_group_id", "default_args", "add_suffix_on_collision"),
     *("group_display_name", "tooltip", "ui_color", "ui_fgcolor"),
@@ -48,3 +52,11 @@ def with_defaults(group: TaskGroup, arguments: Mapping[str, Any]) -> dict[str, A
 def options_around(group: TaskGroup, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Return the test options that a group hands down: its ``default_args``, those around it, and ``arguments``."""
     return defaults_around(group.dag, group, arguments, names=DEFAULT_ARGUMENTS)
+
+
+def file_sinks(output: Paths, owner: str) -> list[FileSink]:
+    """Return the sinks for a group's argument ``output``, or raise ``ValueError``."""
+    try:
+        return [FileSink.at(fspath(path)) for path in ([output] if isinstance(output, str | PathLike) else output)]
+    except ValueError as error:
+        raise InvalidOptionsError([Mistake("output", str(error))], owner) from None

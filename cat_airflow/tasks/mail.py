@@ -4,6 +4,7 @@ import re
 import smtplib
 import ssl
 from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import formatdate
@@ -19,8 +20,11 @@ def send_mail(
     text: str,
     html: str,
     headers: Mapping[str, str] | None = None,
-) -> None:
-    """The hook sends HTML alone, so it is left to send only where it must fetch a token."""
+) -> list[str]:
+    """Send a mail once, and return the recipients that the server refused while it took others.
+
+    The hook sends HTML alone, so it is left to send only where it must fetch a token.
+    """
     hook = SmtpHook(smtp_conn_id=conn_id)
     hook.smtp_connection = hook.get_connection(conn_id)
     subject = subject.replace("=?", "= ?")  # Or a mail client would decode what follows.
@@ -29,7 +33,7 @@ def send_mail(
             hook.send_email_smtp(
                 to=to, from_email=sender, subject=subject, html_content=html, custom_headers=dict(headers or {})
             )
-        return
+        return []
     if not (sender := sender or hook.from_email):
         raise ValueError("There is no sender. Give from_email, to the notifier or in the connection's extra.")
     recipients = filter(str.strip, re.split("[,;]", to)) if isinstance(to, str) else to
@@ -40,26 +44,35 @@ def send_mail(
         message[name] = value
     message.set_content(text, cte="base64")
     message.add_alternative(html, subtype="html", cte="base64")
-    for retries_left in reversed(range(hook.smtp_retry_limit + 1)):
-        try:
-            return _deliver(hook, message)
-        except smtplib.SMTPServerDisconnected:
-            if not retries_left:
-                raise
+    for _ in range(hook.smtp_retry_limit):
+        with suppress(smtplib.SMTPServerDisconnected):
+            client = _connect(hook)
+            break
+    else:
+        client = _connect(hook)
+    # A server that goes silent from here on may have taken the mail, so nothing is tried again.
+    with closing(client):
+        refused = client.send_message(message)
+        with suppress(OSError):
+            client.quit()
+    return list(refused)
 
 
-def _deliver(hook: SmtpHook, message: EmailMessage) -> None:
+def _connect(hook: SmtpHook) -> smtplib.SMTP:
+    """Return a client that has greeted the server and has logged in."""
     trusts_anyone = getattr(hook, "ssl_context", None) == "none"  # Older hooks have no such property.
     tls = None if trusts_anyone else ssl.create_default_context()
     if hook.use_ssl:
         client: smtplib.SMTP = smtplib.SMTP_SSL(hook.host, hook.port or 0, timeout=hook.timeout, context=tls)
     else:
         client = smtplib.SMTP(hook.host, hook.port or 0, timeout=hook.timeout)
-    with client:
+    try:
         if hook.smtp_starttls and not hook.use_ssl:
             client.starttls(context=tls)
+        client.ehlo_or_helo_if_needed()
         if hook.smtp_user and hook.smtp_password:
             client.login(hook.smtp_user, hook.smtp_password)
-        refused = client.send_message(message)
-    if refused:  # The others have their mail, so smtplib does not raise.
-        raise smtplib.SMTPRecipientsRefused(refused)
+    except BaseException:
+        client.close()
+        raise
+    return client

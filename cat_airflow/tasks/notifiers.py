@@ -6,14 +6,19 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from cat_airflow.spec.result import Result
-from cat_airflow.tasks.compat import BaseNotifier, Context, log_url
+from cat_airflow.tasks.compat import BaseNotifier, Context, log_url, tested_date
 
 if TYPE_CHECKING:
     from cat_airflow.history.run_history import RunHistory
-    from cat_airflow.message.alerts import News
+    from cat_airflow.message.digest import Digest
 
 #: A webhook takes about one message a second, and many tests may fail at once.
 _SLACK_RETRIES = 5
+Wanted = Callable[[Result], bool]
+
+
+def _any(result: Result) -> bool:
+    return True
 
 
 class CatNotifier(BaseNotifier):
@@ -61,8 +66,8 @@ class CatNotifier(BaseNotifier):
     def send_digest(self, context: Context, results: Sequence[Result], title: str) -> None:
         self.send(context, results, title)
 
-    def send(self, context: Context, results: Sequence[Result], title: str = "", *, only_cured: bool = False) -> None:
-        """Send the news among results. With a ``title``, or with several results, it is a digest."""
+    def send(self, context: Context, results: Sequence[Result], title: str = "", *, wanted: Wanted = _any) -> None:
+        """Send the news among results that is ``wanted``. With a ``title``, or with several results, it is a digest."""
         from cat_airflow.tasks.history import history_of
 
         task: Any = context.get("task")
@@ -74,9 +79,9 @@ class CatNotifier(BaseNotifier):
                 shares.setdefault(id(notifier), (notifier, []))[1].append(_placed(result, context))
         for notifier, own in shares.values():
             if notifier is self:
-                self._send(context, own, title, history_of(context, self.log), only_cured=only_cured)
+                self._send(context, own, title, history_of(context, self.log), wanted)
             else:
-                notifier.send(context, own, title, only_cured=only_cured)
+                notifier.send(context, own, title, wanted=wanted)
 
     def _notifiers_for(self, result: Result) -> "list[CatNotifier]":
         """Airflow lets a task have several owners, with commas between them."""
@@ -85,24 +90,24 @@ class CatNotifier(BaseNotifier):
         return [self.routes[name] for name in names if name in self.routes] or [self]
 
     def _send(
-        self, context: Context, results: Sequence[Result], title: str, history: "RunHistory", *, only_cured: bool
+        self, context: Context, results: Sequence[Result], title: str, history: "RunHistory", wanted: Wanted
     ) -> None:
         """Each channel has its own last alert, so one that failed is tried again with the next result."""
         from email.utils import make_msgid
 
         from cat_airflow.history.changes import Audience
         from cat_airflow.history.records import digest
-        from cat_airflow.message.alerts import News, subject
+        from cat_airflow.message.alerts import News
+        from cat_airflow.message.digest import digest_of
 
+        candidates = list(filter(wanted, results))
         for (channel, address), deliver in self._channels(context).items():
             audience = Audience(digest(channel, address), history.place.tested_at, self.remind_every)
-            news = None if self.every_time else history.ask(partial(audience.news_among, results))
+            news = None if self.every_time else history.ask(partial(audience.news_among, candidates))
             if news is None:
-                news = [News(result) for result in results if not result.passed]
-            news = [each for each in news if each.result.passed or not only_cured]
-            news.sort(key=lambda each: (each.result.passed, each.result.only_warns))
+                news = [News(result) for result in candidates if not result.passed]
             message_id = make_msgid(domain="cat-airflow.invalid")
-            if news and self._try(channel, partial(deliver, subject(results, title, news), news, title, message_id)):
+            if news and self._try(channel, partial(deliver, digest_of(results, news, title), message_id)):
                 history.ask(partial(audience.note_sent, news, message_id))
 
     def _channels(self, context: Context) -> dict[tuple[str, str], Callable[..., None]]:
@@ -129,29 +134,31 @@ class CatNotifier(BaseNotifier):
             return False
         return True
 
-    def _mail(self, to: Any, sender: str | None, subject: str, news: "Sequence[News]", title: str, own_id: str) -> None:
+    def _mail(self, to: Any, sender: str | None, digest: "Digest", message_id: str) -> None:
         from cat_airflow.publish.html import mail_parts
         from cat_airflow.tasks.mail import send_mail
 
-        headers = {"Message-ID": own_id}
-        if answered := list(dict.fromkeys(each.answers for each in news if each.answers))[:10]:
+        headers = {"Message-ID": message_id}
+        if answered := list(dict.fromkeys(each.answers for each in digest.news if each.answers))[:10]:
             headers |= {"In-Reply-To": answered[0], "References": " ".join(answered)}
-        send_mail(self.smtp_conn_id, to, sender, subject, *mail_parts(subject, news, is_digest=bool(title)), headers)
+        # It counts as sent if some got it. Otherwise they would get it again with every run.
+        if refused := send_mail(self.smtp_conn_id, to, sender, digest.subject, *mail_parts(digest), headers):
+            self.log.error("The mail server refused the alert for %s.", ", ".join(refused))
 
     @staticmethod
-    def _post(conn_id: str, subject: str, news: "Sequence[News]", *_: str) -> None:
+    def _post(conn_id: str, digest: "Digest", _: str) -> None:
         from airflow.providers.slack.hooks.slack_webhook import SlackWebhookHook
         from slack_sdk.http_retry import ConnectionErrorRetryHandler, RateLimitErrorRetryHandler
 
         from cat_airflow.publish.slack import slack_message
 
         retries = [ConnectionErrorRetryHandler(), RateLimitErrorRetryHandler(_SLACK_RETRIES)]
-        SlackWebhookHook(slack_webhook_conn_id=conn_id, retry_handlers=retries).send_dict(slack_message(subject, news))
+        SlackWebhookHook(slack_webhook_conn_id=conn_id, retry_handlers=retries).send_dict(slack_message(digest))
 
 
-def _call(notifier: Callable[[Any], Any], context: Context, subject: str, news: "Sequence[News]", *_: str) -> None:
+def _call(notifier: Callable[[Any], Any], context: Context, digest: "Digest", _: str) -> None:
     """Its templates find the subject in ``cat_subject``, and the results in ``cat_results``."""
-    notifier({**context, "cat_subject": subject, "cat_results": [each.result for each in news]})
+    notifier({**context, "cat_subject": digest.subject, "cat_results": [each.result for each in digest.news]})
 
 
 def _results_of(context: Context) -> list[Result]:
@@ -172,6 +179,7 @@ def _placed(result: Result, context: Context) -> Result:
         "dag_id": getattr(run, "dag_id", ""),
         "run_id": getattr(run, "run_id", ""),
         "started_at": result.started_at or datetime.now(UTC),
+        "tested_at": result.tested_at or tested_date(context),
     }
     return result.model_copy(update=known)
 
@@ -189,6 +197,8 @@ def _without_result(context: Context) -> Result | None:
         return None
     task = context.get("task")
     name = getattr(task, "test_name", None) or getattr(task_instance, "task_id", "")
-    result = Result.of_error(harmless(redact(str(cause or "The task left no result.")), keep_lines=True), name)
+    # The message may hold one of our tables, whose borders must stay as they are.
+    parts = redact(str(cause or "The task left no result.")).split("│")
+    result = Result.of_error("│".join(harmless(part, keep_lines=True) for part in parts), name)
     labels = labels_of(task, name) if task else None
     return result.model_copy(update={"labels": labels, "log_url": log_url(task_instance)})

@@ -1,19 +1,16 @@
 """``CatReconciliation``: one task lists the tables, each is a mapped task, and one task sums up."""
 
-from collections.abc import Sequence
-from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cat_airflow.loaders.entries.reconciliation import read_reconciliation
 from cat_airflow.loaders.layers import Layer
-from cat_airflow.publish.sinks.file import FileSink
 from cat_airflow.spec.all_options import DEFAULT_ARGUMENTS, arguments_of
-from cat_airflow.spec.options import Block, InvalidOptionsError, Mistake
+from cat_airflow.spec.options import Block, InvalidOptionsError
 from cat_airflow.tasks.compat import TaskGroup
 from cat_airflow.tasks.fan_out.jobs import Job
 from cat_airflow.tasks.fan_out.layout import add_fan_out
-from cat_airflow.tasks.group_arguments import options_around, take_group_arguments
+from cat_airflow.tasks.group_arguments import Paths, file_sinks, options_around, take_group_arguments
 
 if TYPE_CHECKING:
     from cat_airflow.tasks.notifiers import CatNotifier
@@ -34,7 +31,7 @@ class CatReconciliation(TaskGroup):
         self,
         group_id: str,
         *,
-        output: str | PathLike[str] | Sequence[str | PathLike[str]] = (),
+        output: Paths = (),
         digest: "CatNotifier | None" = None,
         **arguments: Any,
     ) -> None:
@@ -44,16 +41,9 @@ class CatReconciliation(TaskGroup):
         own = {"name": group_id} | {name: arguments.pop(name) for name in _OWN if name in arguments}
         own = {name: value for name, value in own.items() if value is not None}
         defaults = Layer(options_around(self, {}), is_default=True)
+        owner = f"Task group {group_id!r}: "
         try:
             draft = read_reconciliation(Layer(own), [defaults], Path(self.dag.fileloc))
-            sinks = _sinks([output] if isinstance(output, str | PathLike) else output)
         except InvalidOptionsError as error:
-            raise InvalidOptionsError(error.mistakes, f"Task group {group_id!r}: ") from None
-        add_fan_out(self, Job(draft), arguments, sinks=sinks, digest=digest)
-
-
-def _sinks(paths: Sequence[str | PathLike[str]]) -> list[FileSink]:
-    try:
-        return [FileSink.at(fspath(path)) for path in paths]
-    except ValueError as error:
-        raise InvalidOptionsError([Mistake("output", str(error))]) from None
+            raise InvalidOptionsError(error.mistakes, owner) from None
+        add_fan_out(self, Job(draft), arguments, sinks=file_sinks(output, owner), digest=digest)

@@ -72,7 +72,8 @@ class CatTestSensor(QuerySignature, BaseSensorOperator):
         found = history.acceptances.get(history.test_id(self.test_name + self.instance(context)))
         if found is None:
             return None
-        return {"last_day": found.last_day.isoformat(), "up_to": found.up_to, "faults": found.faults.splitlines()}
+        covered = {"up_to": found.up_to, "faults": found.faults.splitlines(), "sizes": found.sizes}
+        return {"last_day": found.last_day.isoformat(), **covered}
 
     def resume(self, context: "Context", event: dict[str, Any]) -> None:
         result = Result.from_json(migrate_event(event, self.field("severity"))["result"])

@@ -118,10 +118,13 @@ class SendDigest(_AfterTests):
 
 
 class WriteOutputs(_AfterTests):
-    """Writes the results of each file to that file's sinks. With an ``origin``, they can use its data sources."""
+    """Writes the results of each file to that file's sinks. A sink of no file gets all results.
+
+    With an ``origin``, the sinks can use that suite's data sources.
+    """
 
     def __init__(
-        self, *, sinks: Sequence[tuple[Path, Sink]], filter: str, origin: Origin | None = None, **kwargs: Any
+        self, *, sinks: Sequence[tuple[Path | None, Sink]], filter: str, origin: Origin | None = None, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.sinks = sinks
@@ -133,10 +136,10 @@ class WriteOutputs(_AfterTests):
 
         by_file, deliveries = self.results_by_file(context), []
         for file, sink in self.sinks:
-            results = by_file.get(file, [])
+            results = by_file.get(file, []) if file else [result for some in by_file.values() for result in some]
             # Its own retries see the same times, and tests that were cleared and ran again have new ones.
             run_id = f"{self.dag_id} {context['run_id']} {[result.started_at for result in results]}"
-            suite = self.open_suite(context, None if self.origin else Suite(file))
+            suite = self.open_suite(context, None if self.origin else Suite(file or Path(self.dag.fileloc)))
             if results:
                 deliveries.append((sink, Report.of(results, self.filter, run_id), suite))
         try:

@@ -15,7 +15,7 @@ from cat_airflow.run.units import Wait, waits
 from cat_airflow.tasks.compat import TaskGroup, display_name
 from cat_airflow.tasks.entries import Entry, select_entries
 from cat_airflow.tasks.fan_out.layout import Span
-from cat_airflow.tasks.group_arguments import take_group_arguments
+from cat_airflow.tasks.group_arguments import Paths, file_sinks, take_group_arguments
 from cat_airflow.tasks.suite_tasks import Announce, Gate, Reported, RequireSome, SendDigest, WriteOutputs
 from cat_airflow.tasks.task_factory import TaskFactory
 from cat_airflow.tasks.task_ids import output_id, suite_id
@@ -32,6 +32,7 @@ class CatTaskGroup(TaskGroup):
     :param include_tags: run only tests with one of these tags.
     :param exclude_tags: run no test with one of these tags.
     :param name_pattern: run only tests whose full name holds this text, in which ``*`` is any text.
+    :param output: files for one report of all its tests, relative to the DAG's file, or URLs of object storage.
     :param digest: sends one alert for all tests that did not pass.
     :param arguments: for every test. Test options among them are defaults, which the files override.
         ``outlets`` are the group's: they get one event, when all of it has passed.
@@ -46,6 +47,7 @@ class CatTaskGroup(TaskGroup):
         include_tags: Tags = None,
         exclude_tags: Tags = None,
         name_pattern: str | None = None,
+        output: Paths = (),
         digest: "CatNotifier | None" = None,
         **arguments: Any,
     ) -> None:
@@ -59,7 +61,7 @@ class CatTaskGroup(TaskGroup):
         graph.add_sensors()
         graph.add_tests()
         graph.add_ending()
-        graph.add_reports(sinks, root, digest)
+        graph.add_reports(sinks, root, file_sinks(output, f"Task group {group_id!r}: "), digest)
 
 
 class _Graph:
@@ -117,9 +119,12 @@ class _Graph:
             announce = self._factory.helper(Announce, "suite-outlets", self._group, **own)
             announce.set_upstream(self._all_passed or self._verdicts())
 
-    def add_reports(self, sinks: Mapping[Suite, Sequence[Sink]], root: Path, digest: "CatNotifier | None") -> None:
+    def add_reports(
+        self, sinks: Mapping[Suite, Sequence[Sink]], root: Path, for_all: Sequence[Sink], digest: "CatNotifier | None"
+    ) -> None:
         """Sinks that can be written again share a task. Each other one has its own, which a retry repeats alone."""
-        filter_, shared = str(self._factory.selection), []
+        filter_ = str(self._factory.selection)
+        shared: list[tuple[Path | None, Sink]] = [(None, sink) for sink in for_all]
         for suite, own in sinks.items():
             shared += [(suite.path, sink) for sink in own if sink.replaces]
             for sink in own:

@@ -151,7 +151,10 @@ class TestTask(CatTask):
         self.call_back(context)
 
     def call_back(self, context: "Context") -> None:
-        """Airflow calls nobody about a warning, nor about the end of a failure."""
+        """Airflow calls nobody about a warning, nor about the end of a failure.
+
+        A notifier for failures also hears of the warnings that nobody asked to be only warnings.
+        """
         if not self.gives_verdicts:
             return
         warned = _as_list(self.on_warning_callback) if any(result.only_warns for result in self.results) else []
@@ -161,7 +164,7 @@ class TestTask(CatTask):
         for callback in [*_as_list(self.on_failure_callback), *_as_list(self.on_warning_callback)]:
             if isinstance(callback, CatNotifier) and not any(callback is each for each in told):
                 told.append(callback)
-                callback.send(context, self.results, only_cured=True)
+                callback.send(context, self.results, wanted=lambda result: result.passed or result.warns_by_default)
 
     def _tell_of_warnings(self, context: "Context") -> None:
         """In a task that fails, a callback that is also one for failures will hear of the warnings then."""
@@ -230,6 +233,9 @@ class TestTask(CatTask):
         place: dict[str, Any] = {"log_url": result.log_url or log_url(ti), "dag_id": ti.dag_id, "run_id": ti.run_id}
         own = {"name": name, "labels": labels_of(self, name, result.labels), **place}
         own["started_at"] = result.started_at or datetime.now(UTC)
+        own["tested_at"] = result.tested_at or self.history(context).place.tested_at
+        if result.finding and not result.name:
+            own["finding"] = finding_of(name, result.finding)
         instance = self.instance(context)
         own["test_id"] = result.test_id or self.history(context).test_id(name + instance)
         if name == self.test_name and result.verdict == "Error" and self.has_several_tests:

@@ -40,7 +40,7 @@ class CatTestTrigger(BaseTrigger):
     silent_fail: bool
     #: The earliest time to resume the task, in seconds since the epoch.
     not_before: float = 0.0
-    #: The ``last_day``, ``up_to`` and ``faults`` of a failure that was accepted on the page.
+    #: The arguments of ``BaseTest.accepted``, for a failure that was accepted on the page.
     acceptance: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
@@ -83,7 +83,7 @@ class CatTestTrigger(BaseTrigger):
             session.deadline = limit
             test = compile_rendered(self.options, self.origin, session)
             if given := self.acceptance:
-                test = test.accepted(date.fromisoformat(given["last_day"]), given["up_to"], given["faults"])
+                test = test.accepted(**given | {"last_day": date.fromisoformat(given["last_day"])})
             (result,) = run_and_judge(Unit(test), session)
             return result
 

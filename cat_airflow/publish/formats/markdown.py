@@ -2,8 +2,9 @@
 
 import re
 
-from cat_airflow.message.alerts import overview
+from cat_airflow.message.alerts import overview, what_was_found
 from cat_airflow.message.cells import harmless
+from cat_airflow.message.facts import as_lines, name_of
 from cat_airflow.message.words import plural
 from cat_airflow.publish.report import Report
 from cat_airflow.spec.result import Result
@@ -40,8 +41,9 @@ def _section(result: Result, longest: int) -> str:
     message = result.message[:longest]
     if left_out := len(result.message) - len(message):
         message += f"\n… and {plural(left_out, 'more character')}"
+    message = "\n".join([message, *(line[:_SHORTEST] for line in as_lines(name_of(result)))])
     fence = _fence(message, 3)
-    return f"#### {result.status}: {_code(result.name[:_SHORTEST])}\n\n{fence}text\n{message}\n{fence}"
+    return f"#### {result.status}: {_code(what_was_found(result)[:_SHORTEST])}\n\n{fence}text\n{message}\n{fence}"
 
 
 def _code(text: str) -> str:

@@ -7,6 +7,7 @@ from cat_airflow.loaders.formats.dbt import elementary
 from cat_airflow.loaders.formats.dbt.compiled_sql import Distrust
 from cat_airflow.loaders.formats.dbt.freshness import Freshness
 from cat_airflow.loaders.formats.dbt.generic_tests import Tested, translated
+from cat_airflow.loaders.formats.dbt.lineage import Lineage
 from cat_airflow.loaders.formats.dbt.manifest import Manifest, Node, config_of, is_a_table, is_enabled, title
 from cat_airflow.loaders.formats.dbt.masks import Masks
 from cat_airflow.loaders.formats.dbt.thresholds import Thresholds
@@ -29,6 +30,8 @@ class ManifestLoader(TranslatingLoader):
     def read(self) -> None:
         self._manifest = manifest = Manifest(self.file)
         self._tables: dict[str, Entry] = {}
+        #: The node of each of those entries, by the same key
+        self._nodes: dict[str, Node] = {}
         self.begin({"Data source": "dbt", "Maximum errors logged": 10, "Minimum rows": 0})
         with self._reading({"unique_id": "A column or a macro", "original_file_path": self.file.name}):
             self._distrust, self._masks = Distrust(manifest), Masks(manifest)
@@ -46,6 +49,8 @@ class ManifestLoader(TranslatingLoader):
                 self._read_unit_test(key, unit_test)
         if storing := sum(map(_stores_failures, tests)):
             self.warn(None, f"store_failures is set for {plural(storing, 'test')}. No table of failures is written.")
+        with self._reading({"unique_id": "A dependency or an exposure", "original_file_path": self.file.name}):
+            self._add_lineage()
         for table in self._tables.values():
             self.add_table(table, at_once=self.settings.checks_jinja)
 
@@ -105,6 +110,14 @@ class ManifestLoader(TranslatingLoader):
             labels = self._labels(unit_test.get("name") or key.rpartition(".")[2], unit_test, model)
             self._table(model)["Checks"].append(labels | {"Not checked": "It is a unit test, which only dbt can run."})
 
+    def _add_lineage(self) -> None:
+        """Give each entry the nearest tested tables that it is made from, and the exposures that lie after it."""
+        lineage = Lineage(self._manifest, self._nodes.values())
+        for key, node in self._nodes.items():
+            sources = [self._manifest.table_of(source) for source in lineage.tested_sources(node)]
+            entry, checks = self._tables[key], self._tables[key].pop("Checks")
+            entry |= filled({"Depends on": sources, "Exposures": lineage.exposures_after(node)}) | {"Checks": checks}
+
     def _labels(self, name: str, test: Node, model: Node | None) -> Entry:
         """A test has its model's tags too, since dbt selects it by them."""
         nodes = [test, model or {}]
@@ -120,6 +133,7 @@ class ManifestLoader(TranslatingLoader):
         if key not in self._tables:
             entry: Entry = {"Name": _NO_TABLE, "Table": "none"}
             if node:
+                self._nodes[key] = node
                 table = as_data(self._manifest.table_of(node))
                 entry = {"Name": title(test or node), "Table": table, "Exact names": True}
                 entry |= {"Owner": self._manifest.owner([test or {}, node])} | self._masks.of_table(node)

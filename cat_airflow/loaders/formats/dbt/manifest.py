@@ -34,6 +34,7 @@ class Manifest:
         content = _read(path)
         self.nodes: dict[str, Node] = {**content["nodes"], **(content.get("sources") or {})}
         self.unit_tests: dict[str, Node] = content.get("unit_tests") or {}
+        self.exposures: list[Node] = list((content.get("exposures") or {}).values())
         self.macros: list[Node] = list((content.get("macros") or {}).values())
         self.adapter = str(content["metadata"].get("adapter_type"))
         self._groups = {group["name"]: group for group in (content.get("groups") or {}).values()}
