@@ -36,9 +36,8 @@ class Entry(NamedTuple):
         try_id = digest(result.test_id, place.run_id, str(result.started_at or place.try_number))
         status = UNREADABLE if self.is_unreadable else result.status
         ran_at = result.started_at or place.tested_at
-        return Try(
-            try_id, result.test_id, *place.try_of_task, place.tested_at, ran_at, status, harmless(result.summary)[:500]
-        )
+        summary = harmless(result.summary)[:500]
+        return Try(try_id, result.test_id, *place.try_of_task, place.tested_at, ran_at, status, summary, result.day)
 
 
 class History:

@@ -157,7 +157,7 @@ def build_check(draft: Draft, around: Surroundings) -> CheckTest:
         source=source,
         inherited=frozenset(draft.properties.merged.inherited),
         provenance=provenance._replace(depends_on=options.depends_on, exposures=options.exposures),
-        warns_by_default=model.severity is Severity.WARN and len(severities) == 1,
+        warns_by_default=model.severity == Severity.WARN and len(severities) == 1,
         warnings=filled.idle_options(),
     )
 

@@ -32,7 +32,8 @@ class Digest(NamedTuple):
 def digest_of(results: Sequence[Result], news: Sequence[News], title: str) -> Digest:
     """Put together the alert for some news among a run's results. Without a ``title`` there is only one result."""
     told = {id(each.result) for each in news}
-    places, origins = {}, []
+    places: dict[int, int] = {}
+    origins: list[str] = []
     for origin in origins_of(results):
         if origin.downstream:
             places |= {id(result): len(places) + at for at, result in enumerate(origin.results)}

@@ -229,6 +229,8 @@ class TestTask(CatTask):
 
     def placed(self, result: Result, context: "Context") -> Result:
         """Return a result with what the task knows of it: its name and owner, and where to find its log."""
+        from cat_airflow.message.alerts import finding_of
+
         ti, name = context["ti"], result.name or self.test_name
         place: dict[str, Any] = {"log_url": result.log_url or log_url(ti), "dag_id": ti.dag_id, "run_id": ti.run_id}
         own = {"name": name, "labels": labels_of(self, name, result.labels), **place}
