@@ -1,5 +1,6 @@
 """A mail server and a webhook on localhost, which keep what they get."""
 
+import asyncio
 import email
 import email.policy
 import json
@@ -13,8 +14,8 @@ from demo.stack import free_port
 
 
 @contextmanager
-def mail_server(**settings):
-    """An Airflow connection, and the list that mail arrives in."""
+def mail_server(goes_silent=False, **settings):
+    """An Airflow connection, and the list that mail arrives in. It may take a mail and then never say so."""
     received = []
 
     class Handler:
@@ -26,6 +27,7 @@ def mail_server(**settings):
 
         async def handle_DATA(self, server, session, envelope):
             received.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+            await asyncio.sleep(5 if goes_silent else 0)
             return "250 OK"
 
     server = Controller(Handler(), hostname="127.0.0.1", port=free_port(), **settings)

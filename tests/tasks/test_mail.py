@@ -59,3 +59,12 @@ def test_a_post_that_comes_too_fast_is_sent_again(connect):
         notifier = CatNotifier(slack_webhook_conn_id=connect("busy", **fields))
         notifier.send_digest({}, [Result(verdict="Failed", name="t")], "suite")
     assert len(received) == 1
+
+
+@pytest.mark.slow
+def test_a_server_that_goes_silent_after_the_body_gets_the_mail_once(connect):
+    with mail_server(goes_silent=True) as (fields, received):
+        fields["extra"] |= {"timeout": 1, "retry_limit": 5}
+        with pytest.raises(OSError, match="timed out"):
+            send_mail(connect("silent", **fields), "a@example.com", None, "Failed", "plain", "html")
+    assert len(received) == 1
