@@ -81,19 +81,22 @@ def headline(result: Result, change: Change | None = None) -> str:
 
 def what_was_found(result: Result) -> str:
     """Return what follows the verdict in a headline."""
-    if result.passed or (not result.finding and " " not in result.name):
-        return harmless(result.name)
-    if result.finding:
-        return harmless(result.finding)
-    return f"{_quoted(result.name)} {'could not be tested' if result.verdict == 'Error' else 'does not hold'}"
+    name, finding = result.name, harmless(result.finding)
+    if result.passed:
+        return harmless(name)
+    if finding and result.claim:
+        before, _, after = name.rpartition(f": {result.claim}")
+        return f"{harmless(before)}: {finding}{harmless(after)}"
+    if finding:
+        return f"{_quoted(name)}: {finding}" if name else finding
+    if _quoted(name) == harmless(name):
+        return harmless(name)
+    return f"{_quoted(name)} {'could not be tested' if result.verdict == 'Error' else 'does not hold'}"
 
 
-def finding_of(name: str, found: str, claim: str = "") -> str:
-    """Join a test's name and what it found. Where we made the name from the check's ``claim``, that gives way."""
-    before, is_there, after = name.rpartition(f": {claim}")
-    if claim and is_there:
-        return f"{before}: {found}{after}"
-    return f"{_quoted(name)}: {found}" if name else found
+def one_line(result: Result) -> str:
+    """Return the headline, with the summary if that tells more than the finding does."""
+    return headline(result) if result.finding and result.differences else f"{headline(result)}. {result.summary}"
 
 
 def _quoted(name: str) -> str:

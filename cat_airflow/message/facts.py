@@ -22,7 +22,7 @@ def about_the_test(result: Result) -> dict[str, str]:
 
 def name_of(result: Result) -> dict[str, str]:
     """Return the test's name, if the headline has given what was found in its place."""
-    return _on_one_line({"Test": result.name}) if result.finding and result.name not in result.finding else {}
+    return _on_one_line({"Test": result.name}) if result.finding and result.claim else {}
 
 
 def about_the_run(result: Result) -> dict[str, str]:

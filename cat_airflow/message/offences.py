@@ -3,6 +3,7 @@
 A cause is worded the same on every night that has it, since alerts and acceptances compare causes by their text.
 """
 
+import sys
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import singledispatch
@@ -47,8 +48,10 @@ class Found(NamedTuple):
 def offences_of(test: BaseTest, found: Findings, assessment: Assessment) -> tuple[list[Offence], str]:
     """Return the offences of a test that does not pass, and the words for the first of them."""
     every = [Found(fault) for fault in (*test.faults, *found.faults)]
+    day = ""
     if found.check:
         finding = found.check.finding
+        day = _on_the_day(finding) if isinstance(finding, days.DayFinding) else ""
         if finding.offending or finding.is_past_warning_limit or finding.is_inconclusive:
             every += _of_check(finding)
     elif isinstance(test, QueryTest):
@@ -57,12 +60,13 @@ def offences_of(test: BaseTest, found: Findings, assessment: Assessment) -> tupl
     if assessment.has_too_few_rows:
         every.append(Found("too few rows", test.policy.minimum_rows - min(counts)))
     if counts and not min(counts) and (assessment.has_too_few_rows or not found.differences):
-        every.insert(len(test.faults) + len(found.faults), Found(NO_ROWS))
+        every.insert(len(test.faults) + len(found.faults), Found(NO_ROWS, 1, NO_ROWS + day))
 
     offences = {}
     for each in every or [Found("it cannot tell whether the data is right")]:
         cause = fit_to_show(each.cause)
-        offences[cause] = Offence(cause=cause, size=float(f"{each.size:.6g}"), is_an_age=each.is_an_age)
+        size = each.size if isinstance(each.size, int) else min(float(f"{each.size:.6g}"), sys.float_info.max)
+        offences[cause] = Offence(cause=cause, size=size, is_an_age=each.is_an_age)
     headline = (every[0].headline or every[0].cause) if every else next(iter(offences))
     return list(offences.values()), fit_to_show(headline).rstrip(".")
 
@@ -81,7 +85,10 @@ def _of_queries(test: QueryTest, found: Findings, assessment: Assessment) -> Ite
             return
         sizes = {f"rows changed in {column.name}": column.differences for column in totals.columns}
         sizes = sizes or {"changed rows": totals.changed}
-        sizes |= {"rows only in the first set": totals.only_in_first, "rows only in the second set": totals.only_in_second}
+        sizes |= {
+            "rows only in the first set": totals.only_in_first,
+            "rows only in the second set": totals.only_in_second,
+        }
         yield from (Found(cause, size, headline) for cause, size in sizes.items() if size)
     if found.settling and found.settling.restless:
         yield Found("keys that never settled", found.settling.restless)

@@ -78,6 +78,9 @@ def _with_faults(comparison: Wording, faults: Sequence[str]) -> Wording:
 def _why_not_accepted(test: BaseTest, acceptance: Acceptance) -> str:
     if acceptance.has_ended:
         return f"A failure was accepted until {acceptance.last_day}. That day has passed."
+    if acceptance.beyond:
+        causes = "; ".join(cause.rstrip(".") for cause in acceptance.beyond[:5])
+        return f"A failure is accepted until {acceptance.last_day}, but this is new or has grown since: {causes}."
     most = plural(test.policy.accepted_up_to or 0, "difference")
     return f"A failure is accepted until {acceptance.last_day}, but only up to {most}."
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from cat_airflow.message.alerts import headline, overview
+from cat_airflow.message.alerts import headline, one_line, overview
+from cat_airflow.message.facts import as_lines, name_of
 from cat_airflow.spec.result import NOT_CHECKED, VIEWS_LEFT_OUT, Result, Verdict
 
 #: So many tests that did not pass are shown with their rows, and so many in all.
@@ -17,8 +18,11 @@ def sum_up(name: str, results: Sequence[Result]) -> Result:
     troubled = sorted((result for result in results if not result.passed), key=_weight)
     verdict: Verdict = troubled[0].verdict if troubled else "Passed"
     parts = [f"{overview(results)}.", *left_out(results)]
-    parts += [f"\n{headline(result)}\n{result.message}" for result in troubled[:_MOST_IN_FULL]]
-    parts += [f"\n{headline(result)}. {result.summary}" for result in troubled[_MOST_IN_FULL:_MOST_NAMED]]
+    parts += [
+        "\n".join(["", headline(result), result.message, *as_lines(name_of(result))])
+        for result in troubled[:_MOST_IN_FULL]
+    ]
+    parts += [f"\n{one_line(result)}" for result in troubled[_MOST_IN_FULL:_MOST_NAMED]]
     if len(troubled) > _MOST_NAMED:
         parts.append(f"\nAnd {len(troubled) - _MOST_NAMED} more.")
     return Result(

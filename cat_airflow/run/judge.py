@@ -4,22 +4,24 @@ Each kind of test states its ``Criteria``. From there on, all kinds take the sam
 """
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from itertools import compress
 from typing import NamedTuple
 
 from cat_airflow.checks.base.table_test import CheckTest
 from cat_airflow.message.cells import fit_to_show
 from cat_airflow.message.facts import loosening
+from cat_airflow.message.offences import offences_of
 from cat_airflow.message.result import error_message, message_of
 from cat_airflow.message.traits import where_they_lie
 from cat_airflow.spec.assessment import Acceptance, Assessment, Grade
 from cat_airflow.spec.base_test import BaseTest
+from cat_airflow.spec.check_findings.days import DayFinding
 from cat_airflow.spec.expectations import RowCount
 from cat_airflow.spec.findings import Findings
 from cat_airflow.spec.option_types import Severity
 from cat_airflow.spec.query_test import QueryTest
-from cat_airflow.spec.result import Result, Totals, Verdict
+from cat_airflow.spec.result import NO_LONGER_RUNS, Offence, Result, Totals, Verdict
 
 
 class Criteria(NamedTuple):
@@ -86,17 +88,22 @@ def judge(test: BaseTest, found: Findings) -> Result:
     faults = [*map(fit_to_show, test.faults), *found.faults]
     warnings = [*map(fit_to_show, test.warnings), *found.warnings.values()]
     verdict: Verdict = "Error"
-    only_warns, accepted_until = False, None
+    only_warns, warns_by_default, accepted_until = False, False, None
+    offences, finding = [Offence(cause=NO_LONGER_RUNS, size=1)], ""
     if found.error:
         message = error_message(found.error, faults, warnings)
     else:
         assessment = assess(test, found)
         verdict = "Passed" if assessment.grade is Grade.PASS else "Failed"
         blocks = assessment.grade is Grade.FAIL and test.policy.severity is not Severity.WARN
-        acceptance = _acceptance(test, found.differences, faults) if blocks else None
+        offences, finding = ([], "") if verdict == "Passed" else offences_of(test, found, assessment)
+        acceptance = _acceptance(test, found.differences, faults, offences) if blocks else None
         if acceptance and acceptance.covers:
             blocks, accepted_until = False, acceptance.last_day
         only_warns = verdict == "Failed" and not blocks
+        has_nothing_to_judge = assessment.grade is Grade.WARN and (found.is_inconclusive or assessment.saw_no_rows)
+        is_asked_for = test.policy.severity is Severity.WARN and not test.warns_by_default
+        warns_by_default = only_warns and not is_asked_for and (test.warns_by_default or has_nothing_to_judge)
         message = message_of(test, found, assessment, acceptance, faults=faults, warnings=warnings)
 
     provenance = test.provenance
@@ -126,18 +133,42 @@ def judge(test: BaseTest, found: Findings) -> Result:
         sample=found.sample,
         totals=_totals(found),
         measurements=found.measurements,
+        offences=offences,
+        finding=finding,
+        claim=_claim_in_its_name(test),
+        warns_by_default=warns_by_default,
+        day=_day_judged(found),
+        depends_on=list(map(fit_to_show, provenance.depends_on)),
+        exposures=list(map(fit_to_show, provenance.exposures)),
     )
 
 
-def _acceptance(test: BaseTest, differences: int, faults: Sequence[str]) -> Acceptance | None:
+def _claim_in_its_name(test: BaseTest) -> str:
+    """Return the part of a test's name that we made of its check, such as ``id is unique``."""
+    claims = (test.check.open_claim, test.check.claim) if isinstance(test, CheckTest) else ()
+    return next((claim for claim in claims if f": {claim}" in test.name), "")
+
+
+def _day_judged(found: Findings) -> date | None:
+    finding = found.check.finding if found.check else None
+    return finding.day if isinstance(finding, DayFinding) and not finding.is_inconclusive else None
+
+
+def _acceptance(
+    test: BaseTest, differences: int, faults: Sequence[str], offences: Sequence[Offence]
+) -> Acceptance | None:
     """Return what ``Accepted until`` does for this failure, if the test has that option."""
     policy, today = test.policy, datetime.now(UTC).date()
     if policy.accepted_until is None:
         return None
     # A limit on the differences says nothing of a lost column or table, which must have been accepted by itself.
     has_new_faults = policy.accepted_up_to is not None and not set(faults) <= set(test.accepted_faults)
-    covers = policy.covers(today, differences) and not has_new_faults
-    return Acceptance(policy.accepted_until, covers, has_ended=today > policy.accepted_until)
+    beyond = []
+    for offence in offences if test.accepted_sizes is not None else ():
+        if offence.size > (test.accepted_sizes or {}).get(offence.cause, -1):
+            beyond.append(offence.cause)
+    covers = policy.covers(today, differences) and not (has_new_faults or beyond)
+    return Acceptance(policy.accepted_until, covers, today > policy.accepted_until, beyond)
 
 
 def _totals(found: Findings) -> Totals | None:

@@ -1,5 +1,6 @@
 """What the judge makes of a test's findings. The verdict follows from it, and so do the words that explain it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from enum import Enum, auto
@@ -46,3 +47,5 @@ class Acceptance:
     last_day: date
     covers: bool
     has_ended: bool
+    #: The causes that are new, or have grown, since somebody accepted the failure.
+    beyond: Sequence[str] = ()

@@ -154,8 +154,10 @@ class Result(_Model):
     measurements: dict[str, float] = Field(default_factory=dict)
     #: Why it does not pass. An Error, and a result of a release before 0.4, may list none: see ``sizes``.
     offences: list[Offence] = Field(default_factory=list)
-    #: What was found in a few words, with the test that found it. It holds no value from the data.
+    #: What was found in a few words, for a headline. It holds no value from the data.
     finding: str = ""
+    #: The part of its name that we made of its check, such as "id is unique". A headline has the finding there.
+    claim: str = ""
     #: It is a warning only by our default, which nobody asked for.
     warns_by_default: bool = False
     #: The day of the table that it judged, if it is a check by days.

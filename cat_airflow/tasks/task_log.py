@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cat_airflow.engines.airflow_api import redact
-from cat_airflow.message.alerts import headline
+from cat_airflow.message.alerts import headline, one_line
 from cat_airflow.message.cells import harmless
 from cat_airflow.message.facts import about_the_test, as_lines
 from cat_airflow.message.table import fitted
@@ -51,7 +51,7 @@ def log_verdicts(log: Any, results: Sequence[Result], summary: Result) -> None:
     """The view opens at the end, so what passed comes first, and the last record lists what did not."""
     for result in sorted(results, key=lambda result: (not result.passed, result.blocks)):
         log_verdict(log, result)
-    lines = [f"↑ {headline(result)}. {result.summary}" for result in results if not result.passed]
+    lines = [f"↑ {one_line(result)}" for result in results if not result.passed]
     write = log.warning if lines else log.info
     (log.error if summary.blocks else write)("%s", "\n".join([summary.summary, *lines]))
 

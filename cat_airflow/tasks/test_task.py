@@ -229,15 +229,11 @@ class TestTask(CatTask):
 
     def placed(self, result: Result, context: "Context") -> Result:
         """Return a result with what the task knows of it: its name and owner, and where to find its log."""
-        from cat_airflow.message.alerts import finding_of
-
         ti, name = context["ti"], result.name or self.test_name
         place: dict[str, Any] = {"log_url": result.log_url or log_url(ti), "dag_id": ti.dag_id, "run_id": ti.run_id}
         own = {"name": name, "labels": labels_of(self, name, result.labels), **place}
         own["started_at"] = result.started_at or datetime.now(UTC)
         own["tested_at"] = result.tested_at or self.history(context).place.tested_at
-        if result.finding and not result.name:
-            own["finding"] = finding_of(name, result.finding)
         instance = self.instance(context)
         own["test_id"] = result.test_id or self.history(context).test_id(name + instance)
         if name == self.test_name and result.verdict == "Error" and self.has_several_tests:

@@ -83,7 +83,9 @@ class CatTestTrigger(BaseTrigger):
             session.deadline = limit
             test = compile_rendered(self.options, self.origin, session)
             if given := self.acceptance:
-                test = test.accepted(date.fromisoformat(given["last_day"]), given["up_to"], given["faults"], given.get("sizes"))
+                test = test.accepted(
+                    date.fromisoformat(given["last_day"]), given["up_to"], given["faults"], given.get("sizes")
+                )
             (result,) = run_and_judge(Unit(test), session)
             return result
 

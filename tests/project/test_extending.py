@@ -34,7 +34,7 @@ def test_a_loader_and_a_sink_are_one_file_each(python, sqlite, suite):
     suite("select 1", "tests/red.empty.sql")
     path = suite("Output: {Tally: counts.txt}\nTests: [{Name: a, Data source: sqlite, Query: select 1, Wait: true}]")
     command = ["-c", "from cat_airflow.cli import main; main()", "run", "--connection", "default=sqlite"]
-    assert "Failed: red\nNo row was expected" in python(*command, "tests", path)
+    assert "Failed: red: 1 row where none should be\nNo row was expected" in python(*command, "tests", path)
     assert path.with_name("counts.txt").read_text() == "1 test: 1 passed, 0 failed, 0 errors\n"
 
 
@@ -49,7 +49,7 @@ def test_a_check_is_one_file(python, sqlite, suite, tmp_path):
         return python("-c", "from cat_airflow.cli import main; main()", "run", suite(json.dumps(written(length))))
 
     failure = run(3)
-    assert f"{table}: code is short\n1 of 3 rows (33.3%) has a long code." in failure
+    assert f"{table}: 1 row has a long code\n1 of 3 rows (33.3%) has a long code." in failure
     assert "\nExpected: under 3 characters\n" in failure
     assert "Shorter than: code: must be greater than 0." in run(0)
     assert python("-m", "tools.generate") == ""

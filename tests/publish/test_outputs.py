@@ -144,7 +144,7 @@ def test_the_tests_of_metadata_do_not_share_a_file_of_differences(sqlite, suite,
 def test_markdown_keeps_a_value_as_text_and_fits_a_comment():
     nasty = Result(verdict="Failed", name="@all `x` <b>", message="one\n```\n# two")
     text = WRITERS["markdown"](Report([Result(verdict="Passed", name="fine"), nasty])).decode()
-    assert "#### Failed: `` @all `x` <b> ``\n\n````text\none\n```\n# two\n````\n\n<details>" in text
+    assert "#### Failed: `` “@all `x` <b>” does not hold ``\n\n````text\none\n```\n# two\n````\n\n<details>" in text
     long = WRITERS["markdown"](Report([nasty.model_copy(update={"message": "x" * 999})] * 100)).decode()
     assert (len(long) < 65_536, long.endswith("more that did not pass.\n")) == (True, True)
 

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from cat_airflow import Result, render
-from cat_airflow.message.alerts import News, subject
+from cat_airflow.message.alerts import News
+from cat_airflow.message.digest import digest_of
 from cat_airflow.publish.formats.markdown import markdown
 from cat_airflow.publish.report import Report
 from cat_airflow.publish.slack import slack_message
@@ -23,7 +24,7 @@ def large(name="big"):
 def test_slack_s_size_limits(failures, word):
     about = {"labels": Labels(description=word, owner=word), "origins": [word, word], "dag_id": word, "run_id": word}
     results = [large(word).model_copy(update=about)] * failures
-    message = slack_message(subject(results, word), list(map(News, results)))
+    message = slack_message(digest_of(results, list(map(News, results)), word))
     title, *texts, closing = [block["text"]["text"] for block in message["blocks"]]
     assert len(json.dumps(message)) < 10_000
     if failures > 1:
@@ -50,7 +51,7 @@ def test_an_alert_stands_alone(form, explains):
 
 def test_a_name_stays_text_in_every_form():
     result = large("a\r\nBcc: x@example.com <!channel> <b>")
-    assert render(result, "subject") == r"Failed: a\r\nBcc: x@example.com <!channel> <b>"
+    assert render(result, "subject") == r"Failed: “a\r\nBcc: x@example.com <!channel> <b>”: at least 50 rows differ"
     assert "<b>" not in render(result, "html")
     assert "<!channel>" not in render(result, "slack")
 
@@ -58,7 +59,7 @@ def test_a_name_stays_text_in_every_form():
 def test_a_stored_result_renders_like_a_fresh_one():
     result = large()
     assert render(result.to_json()) == render(result)
-    assert render(result).startswith(f"Failed: big\n{result.message}\n")
+    assert render(result).startswith(f"Failed: big: at least 50 rows differ\n{result.message}\n")
     assert render(result).endswith(f"\nLog: {result.log_url}")
     with pytest.raises(ValueError, match="text, html, slack, subject"):
         render(result, "pdf")
@@ -69,5 +70,5 @@ def test_markdown_names_a_failure_however_long_its_message_is(failures):
     results = [Result(verdict="Failed", name=f"test {at}", message="long\n" * 20_000) for at in range(failures)]
     text = markdown(Report(results)).decode()
     assert len(text) < 65_536
-    assert all(f"` test {at} `" in text for at in range(min(failures, 50)))
+    assert all(f"` “test {at}”" in text for at in range(min(failures, 50)))
     assert "more characters" in text and ("more that did not pass" in text) == (failures == 200)

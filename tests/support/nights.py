@@ -29,5 +29,3 @@ def night(number, operator=CatTestOperator, index=-1, **arguments):
     except Exception as error:
         arguments["on_failure_callback"]({**context, "exception": error})
     return task
-
-

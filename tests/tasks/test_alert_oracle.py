@@ -117,13 +117,15 @@ def test_no_new_cause_is_silent_and_no_night_without_news_sends_anything(seed, c
         result = night(number, **arguments, on_failure_callback=CatNotifier(also=[mail])).result
         story.append((number, sizes, history_is_up, mail_is_up, heard))
         if not history_is_up:
-            assert [each.partition(":")[0] for each in heard] == [Model().status(sizes)] * bool(sizes), story
+            assert [each.partition(":")[0] for each in heard] == [Model().status(sizes)] * bool(sizes), str(story[-12:])
             continue
         status = model.status(sizes)
         model.record(number, status)
         news = model.news(number, sizes, status)
         wanted = "Recovered" if news == "recovered" else f"{status} ({news})"
-        assert (result.status, [each.partition(":")[0] for each in heard]) == (status, [wanted] * bool(news)), story
+        assert (result.status, [each.partition(":")[0] for each in heard]) == (status, [wanted] * bool(news)), str(
+            story[-12:]
+        )
         if news and mail_is_up:
             model.tell(number, sizes)
         if status == "Failed" and chance.random() < 0.15:

@@ -13,8 +13,8 @@ def alerts(airflow):
 
 def delivered(airflow, task_id, subject):
     (mail,) = eventually(lambda: [mail for mail in airflow.mail if mail["To"] == f"{task_id}@example.com"])
-    (post,) = eventually(lambda: [post for post in airflow.posts if post["text"] == subject])
-    assert mail["Subject"] == subject
+    (post,) = eventually(lambda: [post for post in airflow.posts if post["text"].startswith(subject)])
+    assert mail["Subject"] == post["text"]
     return *(mail.get_body([part]).get_content() for part in ("plain", "html")), post["blocks"][1]["text"]["text"]
 
 
@@ -43,14 +43,14 @@ def test_a_failed_delivery_is_logged_and_hides_nothing(alerts):
     before = alerts.log("alerts", "undelivered").partition("The alert was not delivered")[0]
     folded = before[before.rindex("::group::Airflow's traceback") :]
     assert folded.count("::endgroup::") >= folded.count("::group::")
-    eventually(lambda: "Failed: undelivered" in [post["text"] for post in alerts.posts])
+    eventually(lambda: any(post["text"].startswith("Failed: undelivered: ") for post in alerts.posts))
     assert alerts.states("alerts")["undelivered"] == "failed"
 
 
 def test_an_alert_says_where_it_comes_from(alerts):
     result = alerts.result("alerts", "failed")
     plain, html, _ = delivered(alerts, "failed", "Failed: failed")
-    (post,) = [post for post in alerts.posts if post["text"] == "Failed: failed"]
+    (post,) = [post for post in alerts.posts if post["text"].startswith("Failed: failed: ")]
     for text in (plain, re.sub("<[^>]*>", "", html), str(post)):
         assert "DAG: alerts" in text
         assert f"Run: {result['run_id']}" in text

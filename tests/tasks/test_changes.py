@@ -1,21 +1,19 @@
 """What a notifier sends with a history, for tasks that are run by hand. No Airflow needs to run."""
 
 import asyncio
+import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
-from types import SimpleNamespace
+from datetime import date
 
 import pytest
-from airflow import DAG
 
-from cat_airflow import CatNotifier, CatTableOperator, CatTestOperator, CatTestSensor
+from cat_airflow import CatNotifier, CatTableOperator, CatTestSensor
 from cat_airflow.history.connection import require_history
 from cat_airflow.history.records import Acceptance
 from cat_airflow.tasks import compat, triggers
 from demo.stack import free_port
 from tests.support import receivers
 from tests.support.nights import START, night, task_of_night
-
 
 
 @pytest.fixture
@@ -30,9 +28,13 @@ def rows(count):
 
 @pytest.fixture
 def heard():
-    """The subjects that a notifier of ``also`` was called with, and a maker of notifiers that call it."""
+    """The subjects that a notifier of ``also`` got, less the rows that `rows` finds, and a maker of such notifiers."""
     subjects = []
-    return subjects, lambda **more: CatNotifier(also=[lambda context: subjects.append(context["cat_subject"])], **more)
+
+    def hear(context):
+        subjects.append(re.sub(r": \d rows? where none should be$", "", context["cat_subject"]))
+
+    return subjects, lambda **more: CatNotifier(also=[hear], **more)
 
 
 def test_a_warning_that_becomes_a_failure(history, heard):
@@ -67,7 +69,7 @@ def test_an_alert_that_was_not_delivered_is_still_news(history, connect):
         for number, port in enumerate([free_port(), fields["port"], fields["port"]]):
             notifier = CatNotifier(to="a@example.com", smtp_conn_id=connect("mail", **fields | {"port": port}))
             night(number, **rows(1), on_failure_callback=notifier)
-    assert [mail["Subject"] for mail in received] == ["Failed (new): t"]
+    assert [mail["Subject"] for mail in received] == ["Failed (new): t: 1 row where none should be"]
 
 
 def test_a_digest_lists_what_changed(history, connect, sqlite):
@@ -83,10 +85,7 @@ def test_a_digest_lists_what_changed(history, connect, sqlite):
         "changes.t: 1 new, 1 recovered",
     ]
     listed = received[1].get_body(["plain"]).get_content().splitlines()[2:4]
-    assert [line.partition(" is not null")[0] for line in listed] == [
-        f"Failed (new): {table}: c",
-        f"Recovered: {table}: a",
-    ]
+    assert listed == [f"Failed (new): {table}: 1 row has no c", f"Recovered: {table}: a is not null"]
 
 
 def test_metrics(sqlite, monkeypatch, heard):
@@ -108,7 +107,7 @@ def test_the_instances_of_a_mapped_task_have_their_own_pasts(history, heard, sql
     for index in (0, 1):
         own = {"table": table, "where": f"b = {index + 1}", "checks": [{"not_null": "a"}]}
         night(0, CatTableOperator, index, **own, on_failure_callback=notifier())
-    assert subjects == [f"Failed (new): {table}: a is not null"]
+    assert subjects == [f"Failed (new): {table}: 1 row has no a"]
 
 
 def test_each_owner_s_other_notifier_is_told(history, heard):
@@ -122,7 +121,7 @@ def test_a_warning_is_told_though_its_task_fails(heard, sqlite):
     (subjects, notifier), table = heard, sqlite.table("a int, b int", ["null, null"])
     checks = [{"not_null": "a"}, {"not_null": "b", "severity": "warn"}]
     night(0, CatTableOperator, table=table, checks=checks, on_failure_callback=id, on_warning_callback=notifier())
-    assert subjects == [f"Warning: {table}: b is not null"]
+    assert subjects == [f"Warning: {table}: 1 row has no b"]
 
 
 def test_a_deferred_sensor_heeds_an_acceptance(history, monkeypatch):

@@ -55,7 +55,9 @@ def test_each_mail_is_one_that_is_wanted(airflow, tmp_path):
     def mail_to(address):
         own = [mail for mail in airflow.mail if mail["To"] == address]
         nights = [int(re.search(r"Run: \w+2025-01-(\d\d)", each.get_body(["plain"]).get_content())[1]) for each in own]
-        return own, [(night, each["Subject"]) for night, each in zip(nights, own, strict=True)]
+        return own, [
+            (night, ": ".join(each["Subject"].split(": ")[:2])) for night, each in zip(nights, own, strict=True)
+        ]
 
     mails, subjects = mail_to("nights@example.com")
     assert subjects == [
