@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from cat_airflow.message.upstream import origins_of
 from tests.support.dbt import OURS, converted, results, statuses
 
 
@@ -299,3 +300,15 @@ def test_text_is_no_placeholder_in_the_converted_suite(project, monkeypatch):
     project.singular("t", "select * from m where s = '%my_var%'", description="About %my_var%")
     project.generic("listed", "accepted_values", column_name="s", values=["%my_var%"])
     assert [each.status for each in project.results().values()] == ["Failed", "Passed"]
+
+
+def test_a_failure_knows_the_tested_tables_before_it_and_the_exposures_after_it(project):
+    for name, price, parents in [("raw", 1, []), ("staged", "null", ["raw"]), ("mart", "null", ["untested"])]:
+        project.model(name, f"select {price}::int as price", parents)
+        project.generic(f"not_null_{name}", "not_null", name, column_name="price")
+    project.model("untested", "", ["staged"])
+    project.content["exposures"] = {"e": {"name": "board", "label": "Board, pack", "depends_on": {"nodes": ["mart"]}}}
+    (origin,) = origins_of(list(project.results().values()))
+    names = [origin.table, *origin.downstream, *origin.passing_sources]
+    assert [name.rpartition(".")[2] for name in names] == ["staged", "mart", "raw"]
+    assert origin.exposures == ["Board, pack"]

@@ -2,12 +2,15 @@
 
 import json
 from contextlib import closing
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from cat_airflow import Result
+from cat_airflow.history.changes import Audience
 from cat_airflow.history.connection import require_history
+from cat_airflow.spec.result import Offence
 from tests.support import engines
 
 FOLDER = Path(__file__).with_name("e395620")
@@ -57,3 +60,19 @@ def test_its_tests_go_on_with_their_notes_and_their_acceptance(history, sqlite, 
     assert "damaged" not in output and " 0 errors" in output, output
     assert {test.id for test in history.tests([""])} == {row["id"] for row in ROWS["cat_tests"]}
     assert len(history.tries()) == len(ROWS["cat_tries"]) + len(ROWS["cat_tests"])
+
+
+@pytest.mark.parametrize(("verdict", "told"), [("Failed", []), ("Error", ["worse"])])
+def test_its_alert_is_not_sent_again_unless_there_is_news(verdict, told, history):
+    """The failure has an offence that the alert could not list, and a size that it had not counted."""
+    (row,) = ROWS["cat_alerts"]
+    alert = history.alerts([row["test_id"]], row["audience"])[row["test_id"]]
+    audience = Audience(row["audience"], alert.tested_at, timedelta(days=99_999))
+
+    def changes(size):
+        offences = [Offence(cause="rows that break the rule", size=size)] * (verdict == "Failed")
+        result = Result(verdict=verdict, test_id=row["test_id"], offences=offences)
+        return [news.change for news in audience.news_among([result], history)]
+
+    assert changes(80) == changes(159) == told
+    assert changes(160) == ["worse"]

@@ -35,8 +35,9 @@ class Model:
     #: The causes in the last alert, and the night that it was about. Nothing, if the last one said that all is well.
     known: dict | None = None
     told_on: int = 0
-    #: Each recorded try since then: its night and its status.
-    since: list = field(default_factory=list)
+    #: The night and the status of each recorded try, and how many of those there were at the last alert.
+    tries: list = field(default_factory=list)
+    tries_told: int = 0
     newest_night: int = -1
     accepted: dict | None = None
 
@@ -56,7 +57,8 @@ class Model:
             return "worse" if has_a_new_cause else None
         if not sizes:
             return "recovered"
-        between = {status for night, status in self.since if self.told_on <= night <= number}
+        between = {status for night, status in self.tries if self.told_on < night <= number}
+        between |= {status for night, status in self.tries[self.tries_told :] if night == self.told_on}
         if "Passed" in between:
             return "new"
         has_doubled = any(size >= 2 * self.known.get(cause, size) for cause, size in sizes.items())
@@ -65,7 +67,7 @@ class Model:
         return "reminder" if number - self.told_on >= 7 else None
 
     def record(self, number, status):
-        self.since.append((number, status))
+        self.tries.append((number, status))
         if number >= self.newest_night:
             self.newest_night = number
             self.accepted = None if status == "Passed" else self.accepted
@@ -74,8 +76,7 @@ class Model:
         if self.known is not None and number < self.told_on:
             self.known = sizes | self.known
         else:
-            self.known, self.told_on = sizes or None, number
-            self.since = [(night, status) for night, status in self.since if night > number]
+            self.known, self.told_on, self.tries_told = sizes or None, number, len(self.tries)
 
 
 def next_sizes(sizes, chance):

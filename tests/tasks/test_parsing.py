@@ -4,12 +4,14 @@ import json
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 from airflow import DAG
 
-from cat_airflow import CatPartitionedTest, CatTaskGroup, CatTestOperator, CatTestSensor
+from cat_airflow import CatPartitionedTest, CatTaskGroup, CatTestOperator, CatTestSensor, Result
 from cat_airflow.tasks.compat import Asset
+from cat_airflow.tasks.suite_tasks import Reported
 from cat_airflow.tasks.triggers import CatTestTrigger
 from tests.support import ROOT
 from tests.support.manifests import manifest
@@ -164,3 +166,15 @@ def test_a_manifest_has_a_task_for_each_model_and_a_contract_for_each_object(tmp
     for file, names in (("manifest.json", ["m0", "m1"]), ("shop.odcs.yaml", ["orders", "lines"])):
         group = CatTaskGroup(names[0], path=tmp_path / file)
         assert [task.task_display_name for task in group.children.values()] == names
+
+
+def test_a_group_s_output_is_one_report_of_all_its_files(tmp_path, dag, monkeypatch):
+    for name in "ab":
+        (tmp_path / f"{name}.cat.yaml").write_text(f"Tests: [{{Name: {name}, Data source: x, Query: q, Wait: true}}]")
+    CatTaskGroup("g", path=tmp_path, output=tmp_path / "report.json")
+    monkeypatch.setattr(Reported, "results", lambda test, _: [Result(verdict="Passed", name=test.title)])
+    context = {"run_id": "run", "ti": SimpleNamespace(map_index=-1), "dag_run": SimpleNamespace(run_type="manual")}
+    dag.get_task("g.suite-report").execute(context | {"logical_date": datetime(2025, 1, 1, tzinfo=UTC)})
+    assert [each["name"] for each in json.loads((tmp_path / "report.json").read_bytes())["results"]] == ["a", "b"]
+    with pytest.raises(ValueError, match="output: must end in"):
+        CatTaskGroup("h", path=tmp_path, output="report.pdf")
