@@ -10,7 +10,7 @@ from pydantic import PlainValidator
 from cat_airflow.checks.base.check import Check, Offender
 from cat_airflow.checks.base.field_types import Truth
 from cat_airflow.checks.base.forms import OneValue, read_by_column
-from cat_airflow.checks.table.scan import Plan
+from cat_airflow.checks.table.plan import Plan
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import NUMBERS
 from cat_airflow.reading.tokens import load_sqlglot

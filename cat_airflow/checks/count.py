@@ -9,7 +9,7 @@ from pydantic import PlainValidator
 
 from cat_airflow.checks.base.check import REGISTRY, Check, Offender, OtherTable
 from cat_airflow.checks.base.forms import Settings
-from cat_airflow.checks.table.scan import Plan, Scanned
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.spec.check_findings.rows import ExceptionCount
 from cat_airflow.spec.limits import ConditionSetting
 from cat_airflow.spec.spelling import squash

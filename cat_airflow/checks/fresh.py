@@ -12,8 +12,8 @@ from cat_airflow.checks.base.field_types import Name, Truth
 from cat_airflow.checks.base.forms import ByColumn
 from cat_airflow.checks.base.groups import Per, per_group, per_words
 from cat_airflow.checks.base.row_check import ColumnCheck
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.checks.table.rows import bracketed
-from cat_airflow.checks.table.scan import Plan, Scanned
 from cat_airflow.checks.table.timeline import Latest, Timeline, as_moment, latest_of
 from cat_airflow.reading.values import Temporal, Value, measure, text_of
 from cat_airflow.spec.check_findings.freshness import (

@@ -21,7 +21,7 @@ from cat_airflow.checks.measures.settings import (
     UsualSetting,
     WithinSetting,
 )
-from cat_airflow.checks.table.scan import Plan
+from cat_airflow.checks.table.plan import Plan
 from cat_airflow.reading.values import Value
 from cat_airflow.spec.check_findings.measures import AgainstCondition, AgainstRange, AgainstValue, MeasureFinding
 from cat_airflow.spec.errors import CatTestError

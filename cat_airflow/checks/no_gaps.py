@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from cat_airflow.checks.base.check import Offender
 from cat_airflow.checks.base.forms import EachColumn
 from cat_airflow.checks.base.row_check import ColumnCheck
-from cat_airflow.checks.table.scan import Plan, Scanned
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.checks.table.timeline import Timeline
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import NUMBERS, Field

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from cat_airflow.checks.base.check import Check
 from cat_airflow.checks.base.field_types import Name
 from cat_airflow.checks.base.forms import OneValue
-from cat_airflow.checks.table.scan import Plan
+from cat_airflow.checks.table.plan import Plan
 from cat_airflow.spec.check_findings.base import OffenderSample
 from cat_airflow.spec.check_findings.rows import QueryRows
 from cat_airflow.spec.personal_names import suggests_personal

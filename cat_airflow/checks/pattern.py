@@ -7,7 +7,7 @@ from pydantic import Field, PlainValidator, ValidationInfo
 from cat_airflow.checks.base.field_types import Scalar
 from cat_airflow.checks.base.forms import ByColumn
 from cat_airflow.checks.base.row_check import ColumnCheck, Offence, RowCheck, text_field
-from cat_airflow.checks.table.scan import Plan, Scanned
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.message.words import plural
 from cat_airflow.spec.check_findings.base import Finding
 from cat_airflow.spec.check_findings.rows import Limit

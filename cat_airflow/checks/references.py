@@ -7,7 +7,7 @@ import pydantic
 from cat_airflow.checks.base.field_types import Collation, CollationOption, Name, Names
 from cat_airflow.checks.base.forms import Settings
 from cat_airflow.checks.base.row_check import TwoTableCheck
-from cat_airflow.checks.table.scan import Plan
+from cat_airflow.checks.table.plan import Plan
 from cat_airflow.message.words import listed
 from cat_airflow.spec.tables import read_table_name
 

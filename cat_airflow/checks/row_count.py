@@ -8,7 +8,7 @@ from cat_airflow.checks.base.check import Check, Offender
 from cat_airflow.checks.base.field_types import Scalar
 from cat_airflow.checks.base.forms import OneValue
 from cat_airflow.checks.base.groups import Per, per_group, per_words
-from cat_airflow.checks.table.scan import Plan, Scanned
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.spec.check_findings.rows import TableSize
 from cat_airflow.spec.expectations import RowCount
 from cat_airflow.spec.option_types import read_row_count

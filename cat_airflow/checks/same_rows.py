@@ -9,7 +9,7 @@ from cat_airflow.checks.base.field_types import Name, Names
 from cat_airflow.checks.base.forms import Settings
 from cat_airflow.checks.base.row_check import TwoTableCheck
 from cat_airflow.checks.no_rows import rows_of_query
-from cat_airflow.checks.table.scan import Plan, Scanned
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
 from cat_airflow.spec.check_findings.rows import UnmatchedRows

@@ -9,7 +9,7 @@ from pydantic import PlainValidator
 from cat_airflow.checks.base.check import Check, Offender, OtherTable
 from cat_airflow.checks.base.field_types import Name, Names, Scalar, Truth, read_two_ends
 from cat_airflow.checks.base.forms import Settings
-from cat_airflow.checks.table.scan import Plan
+from cat_airflow.checks.table.plan import Plan
 from cat_airflow.spec.check_findings.columns import Mismatch, MismatchKind, SchemaMismatches
 from cat_airflow.spec.tables import read_table_name
 

@@ -9,7 +9,7 @@ from pydantic import PlainValidator
 from cat_airflow.checks.base.check import Check
 from cat_airflow.checks.base.field_types import Collation, CollationOption, Names
 from cat_airflow.checks.base.forms import OneValue
-from cat_airflow.checks.table.scan import Plan, Scanned
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.message.words import listed
 from cat_airflow.spec.check_findings.rows import RepeatedRows
 from cat_airflow.spec.spelling import Choice

@@ -17,7 +17,7 @@ from cat_airflow.checks.base.forms import Settings
 from cat_airflow.checks.base.groups import Per, key_of, of_groups, per_words
 from cat_airflow.checks.baseline.band import WEEK
 from cat_airflow.checks.baseline.window import Window
-from cat_airflow.checks.table.scan import Plan, Scanned
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.checks.table.timeline import days_between
 from cat_airflow.spec.check_findings.base import Finding, Key
 from cat_airflow.spec.check_findings.days import DailyVolume, NoVolume

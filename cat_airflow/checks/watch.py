@@ -12,7 +12,7 @@ from cat_airflow.checks.base.check import Check, Offender
 from cat_airflow.checks.base.field_types import Day, Name, Names
 from cat_airflow.checks.base.forms import Settings
 from cat_airflow.checks.baseline.window import Window
-from cat_airflow.checks.table.scan import Plan, Scanned
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.engines.predicates import Field
 from cat_airflow.spec.check_findings.days import DayFinding
 

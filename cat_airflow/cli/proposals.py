@@ -8,8 +8,9 @@ from decimal import Decimal
 from functools import partial
 from typing import Any, NamedTuple
 
+from cat_airflow.checks.table.plan import Scanned
 from cat_airflow.checks.table.rows import Rows
-from cat_airflow.checks.table.scan import Scanned, is_outage, scan
+from cat_airflow.checks.table.scan import is_outage, scan
 from cat_airflow.checks.table.table import Table
 from cat_airflow.checks.table.timeline import Timeline, as_moment
 from cat_airflow.engines.catalog import Key, KeyKind, TableColumn

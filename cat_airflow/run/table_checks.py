@@ -9,8 +9,9 @@ from time import monotonic
 
 from cat_airflow.checks.base.check import Offender
 from cat_airflow.checks.base.table_test import CheckTest, TableTest
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.checks.table.rows import Rows
-from cat_airflow.checks.table.scan import Plan, Scanned, scan
+from cat_airflow.checks.table.scan import scan
 from cat_airflow.checks.table.subject import Subject
 from cat_airflow.checks.table.table import Table
 from cat_airflow.compare.columns.masks import may_be_a_row

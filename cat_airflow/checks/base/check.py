@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from cat_airflow.checks.base.forms import Form, as_typed
-from cat_airflow.checks.table.scan import Plan
+from cat_airflow.checks.table.plan import Plan
 from cat_airflow.spec.check_findings.base import Finding
 from cat_airflow.spec.holidays import Calendar, Holidays
 from cat_airflow.spec.options import has_jinja

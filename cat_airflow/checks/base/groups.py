@@ -10,7 +10,7 @@ import pydantic
 
 from cat_airflow.checks.base.field_types import Names
 from cat_airflow.checks.baseline.band import PAST_DAYS
-from cat_airflow.checks.table.scan import Plan, Scanned
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.checks.table.timeline import as_moment
 from cat_airflow.engines.predicates import INSTANTS, Field
 from cat_airflow.message.words import listed

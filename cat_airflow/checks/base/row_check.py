@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cat_airflow.checks.base.check import Check, OtherTable
 from cat_airflow.checks.base.field_types import Name, Names
-from cat_airflow.checks.table.scan import Plan, Scanned
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
 from cat_airflow.spec.check_findings.rows import Limit, OffendingRows

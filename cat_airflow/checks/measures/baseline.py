@@ -15,7 +15,7 @@ from cat_airflow.checks.baseline.scales import Reading, Scale, Size
 from cat_airflow.checks.baseline.window import Window
 from cat_airflow.checks.measures.aggregate import Aggregate
 from cat_airflow.checks.measures.settings import Usual
-from cat_airflow.checks.table.scan import Plan, Scanned
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.checks.table.timeline import days_between
 from cat_airflow.spec.check_findings.base import Finding, Key
 from cat_airflow.spec.check_findings.days import FEWEST_DAYS, EarlierDays, EmptyDay

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from cat_airflow.checks.base.groups import key_of, of_groups, put
 from cat_airflow.checks.measures.aggregate import Aggregate
 from cat_airflow.checks.measures.settings import Counterpart
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.checks.table.rows import Rows, bracketed
-from cat_airflow.checks.table.scan import Plan, Scanned
 from cat_airflow.spec.check_findings.base import Groups, Key
 from cat_airflow.spec.check_findings.measures import AgainstValue, Measured, OneSidedGroup, OtherSource
 from cat_airflow.spec.errors import CatTestError

@@ -9,8 +9,8 @@ from itertools import islice
 from operator import itemgetter
 from typing import NamedTuple
 
+from cat_airflow.checks.table.plan import Scanned
 from cat_airflow.checks.table.rows import Rows, bracketed
-from cat_airflow.checks.table.scan import Scanned
 from cat_airflow.checks.table.subject import Subject
 from cat_airflow.checks.table.table import Table
 from cat_airflow.compare.algorithms.unordered import orphans

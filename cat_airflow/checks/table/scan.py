@@ -1,42 +1,15 @@
-"""What each check asks of its table, and the one aggregate query that computes it for all of them.
+"""One aggregate query for all of a table's checks. A check that breaks it is found, and spoils no other."""
 
-A check that breaks the query is found, and spoils no other.
-"""
-
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
 
+from cat_airflow.checks.table.plan import Scanned
 from cat_airflow.checks.table.rows import Rows
 from cat_airflow.reading.source import SourceError
-from cat_airflow.reading.values import Row
-from cat_airflow.spec.check_findings.base import Finding
 from cat_airflow.spec.errors import CatTestError
 
 #: For each check, what it wants computed.
 Wanted = Sequence[Sequence[str]]
-
-
-class Scanned(NamedTuple):
-    """What the table's scan computed for one check."""
-
-    #: How many rows its Where selects.
-    rows: int
-    #: The values of its plan's aggregates.
-    values: Row
-
-
-class Plan(NamedTuple):
-    """How a check is to be run."""
-
-    #: Makes the check's finding of what the scan computed. It may run queries of its own.
-    conclude: Callable[[Scanned], Finding]
-    #: SQL to be computed in the one scan. ``None``: it needs no scan, not even for the number of rows.
-    aggregates: Sequence[str] | None = ()
-    #: Gives SQL for a select list that is true for each offending row. It is set for a check that counts rows.
-    offence: Callable[[], str] | None = None
-    #: The column of days whose conditions in ``Where`` it does not apply, because it reads earlier days too.
-    unfiltered_column: str = ""
 
 
 def scan(rows: Rows, wanted: Wanted) -> list[Scanned | SourceError]:
