@@ -14,7 +14,7 @@ from cat_airflow.message.words import listed, plural, some_rows
 from cat_airflow.spec.assessment import Assessment
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.check_findings import columns, days, freshness, measures, rows
-from cat_airflow.spec.check_findings.base import Finding, SkippedRule
+from cat_airflow.spec.check_findings.base import Finding, Groups, SkippedRule
 from cat_airflow.spec.expectations import RowCount
 from cat_airflow.spec.findings import Findings
 from cat_airflow.spec.limits import Band, Condition
@@ -231,7 +231,7 @@ def _watched_day(finding: days.WatchedDay) -> Iterator[Found]:
 
 
 @_of_check.register
-def _groups(finding: base.Groups) -> Iterator[Found]:
+def _groups(finding: Groups) -> Iterator[Found]:
     by = listed(finding.columns)
     headline = f"{plural(finding.extent, 'group')} by {by} {'breaks' if finding.extent == 1 else 'break'} the rule"
     may_name_them = finding.first_group and not any(each.is_withheld for each in finding.first_group)
