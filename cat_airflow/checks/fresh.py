@@ -1,6 +1,7 @@
 """The check that the newest value of a column is recent."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
@@ -16,6 +17,7 @@ from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.checks.table.rows import bracketed
 from cat_airflow.checks.table.timeline import Latest, Timeline, as_moment, latest_of
 from cat_airflow.reading.values import Temporal, Value, measure, text_of
+from cat_airflow.spec.check_findings.base import Finding
 from cat_airflow.spec.check_findings.freshness import (
     AssumedZone,
     Cutoff,
@@ -96,10 +98,19 @@ class Fresh(ColumnCheck):
         if self.newest_from:
             return Plan(lambda _: self._of_the_query(subject), None)
         if self.cutoff:
-            return per_group(subject, self.per, self._plan_by_cutoff(subject))
-        timeline = Timeline(subject.table, self.column, subject.zone)
-        plan = self._plan_as_of(subject, timeline, self.as_of) if self.as_of else self._plan_now(subject, timeline)
-        return per_group(subject, self.per, plan)
+            field = subject.table.field_or_expression(self.column)
+            plan, order = self._plan_by_cutoff(subject), field.sql
+        else:
+            timeline = Timeline(subject.table, self.column, subject.zone)
+            plan = self._plan_as_of(subject, timeline, self.as_of) if self.as_of else self._plan_now(subject, timeline)
+            field, order = timeline.field, timeline.cell
+        newest_first = f"{subject.rows.filled([field]).listing}\norder by {order} desc"
+
+        def conclude(scanned: Scanned) -> Finding:
+            finding = plan.conclude(scanned)
+            return replace(finding, sql=newest_first) if isinstance(finding, NewestValue) else finding
+
+        return per_group(subject, self.per, Plan(conclude, plan.aggregates))
 
     def _plan_as_of(self, subject: "Subject", timeline: Timeline, as_of: datetime) -> Plan:
         moment = as_of if as_of.tzinfo else as_of.replace(tzinfo=subject.zone)

@@ -1,6 +1,7 @@
 """The check that no day, or no whole number, is missing from a column."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import date, timedelta
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING
@@ -63,7 +64,11 @@ class NoGaps(ColumnCheck):
             if wanted > distinct and not subject.hides(field.name):
                 with table.session.read([table.query(in_order)]) as (rows,):
                     gaps = list(islice(_gaps(int(row[0]) for row in rows.decoded()), subject.test.privacy.sample_size))
-            return _finding(subject, field, "number", wanted, int(distinct), scanned.rows, gaps)
+            finding = _finding(subject, field, "number", wanted, int(distinct), scanned.rows, gaps)
+            if not gaps:
+                return finding
+            before, after = (table.predicates.literal(end, field) for end in (gaps[0][0] - 1, gaps[0][1] + 1))
+            return replace(finding, sql=subject.rows.where(f"{field.sql} in ({before}, {after})").listing)
 
         is_no_number = table.predicates.unreadable(field) or "1 = 0"
         if not table.dialect.enforces_types:
@@ -77,7 +82,12 @@ class NoGaps(ColumnCheck):
             timeline.refuse_unreadable(unreadable)
             days = [] if None in ends else list(_days_with_rows(subject, timeline, *map(timeline.seconds_of, ends)))
             wanted = days[-1] - days[0] + 1 if days else 0
-            return _finding(subject, timeline.field, "day", wanted, len(days), scanned.rows, list(_gaps(days)))
+            gaps = list(_gaps(days))
+            finding = _finding(subject, timeline.field, "day", wanted, len(days), scanned.rows, gaps)
+            if not gaps:
+                return finding
+            before, after = date.fromordinal(gaps[0][0] - 1), date.fromordinal(gaps[0][1] + 1)
+            return replace(finding, sql=timeline.within(subject.rows, before, after).listing)
 
         return Plan(conclude, [timeline.count_unreadable, f"min({timeline.cell})", f"max({timeline.cell})"])
 

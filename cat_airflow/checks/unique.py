@@ -51,7 +51,7 @@ class Unique(Check):
         table = subject.table
         fields = list(map(table.field, self.columns))
         required = fields if self.nulls is Nulls.DISTINCT else []
-        listing = subject.rows.filled(required).repeated(fields)
+        filled = subject.rows.filled(required)
 
         # One statement gives the count and the total, so both are of the same moment.
         is_filled = " and ".join(f"{field.sql} is not null" for field in required) or "1 = 1"
@@ -64,8 +64,8 @@ class Unique(Check):
 
         def conclude(_: Scanned) -> RepeatedRows:
             values, count, rows = (int(number or 0) for number in table.ask(totals)[0])
-            sample = subject.sampler.of_query(listing, fields, values, by_value=True)
-            return RepeatedRows(count, self.columns, values, rows=rows, offenders=sample, sql=listing)
+            sample = subject.sampler.of_repeats(filled, fields, count, values)
+            return RepeatedRows(count, self.columns, values, rows=rows, offenders=sample, sql=filled.repeating(fields))
 
         def offence() -> str:
             alike = ", ".join(table.predicates.grouping(field)[0] for field in fields)

@@ -76,7 +76,8 @@ class Volume(Check):
             if window.day in self.holidays:
                 return _on_holiday(window, volume)
             if fields:
-                return of_groups(subject, fields, {key: self.volume_of(subject, window, groups[key]) for key in groups})
+                volumes = {key: self.volume_of(subject, window, groups[key]) for key in groups}
+                return of_groups(subject, fields, volumes, window.rows_of_the_day)
             return volume
 
         return Plan(conclude, None, unfiltered_column=window.unfiltered_column)

@@ -116,6 +116,8 @@ class Dialect:
     character: ClassVar[str] = "chr({0})"
     joined: ClassVar[str] = "({0} || {1})"
     count_all: ClassVar[str] = "count(*)"
+    #: Whether a bare ``*`` may be followed by more cells.
+    takes_cells_after_star: ClassVar[bool] = True
     #: Makes the database compute a column, so that a query that breaks has no count.
     count_column: ClassVar[str] = "count({})"
     #: Expressions that are equal only for identical text, whatever the collation.

@@ -101,6 +101,7 @@ class OracleSource(Source):
 
 class OracleDialect(Dialect):
     chance = "dbms_random.value"
+    takes_cells_after_star = False
     placeholders = (":1", ":{}")
     # A DATE has a time of day.
     own_types: ClassVar[Mapping[TypeKind, str]] = {

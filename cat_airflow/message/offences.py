@@ -234,10 +234,9 @@ def _watched_day(finding: days.WatchedDay) -> Iterator[Found]:
 def _groups(finding: Groups) -> Iterator[Found]:
     by = listed(finding.columns)
     headline = f"{plural(finding.extent, 'group')} by {by} {'breaks' if finding.extent == 1 else 'break'} the rule"
-    may_name_them = finding.first_group and not any(each.is_withheld for each in finding.first_group)
     if not finding.offending_groups:
         yield Found("there is nothing earlier to judge by" if finding.groups else f"there is no group by {by}")
-    elif not may_name_them or finding.extent > _MOST_GROUPS:
+    elif finding.has_withheld_keys or finding.extent > _MOST_GROUPS:
         yield Found("groups that break the rule", finding.extent, headline)
     else:
         for key, group in finding.offending_groups.items():

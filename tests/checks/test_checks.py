@@ -85,7 +85,7 @@ def test_every_check_of_a_suite(suite, orders):
     assert total.sample.first_columns == ["id", "total", "day", "status"]
     assert (total.measurements, total.origins) == ({"rows": 3, "offending_rows": 1}, ["postgres"])
     assert (total.labels.suite, total.labels.tags, total.expectation) == (orders, ["money"], "between")
-    assert [row.cells for row in results["status is unique"].sample.rows] == [["paid", "2"]]
+    assert [row.cells for row in results["status is unique"].sample.rows] == [["1", "paid"], ["3", "paid"]]
     assert results["volume by day is usual"].summary.startswith("2021-03-14 has 3 rows, 200% above the median of 1 ")
     assert len(run_suite(path, variables=DAY, include_tags="money")) == 2
     assert len(run_suite(path, variables=DAY, exclude_tags="money", name_pattern="not null")) == 3

@@ -552,6 +552,10 @@ def test_references_are_exact_and_their_sql_can_be_pasted(target, duckdb):
             pasted = target.rows(result.message.partition("To see all of them:\n")[2])
             assert (result.differences, len(result.sample.rows), len(pasted)) == (count,) * 3, result.message
 
+    (result,) = checks.check([{"unique": "a"}], conn_id=target.name, table=child, key="b", maximum_errors_logged=50)
+    pasted = target.rows(result.message.partition("To see all of them:\n")[2])
+    assert result.differences == len(result.sample.rows) == len(pasted) > 0, result.message
+
 
 @pytest.mark.usefixtures("far_from_utc")
 def test_checks_of_a_whole_table(target):

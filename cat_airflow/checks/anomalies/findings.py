@@ -38,13 +38,14 @@ def finding_of_day(
 
     repeats = [each for each in causes if each.signal.metric is Metric.REPEATS]
     cause_of_rows: Anomaly | RowGap | None = None
-    sample = OffenderSample()
+    sample, sql = OffenderSample(), ""
     if repeats and rows > band.high:
-        cause_of_rows, sample = _anomaly(subject, window, repeats[0]), _sample(subject, window, repeats[0])
+        cause_of_rows = _anomaly(subject, window, repeats[0])
+        sample, sql = _rows_at_fault(subject, window, repeats[0])
     elif not band.holds(rows):
         cause_of_rows = _row_gap(subject, scored, rows, band)
     elif causes:
-        sample = _sample(subject, window, causes[0])
+        sample, sql = _rows_at_fault(subject, window, causes[0])
     return WatchedDay(
         window.named_day,
         rows=rows,
@@ -54,6 +55,8 @@ def finding_of_day(
         anomalies=[_anomaly(subject, window, each) for each in causes],
         cause_of_rows=cause_of_rows,
         offenders=sample,
+        sql=sql or window.rows_of_the_day.listing,
+        selects_the_whole_day=not sql,
     )
 
 
@@ -93,27 +96,25 @@ def _row_gap(subject: "Subject", scored: Sequence[ScoredSignal], rows: int, band
     return None
 
 
-def _sample(subject: "Subject", window: Window, scored: ScoredSignal) -> OffenderSample:
-    """Return a sample of the rows behind an anomaly. There is none of rows that are missing, or that are withheld."""
-    signal, today, sampler = scored.signal, scored.today, subject.sampler
-    column, metric = signal.column, signal.metric
-    if metric is Metric.VARIETY:
-        return OffenderSample()
-    _, rows = window.timeline.numbered(window.rows, window.day, window.day)
+def _rows_at_fault(subject: "Subject", window: Window, scored: ScoredSignal) -> tuple[OffenderSample, str]:
+    """Return a sample of the rows behind an anomaly, and their SQL. Missing or withheld rows have neither."""
+    column, metric, today = scored.signal.column, scored.signal.metric, scored.today
+    rows, count = window.rows_of_the_day, round(today.value * today.rows)
     if metric is Metric.LEVEL:
-        return sampler.of_rows(rows.filled([column]), [column], today.rows)
-    if today.value < scored.band.low:
-        return OffenderSample()
-
-    count = round(today.value * today.rows)
-    if metric is Metric.REPEATS:
-        return sampler.of_query(rows.filled([column]).repeated([column]), [column], count, by_value=True)
-    if metric is not Metric.NULL and subject.hides(column.name):
-        return OffenderSample()
-    if metric in _CONDITIONS:
-        return sampler.of_rows(rows.where(f"{column.sql} {_CONDITIONS[metric]}"), [column], count)
-    if not scored.has_appeared or column.kind is not TypeKind.TEXT:
-        return OffenderSample()
-    table = subject.table
-    has_it = f"{table.predicates.comparable(column)} = {table.predicates.literal(signal.value, column)}"
-    return sampler.of_rows(rows.where(has_it), [column], count)
+        rows, count = rows.filled([column]), today.rows
+    elif metric is Metric.VARIETY or today.value < scored.band.low:
+        return OffenderSample(), ""
+    elif metric is Metric.REPEATS:
+        rows = rows.filled([column])
+        sample = subject.sampler.of_query(rows.repeated([column]), [column], count, by_value=True)
+        return sample, rows.repeating([column])
+    elif metric is not Metric.NULL and subject.hides(column.name):
+        return OffenderSample(), ""
+    elif metric in _CONDITIONS:
+        rows = rows.where(f"{column.sql} {_CONDITIONS[metric]}")
+    elif scored.has_appeared and column.kind is TypeKind.TEXT:
+        predicates = subject.table.predicates
+        rows = rows.where(f"{predicates.comparable(column)} = {predicates.literal(scored.signal.value, column)}")
+    else:
+        return OffenderSample(), ""
+    return subject.sampler.of_rows(rows, [column], count), rows.listing

@@ -10,7 +10,9 @@ import pydantic
 
 from cat_airflow.checks.base.field_types import Names
 from cat_airflow.checks.baseline.band import PAST_DAYS
+from cat_airflow.checks.table import literals
 from cat_airflow.checks.table.plan import Plan, Scanned
+from cat_airflow.checks.table.rows import Rows
 from cat_airflow.checks.table.timeline import as_moment
 from cat_airflow.engines.predicates import INSTANTS, Field
 from cat_airflow.message.words import listed
@@ -73,7 +75,7 @@ def per_group(subject: "Subject", per: Sequence[str], plan: Plan) -> Plan:
             put(groups, key_of(fields, row, subject.zone), plan.conclude(Scanned(int(rows), tuple(values))))
         for key in _lost(subject, fields, list(groups)):
             groups[key] = LostGroup(rows=0)
-        return of_groups(subject, fields, groups)
+        return of_groups(subject, fields, groups, subject.rows)
 
     return Plan(conclude, None)
 
@@ -94,8 +96,8 @@ def _lost(subject: "Subject", fields: Sequence[Field], keys: Sequence[Key]) -> I
             yield key
 
 
-def of_groups(subject: "Subject", fields: Sequence[Field], groups: Mapping[Key, Finding]) -> Groups:
-    """Sum up the findings of all groups in one, whose sample lists the groups that offend."""
+def of_groups(subject: "Subject", fields: Sequence[Field], groups: Mapping[Key, Finding], rows: Rows) -> Groups:
+    """Sum up the findings of the groups of some rows in one, whose sample lists the groups that offend."""
     columns = [field.name for field in fields]
     offending_keys = [key for key, finding in groups.items() if finding.offending]
     offending = {key: groups[key] for key in sorted(offending_keys, key=str)}
@@ -103,6 +105,8 @@ def of_groups(subject: "Subject", fields: Sequence[Field], groups: Mapping[Key, 
     if offending and subject.test.privacy.sample_size:
         first_group = list(map(subject.column_value, columns, next(iter(offending))))
         sample = subject.sampler.of_groups(fields, offending)
+    is_withheld = any(each.is_withheld for key in offending for each in map(subject.column_value, columns, key))
+    shown = [] if is_withheld else list(offending)[: subject.test.privacy.sample_size]
     return Groups(
         columns=columns,
         groups=len(groups),
@@ -111,4 +115,24 @@ def of_groups(subject: "Subject", fields: Sequence[Field], groups: Mapping[Key, 
         first_group=first_group,
         rows=sum(finding.rows or 0 for finding in groups.values()),
         offenders=sample,
+        has_withheld_keys=is_withheld,
+        sql=_listing(subject, fields, shown, rows) if shown else "",
     )
+
+
+def _listing(subject: "Subject", fields: Sequence[Field], keys: Sequence[Key], rows: Rows) -> str:
+    """Return the query for the rows of some groups, or nothing if one of their values has no exact literal."""
+    table, terms = subject.table, []
+
+    def equality(field: Field, text: str | None) -> str:
+        if text is None:
+            return f"{field.sql} is null"
+        field = literals.as_its_values(table, field, [text])
+        return f"{table.predicates.comparable(field)} = {literals.read(table, field, [text], subject.zone)[0].sql}"
+
+    try:
+        for key in keys:
+            terms.append(" and ".join(map(equality, fields, key)))
+    except CatTestError:
+        return ""
+    return rows.where("(" + "\n    or ".join(terms) + ")").listing

@@ -42,6 +42,10 @@ class Window:
     #: The column of days, if ``Where`` has conditions on it that are not applied.
     unfiltered_column: str
 
+    @property
+    def rows_of_the_day(self) -> Rows:
+        return self.timeline.within(self.rows, self.day, self.day)
+
     @classmethod
     def of(cls, subject: "Subject", by: str, day: date | None) -> "Window":
         """Return the window that ends with ``day``, or by default with the tested day, by the column ``by``."""

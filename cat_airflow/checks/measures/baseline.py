@@ -95,7 +95,7 @@ class _Baseline:
         if finding := window.without_comparison(counts):
             return finding
         findings = {key: self._of_series(window, series, len(groups)) for key, series in groups.items()}
-        return of_groups(self.subject, fields, findings) if per else findings[()]
+        return of_groups(self.subject, fields, findings, window.rows_of_the_day) if per else findings[()]
 
     def _of_series(self, window: Window, series: Series, groups: int) -> Finding:
         """Return the finding of one of so many groups, which may have no rows on the tested day."""

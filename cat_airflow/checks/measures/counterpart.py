@@ -53,7 +53,7 @@ def plan_equality(subject: "Subject", of: str, per: Sequence[str], other: Counte
         for at, name in enumerate(other.per):  # A value of theirs is shown under our name for it.
             if subject.hides(table.field(name).name):
                 fields[at] = table.field(name)
-        return of_groups(subject, fields, groups)
+        return of_groups(subject, fields, groups, subject.rows)
 
     return Plan(conclude_groups, None) if per else Plan(conclude_whole, [ours.sql])
 

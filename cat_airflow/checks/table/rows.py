@@ -54,6 +54,18 @@ class Rows:
         """Return a query for each combination that several rows have, with their number. The most frequent is first."""
         return f"{self.grouped(fields)}\nhaving {self.table.dialect.count_all} > 1\norder by {len(fields) + 1} desc"
 
+    def repeating(self, fields: Sequence[Field], shown: Sequence[Field] = ()) -> str:
+        """Return a query for each row whose combination another has too, with all its columns or those ``shown``."""
+        table = self.table
+        alike = ", ".join(table.predicates.grouping(field)[0] for field in fields)
+        cells = [field.sql for field in shown or table.fields]
+        if not shown and table.dialect.takes_cells_after_star:
+            cells = [table.every_column]
+        counted = self.select([*cells, f"{table.dialect.count_all} over (partition by {alike}) as cat_rows"])
+        order = ", ".join(field.sql for field in dict.fromkeys([*fields, *shown]))
+        outer = ", ".join(cells) if shown else "*"
+        return f"select {outer} from (\n{counted}\n) cat_repeats\nwhere cat_rows > 1\norder by {order}"
+
 
 def bracketed(condition: str) -> str:
     """Make one term of a user's SQL, which may end in a comment."""

@@ -44,12 +44,7 @@ class Sampler:
         """Show whole rows, with the key and the offending columns first. The file gets every column."""
         if not self._is_wanted(count):
             return OffenderSample()
-        key = self.key or list(map(self.table.field, self.table.primary_key))
-        asked = [*self.key, *offending]
-        shown = []
-        for field in dict.fromkeys([*key, *offending]):
-            if field in asked or self._is_context(field):
-                shown.append(field)
+        key, shown = self._key(), self._leading(offending)
         for field in self.usable:
             if field not in shown and len(shown) < _COLUMNS_SHOWN and self._is_context(field):
                 shown.append(field)
@@ -61,6 +56,22 @@ class Sampler:
             sql += f"\norder by {', '.join(field.sql for field in key)}"
         found = self.of_query(sql, fields, count)
         return found._replace(sample=with_columns(found.sample, [fields.index(field) for field in shown]))
+
+    def of_repeats(self, rows: Rows, fields: Sequence[Field], count: int, values: int) -> OffenderSample:
+        """Show the keys of the ``count`` rows that repeat a value or, if no key tells them apart, the ``values``."""
+        shown = self._leading(fields)
+        if set(shown) == set(fields):
+            return self.of_query(rows.repeated(fields), fields, values, by_value=True)
+        return self.of_query(rows.repeating(fields, shown), shown, count)
+
+    def _key(self) -> Sequence[Field]:
+        return self.key or list(map(self.table.field, self.table.primary_key))
+
+    def _leading(self, offending: Sequence[Field]) -> list[Field]:
+        """Return the fields that a sample starts with: the key, and then the offending ones."""
+        asked = [*self.key, *offending]
+        leading = dict.fromkeys([*self._key(), *offending])
+        return [field for field in leading if field in asked or self._is_context(field)]
 
     def _is_context(self, field: Field) -> bool:
         """Tell whether a column may stand in a sample though nobody asked for it. A masked one gives nothing away."""

@@ -112,6 +112,11 @@ class Timeline:
             self.refuse_unreadable(row[len(fields)] if at < 0 else 0)
             yield first + timedelta(int(at)), tuple(row)
 
+    def within(self, rows: Rows, first: date, last: date) -> Rows:
+        """Return the rows of the days from the first to the last."""
+        start, end = self._midnight(first), self._midnight(last + timedelta(1))
+        return rows.where(f"{self.cell} >= {start} and {self.cell} < {end}")
+
     def numbered(self, rows: Rows, first: date, last: date) -> tuple[Field, Rows]:
         """Return a row's day, counted from the first, and the rows up to the last. An unreadable value has day -1."""
         midnights = list(map(self._midnight, days_between(first, last + timedelta(1))))

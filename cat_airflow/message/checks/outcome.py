@@ -9,7 +9,10 @@ from cat_airflow.message.comparison import NO_DATA
 from cat_airflow.message.words import Wording, some_rows
 from cat_airflow.spec.assessment import Assessment
 from cat_airflow.spec.base_test import BaseTest
-from cat_airflow.spec.check_findings.base import CheckOutcome, OffenderSample
+from cat_airflow.spec.check_findings.base import CheckOutcome, Finding, Groups, OffenderSample
+from cat_airflow.spec.check_findings.days import WatchedDay
+from cat_airflow.spec.check_findings.freshness import NewestValue
+from cat_airflow.spec.check_findings.rows import Gaps
 
 
 def word_check(test: BaseTest, outcome: CheckOutcome, assessment: Assessment) -> Wording:
@@ -28,6 +31,8 @@ def word_check(test: BaseTest, outcome: CheckOutcome, assessment: Assessment) ->
     lines = list(map(fit_to_show, lines))
     if outcome.counts_rows and finding.offending:
         lines = [*_about_the_sample(test, outcome), *lines, *_how_to_see_all(test, outcome)]
+    elif finding.offending or finding.is_past_warning_limit:
+        lines += _the_sql(outcome, _what_the_sql_selects(finding))
     return Wording(fit_to_show(summary), lines)
 
 
@@ -52,6 +57,22 @@ def _how_to_see_all(test: BaseTest, outcome: CheckOutcome) -> Iterator[str]:
         yield f"All of them are in {fit_to_show(outcome.differences_path)}"
     elif not sql and test.privacy.sample_size:
         yield "To get all of them, give this check a Differences path (differences_path)."
+    yield from _the_sql(outcome, "all of them")
+
+
+def _what_the_sql_selects(finding: Finding) -> str:
+    """Name the rows that the SQL of a check of the whole table selects."""
+    if isinstance(finding, Gaps):
+        return "the rows on either side of the first gap"
+    if isinstance(finding, NewestValue):
+        return "the newest rows"
+    if isinstance(finding, Groups):
+        return "the rows of the groups above"
+    return "the day's rows" if isinstance(finding, WatchedDay) and finding.selects_the_whole_day else "those rows"
+
+
+def _the_sql(outcome: CheckOutcome, what: str) -> Iterator[str]:
+    sql = outcome.finding.sql
     if not sql:
         return
     if outcome.withholds_sql:
@@ -61,5 +82,5 @@ def _how_to_see_all(test: BaseTest, outcome: CheckOutcome) -> Iterator[str]:
     escaped = harmless(written, keep_lines=True)
     place = ", in DuckDB with the file as data" if outcome.is_of_a_file else ""
     escapes = " (characters that cannot be shown are written as escapes)" if escaped != written else ""
-    yield f"To see all of them{place}{escapes}:"
+    yield f"To see {what}{place}{escapes}:"
     yield from escaped.split("\n")

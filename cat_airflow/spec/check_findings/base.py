@@ -96,6 +96,8 @@ class Groups(Finding):
     offending_groups: Mapping[Key, Finding]
     #: The masked values of the first of those, or nothing if the test shows no data.
     first_group: Sequence[ColumnValue] = ()
+    #: Whether some value in the key of a group that offends must not be shown.
+    has_withheld_keys: bool = False
 
     @property
     def offending(self) -> int:

@@ -148,6 +148,8 @@ class WatchedDay(DayFinding):
     anomalies: Sequence[Anomaly]
     #: What accounts for an unusual number of rows, if anything does: repeats in a column, or the rows of one value.
     cause_of_rows: Anomaly | RowGap | None = None
+    #: Whether its SQL is for all of the day's rows, since none of them is at fault by itself.
+    selects_the_whole_day: bool = False
 
     @property
     def has_usual_rows(self) -> bool:
