@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
 from cat_airflow.message.cells import harmless
+from cat_airflow.spec.expectations import Expectation
 from cat_airflow.spec.result import Result
 
 Item = TypeVar("Item")
@@ -46,13 +47,20 @@ class FailingTable(Generic[Item]):
             yield f"After {self.table} lie: {', '.join(self.exposures)}."
 
 
+def tested_table(result: Result) -> str:
+    """Return the table that a result is about. A test of queries that reads several does not say which is wrong."""
+    is_of_queries = result.expectation in list(Expectation)
+    return result.tables[0] if result.tables and not (is_of_queries and result.tables[1:]) else ""
+
+
 def origins_of(results: Sequence[Result]) -> list[FailingTable[Result]]:
     """Return the tables where a run's failures start, the one with the most tables after it first."""
 
     def describe(result: Result) -> Tested:
         fails = result.verdict == "Failed" and not result.was_not_checked
-        table = result.tables[0] if result.tables else ""
-        return Tested(table, fails, result.passed or result.was_not_checked, result.depends_on, result.exposures)
+        return Tested(
+            tested_table(result), fails, result.passed or result.was_not_checked, result.depends_on, result.exposures
+        )
 
     return group_by_origin(results, describe)
 
@@ -91,8 +99,9 @@ class _Graph(Generic[Item]):
             self.exposures[table] |= dict.fromkeys(exposures)
             if fails:
                 self.failures.setdefault(table, []).append(item)
+        self._sources = {table: list(dict.fromkeys(self._find_sources(table))) for table in self._passes}
 
-    def _sources(self, table: str) -> Iterator[str]:
+    def _find_sources(self, table: str) -> Iterator[str]:
         """Yield the tested tables that one is made from. A name with fewer parts stands for any that ends so."""
         for written in self._written_sources[table]:
             wanted = _parts(written)
@@ -105,7 +114,7 @@ class _Graph(Generic[Item]):
         """Return all tables that one is made from, also through others, the nearest first."""
         found, seen = [table], {table}
         for each in found:
-            for source in self._sources(each):
+            for source in self._sources[each]:
                 if source not in seen:
                     seen.add(source)
                     found.append(source)
@@ -121,7 +130,7 @@ class _Graph(Generic[Item]):
         return seen[-1]
 
     def passing_sources(self, table: str) -> list[str]:
-        sources = list(dict.fromkeys(self._sources(table)))
+        sources = self._sources[table]
         are_all_tested = len(sources) >= len(self._written_sources[table])
         return list(map(harmless, sources)) if are_all_tested and all(map(self._passes.get, sources)) else []
 

@@ -33,3 +33,8 @@ def test_a_name_is_found_in_any_letter_case_and_with_fewer_parts_and_a_circle_en
         ("b", ["dwh.raw.orders"]),
         ("old.orders", []),
     ]
+
+
+def test_a_comparison_blames_neither_of_its_tables():
+    comparison = Result(verdict="Failed", expectation="sets match", tables=["a", "b"])
+    assert [each.table for each in origins_of([comparison, result("b", True, "a")])] == ["b"]
