@@ -60,6 +60,11 @@ class Outcome:
     #: What the differences of each kind share.
     traits: Sequence[Shared] = ()
 
+    @property
+    def stopped_counting(self) -> bool:
+        """Whether it counted past its sample, and then stopped at the most that it counts."""
+        return self.tally.counts and self.tally.full and not self.complete
+
 
 def aligned(sets: Sequence[RowSet], layout: Layout) -> list[RowSet]:
     """Give the compared columns of two sets, each in its partner's place and read as its partner is."""
@@ -142,7 +147,7 @@ def _pair_by_rank(comparison: Comparison, order: Order) -> bool:
 def _pair_hopefully(comparison: Comparison) -> bool:
     """Pair rows that are in step or identical. That proves a match quickly, but a row left over proves nothing."""
     comparison.hashed = range(len(comparison.rules.columns))
-    comparison.tally.counts_all = False  # Any difference ends this pass.
+    comparison.tally.counts = False  # Any difference ends this pass.
     UnorderedPairing(comparison, may_cancel=True, keys_adjoin=False).run()
     if comparison.tally.found:
         raise AnotherPassError(Caution.PAIR_AT_THE_END)
@@ -157,7 +162,9 @@ def list_rows(rows: RowSet, layout: Layout, test: QueryTest, space: Workspace, s
             break
         tally.add([alone(0, row)])
         cursor.passed += 1
-    if test.counts_all:
-        cursor.drain()
-        tally.alone[0] = cursor.passed
-    return Outcome(layout, tally, [cursor.passed], complete=not cursor.has())
+    unseen = 0
+    while tally.found + unseen < tally.most_counted and cursor.has():
+        unseen += len(cursor.take()[0])
+    beyond = int(max(unseen - max(tally.most_counted - tally.found, 0), 0))
+    tally.alone[0] += unseen - beyond
+    return Outcome(layout, tally, [cursor.passed - beyond], complete=not (beyond or cursor.has()))

@@ -48,13 +48,13 @@ class RunHistory:
             self.log.warning("%s", f"The history is down, and this run goes on without it. {error_text(error)}")
             return None
 
-    @property
+    @cached_property
     def is_set_up(self) -> bool:
         """Whether there is a history, even one that is down."""
         return bool(self.ask(bool)) or self._is_down
 
     def prepare(self, test: BaseTest, within: str = "") -> BaseTest:
-        """Give a test its id, and the acceptance that somebody has given its failure.
+        """Give a test its id and the acceptance that somebody has given its failure, and have it count on.
 
         ``within`` tells it from the same test elsewhere in its task: in another file, or another mapped instance.
         """
@@ -63,6 +63,7 @@ class RunHistory:
         identity = (test.identity or test.name) + within
         own: dict[str, Any] = {"test_id": self.test_id(identity, self._namesakes[identity])}
         self._namesakes[identity] += 1
+        own["counts_on"] = self.is_set_up
         if isinstance(test, CheckTest):
             own["state"] = _Notes(self, own["test_id"])
         test = test.model_copy(update=own)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
+from itertools import compress
 
 from cat_airflow.compare.columns.layout import Unpaired
 from cat_airflow.message.cells import fit_to_show, harmless
@@ -21,6 +22,10 @@ NO_DATA = (
 )
 _INCOMPLETE = (
     "The scan was not complete. There may be also other errors. Raise MaximumErrorsLogged setting if necessary."
+)
+_STOPPED_COUNTING = (
+    "The scan was not complete. There may be also other errors. "
+    "To count them all, set Log number of errors (log_number_of_errors=True)."
 )
 _COMPLETE = "CAT scanned both sets completely - there are no other differences."
 _COMPLETE_ONE_SET = "CAT scanned the set completely - there are no other rows."
@@ -167,26 +172,30 @@ def _details(test: QueryTest, found: Findings) -> Iterator[str]:
     shown = sum(row.mark != ">" for row in found.sample.rows) if found.sample else 0
     if 0 < shown < found.differences:
         yield f"The sample shows {shown} of {plural(found.differences, 'difference' if two_sets else 'row')}."
-    if found.complete or found.totals:
+    if found.stopped_counting:
+        yield _STOPPED_COUNTING
+    elif found.complete or found.totals:
         yield _COMPLETE if two_sets else _COMPLETE_ONE_SET
     else:
         yield _INCOMPLETE
     if claim := _CONTAINMENTS.get(test.expectation):
         yield f"Expected: the {claim}. A repeated row counts each time."
     if found.totals:
-        yield from _totals(found, found.totals)
+        yield from _totals(test, found, found.totals)
     if test.differences_path:
         yield f"Every difference is in {harmless(test.differences_path)}"
     if test.repair_path:
         yield f"The statements that would mend the second table are in {harmless(test.repair_path)}. None was run."
 
 
-def _totals(found: Findings, totals: Totals) -> Iterator[str]:
-    yield f"Rows: {found.first_rows} in the first set, {found.second_rows} in the second."
-    yield (
-        f"Of these: {totals.equal} equal, {totals.changed} changed, "
-        f"{totals.only_in_first} only in the first, {totals.only_in_second} only in the second."
-    )
+def _totals(test: QueryTest, found: Findings, totals: Totals) -> Iterator[str]:
+    changed = f"{totals.changed} changed"
+    alone = [f"{totals.only_in_first} only in the first", f"{totals.only_in_second} only in the second"]
+    if found.stopped_counting:
+        yield f"Of the differences found: {', '.join([changed, *compress(alone, test.expectation.needs_partner)])}."
+    else:
+        yield f"Rows: {found.first_rows} in the first set, {found.second_rows} in the second."
+        yield f"Of these: {', '.join([f'{totals.equal} equal', changed, *alone])}."
     for side, count, names in zip(
         SIDES, (totals.only_in_first, totals.only_in_second), totals.always_null, strict=True
     ):

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import singledispatch
+from itertools import compress
 from typing import NamedTuple
 
 from cat_airflow.message.cells import fit_to_show
@@ -85,10 +86,11 @@ def _of_queries(test: QueryTest, found: Findings, assessment: Assessment) -> Ite
             return
         sizes = {f"rows changed in {column.name}": column.differences for column in totals.columns}
         sizes = sizes or {"changed rows": totals.changed}
-        sizes |= {
+        alone = {
             "rows only in the first set": totals.only_in_first,
             "rows only in the second set": totals.only_in_second,
         }
+        sizes.update(compress(alone.items(), test.expectation.needs_partner))
         yield from (Found(cause, size, headline) for cause, size in sizes.items() if size)
     if found.settling and found.settling.restless:
         yield Found("keys that never settled", found.settling.restless)

@@ -42,8 +42,9 @@ def masked_findings(test: QueryTest, outcome: Outcome) -> Findings:
         second_rows=outcome.rows[1] if two_sets else None,
         differences=outcome.tally.count,
         complete=outcome.complete,
+        stopped_counting=outcome.stopped_counting,
         sample=sample if rows and test.privacy.sample_size else None,
-        totals=_totals(test, outcome, names) if two_sets and test.counts_all else None,
+        totals=_totals(test, outcome, names) if two_sets and test.counts else None,
         traits=list(_traits(outcome, names, writer)),
         warnings=dict(_key_warnings(test, outcome)),
         hints=list(hints(test, outcome, names[0], pairs)) if rows else [],
@@ -134,6 +135,7 @@ def _totals(test: QueryTest, outcome: Outcome, names: list[list[str]]) -> Totals
     tally = outcome.tally
     counted = test.expectation.needs_partner.index(True)
     equal = outcome.rows[counted] - tally.changed - tally.alone[counted]
+    alone = tally.alone if outcome.stopped_counting else [rows - equal - tally.changed for rows in outcome.rows]
     columns = []
     for at, count in sorted(tally.by_column.items(), key=lambda item: (-item[1], item[0])):
         patterns = tally.patterns[at] if test.privacy.sample_size and at not in outcome.layout.masked else []
@@ -142,8 +144,8 @@ def _totals(test: QueryTest, outcome: Outcome, names: list[list[str]]) -> Totals
     return Totals(
         equal=equal,
         changed=tally.changed,
-        only_in_first=outcome.rows[0] - equal - tally.changed,
-        only_in_second=outcome.rows[1] - equal - tally.changed,
+        only_in_first=alone[0],
+        only_in_second=alone[1],
         always_null=[
             [names[side][at] for at in tally.telling_nulls(side) if at not in outcome.layout.masked] for side in (0, 1)
         ],

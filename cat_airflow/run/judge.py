@@ -173,6 +173,6 @@ def _acceptance(
 
 def _totals(found: Findings) -> Totals | None:
     """Return the totals of a comparison, with what its differences share once all key ranges are merged."""
-    if found.totals is None:
+    if found.totals is None or found.stopped_counting:
         return None
     return Totals(**dict(found.totals) | {"where": where_they_lie(found)})

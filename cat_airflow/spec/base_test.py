@@ -52,6 +52,8 @@ class BaseTest(Options):
     accepted_faults: tuple[str, ...] = ()
     #: The offences that it had then. ``None`` if it goes by the policy alone.
     accepted_sizes: dict[str, float] | None = None
+    #: Whether it counts on past its sample, so that the history can tell when its failure grows.
+    counts_on: bool = False
     #: Whether its severity is a warning only because that is the default of its kind of check.
     warns_by_default: bool = False
     #: Its options for the task's log. Environment variables are not filled in.

@@ -90,6 +90,8 @@ class Findings(BaseModel):
     differences: int = 0
     #: Whether every row was read.
     complete: bool = False
+    #: Whether it stopped at the most that it counts. Its totals are then of the differences so far, and of no other row.
+    stopped_counting: bool = False
     sample: Sample | None = None
     totals: Totals | None = None
     traits: list[Trait] = Field(default_factory=list)

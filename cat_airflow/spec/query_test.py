@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from datetime import timedelta
 from decimal import Decimal
+from math import inf
 from typing import Annotated, Self
 
 from pydantic import Field, PlainValidator, SkipValidation
@@ -21,6 +22,8 @@ from cat_airflow.spec.options import Block, ColumnNames, Fill, Option, Options, 
 from cat_airflow.spec.tables import TableName, read_table_name
 
 MOST_PARTITIONS = 1024  # Airflow's default limit on mapped tasks
+#: A test that counts on past its sample may stop at so many differences.
+MOST_COUNTED = 100_000
 
 
 def _read_lag(value: object) -> timedelta | None:
@@ -178,6 +181,18 @@ class QueryTest(BaseTest, Expecting, Comparison):
         has_allowance = self.policy.allowed_differences.amount or self.policy.accepted_up_to is not None
         needs_each = self.differences_path or self.repair_path or (self.allowed_lag and self.key)
         return bool(self.log_number_of_errors or has_allowance or needs_each or counts_container)
+
+    @property
+    def counts(self) -> bool:
+        """Whether the test counts the differences beyond its sample, to the end or to ``MOST_COUNTED``."""
+        return self.counts_all or self.counts_on
+
+    @property
+    def most_counted(self) -> float:
+        """The number of differences at which the test may stop."""
+        if self.counts_all:
+            return inf
+        return MOST_COUNTED if self.counts else max(self.privacy.sample_size, 1)
 
     @property
     def in_order(self) -> bool:

@@ -4,6 +4,7 @@ from datetime import timedelta
 from time import time
 from typing import TYPE_CHECKING, Any
 
+from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.migrations import migrate_event
 from cat_airflow.spec.result import Result
 from cat_airflow.tasks.compat import AirflowSensorTimeout, AirflowSkipException, BaseSensorOperator, conf
@@ -22,11 +23,17 @@ class CatTestSensor(QuerySignature, BaseSensorOperator):
 
     ui_color = BaseSensorOperator.ui_color
     _last: Result | None = None
+    _has_timed_out = False
 
     def __init__(self, *, expectation: str = "set is not empty", deferrable: bool | None = None, **kwargs: Any) -> None:
         super().__init__(expectation=expectation, **kwargs)
         default = conf.getboolean("operators", "default_deferrable", fallback=False)
         self.deferrable = default if deferrable is None else deferrable
+
+    def prepared(self, test: BaseTest, context: "Context", within: str = "") -> BaseTest:
+        """A poke needs only the verdict, so it stops at its sample."""
+        test = super().prepared(test, context, within)
+        return test if self._has_timed_out else test.model_copy(update={"counts_on": False})
 
     def poke(self, context: "Context") -> bool:
         with self.guarded(context):
@@ -84,9 +91,18 @@ class CatTestSensor(QuerySignature, BaseSensorOperator):
         else:
             self.conclude(context, [result])
 
+    def _counted(self, context: "Context", last: Result) -> Result:
+        """Return the last failure as the history needs it, for which the test runs once more and counts on."""
+        if not (last.verdict == "Failed" and last.differences and self.history(context).is_set_up):
+            return last
+        self._has_timed_out = True
+        with self.guarded(context):
+            (counted,) = self.run_tests(context)
+        return counted if counted.verdict == "Failed" else last
+
     def _time_out(self, context: "Context", last: Result, why: str) -> None:
         self.log.warning("%s", why)
-        last = self.report(context, [last], is_warning=self.soft_fail)
+        last = self.report(context, [self._counted(context, last)], is_warning=self.soft_fail)
         if not last.only_warns:
             kind = AirflowSkipException if self.soft_fail else AirflowSensorTimeout
             self.fail(kind, f"{why} The last result:\n{last.message}")

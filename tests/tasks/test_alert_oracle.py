@@ -114,7 +114,7 @@ def test_no_new_cause_is_silent_and_no_night_without_news_sends_anything(seed, c
             if not mail_is_up:
                 raise ConnectionRefusedError
 
-        arguments = {"expectation": "sets match", "key": "id", "log_number_of_errors": True, **sets_with(data)}
+        arguments = {"expectation": "sets match", "key": "id", **sets_with(data)}
         result = night(number, **arguments, on_failure_callback=CatNotifier(also=[mail])).result
         story.append((number, sizes, history_is_up, mail_is_up, heard))
         if not history_is_up:

@@ -117,10 +117,12 @@ class OrderedPairing:
         self.relied_on_order |= any(counts) and not (all_equal and comparison.rules.chains)
 
     def _stop_early(self) -> bool:
-        """The comparison counts as stopped at the last difference that it shows."""
+        """The comparison counts as stopped at the last difference that it shows or counts."""
         comparison = self._comparison
         last = np.array([rank_row(comparison.tally.sample[-1].row, self._order)])
         past_it = [int(below(np.broadcast_to(last, ranks.shape), ranks).sum()) for ranks in self._settled]
+        if comparison.tally.counts:
+            past_it = [0, 0]
         compared = [
             cursor.passed - len(held) - extra
             for cursor, held, extra in zip(comparison.cursors, comparison.held, past_it, strict=True)

@@ -74,7 +74,7 @@ def compare_in_order(cursors: Sequence[Cursor], rules: Rules, tally: Tally, spac
             side = int(one is None)
             tally.add([alone(side, one or other or ())])
             cursors[side].passed += 1
-        elif tally.limit == 1 and not tally.counts_all:
+        elif tally.limit == 1 and not tally.counts:
             tally.add([Difference(one, other, rules.differing(one, other))])
             first.passed += 1
             second.passed += 1
@@ -102,7 +102,7 @@ def _nearest_match(
     cursors: Sequence[Cursor], windows: Sequence[WindowIndex], tally: Tally, space: Workspace
 ) -> tuple[Match | None, int]:
     """Fill the windows until no nearer match can come. Returns the match, and how far the search was allowed to go."""
-    reach = COUNTING_WINDOW if tally.counts_all else tally.limit
+    reach = COUNTING_WINDOW if tally.counts else tally.limit
     matches: list[Match] = []
     for ahead in range(reach + 1):
         if matches and ahead > sum(matches[0]):

@@ -33,7 +33,8 @@ class Tally:
     ) -> None:
         """Up to ``keep`` differences that come in any order stay at hand, for ``kept``. A sink is given them all."""
         self.limit = max(test.privacy.sample_size, 1)
-        self.counts_all = test.counts_all
+        self.counts = test.counts
+        self.most_counted = test.most_counted
         self.sample: list[Difference] = []
         self.changed = 0
         self.alone = [0, 0]
@@ -61,7 +62,7 @@ class Tally:
     @property
     def count(self) -> int:
         """The differences that are reported. Without totals, those beyond the sample were seen only by chance."""
-        return self.found if self.counts_all or self._sort_key is None else len(self.sample)
+        return self.found if self.counts or self._sort_key is None else len(self.sample)
 
     def telling_nulls(self, side: int) -> list[int]:
         """Return the columns that are NULL in every row without a partner, though not in every row of the set."""
@@ -75,7 +76,7 @@ class Tally:
     @property
     def full(self) -> bool:
         """Tell whether enough differences have been found for the comparison to stop."""
-        return not self.counts_all and self.found >= self.limit
+        return self.found >= (self.most_counted if self.counts else self.limit)
 
     def add(self, together: Sequence[Difference]) -> None:
         """Differences found in one step are shown together, even a little past the limit."""
@@ -128,7 +129,7 @@ class Tally:
         if self._sink:
             for found in self.kept():
                 self._sink(found)
-        if self.counts_all:
+        if self.counts:
             self._show_every_kind()
 
     def _count(self, found: Difference) -> None:
@@ -145,7 +146,7 @@ class Tally:
         self.by_column.update(found.columns)
         for at in found.columns:
             self.looser_rules.see_pair(at, found.first[at], found.second[at])
-            if self.counts_all:
+            if self.counts:
                 self.patterns[at] = narrow(self.patterns.get(at), found.first[at], found.second[at])
 
     def _count_alone(self, side: int, chunk: Chunk) -> None:
@@ -158,7 +159,7 @@ class Tally:
         self.changed += len(found.changed[0])
         for at, mask in found.changed_cells.items():
             self.by_column[at] += int(mask.sum())
-            has_patterns = self.counts_all and self.patterns.get(at) != []
+            has_patterns = self.counts and self.patterns.get(at) != []
             if not (has_patterns or self.looser_rules.is_open(at)):
                 continue
             one, other = (chunk.cells(at).where(mask) for chunk in found.changed)

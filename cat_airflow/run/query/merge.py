@@ -25,7 +25,7 @@ def merge_ranges(test: QueryTest, parts: Sequence[Findings]) -> Findings:
         return Findings(error=f"The key ranges that ran do not cover every key once: {covered}. Clear all of them.")
     found = sum(part.differences for part in parts)
     limit = max(test.privacy.sample_size, 1)
-    count = found if test.counts_all else min(found, limit)
+    count = found if test.counts else min(found, limit)
     totals = [part.totals for part in parts if part.totals]
     return Findings(
         started_at=min((part.started_at for part in parts if part.started_at), default=None),
@@ -34,7 +34,8 @@ def merge_ranges(test: QueryTest, parts: Sequence[Findings]) -> Findings:
         second_rows=sum(part.second_rows or 0 for part in parts),
         differences=count,
         complete=count == found and all(part.complete for part in parts),
-        sample=_merge_samples([part.sample for part in parts if part.sample], limit, every_kind=test.counts_all),
+        stopped_counting=any(part.stopped_counting for part in parts),
+        sample=_merge_samples([part.sample for part in parts if part.sample], limit, every_kind=test.counts),
         totals=_add_up(totals) if totals else None,
         tables=parts[0].tables,
         traits=_shared_traits(parts),

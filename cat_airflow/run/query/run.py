@@ -122,7 +122,7 @@ class _Reading:
     def _compare(self, remainder: Remainder, caution: Caution) -> Findings:
         test = self._test
         # One row past the limit tells whether the scan was complete.
-        at_most = None if test.expectation.two_sets or test.counts_all else max(test.privacy.sample_size, 1) + 1
+        at_most = None if test.expectation.two_sets or test.counts_all else int(test.most_counted) + 1
         with closing(Workspace(self._session.pulse)) as space, ExitStack() as files:
             with self._read(remainder, at_most) as sets:
                 columns = [rows.columns for rows in sets]
