@@ -22,6 +22,7 @@ from cat_airflow.compare.rows.cursor import Cursor
 from cat_airflow.compare.rows.key_warnings import KeyWarnings
 from cat_airflow.compare.rows.rules import Rules, alone
 from cat_airflow.compare.rows.spill import Workspace
+from cat_airflow.compare.summary.sieve import Sieve
 from cat_airflow.compare.summary.tally import Sink, Tally
 from cat_airflow.compare.summary.traits import Shared, TraitFinder
 from cat_airflow.reading.rowset import RowSet
@@ -81,6 +82,7 @@ def compare_sets(
     caution: Caution = Caution.NONE,
     announce: Callable[[str], None] = lambda way: None,
     keep: float = 0,
+    sieve: Sieve | None = None,
 ) -> Outcome:
     """Compare two sets of rows by the algorithm that suits the test, and return what differs.
 
@@ -88,7 +90,7 @@ def compare_sets(
     """
     sets = aligned(sets, layout)
     rules = Rules(sets[0].columns, sets[1].columns, layout, test)
-    tally = Tally(test, space, sink, rules, keep)
+    tally = Tally(test, space, sink, rules, keep, sieve)
     cursors = list(map(Cursor, sets))
     if test.counts_all and test.privacy.sample_size:
         tally.trait_finder = TraitFinder([rows.columns for rows in sets], rules, layout.masked, space)
@@ -154,14 +156,22 @@ def _pair_hopefully(comparison: Comparison) -> bool:
     return True
 
 
-def list_rows(rows: RowSet, layout: Layout, test: QueryTest, space: Workspace, sink: Sink | None = None) -> Outcome:
+def list_rows(
+    rows: RowSet,
+    layout: Layout,
+    test: QueryTest,
+    space: Workspace,
+    sink: Sink | None = None,
+    sieve: Sieve | None = None,
+) -> Outcome:
     """Count every row of one set as a difference, as the expectation ``set is empty`` does."""
-    cursor, tally = Cursor(rows.select(layout.positions[0])), Tally(test, space, sink)
-    while tally.count < tally.limit or sink:
+    cursor, tally = Cursor(rows.select(layout.positions[0])), Tally(test, space, sink, sieve=sieve)
+    while tally.count < tally.limit or sink or (sieve and sieve.is_open and not tally.full):
         if (row := cursor.row()) is None:
             break
         tally.add([alone(0, row)])
         cursor.passed += 1
+    tally.lead_with_new_rows()
     unseen = 0
     while tally.found + unseen < tally.most_counted and cursor.has():
         unseen += len(cursor.take()[0])

@@ -41,7 +41,9 @@ def from_data(data: Any) -> Database:
     return _database("data", lambda connection: connection.register("data", rows))
 
 
-def from_file(pattern: str, loaded: LoadedTables, pulse: Callable[[], None]) -> Database:
+def from_file(
+    pattern: str, loaded: LoadedTables, pulse: Callable[[], None], settings: FileSettings | None = None
+) -> Database:
     """``pulse`` raises to stop the reading of a file of text."""
     dataset = find_dataset(pattern, storage_path)
     select: Select
@@ -50,7 +52,7 @@ def from_file(pattern: str, loaded: LoadedTables, pulse: Callable[[], None]) -> 
     elif dataset.format == "json":
         select = _select_json(JsonLinesFiles(dataset.paths, pulse))
     else:
-        select = _select_csv(dataset.paths, loaded, pulse)
+        select = _select_csv(dataset.paths, loaded, pulse, settings or FileSettings())
     return _database(dataset.format, partial(_attach_files, select, dataset.partitions))
 
 
@@ -84,8 +86,7 @@ def _attach_files(select: Select, partitions: Sequence[Partition], connection: d
     connection.execute(f"create temporary view data as select {', '.join(cells)} from ({rows})")
 
 
-def _select_csv(paths: list[Any], loaded: LoadedTables, pulse: Callable[[], None]) -> Select:
-    settings = FileSettings()
+def _select_csv(paths: list[Any], loaded: LoadedTables, pulse: Callable[[], None], settings: FileSettings) -> Select:
     try:
         table = loaded.table([csv_sheet(path, settings) for path in paths], settings, pulse)
     except CatTestError as error:

@@ -15,7 +15,7 @@ from cat_airflow.history.connection import open_history
 from cat_airflow.history.records import Acceptance, Place
 from cat_airflow.history.store import Entry, History
 from cat_airflow.runtime.session import error_text
-from cat_airflow.spec.base_test import BaseTest
+from cat_airflow.spec.base_test import BaseTest, RowMemory
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.migrations import scope_in_0_3
 from cat_airflow.spec.result import Result
@@ -66,12 +66,23 @@ class RunHistory:
         own["counts_on"] = self.is_set_up
         if isinstance(test, CheckTest):
             own["state"] = _Notes(self, own["test_id"])
+        own["row_memory"] = RowMemory(self._secret) if self._secret else None
         test = test.model_copy(update=own)
-        if acceptance := self.acceptances.get(test.test_id):
-            return test.accepted(
-                acceptance.last_day, acceptance.up_to, acceptance.faults.splitlines(), acceptance.sizes
-            )
-        return test
+        acceptance = self.acceptances.get(test.test_id)
+        return self._with_acceptance(test, acceptance) if acceptance else test
+
+    def _with_acceptance(self, test: BaseTest, acceptance: Acceptance) -> BaseTest:
+        accepted = test.accepted(
+            acceptance.last_day, acceptance.up_to, acceptance.faults.splitlines(), acceptance.sizes
+        )
+        rows = self.ask(lambda history: history.accepted_rows(acceptance))
+        if accepted is test or rows is None or not self._secret:  # Without its rows it would cover too much.
+            return test
+        return accepted.model_copy(update={"row_memory": RowMemory(self._secret, rows)})
+
+    @cached_property
+    def _secret(self) -> bytes | None:
+        return self.ask(History.secret)
 
     def test_id(self, identity: str, namesakes_before: int = 0) -> str:
         """Return the id of a test that runs here. If the history has this test under another id, it moves there."""

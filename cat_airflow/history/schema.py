@@ -60,6 +60,7 @@ ABOUT = _table(
     sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("version", sa.Integer, nullable=False),
     sa.Column("pruned_before", _Moment),
+    sa.Column("secret", sa.String(64)),
 )
 #: What a test's newest try says about it. The newest is the last one for the latest date that was tested.
 TESTS = _table(
@@ -130,14 +131,23 @@ NOTES = _table(
     sa.Column("topic", _ID, primary_key=True),
     sa.Column("note", _LONG_TEXT, nullable=False),
 )
+#: The keyed hashes of offending rows. Their holder is an acceptance, by its id, or else the test's newest try.
+ROW_HASHES = _table(
+    "cat_row_hashes",
+    sa.Column("test_id", _ID, primary_key=True),
+    sa.Column("holder", _ID, primary_key=True),
+    sa.Column("hashes", _LONG_TEXT, nullable=False),
+)
+NEWEST_TRY = "newest try"
 
 
 def _make_tables(connection: Any) -> None:
     _METADATA.create_all(connection)
 
 
-def _add_new_columns(connection: Any) -> None:
-    """Add each column that the tables above have and those in the database lack. All such columns take NULL."""
+def _add_what_is_new(connection: Any) -> None:
+    """Add each table and each column from above that the database lacks. All such columns take NULL."""
+    _make_tables(connection)
     inspector = sa.inspect(connection)
     for table in _METADATA.sorted_tables:
         there = {column["name"] for column in inspector.get_columns(table.name)}
@@ -148,7 +158,7 @@ def _add_new_columns(connection: Any) -> None:
 
 
 #: The step from each version to the next, starting at 0. Each must be safe to run again: MySQL commits its DDL at once.
-MIGRATIONS: list[Callable[[Any], None]] = [_make_tables, _add_new_columns]
+MIGRATIONS: list[Callable[[Any], None]] = [_make_tables, _add_what_is_new]
 
 
 def migrate(connection: Any) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import secrets
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -11,7 +12,19 @@ from typing import Any, NamedTuple, TypeVar
 import sqlalchemy as sa
 
 from cat_airflow.history.records import Acceptance, Alert, KnownTest, Place, Try, digest
-from cat_airflow.history.schema import ABOUT, ACCEPTANCES, ALERTS, NOTES, RESULTS, TESTS, TRIES, from_json, migrate
+from cat_airflow.history.schema import (
+    ABOUT,
+    ACCEPTANCES,
+    ALERTS,
+    NEWEST_TRY,
+    NOTES,
+    RESULTS,
+    ROW_HASHES,
+    TESTS,
+    TRIES,
+    from_json,
+    migrate,
+)
 from cat_airflow.message.cells import harmless
 from cat_airflow.spec.in_parts import in_parts
 from cat_airflow.spec.result import Labels, Result
@@ -141,14 +154,29 @@ class History:
         return [Acceptance(*row) for row in self.read(query.order_by(ACCEPTANCES.c.given_at.desc()))]
 
     def accept(self, test_id: str, acceptance: Acceptance | None) -> None:
-        """End a test's acceptance, and put this one in its place."""
+        """End a test's acceptance, and put this one in its place. It covers the rows of the test's newest try."""
 
         def replace(connection: Any) -> None:
             _end_acceptances(connection, test_id, datetime.now(UTC))
             if acceptance:
                 connection.execute(ACCEPTANCES.insert().values(acceptance._asdict()))
+                hashes = connection.execute(_hashes_of(test_id, NEWEST_TRY)).scalar()
+                _keep_hashes(connection, test_id, acceptance.id, hashes)
 
         self._write(replace)
+
+    def accepted_rows(self, acceptance: Acceptance) -> str:
+        """Return the hashes of the rows that an acceptance covers, or nothing if it goes by its sizes alone."""
+        return "".join(row.hashes for row in self.read(_hashes_of(acceptance.test_id, acceptance.id)))
+
+    def secret(self) -> bytes:
+        """Return the key for the hashes of rows, which is made when it is first asked for."""
+        query = sa.select(ABOUT.c.secret)
+        if not (secret := self.read(query)[0].secret):
+            make = ABOUT.update().where(ABOUT.c.secret.is_(None)).values(secret=secrets.token_hex(32))
+            self._write(lambda connection: connection.execute(make))
+            secret = self.read(query)[0].secret
+        return bytes.fromhex(secret)
 
     @property
     def pruned_before(self) -> datetime | None:
@@ -164,6 +192,7 @@ class History:
         self._write(lambda connection: connection.execute(ABOUT.update().where(is_later).values(pruned_before=before)))
         is_of_an_old_day = NOTES.c.topic < str(before.date())  # Words sort after digits.
         self._write(lambda connection: connection.execute(NOTES.delete().where(is_of_an_old_day)))
+        self._write(partial(_prune_hashes, before=before))
         for some in in_parts(old):
             self._write(partial(_delete, try_ids=some))
         return len(old)
@@ -181,7 +210,7 @@ class History:
             if connection.execute(sa.select(TESTS.c.id).where(TESTS.c.id == new_id)).first():
                 return
             connection.execute(TESTS.update().where(TESTS.c.id == test_id).values(id=new_id, scope=new_scope))
-            for table in (TRIES, NOTES, ALERTS, ACCEPTANCES):
+            for table in (TRIES, NOTES, ALERTS, ACCEPTANCES, ROW_HASHES):
                 connection.execute(table.update().where(table.c.test_id == test_id).values(test_id=new_id))
 
         self._write(update)
@@ -193,7 +222,7 @@ class History:
         def delete(connection: Any) -> None:
             for some in in_parts(tries):
                 _delete(connection, some)
-            for column in (TESTS.c.id, NOTES.c.test_id, ALERTS.c.test_id, ACCEPTANCES.c.test_id):
+            for column in (TESTS.c.id, NOTES.c.test_id, ALERTS.c.test_id, ACCEPTANCES.c.test_id, ROW_HASHES.c.test_id):
                 connection.execute(column.table.delete().where(column == test_id))
 
         self._write(delete)
@@ -225,7 +254,12 @@ def _store(connection: Any, entries: dict[Try, Entry]) -> None:
     if first:
         connection.execute(TESTS.insert(), first)
     for each in newest.values():
-        if each.test_id in known and known[each.test_id] <= (each.tested_at, each.ran_at):
+        if each.test_id not in known:
+            _keep_hashes(connection, each.test_id, NEWEST_TRY, entries[each].result.row_hashes)
+        elif known[each.test_id] <= (each.tested_at, each.ran_at):
+            of_the_last = ROW_HASHES.c.test_id == each.test_id, ROW_HASHES.c.holder == NEWEST_TRY
+            connection.execute(ROW_HASHES.delete().where(*of_the_last))
+            _keep_hashes(connection, each.test_id, NEWEST_TRY, entries[each].result.row_hashes)
             connection.execute(TESTS.update().where(TESTS.c.id == each.test_id).values(_test_row(each, entries[each])))
             if each.status == "Passed":
                 _end_acceptances(connection, each.test_id, each.ran_at)
@@ -254,4 +288,23 @@ def _test_row(latest: Try, entry: Entry) -> dict[str, Any]:
 
 def _end_acceptances(connection: Any, test_id: str, moment: datetime) -> None:
     is_open = ACCEPTANCES.c.test_id == test_id, ACCEPTANCES.c.ended_at.is_(None), ACCEPTANCES.c.given_at <= moment
-    connection.execute(ACCEPTANCES.update().where(*is_open).values(ended_at=moment))
+    if connection.execute(ACCEPTANCES.update().where(*is_open).values(ended_at=moment)).rowcount:
+        ended = sa.select(ACCEPTANCES.c.id).where(ACCEPTANCES.c.test_id == test_id, ACCEPTANCES.c.ended_at.is_not(None))
+        connection.execute(ROW_HASHES.delete().where(ROW_HASHES.c.test_id == test_id, ROW_HASHES.c.holder.in_(ended)))
+
+
+def _hashes_of(test_id: str, holder: str) -> Any:
+    return sa.select(ROW_HASHES.c.hashes).where(ROW_HASHES.c.test_id == test_id, ROW_HASHES.c.holder == holder)
+
+
+def _keep_hashes(connection: Any, test_id: str, holder: str, hashes: str | None) -> None:
+    if hashes:
+        connection.execute(ROW_HASHES.insert().values(test_id=test_id, holder=holder, hashes=hashes))
+
+
+def _prune_hashes(connection: Any, before: datetime) -> None:
+    """Delete the hashes of acceptances that have run out, and of tests that have not run for a later date."""
+    run_out = sa.select(ACCEPTANCES.c.id).where(ACCEPTANCES.c.last_day < datetime.now(UTC).date())
+    idle = sa.select(TESTS.c.id).where(TESTS.c.tested_at < before)
+    is_idle = sa.and_(ROW_HASHES.c.holder == NEWEST_TRY, ROW_HASHES.c.test_id.in_(idle))
+    connection.execute(ROW_HASHES.delete().where(sa.or_(ROW_HASHES.c.holder.in_(run_out), is_idle)))

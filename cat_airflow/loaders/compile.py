@@ -147,7 +147,8 @@ def build_check(draft: Draft, around: Surroundings) -> CheckTest:
     if model.obstacle:
         raise CatTestError(model.obstacle)
     sources = (source.conn_id, *(other.conn_id for other in model.other_tables if other.conn_id))
-    provenance = Provenance(model.key.lower(), sources, _unchecked(options.not_checked), options.ignore_columns)
+    loosened_by = (*options.loosened_by_known_rows, *_unchecked(options.not_checked))
+    provenance = Provenance(model.key.lower(), sources, loosened_by, options.ignore_columns)
     severities = [layer for layer in draft.properties.layers if "severity" in layer.values]  # The kind's own is one.
     return CheckTest(
         **filled.fields(**changed),

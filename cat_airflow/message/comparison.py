@@ -195,7 +195,8 @@ def _totals(test: QueryTest, found: Findings, totals: Totals) -> Iterator[str]:
         yield f"Of the differences found: {', '.join([changed, *compress(alone, test.expectation.needs_partner)])}."
     else:
         yield f"Rows: {found.first_rows} in the first set, {found.second_rows} in the second."
-        yield f"Of these: {', '.join([f'{totals.equal} equal', changed, *alone])}."
+        known = [f"{found.sifted.known.remaining} known"] if found.sifted.known else []
+        yield f"Of these: {', '.join([f'{totals.equal} equal', changed, *alone, *known])}."
     for side, count, names in zip(
         SIDES, (totals.only_in_first, totals.only_in_second), totals.always_null, strict=True
     ):

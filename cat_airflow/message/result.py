@@ -9,7 +9,7 @@ from cat_airflow.message.table import table
 from cat_airflow.message.words import Wording, plural, threshold_remark
 from cat_airflow.spec.assessment import Acceptance, Assessment
 from cat_airflow.spec.base_test import BaseTest
-from cat_airflow.spec.findings import Findings
+from cat_airflow.spec.findings import Findings, KnownRows
 from cat_airflow.spec.query_test import QueryTest
 from cat_airflow.spec.result import ERROR_OPENING
 
@@ -55,10 +55,18 @@ def message_of(
         summary, details = " ".join(faults), found.details
 
     lines = list(details)
+    if known := found.sifted.known:
+        summary = _with_known_rows(summary, known)
+        if known.with_null:
+            lines.append(
+                f"Known rows has {plural(known.with_null, 'line')} with a NULL in the key, which names no row."
+            )
     if acceptance and acceptance.covers:
         summary += f" Accepted until {acceptance.last_day}."
     elif acceptance:
         lines.append(_why_not_accepted(test, acceptance))
+        if acceptance.new_rows and found.sample:
+            lines.append("The sample starts with what was not accepted.")
     lines += _labelled("Warning", warnings)
     lines += _labelled("Hint", found.hints)
     if found.sample:
@@ -75,12 +83,24 @@ def _with_faults(comparison: Wording, faults: Sequence[str]) -> Wording:
     return Wording(summary, comparison.details)
 
 
+def _with_known_rows(summary: str, known: KnownRows) -> str:
+    """Add how many known rows remain, of which the summary says nothing, and how many were mended."""
+    mended = known.listed - known.remaining
+    remain = f"{plural(known.remaining, 'known row')} {'remains' if known.remaining == 1 else 'remain'}"
+    opening = "Known rows aside: " if known.remaining else ""
+    return f"{opening}{summary} {remain}, and {mended} {'was' if mended == 1 else 'were'} mended."
+
+
 def _why_not_accepted(test: BaseTest, acceptance: Acceptance) -> str:
     if acceptance.has_ended:
         return f"A failure was accepted until {acceptance.last_day}. That day has passed."
     if acceptance.beyond:
         causes = "; ".join(cause.rstrip(".") for cause in acceptance.beyond[:5])
         return f"A failure is accepted until {acceptance.last_day}, but this is new or has grown since: {causes}."
+    if acceptance.new_rows:
+        return (
+            f"A failure is accepted until {acceptance.last_day}, but not for {plural(acceptance.new_rows, 'new row')}."
+        )
     most = plural(test.policy.accepted_up_to or 0, "difference")
     return f"A failure is accepted until {acceptance.last_day}, but only up to {most}."
 

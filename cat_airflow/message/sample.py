@@ -1,12 +1,13 @@
 """The sample and the totals of a comparison, cut and masked. No value of a row reaches a result by another way."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from operator import ne
 
 from cat_airflow.compare.columns.layout import Layout
-from cat_airflow.compare.rows.rules import Difference
+from cat_airflow.compare.rows.rules import CHANGED, Difference
 from cat_airflow.compare.sets import Outcome
 from cat_airflow.compare.summary.patterns import HOUR, Pattern
 from cat_airflow.compare.summary.traits import set_of
@@ -15,7 +16,7 @@ from cat_airflow.message.cells import CellWriter, concealer, harmless
 from cat_airflow.message.hints import hints
 from cat_airflow.message.words import exact_duration, plural
 from cat_airflow.reading.values import Row, Value, text_of
-from cat_airflow.spec.findings import Findings, Trait
+from cat_airflow.spec.findings import Findings, Sifted, Trait
 from cat_airflow.spec.options import SIDES
 from cat_airflow.spec.privacy import MASK
 from cat_airflow.spec.query_test import QueryTest
@@ -45,6 +46,7 @@ def masked_findings(test: QueryTest, outcome: Outcome) -> Findings:
         stopped_counting=outcome.stopped_counting,
         sample=sample if rows and test.privacy.sample_size else None,
         totals=_totals(test, outcome, names) if two_sets and test.counts else None,
+        sifted=outcome.tally.sieve.sifted(saw_all=outcome.complete) if outcome.tally.sieve else Sifted(),
         traits=list(_traits(outcome, names, writer)),
         warnings=dict(_key_warnings(test, outcome)),
         hints=list(hints(test, outcome, names[0], pairs)) if rows else [],
@@ -134,8 +136,10 @@ def _key_warnings(test: QueryTest, outcome: Outcome) -> Iterator[tuple[str, str]
 def _totals(test: QueryTest, outcome: Outcome, names: list[list[str]]) -> Totals:
     tally = outcome.tally
     counted = test.expectation.needs_partner.index(True)
-    equal = outcome.rows[counted] - tally.changed - tally.alone[counted]
-    alone = tally.alone if outcome.stopped_counting else [rows - equal - tally.changed for rows in outcome.rows]
+    known = tally.sieve.known if tally.sieve else Counter()
+    rows = [count - known[side] - known[CHANGED] for side, count in enumerate(outcome.rows)]
+    equal = rows[counted] - tally.changed - tally.alone[counted]
+    alone = tally.alone if outcome.stopped_counting else [count - equal - tally.changed for count in rows]
     columns = []
     for at, count in sorted(tally.by_column.items(), key=lambda item: (-item[1], item[0])):
         patterns = tally.patterns[at] if test.privacy.sample_size and at not in outcome.layout.masked else []

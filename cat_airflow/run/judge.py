@@ -97,7 +97,9 @@ def judge(test: BaseTest, found: Findings) -> Result:
         verdict = "Passed" if assessment.grade is Grade.PASS else "Failed"
         blocks = assessment.grade is Grade.FAIL and test.policy.severity is not Severity.WARN
         offences, finding = ([], "") if verdict == "Passed" else offences_of(test, found, assessment)
-        acceptance = _acceptance(test, found.differences, faults, offences) if blocks else None
+        acceptance = _acceptance(test, found, faults, offences) if blocks else None
+        if acceptance and acceptance.new_rows and not acceptance.beyond:  # No size tells an alert of these rows.
+            offences.append(Offence(cause="rows that were not accepted", size=acceptance.new_rows))
         if acceptance and acceptance.covers:
             blocks, accepted_until = False, acceptance.last_day
         only_warns = verdict == "Failed" and not blocks
@@ -134,6 +136,7 @@ def judge(test: BaseTest, found: Findings) -> Result:
         totals=_totals(found),
         measurements=found.measurements,
         offences=offences,
+        row_hashes=found.sifted.hashes if offences else "",
         finding=finding,
         claim=_claim_in_its_name(test),
         warns_by_default=warns_by_default,
@@ -155,7 +158,7 @@ def _day_judged(found: Findings) -> date | None:
 
 
 def _acceptance(
-    test: BaseTest, differences: int, faults: Sequence[str], offences: Sequence[Offence]
+    test: BaseTest, found: Findings, faults: Sequence[str], offences: Sequence[Offence]
 ) -> Acceptance | None:
     """Return what ``Accepted until`` does for this failure, if the test has that option."""
     policy, today = test.policy, datetime.now(UTC).date()
@@ -167,8 +170,9 @@ def _acceptance(
     for offence in offences if test.accepted_sizes is not None else ():
         if offence.size > (test.accepted_sizes or {}).get(offence.cause, -1):
             beyond.append(offence.cause)
-    covers = policy.covers(today, differences) and not (has_new_faults or beyond)
-    return Acceptance(policy.accepted_until, covers, today > policy.accepted_until, beyond)
+    new_rows = found.sifted.not_accepted
+    covers = policy.covers(today, found.differences) and not (has_new_faults or beyond or new_rows)
+    return Acceptance(policy.accepted_until, covers, today > policy.accepted_until, beyond, new_rows)
 
 
 def _totals(found: Findings) -> Totals | None:

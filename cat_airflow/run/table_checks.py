@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC
 from time import monotonic
 
@@ -12,6 +12,7 @@ from cat_airflow.checks.base.table_test import CheckTest, TableTest
 from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.checks.table.rows import Rows
 from cat_airflow.checks.table.scan import scan
+from cat_airflow.checks.table.sifting import sift
 from cat_airflow.checks.table.subject import Subject
 from cat_airflow.checks.table.table import Table
 from cat_airflow.compare.columns.masks import may_be_a_row
@@ -23,7 +24,7 @@ from cat_airflow.runtime.storage import remove
 from cat_airflow.spec.base_test import SettledTest
 from cat_airflow.spec.check_findings.base import CheckOutcome, Finding
 from cat_airflow.spec.errors import CatTestError
-from cat_airflow.spec.findings import Findings
+from cat_airflow.spec.findings import Findings, Sifted
 from cat_airflow.spec.query_test import QueryTest
 from cat_airflow.spec.run_date import RunDate
 
@@ -39,6 +40,7 @@ class CheckRun:
     withholds_sql: bool = True
     #: The column of days whose conditions in ``Where`` the check did not apply.
     unfiltered_column: str = ""
+    sifted: Sifted = field(default_factory=Sifted)
 
 
 def run_checks(test: TableTest, session: Session) -> list[Findings]:
@@ -94,6 +96,7 @@ def findings_of(run: CheckRun) -> Findings:
         differences=outcome.differences,
         complete=True,
         sample=finding.offenders.sample,
+        sifted=run.sifted,
         warnings=sample_warnings(finding.offenders),
         seconds=seconds,
     )
@@ -212,4 +215,5 @@ class _TableRun:
         for at, plan in self._plans.items():
             if not self.checks[at].error:
                 with self.step(at):
-                    self.checks[at].finding = plan.conclude(self._scanned.get(at, Scanned(0, ())))
+                    finding = plan.conclude(self._scanned.get(at, Scanned(0, ())))
+                    self.checks[at].finding, self.checks[at].sifted = sift(self._subjects[at], plan, finding)

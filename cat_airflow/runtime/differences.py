@@ -21,6 +21,9 @@ from cat_airflow.spec.options import SIDES
 from cat_airflow.spec.privacy import MASK, Privacy
 
 _ROW_GROUP_BYTES = 16 << 20
+#: A file of differences is known by these.
+FIRST_HEADINGS = ("difference", "changed_columns")
+ONLY_IN_SECOND = "only in second"
 
 
 @contextmanager
@@ -43,7 +46,7 @@ class DifferencesWriter:
     def __init__(self, file: IO[bytes], path: str, layout: Layout, redact: Callable[[str], str]) -> None:
         self._layout = layout
         self._redact = redact
-        header = ["difference", "changed_columns"]
+        header = list(FIRST_HEADINGS)
         header += [f"{side}.{name}" for side, names in zip(SIDES, layout.names, strict=False) for name in names]
         seen: Counter[str] = Counter()
         for at, name in enumerate(header):
@@ -53,7 +56,7 @@ class DifferencesWriter:
 
     def __call__(self, found: Difference) -> None:
         names = self._layout.names
-        what = "only in second" if found.first is None else "only in first" if found.second is None else "changed"
+        what = ONLY_IN_SECOND if found.first is None else "only in first" if found.second is None else "changed"
         cells = [what, ", ".join(names[0][at] for at in found.columns) or self._format.absent]
         for row in (found.first, found.second)[: len(names)]:
             if row is None:
@@ -98,6 +101,11 @@ def _inert(value: Value) -> str:
         return text
     risky = text.lstrip().startswith(("=", "+", "-", "@", "'")) or text.startswith(("\t", "\r")) or text == "NULL"
     return f"'{text}" if risky else text
+
+
+def from_csv(cell: str | None) -> str | None:
+    """Return the text or the NULL that a cell of such a CSV file stands for. An empty cell is empty text."""
+    return None if cell == "NULL" else (cell or "").removeprefix("'")
 
 
 class _Parquet:

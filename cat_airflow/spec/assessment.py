@@ -49,3 +49,5 @@ class Acceptance:
     has_ended: bool
     #: The causes that are new, or have grown, since somebody accepted the failure.
     beyond: Sequence[str] = ()
+    #: The offending rows that are not among those that were accepted.
+    new_rows: int = 0

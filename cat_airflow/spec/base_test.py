@@ -1,6 +1,7 @@
 """What every kind of test has."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date
 from typing import Any, NamedTuple, Self
 
@@ -29,6 +30,16 @@ class Provenance(NamedTuple):
     exposures: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, repr=False)
+class RowMemory:
+    """What a test needs of the history to tell its offending rows from those of another night."""
+
+    #: The history's own key for hashes.
+    secret: bytes
+    #: The hashes of the rows that were accepted, one after the other.
+    accepted: str = ""
+
+
 class BaseTest(Options):
     """A test that is ready to run: typed, frozen, and with every template filled in."""
 
@@ -54,6 +65,7 @@ class BaseTest(Options):
     accepted_sizes: dict[str, float] | None = None
     #: Whether it counts on past its sample, so that the history can tell when its failure grows.
     counts_on: bool = False
+    row_memory: RowMemory | None = Field(None, repr=False, exclude=True)
     #: Whether its severity is a warning only because that is the default of its kind of check.
     warns_by_default: bool = False
     #: Its options for the task's log. Environment variables are not filled in.

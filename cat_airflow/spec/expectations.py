@@ -35,7 +35,7 @@ class Rule:
 
 _FOR_ROWS = frozenset(
     {"key", "ignore_columns", "maximum_sample_column_length", "log_number_of_errors"}
-    | {"allowed_differences", "warn_above", "differences_path"}
+    | {"allowed_differences", "warn_above", "differences_path", "known_rows"}
 )
 _FOR_TWO_SETS = _FOR_ROWS | frozenset(
     {"second_conn_id", "second_query", "second_parameters", "second_hook_params", "second_file", "second_data"}

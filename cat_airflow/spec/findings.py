@@ -50,6 +50,30 @@ class Settling(BaseModel):
     was_skipped: bool = False
 
 
+class KnownRows(BaseModel):
+    """What became of the rows that a file lists."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    listed: int
+    #: Those of them that still offend.
+    remaining: int
+    #: The file's further lines, whose key has a NULL and so names no row.
+    with_null: int = 0
+
+
+class Sifted(BaseModel):
+    """What the keys of the offending rows have told."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    known: KnownRows | None = None
+    #: The differences that are not among the rows of an acceptance.
+    not_accepted: int = 0
+    #: The keyed hashes of all differences, or nothing. Only the history gets them.
+    hashes: str = Field("", exclude=True, repr=False)
+
+
 class Trait(BaseModel):
     """Something that all differences of one kind have in common. It may be news, or it may be chance."""
 
@@ -90,11 +114,12 @@ class Findings(BaseModel):
     differences: int = 0
     #: Whether every row was read.
     complete: bool = False
-    #: Whether it stopped at the most that it counts. Its totals are then of the differences so far, and of no other row.
+    #: Whether it stopped at the most that it counts. Its totals then count only the differences so far.
     stopped_counting: bool = False
     sample: Sample | None = None
     totals: Totals | None = None
     traits: list[Trait] = Field(default_factory=list)
+    sifted: Sifted = Field(default_factory=Sifted)
     #: Set if the test allows a lag.
     settling: Settling | None = None
     measurements: dict[str, float] = Field(default_factory=dict)

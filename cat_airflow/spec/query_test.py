@@ -18,7 +18,7 @@ from cat_airflow.spec.option_types import (
     read_span,
     read_tolerance,
 )
-from cat_airflow.spec.options import Block, ColumnNames, Fill, Option, Options, SetSpec, Text
+from cat_airflow.spec.options import Block, ColumnNames, FilePath, Fill, Option, Options, SetSpec, Text
 from cat_airflow.spec.tables import TableName, read_table_name
 
 MOST_PARTITIONS = 1024  # Airflow's default limit on mapped tasks
@@ -87,6 +87,14 @@ class Comparison(Options):
             endings=(".parquet", ".csv"),
         ),
     ] = None
+    known_rows: Annotated[
+        FilePath | None,
+        Option(
+            "A CSV or Parquet file with the keys of rows that are known to offend. They are no differences.",
+            Block.TEST | Block.OVERRIDE | Block.CHECK,
+            fill=Fill.PATH,
+        ),
+    ] = None
     allowed_lag: Annotated[
         timedelta | None,
         PlainValidator(_read_lag, json_schema_input_type=WrittenSpan),
@@ -136,7 +144,11 @@ class Comparison(Options):
             found.append("Sort data")
         if self.allowed_lag and self.key:
             found.append(f"Allowed lag: {self.allowed_lag.total_seconds():g}s")
-        return tuple(found)
+        return (*found, *self.loosened_by_known_rows)
+
+    @property
+    def loosened_by_known_rows(self) -> tuple[str, ...]:
+        return (f"Known rows: {self.known_rows}",) if self.known_rows else ()
 
 
 #: The options that name a file which one test writes, and the ends that its name may have.
@@ -179,7 +191,7 @@ class QueryTest(BaseTest, Expecting, Comparison):
         # A pass may leave the rest of a containing set unread, and so uncounted.
         counts_container = self.policy.minimum_rows and not all(self.expectation.needs_partner)
         has_allowance = self.policy.allowed_differences.amount or self.policy.accepted_up_to is not None
-        needs_each = self.differences_path or self.repair_path or (self.allowed_lag and self.key)
+        needs_each = self.differences_path or self.known_rows or self.repair_path or (self.allowed_lag and self.key)
         return bool(self.log_number_of_errors or has_allowance or needs_each or counts_container)
 
     @property

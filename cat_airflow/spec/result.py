@@ -167,6 +167,8 @@ class Result(_Model):
     #: The tables that its table is made from, and the reports or applications that are made from its table.
     depends_on: list[str] = Field(default_factory=list)
     exposures: list[str] = Field(default_factory=list)
+    #: The keyed hashes of its offending rows, on their way to the history. They are no part of its JSON.
+    row_hashes: str = Field("", exclude=True, repr=False)
 
     def __bool__(self) -> bool:
         raise TypeError("A Result is neither true nor false. Ask for result.passed, or for result.blocks.")

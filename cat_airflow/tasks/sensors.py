@@ -33,7 +33,7 @@ class CatTestSensor(QuerySignature, BaseSensorOperator):
     def prepared(self, test: BaseTest, context: "Context", within: str = "") -> BaseTest:
         """A poke needs only the verdict, so it stops at its sample."""
         test = super().prepared(test, context, within)
-        return test if self._has_timed_out else test.model_copy(update={"counts_on": False})
+        return test if self._has_timed_out else test.model_copy(update={"counts_on": False, "row_memory": None})
 
     def poke(self, context: "Context") -> bool:
         with self.guarded(context):

@@ -11,6 +11,7 @@ from cat_airflow.compare.columns.layout import Layout
 from cat_airflow.compare.rows.rules import alone
 from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.compare.sets import Outcome
+from cat_airflow.compare.summary.sieve import Sieve
 from cat_airflow.compare.summary.tally import Tally
 from cat_airflow.engines.predicates import Field
 from cat_airflow.message.checks.base import group_cells
@@ -44,11 +45,8 @@ class Sampler:
         """Show whole rows, with the key and the offending columns first. The file gets every column."""
         if not self._is_wanted(count):
             return OffenderSample()
-        key, shown = self._key(), self._leading(offending)
-        for field in self.usable:
-            if field not in shown and len(shown) < _COLUMNS_SHOWN and self._is_context(field):
-                shown.append(field)
-        fields = list(dict.fromkeys([*key, *offending, *self.usable])) if self.test.differences_path else shown
+        key = self.row_key
+        shown, fields = self._columns(offending)
         if not fields:
             return OffenderSample()
         sql = offenders.select(field.sql for field in fields)
@@ -57,6 +55,34 @@ class Sampler:
         found = self.of_query(sql, fields, count)
         return found._replace(sample=with_columns(found.sample, [fields.index(field) for field in shown]))
 
+    def through(self, sieve: Sieve, rows: Rows, offence: str, about: Sequence[str]) -> tuple[int, OffenderSample]:
+        """Read all rows for which ``offence`` is true. Returns how many the sieve lets through, and their sample."""
+        key = self.row_key
+        shown, fields = self._columns([field for name in about for field in self.table.fields if field.name == name])
+        fields = list(dict.fromkeys([*key, *fields]))
+        cells = {f"cat_{at}": field.sql for at, field in enumerate(fields)}
+        # An offence may hold a window function, which no WHERE takes.
+        flag = f"case when ({offence}\n) then 1 else 0 end as cat_offends"
+        flagged = rows.select([*(f"{sql} as {name}" for name, sql in cells.items()), flag])
+        order = ", ".join(list(cells)[: len(key)])
+        sql = f"select {', '.join(cells)} from ({flagged}) cat_flagged where cat_offends = 1 order by {order}"
+        with self.table.session.read([self.table.query(sql)]) as (found,):
+            count, sample = self._tally([field.name for field in fields], len(fields), found.decoded(), sieve)
+        return count, OffenderSample(with_columns(sample, [fields.index(field) for field in shown]))
+
+    @property
+    def row_key(self) -> list[Field]:
+        """The fields that name a row: the Key, or else the table's primary key."""
+        return list(dict.fromkeys(self.key or map(self.table.field, self.table.primary_key)))
+
+    def _columns(self, offending: Sequence[Field]) -> tuple[list[Field], list[Field]]:
+        """Return the fields that a sample of whole rows shows, and those that are read."""
+        key, shown = self.row_key, self._leading(offending)
+        for field in self.usable:
+            if field not in shown and len(shown) < _COLUMNS_SHOWN and self._is_context(field):
+                shown.append(field)
+        return shown, list(dict.fromkeys([*key, *offending, *self.usable])) if self.test.differences_path else shown
+
     def of_repeats(self, rows: Rows, fields: Sequence[Field], count: int, values: int) -> OffenderSample:
         """Show the keys of the ``count`` rows that repeat a value or, if no key tells them apart, the ``values``."""
         shown = self._leading(fields)
@@ -64,13 +90,10 @@ class Sampler:
             return self.of_query(rows.repeated(fields), fields, values, by_value=True)
         return self.of_query(rows.repeating(fields, shown), shown, count)
 
-    def _key(self) -> Sequence[Field]:
-        return self.key or list(map(self.table.field, self.table.primary_key))
-
     def _leading(self, offending: Sequence[Field]) -> list[Field]:
         """Return the fields that a sample starts with: the key, and then the offending ones."""
         asked = [*self.key, *offending]
-        leading = dict.fromkeys([*self._key(), *offending])
+        leading = dict.fromkeys([*self.row_key, *offending])
         return [field for field in leading if field in asked or self._is_context(field)]
 
     def _is_context(self, field: Field) -> bool:
@@ -112,16 +135,24 @@ class Sampler:
         test = self.test
         if not (test.differences_path or test.privacy.sample_size):
             return OffenderSample()
+        rows = rows if test.differences_path else islice(rows, test.privacy.sample_size)
+        return OffenderSample(self._tally(names, own, rows)[1])
+
+    def _tally(
+        self, names: list[str], own: int, rows: Iterable[Row], sieve: Sieve | None = None
+    ) -> tuple[int, Sample | None]:
+        test = self.test
         masked = frozenset(at for at, name in enumerate(names[:own]) if self.hides(name))
         layout = Layout([list(range(len(names)))], [names], (), [], masked)
         with (
             closing(Workspace(self.table.session.pulse)) as space,
             differences_sink(test.differences_path, layout, test.privacy) as sink,
         ):
-            tally = Tally(test, space, sink)
-            for row in rows if test.differences_path else islice(rows, test.privacy.sample_size):
+            tally = Tally(test, space, sink, sieve=sieve)
+            for row in rows:
                 tally.add([alone(0, row)])
-        return OffenderSample(masked_findings(test, Outcome(layout, tally, [0], complete=True)).sample)
+        tally.lead_with_new_rows()
+        return tally.found, masked_findings(test, Outcome(layout, tally, [0], complete=True)).sample
 
     def _is_wanted(self, count: int) -> bool:
         return bool(self.test.differences_path or (count and self.test.privacy.sample_size))

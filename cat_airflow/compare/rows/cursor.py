@@ -66,11 +66,6 @@ class Cursor:
     def in_hand(self, most: int) -> list[Row]:
         return to_rows(self.ahead(most), self.rows.columns)
 
-    def drain(self) -> None:
-        """Read to the end, for a query that breaks there must not pass."""
-        while self.has():
-            self.passed += self.arrived
-
 
 def skip_equal(first: Cursor, second: Cursor, rules: Rules) -> None:
     """Move both cursors to the next rows that differ, or until a set ends."""

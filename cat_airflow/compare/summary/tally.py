@@ -16,8 +16,9 @@ from cat_airflow.compare.rows.pairing import Found
 from cat_airflow.compare.rows.rules import CHANGED, KINDS, Difference, Rules, alone
 from cat_airflow.compare.rows.spill import Spool, Workspace, sort
 from cat_airflow.compare.summary.patterns import LooserRules, Pattern, narrow, narrow_all
+from cat_airflow.compare.summary.sieve import Sieve, Standing
 from cat_airflow.compare.summary.traits import Shared, TraitFinder
-from cat_airflow.compare.values.cells import FLOATS, NO_FORM, NUMERIC, Cells, Indices, Nature, as_numpy, decimals
+from cat_airflow.compare.values.cells import FLOATS, NO_FORM, NUMERIC, Cells, Indices, Mask, Nature, as_numpy, decimals
 from cat_airflow.compare.values.equality import ValueRule
 from cat_airflow.spec.query_test import QueryTest
 
@@ -29,7 +30,13 @@ class Tally:
     """Differences come either in the order in which they are shown (``add``), or in any order (``take``)."""
 
     def __init__(
-        self, test: QueryTest, space: Workspace, sink: Sink | None = None, rules: Rules | None = None, keep: float = 0
+        self,
+        test: QueryTest,
+        space: Workspace,
+        sink: Sink | None = None,
+        rules: Rules | None = None,
+        keep: float = 0,
+        sieve: Sieve | None = None,
     ) -> None:
         """Up to ``keep`` differences that come in any order stay at hand, for ``kept``. A sink is given them all."""
         self.limit = max(test.privacy.sample_size, 1)
@@ -46,6 +53,9 @@ class Tally:
         #: For each set, the columns that are NULL in every row that has no partner.
         self.always_null: list[list[int]] = [[], []]
         self.trait_finder: TraitFinder | None = None
+        self.sieve = sieve
+        #: The first differences that an acceptance does not cover.
+        self._new: list[Difference] = []
         self._space = space
         self._sink = sink
         self._most_kept = inf if sink else keep
@@ -80,6 +90,7 @@ class Tally:
 
     def add(self, together: Sequence[Difference]) -> None:
         """Differences found in one step are shown together, even a little past the limit."""
+        together = list(filter(self._is_difference, together))
         if len(self.sample) < self.limit:
             self.sample += [found for found in together if found.first is not None][: self.limit]
             self.sample += [found for found in together if found.first is None][: self.limit]
@@ -95,7 +106,7 @@ class Tally:
         self.sample.sort(key=key)
 
     def take_each(self, differences: Iterable[Difference]) -> None:
-        for found in differences:
+        for found in filter(self._is_difference, differences):
             self._count(found)
             self._offer([found])
             if self.keeps_all:
@@ -103,6 +114,7 @@ class Tally:
 
     def take(self, found: Found) -> None:
         assert self._rules
+        found = self._without_known(found)
         self._count_changed(found)
         kinds = {CHANGED: found.changed[0]}
         for side, chunk in enumerate(found.alone):
@@ -131,6 +143,44 @@ class Tally:
                 self._sink(found)
         if self.counts:
             self._show_every_kind()
+        self.lead_with_new_rows()
+
+    def lead_with_new_rows(self) -> None:
+        """Put the differences that an acceptance does not cover first in the sample."""
+        new = sorted(self._new, key=self._sort_key) if self._sort_key else self._new
+        others = [found for found in self.sample if found not in new]
+        self.sample = [*new, *others][: max(len(self.sample), len(new))]
+
+    def _is_difference(self, found: Difference) -> bool:
+        if not (self.sieve and self.sieve.is_open):
+            return True
+        standing = self.sieve.sort(tuple([found.row[at] for at in self.sieve.key]), found.kind)
+        if standing is Standing.NEW and len(self._new) < self.limit:
+            self._new.append(found)
+        return standing is not Standing.KNOWN
+
+    def _without_known(self, found: Found) -> Found:
+        assert self._rules
+        if not (self.sieve and self.sieve.is_open):
+            return found
+        stays = self._sift(found, CHANGED, found.changed[0])
+        cells = {at: mask[stays] for at, mask in found.changed_cells.items() if mask[stays].any()}
+        lone = []
+        for side, chunk in enumerate(found.alone):
+            lone.append(chunk.where(self._sift(found, side, chunk)) if self._rules.needs_partner[side] else chunk)
+        return Found([chunk.where(stays) for chunk in found.changed], cells, lone, found.in_groups)
+
+    def _sift(self, found: Found, kind: int, chunk: Chunk) -> Mask:
+        """Return which rows of a chunk are differences. Only their keys are decoded."""
+        assert self.sieve
+        if not len(chunk):
+            return np.ones(0, bool)
+        keys = zip(*(chunk.cells(at).values() for at in self.sieve.key), strict=True)
+        standings = [self.sieve.sort(key, kind) for key in keys]
+        new = [at for at, standing in enumerate(standings) if standing is Standing.NEW][: self.limit - len(self._new)]
+        if new:
+            self._new += _decode(found, kind, np.array(new))
+        return np.array([standing is not Standing.KNOWN for standing in standings])
 
     def _count(self, found: Difference) -> None:
         self.certain &= found.certain

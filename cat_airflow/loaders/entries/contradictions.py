@@ -66,6 +66,8 @@ def against_expectation(expectation: Expectation, values: Mapping[str, Any]) -> 
         yield Mistake("expected_row_count", f"belongs to 'set row count', not to '{expectation}'.")
     if "differences_path" in values and not expectation.can_use("differences_path"):
         yield Mistake("differences_path", f"'{expectation}' has no rows to write.")
+    if "known_rows" in values and not (expectation.can_use("known_rows") and values.get("key")):
+        yield Mistake("known_rows", "needs a key, and an expectation that single rows can break.")
     yield from _against_keyed_options(expectation, values)
     policy = Policy.known_part(values)
     for name, allowance in (("allowed_differences", policy.allowed_differences), ("warn_above", policy.warn_above)):
@@ -94,6 +96,8 @@ def in_comparison(values: Mapping[str, Any], later: Collection[str]) -> Iterator
         yield Mistake(
             "repair_path", "holds whole rows, so it is refused with mask_columns or maximum_errors_logged: 0."
         )
+    if comparison.known_rows and comparison.known_rows == comparison.differences_path:
+        yield Mistake("known_rows", "is also the file of Differences path, so each run would overwrite it. Copy it.")
     for name, ends in OWN_FILES.items():
         path = getattr(comparison, name)
         if path and name not in later and not path.lower().endswith(ends):

@@ -185,11 +185,13 @@ class _TableReader:
 
 def _unusable(values: Mapping[str, Any], kind: str, tests: int) -> Iterator[Mistake]:
     label = keys.CHECK.label(kind)
-    for name in (*_SHARES, "differences_path"):
+    for name in (*_SHARES, "differences_path", "known_rows"):
         if name in values and KINDS[kind].offender is not Offender.ROW:
             yield Mistake(name, f"has no use for {label}, which has no offending rows.")
     if "differences_path" in values and tests > 1:
         yield Mistake("differences_path", "is one test's file. Give each column a check of its own.")
+    if "known_rows" in values and tests > 1:
+        yield Mistake("known_rows", "lists the rows of one test. Give each column a check of its own.")
     for name in values.keys() & keys.CHECK_OPTIONS.keys() - {*HANDED_DOWN, *KINDS[kind].options}:
         owners = " and ".join(other.key for other in KINDS.values() if name in other.options)
         yield Mistake(name, f"belongs to {owners}, not to {label}.")
@@ -215,3 +217,5 @@ def _unfit_for(table: Draft) -> Iterator[Mistake]:
     for check in table.checks:
         if "differences_path" in check.properties.values and (table.is_listed or written(check).column_pattern):
             yield Mistake("checks", "Differences path is one test's file, and a pattern makes many tests.")
+        if "known_rows" in check.properties.values and (table.is_listed or written(check).column_pattern):
+            yield Mistake("checks", "Known rows lists the rows of one test, and a pattern makes many tests.")

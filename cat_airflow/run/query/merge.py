@@ -8,7 +8,7 @@ from typing import TypeVar
 from cat_airflow.compare.rows.rules import CHANGED, ONLY_IN_FIRST, ONLY_IN_SECOND
 from cat_airflow.compare.summary.traits import FEW_VALUES
 from cat_airflow.message.sample import MOST_CHARACTERS
-from cat_airflow.spec.findings import Findings, Settling, Trait
+from cat_airflow.spec.findings import Findings, Settling, Sifted, Trait
 from cat_airflow.spec.query_test import QueryTest
 from cat_airflow.spec.result import ColumnTotal, Sample, SampleRow, Totals
 
@@ -39,6 +39,7 @@ def merge_ranges(test: QueryTest, parts: Sequence[Findings]) -> Findings:
         totals=_add_up(totals) if totals else None,
         tables=parts[0].tables,
         traits=_shared_traits(parts),
+        sifted=_all_sifted([part.sifted for part in parts]),
         settling=_all_settling([part.settling for part in parts if part.settling]),
         warnings={topic: text for part in reversed(parts) for topic, text in part.warnings.items()},
         # A hint speaks of all differences, so it must be true of those in each range.
@@ -99,6 +100,16 @@ def _add_up(totals: Sequence[Totals]) -> Totals:
         ],
         columns=sorted(columns, key=lambda column: (-column.differences, column.position)),
         exact=all(part.exact for part in totals),
+    )
+
+
+def _all_sifted(parts: Sequence[Sifted]) -> Sifted:
+    """Every range has read the whole file of known rows, and has met those of its own keys."""
+    known = [part.known for part in parts if part.known]
+    remaining = sum(each.remaining for each in known)
+    return Sifted(
+        known=known[0].model_copy(update={"remaining": remaining}) if known else None,
+        not_accepted=sum(part.not_accepted for part in parts),
     )
 
 

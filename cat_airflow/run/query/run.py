@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from decimal import Decimal
 from math import inf
 from operator import add, sub
 
@@ -16,6 +17,7 @@ from cat_airflow.message.comparison import bare_aggregate, unpaired_columns
 from cat_airflow.message.sample import masked_findings
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.rowset import RowSet
+from cat_airflow.reading.statement import Statement
 from cat_airflow.reading.syntax_tree import always_has_rows
 from cat_airflow.run.judge import assess
 from cat_airflow.run.query import strategy
@@ -25,12 +27,14 @@ from cat_airflow.run.query.second_look import SecondLook
 from cat_airflow.run.query.sides import Remainder, in_their_zones
 from cat_airflow.run.query.trait_counts import count_in_all_rows
 from cat_airflow.runtime.differences import differences_sink
+from cat_airflow.runtime.known_rows import sieve_for
 from cat_airflow.runtime.lag import MOST_SUSPECTS
 from cat_airflow.runtime.session import Session
 from cat_airflow.runtime.storage import remove
 from cat_airflow.spec.assessment import Grade
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.findings import Findings
+from cat_airflow.spec.option_types import MatchColumns
 from cat_airflow.spec.privacy import MOST_ERRORS_LOGGED
 from cat_airflow.spec.query_test import QueryTest
 
@@ -74,6 +78,21 @@ def _run(test: QueryTest, session: Session, part: Remainder | None, repair: Tabl
     if always_has_one_row:
         found.hints.append(bare_aggregate(test))
     return found
+
+
+def _key_of_one_set(test: QueryTest, columns: Sequence[Column], statements: Sequence[Statement]) -> Sequence[int]:
+    """Return where a set has the test's key. A key from the defaults need not fit, unless known rows go by it."""
+    if not (test.key and (test.known_rows or test.row_memory)):
+        return ()
+    keyed = test.model_copy(update={"tolerance": Decimal(0), "match_columns": MatchColumns.BY_POSITION})
+    try:
+        layout = lay_out([columns, columns], keyed, [*statements, *statements])
+    except CatTestError:
+        if test.known_rows:
+            raise
+        return ()
+    assert isinstance(layout, Layout)
+    return layout.key
 
 
 class _Reading:
@@ -132,7 +151,9 @@ class _Reading:
                 sets = in_their_zones(sets, remainder.queries, layout)
                 sink = files.enter_context(differences_sink(test.differences_path, layout, test.privacy))
                 if not test.expectation.two_sets:
-                    return masked_findings(test, list_rows(sets[0], layout, test, space, sink))
+                    key = _key_of_one_set(test, columns[0], self._whole.statements)
+                    sieve = sieve_for(test, key, layout.names, self._session)
+                    return masked_findings(test, list_rows(sets[0], layout, test, space, sink, sieve))
                 outcome = self._pair(sets, layout, remainder, space, caution, sink)
             return self._conclude(outcome, columns, space, sink, saw_all_rows=not remainder.rows)
 
@@ -155,7 +176,8 @@ class _Reading:
         # What pushdown leaves over comes in no promised order.
         test = self._test.model_copy(update={"sort_data": True}) if remainder.rows else self._test
         sink = None if self._allows_lag else sink  # Which differences count is not known yet.
-        outcome = compare_sets(sets, layout, test, space, sink, caution, self._announce, self._wanted_later)
+        sieve = sieve_for(test, layout.key, layout.names, self._session)
+        outcome = compare_sets(sets, layout, test, space, sink, caution, self._announce, self._wanted_later, sieve)
         if not remainder.rows:
             strategy.suggest_pushdown(test, remainder, self._session)
             return outcome
