@@ -171,6 +171,10 @@ class Catalog:
         """Return the schema in which a bare name finds this table, on an engine that searches more than one."""
         return None
 
+    def found_elsewhere(self) -> dict[str, str]:
+        """Return the schema of each table that a bare name finds outside of the default schema."""
+        return {}
+
     def omits_tables(self, schema: str | None = None) -> bool:
         """Tell whether the account is known to be shown only those tables that were granted to it one by one."""
         return False

@@ -5,7 +5,7 @@ Hooks swallow arguments that they do not know, and a test would then read the wr
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from inspect import signature
 from typing import Any
@@ -33,6 +33,10 @@ class Database:
     new_hook: Callable[[], Any]
     #: Set once a driver that serves many engines has told which one this is.
     identified: Engine | None = None
+    #: The id of its Airflow connection, if it has one.
+    conn_id: str = ""
+    #: The same for every ``Database`` of this process that has the same connection and hook parameters. 0 for files.
+    fingerprint: int = 0
 
     @property
     def engine(self) -> Engine:
@@ -51,7 +55,7 @@ _UNKNOWN_TYPE = "Give Airflow's name for the type, such as postgres, or install 
 
 def from_airflow(conn_id: str, hook_params: Mapping[str, Any] | None = None) -> Database:
     """The connection is looked up once, here, and every hook of the database is given it."""
-    return _database(_look_up(conn_id), hook_params or {})
+    return replace(_database(_look_up(conn_id), hook_params or {}), conn_id=conn_id)
 
 
 def from_connection(engine: str, fields: Mapping[str, Any], hook_params: Mapping[str, Any] | None) -> Database:
@@ -99,7 +103,8 @@ def _database(connection: Any, params: Mapping[str, Any]) -> Database:
     if engine is registry.GENERIC:
         engine = registry.for_hook(type(hook))
     refuse_ignored(params, new_hook, engine.driver_params)
-    return Database(engine.name, engine.source, partial(new_hook, params))
+    target = [getattr(connection, name) for name in ("conn_type", "host", "port", "schema", "login", "extra")]
+    return Database(engine.name, engine.source, partial(new_hook, params), fingerprint=hash(repr((target, params))))
 
 
 def refuse_ignored(params: Mapping[str, Any], new_hook: NewHook, passed_on: frozenset[str] | None) -> None:

@@ -586,6 +586,15 @@ class PostgresCatalog(Catalog):
         )
         return str(found[0][0]) if found else None
 
+    def found_elsewhere(self) -> dict[str, str]:
+        found = self._ask(
+            "select t.relname, n.nspname from pg_catalog.pg_class t"
+            " join pg_catalog.pg_namespace n on n.oid = t.relnamespace"
+            " where n.nspname = any(current_schemas(false)) and n.nspname <> current_schema()"
+            " and t.relkind in ('r', 'p', 'v', 'm', 'f') and pg_catalog.pg_table_is_visible(t.oid)"
+        )
+        return dict(found)
+
 
 class PostgresSettings(Settings):
     extras: ClassVar[Mapping[str, str]] = {

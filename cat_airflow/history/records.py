@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from typing import NamedTuple
 
-from cat_airflow.spec.result import Labels, Result, Sizes
+from cat_airflow.spec.result import Labels, ResolvedTable, Result, Sizes
 from cat_airflow.spec.roles import Role
 
 
@@ -78,6 +78,7 @@ class KnownTest(NamedTuple):
     #: As its result has them
     depends_on: Sequence[str] = ()
     exposures: Sequence[str] = ()
+    resolved_tables: Sequence[ResolvedTable] = ()
 
 
 class Alert(NamedTuple):
@@ -114,6 +115,11 @@ class Acceptance(NamedTuple):
     sizes: Sizes | None = None
     #: The day of the table that it was given for, if the test is a check by days.
     day: date | None = None
+
+    @property
+    def is_only_of_a_day(self) -> bool:
+        """Whether it settles one day of a check by days, and was never in force for the test's next tries."""
+        return self.day is not None and self.ended_at == self.given_at
 
 
 def sizes_to_accept(result: Result, up_to: int) -> Sizes:

@@ -27,7 +27,7 @@ from cat_airflow.history.schema import (
 )
 from cat_airflow.message.cells import harmless
 from cat_airflow.spec.in_parts import in_parts
-from cat_airflow.spec.result import Labels, Result
+from cat_airflow.spec.result import Labels, ResolvedTable, Result
 
 Done = TypeVar("Done")
 UNREADABLE = "Unreadable"
@@ -93,6 +93,7 @@ class History:
             for scope, text, *fields in self.read(query.where(TESTS.c.dag_id.in_(some))):
                 about, latest = json.loads(text), Try(*fields)
                 about["labels"] = Labels.model_construct(**about["labels"])
+                about["resolved_tables"] = [ResolvedTable(**each) for each in about.get("resolved_tables", ())]
                 found.append(KnownTest(latest.test_id, latest.dag_id, scope, **about, latest=latest))
         return found
 
@@ -154,9 +155,15 @@ class History:
         return [Acceptance(*row) for row in self.read(query.order_by(ACCEPTANCES.c.given_at.desc()))]
 
     def accept(self, test_id: str, acceptance: Acceptance | None) -> None:
-        """End a test's acceptance, and put this one in its place. It covers the rows of the test's newest try."""
+        """End a test's acceptance, and put this one in its place. It covers the rows of the test's newest try.
+
+        One that is only of a day is just recorded: it ends none, and covers no rows.
+        """
 
         def replace(connection: Any) -> None:
+            if acceptance and acceptance.is_only_of_a_day:
+                connection.execute(ACCEPTANCES.insert().values(acceptance._asdict()))
+                return
             _end_acceptances(connection, test_id, datetime.now(UTC))
             if acceptance:
                 connection.execute(ACCEPTANCES.insert().values(acceptance._asdict()))
@@ -272,6 +279,7 @@ def _test_row(latest: Try, entry: Entry) -> dict[str, Any]:
         "title": result.title or result.name,
         "labels": (result.labels or Labels()).model_dump(),
         "tables": result.tables,
+        "resolved_tables": [table.model_dump() for table in result.resolved_tables],
         "stands_for_all": result.stands_for_all,
         "depends_on": result.depends_on,
         "exposures": result.exposures,

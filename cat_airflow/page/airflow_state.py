@@ -100,18 +100,23 @@ class AirflowState:
         rows = self._session.execute(select(ranked).where(ranked.c.place <= each).order_by(ranked.c.place))
         return [Run(*row[:-1]) for row in rows]
 
-    def runs_since(self, dag_ids: Collection[str], first: datetime) -> list[Run]:
-        """Return the runs that tested this date or a later one."""
-        rows = self._session.execute(_runs().where(DagRun.dag_id.in_(dag_ids), first <= _TESTED_AT))
+    def runs_between(self, dag_ids: Collection[str], start: datetime, end: datetime) -> list[Run]:
+        """Return the runs that tested a date from ``start`` to just before ``end``."""
+        rows = self._session.execute(_runs().where(DagRun.dag_id.in_(dag_ids), start <= _TESTED_AT, end > _TESTED_AT))
         return [Run(*row) for row in rows]
 
-    def instances(self, runs: Sequence[Run], *, only_failed: bool = False) -> list[Instance]:
+    def instances(
+        self, runs: Sequence[Run], *, states: Collection[str] = (), scopes: Collection[str] = ()
+    ) -> list[Instance]:
+        """Return the tasks of some runs. ``states`` keeps only those, and ``scopes`` at least those in one of them."""
         title = func.coalesce(_TASK.c.rendered_map_index, _TASK.c.task_display_name, _TASK.c.task_id)
         columns = _TASK.c.task_id, _INDEX, _TASK.c.try_number, _TASK.c.state, _TASK.c.operator, _TASK.c.queued_dttm
         of_the_run = and_(_TASK.c.dag_id == DagRun.dag_id, _TASK.c.run_id == DagRun.run_id, _IS_LATEST_TRY)
         state = _TASK.c.state
-        is_wanted = state.in_(("failed", "upstream_failed")) if only_failed else state.is_distinct_from("removed")
+        is_wanted = state.in_(states) if states else state.is_distinct_from("removed")
         query = select(DagRun.id, *columns, title).join(_TASK, of_the_run).where(is_wanted)
+        if 0 < len(scopes) <= _RUNS_AT_ONCE:
+            query = query.where(or_(*(_TASK.c.task_id.startswith(scope, autoescape=True) for scope in scopes)))
         found = []
         for by_id in _some_by_id(runs):
             rows = self._session.execute(query.where(DagRun.id.in_(by_id)))

@@ -1,24 +1,26 @@
 """The page's routes."""
 
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
-from uuid import uuid4
 
 from airflow.api_fastapi.core_api.security import GetUserDep
 from airflow.utils.session import create_session
 from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException as AnyHTTPException
 
 from cat_airflow.history.connection import NEEDS_HISTORY
-from cat_airflow.history.records import Acceptance
+from cat_airflow.history.records import Try
 from cat_airflow.history.schema import TRIES
 from cat_airflow.page import access
+from cat_airflow.page.accepting import acceptance_from, offer_for
 from cat_airflow.page.airflow_state import AirflowState
-from cat_airflow.page.listing import Filters, by_table
-from cat_airflow.page.month import Month
+from cat_airflow.page.listing import Filters
+from cat_airflow.page.month import Month, Period
 from cat_airflow.page.rendering import PRIVATE, html, refusal_page, test_url
 from cat_airflow.page.source import Sources
 from cat_airflow.page.statuses import Test
@@ -28,7 +30,7 @@ from cat_airflow.spec.roles import Role
 app = FastAPI(openapi_url=None)
 app.mount("/static", StaticFiles(packages=[("cat_airflow.page", "static")]))
 _SOURCES = Sources()
-_LONGEST_FORM, _MOST_DAYS_ACCEPTED = 20_000, 366
+_LONGEST_FORM = 20_000
 
 
 def _visit(request: Request, user: GetUserDep, filters: Annotated[Filters, Depends()]) -> Iterator[Visit]:
@@ -52,19 +54,27 @@ Visiting = Annotated[Visit, Depends(_visit)]
 def all_tests(visit: Visiting) -> Response:
     listing = visit.listing(visit.latest(visit.dags))
     visit.add_past(listing.shown)
-    return html(visit, "tests.html", listing=listing, run=None)
+    return html(visit, "tests.html", listing=listing, run=None, results=visit.failures(listing.shown))
 
 
 @app.get("/tables")
 def tables(visit: Visiting) -> Response:
     listing = visit.listing(visit.latest(visit.dags))
-    return html(visit, "tables.html", listing=listing, tables=by_table(listing.chosen))
+    found = listing.tables.with_their_tests(listing.chosen)
+    results = visit.failures(test for table in found for test in table.worst)
+    return html(visit, "tables.html", listing=listing, tables=found, results=results)
 
 
 @app.get("/month")
-def month(visit: Visiting) -> Response:
+def one_month(visit: Visiting, name: Annotated[str, Query(alias="month")] = "") -> Response:
+    try:
+        period = Period.named(name)
+    except ValueError:
+        raise HTTPException(400, "Give a month such as 2031-03.") from None
     listing = visit.listing(visit.latest(visit.dags))
-    return html(visit, "month.html", listing=listing, month=Month(listing.chosen, visit.source.history, visit.airflow))
+    month = Month(listing.chosen, period, visit.source.history, visit.airflow)
+    results = visit.failures([*month.longest_failures, *(test for test, _ in month.flapping)])
+    return html(visit, "month.html", listing=listing, month=month, results=results)
 
 
 @app.get("/run")
@@ -72,7 +82,7 @@ def tests_of_a_run(visit: Visiting, run: str) -> Response:
     dag_run = visit.permitted_run(run)
     listing = visit.listing(visit.of_run(dag_run))
     visit.add_past(listing.shown, until=dag_run)
-    return html(visit, "tests.html", listing=listing, run=dag_run)
+    return html(visit, "tests.html", listing=listing, run=dag_run, results=visit.failures(listing.shown))
 
 
 @app.get("/task")
@@ -96,19 +106,35 @@ def one_test(
 ) -> Response:
     """A test is found by its id, or by its task and its name."""
     test = _find(visit, test_id, task, name)
+    return _test_view(visit, test, _find_try(visit, test, try_id, run) or test.latest)
+
+
+def _test_view(
+    visit: Visit, test: Test, shown: Try, typed: dict[str, str] | None = None, refusal: HTTPException | None = None
+) -> Response:
+    """Return a test's view. After a refusal, its form has what the user ``typed``."""
     visit.add_past([test])
-    shown = test.latest
-    if try_id or (run and run != shown.run_id):
-        wanted = TRIES.c.id == try_id if try_id else TRIES.c.run_id == run
-        (shown, *_) = [*visit.source.history.tries(TRIES.c.test_id == test.known.id, wanted, most=1), shown]
+    results, history = visit.results([shown, *test.past]), visit.source.history
     values = {
-        "results": visit.results([shown, *test.past]),
-        "acceptance": visit.source.history.acceptances([test.known.dag_id]).get(test.known.id),
+        "results": results,
+        "in_force": history.acceptances([test.known.dag_id]).get(test.known.id),
+        "acceptances": history.acceptances_of(test.known.id),
+        "offer": offer_for(test, shown, results.get(shown.id)),
         "may_accept": access.may_edit(visit.user, test.known.dag_id),
         "token": access.form_token(visit.user, test.known.id),
         "today": datetime.now(UTC).date(),
+        "typed": typed or {},
+        "refusal": refusal,
     }
-    return html(visit, "test.html", test=test, shown=shown, **values)
+    return html(visit, "test.html", refusal.status_code if refusal else 200, test=test, shown=shown, **values)
+
+
+def _find_try(visit: Visit, test: Test, try_id: str, run_id: str = "") -> Try | None:
+    """Return the try with this id, or else the test's last one in this run, or with neither its latest."""
+    if try_id == test.latest.id if try_id else run_id in ("", test.latest.run_id):
+        return test.latest
+    wanted = TRIES.c.id == try_id if try_id else TRIES.c.run_id == run_id
+    return next(iter(visit.source.history.tries(TRIES.c.test_id == test.known.id, wanted, most=1)), None)
 
 
 def _find(visit: Visit, test_id: str, task: str = "", name: str = "") -> Test:
@@ -132,26 +158,18 @@ def accept(visit: Visiting, form: Annotated[dict[str, str], Depends(_form)]) -> 
         raise HTTPException(403, "Only a user who may edit the DAG can accept its failures.")
     if not visit.source.is_shared:
         raise HTTPException(409, NEEDS_HISTORY)
-    visit.source.history.accept(test.known.id, None if "withdraw" in form else _acceptance(visit, test, form))
-    return RedirectResponse(test_url(test), 303)
-
-
-def _acceptance(visit: Visit, test: Test, form: dict[str, str]) -> Acceptance:
-    """It covers the differences that the user saw. The user says how many only if the test did not count them all."""
-    result, now = visit.results([test.latest]).get(test.latest.id), datetime.now(UTC)
-    if result is None or result.verdict != "Failed" or form.get("try", test.latest.id) != test.latest.id:
-        raise HTTPException(409, "This is not the test's latest failure. Load its page again.")
+    if "withdraw" in form:
+        visit.source.history.accept(test.known.id, None)
+        return RedirectResponse(test_url(visit, test), 303)
+    shown = _find_try(visit, test, form.get("try", "").replace("\0", ""))
+    result = visit.results([shown]).get(shown.id) if shown else None
+    shown = shown or test.latest
     try:
-        last_day = date.fromisoformat(form.get("until", ""))
-        up_to = result.differences if result.complete else int(form.get("up_to", result.differences))
-    except ValueError:
-        raise HTTPException(400, "Give a date such as 2031-03-14, and a whole number of differences.") from None
-    if not (now.date() <= last_day <= now.date() + timedelta(_MOST_DAYS_ACCEPTED) and 0 <= up_to < 2**63):
-        raise HTTPException(400, "Give a date from today to a year from now, and a number from 0.")
-    if not (reason := form.get("reason", "").replace("\0", "").strip()):
-        raise HTTPException(400, "Give a reason.")
-    who, faults = str(visit.user.get_name())[:250], "\n".join(result.faults)
-    return Acceptance(uuid4().hex, test.known.id, last_day, up_to, who, reason, now, faults=faults)
+        acceptance = acceptance_from(form, test, shown, result, str(visit.user.get_name()))
+    except HTTPException as refusal:
+        return _test_view(visit, test, test.latest if refusal.status_code == 409 else shown, form, refusal)
+    visit.source.history.accept(test.known.id, acceptance)
+    return RedirectResponse(test_url(visit, test, shown if acceptance.is_only_of_a_day else None), 303)
 
 
 @app.get("/api/tests")
@@ -181,8 +199,14 @@ def _as_json(test: Test) -> dict[str, Any]:
     }
 
 
-@app.exception_handler(HTTPException)
-def _refuse(request: Request, refusal: HTTPException) -> Response:
+@app.exception_handler(AnyHTTPException)
+def _refuse(request: Request, refusal: AnyHTTPException) -> Response:
     if request.url.path.endswith("/api/tests"):
         return JSONResponse({"detail": refusal.detail}, refusal.status_code)
     return refusal_page(refusal)
+
+
+@app.exception_handler(RequestValidationError)
+def _refuse_the_address(request: Request, error: RequestValidationError) -> Response:
+    names = ", ".join(str(each["loc"][-1]) for each in error.errors())
+    return _refuse(request, HTTPException(400, f"The address lacks a valid value for: {names}."))

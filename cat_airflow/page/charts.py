@@ -1,7 +1,7 @@
 """A test's numbers over its runs, as the points of line charts."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import isfinite
 from typing import NamedTuple
 
@@ -57,7 +57,14 @@ def charts(past: Sequence[Try], results: Mapping[str, Result]) -> list[Chart]:
         for title, value in _numbers(result).items():
             if value is not None and isfinite(value):
                 series[title].append(_Measured(x, value, found, band if title == banded else []))
+    if not counts_differences(results.values()):
+        series.pop("Differences", None)
     return [_chart(title, points, gaps) for title, points in series.items()]
+
+
+def counts_differences(results: Iterable[Result]) -> bool:
+    """Tell whether a test's differences are worth showing. A check that measures a whole table never has any."""
+    return any(each.differences or not each.measurements for each in results if each.verdict != "Error")
 
 
 def _numbers(result: Result) -> dict[str, float | None]:
@@ -66,7 +73,7 @@ def _numbers(result: Result) -> dict[str, float | None]:
         rows = {"Rows of the first set": result.first_rows, "Rows of the second set": result.second_rows}
     own = {name: value for name, value in result.measurements.items() if name not in _BAND}
     measured = {name.replace("_", " ").capitalize(): value for name, value in own.items()}
-    return {"Differences": result.differences, **rows, **measured, "Seconds": result.seconds}
+    return {"Differences": result.differences, "Value": own.get("value"), **rows, **measured, "Seconds": result.seconds}
 
 
 def _chart(title: str, points: list[_Measured], gaps: list[tuple[float, Try]]) -> Chart:

@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import chain, takewhile
+from itertools import chain
+from typing import NamedTuple
 
 from cat_airflow.history.records import KnownTest, Try, digest
 from cat_airflow.page.airflow_state import Instance, Run
@@ -18,12 +19,23 @@ from cat_airflow.spec.roles import Role
 
 #: Worst first
 STATUSES = ("Failed", "Error", "No result", "Not run", "Unreadable", "Warned", "Accepted", "Running", "Passed")
+#: The statuses of a failure that fails no task.
+TOLERATED = ("Warned", "Accepted")
 _WHY_NO_RESULT = {
     "skipped": ("Not run", "Its task was skipped."),
     "upstream_failed": ("Not run", "A task before it failed."),
     "failed": ("No result", "Its task was killed, or failed for a reason that is in its log."),
     "success": ("No result", "Its task left no result. It may have been marked as a success."),
 }
+
+
+class Streak(NamedTuple):
+    """The tries of a test since it last passed."""
+
+    #: The date that the first of them tested.
+    since: datetime
+    #: Whether it may have begun before the oldest try that was read from XCom.
+    may_be_longer: bool
 
 
 @dataclass
@@ -35,12 +47,8 @@ class Test:
     is_running_again: bool = False
     #: Newest first. Empty until it is read.
     past: list[Try] = field(default_factory=list)
-
-    @property
-    def since(self) -> datetime | None:
-        """The date of the first try since it last passed."""
-        streak = list(takewhile(lambda each: each.status != "Passed", self.past))
-        return streak[-1].tested_at if streak and self.latest.id else None
+    #: ``None`` until it is read, and if the test's last result is a pass.
+    streak: Streak | None = None
 
 
 class Statuses:

@@ -1,6 +1,6 @@
 """One request for a view: who asks, and the tests that they may see."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +17,7 @@ from cat_airflow.page.importer import DEPTH
 from cat_airflow.page.listing import Filters, Listing
 from cat_airflow.page.source import Source
 from cat_airflow.page.statuses import Statuses, Test
+from cat_airflow.page.streaks import add_streaks
 from cat_airflow.spec.result import Result
 
 
@@ -76,11 +77,16 @@ class Visit:
         return access.may_see_tasks(self.user, {each.run.dag_id for each in instances})
 
     def add_past(self, tests: Sequence[Test], until: Run | None = None) -> None:
+        add_streaks(tests, self.source.history, until.tested_at if until else None)
         for test in tests:
             earlier = [TRIES.c.tested_at <= until.tested_at] if until else []
             test.past = self.source.history.tries(TRIES.c.test_id == test.known.id, *earlier, most=DEPTH)
             if test.latest.status != "Running" and test.latest.id not in [each.id for each in test.past]:
                 test.past.insert(0, test.latest)
+
+    def failures(self, tests: Iterable[Test]) -> dict[str, Result]:
+        """Return the latest result of each test that has not passed, by the try's id."""
+        return self.results(list({test.latest for test in tests if test.latest.status != "Passed"}))
 
     def results(self, tries: Sequence[Try]) -> dict[str, Result]:
         """Return the result of each try, by the try's id. A try whose result cannot be read is left out."""

@@ -5,14 +5,13 @@ from datetime import UTC, datetime
 from time import monotonic
 
 from cat_airflow.checks.base.table_test import TableTest
-from cat_airflow.message.cells import fit_to_show
 from cat_airflow.run.judge import judge
 from cat_airflow.run.query.merge import merge_ranges
 from cat_airflow.run.query.ranges import plan_ranges, run_range, with_part_files
 from cat_airflow.run.query.run import run_query
 from cat_airflow.run.reconciliation.plan import plan_tables
 from cat_airflow.run.table_checks import run_checks
-from cat_airflow.run.tables_read import tables_read
+from cat_airflow.run.tables_read import resolved_tables
 from cat_airflow.run.units import Request, Unit
 from cat_airflow.runtime.session import Session, StoppedError, error_text
 from cat_airflow.spec.base_test import BaseTest, SettledTest
@@ -44,8 +43,9 @@ def run(unit: Unit, session: Session) -> list[Findings]:
             found = _look(unit, session)
     except (Exception, StoppedError) as error:
         found = [Findings(error=error_text(error, private=part.privacy.hides_data)) for part in test.parts]
-    for part, findings in zip(test.parts, found, strict=True):
-        findings.tables = list(dict.fromkeys(fit_to_show(".".join(name)) for _, name in tables_read(part, session)))
+    tables = resolved_tables(test, session, may_ask=not all(findings.error for findings in found))
+    for findings, own_tables in zip(found, tables, strict=True):
+        findings.tables = own_tables
         findings.started_at = started_at
         if len(found) == 1:
             findings.seconds = round(monotonic() - started, 3)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
 from cat_airflow.spec.check_findings.base import CheckOutcome
-from cat_airflow.spec.result import Sample, Totals
+from cat_airflow.spec.result import ResolvedTable, Sample, Totals
 
 #: A key's value: a whole number or text, a list of those for its first few columns, or ``None`` for an open end.
 Boundary = int | str | list[int | str] | None
@@ -123,7 +123,7 @@ class Findings(BaseModel):
     #: Set if the test allows a lag.
     settling: Settling | None = None
     measurements: dict[str, float] = Field(default_factory=dict)
-    tables: list[str] = Field(default_factory=list)
+    tables: list[ResolvedTable] = Field(default_factory=list)
     #: What a table's check measured. It may hold withheld values, so it is never stored or sent anywhere.
     check: InstanceOf[CheckOutcome] | None = Field(None, exclude=True, repr=False)
     #: Lines that go with the faults, such as the columns of each set.

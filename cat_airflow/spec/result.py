@@ -83,6 +83,17 @@ class Offence(_Model):
 Sizes = Mapping[str, float]
 
 
+class ResolvedTable(_Model):
+    """A table that a test read, and where it lies."""
+
+    #: An Airflow connection's id, or the name of a data source that is none.
+    connection: str
+    #: As it was written
+    name: str
+    #: The schema in which a name without one was found. Empty if the database was not asked, or did not tell.
+    found_in: str = ""
+
+
 class Labels(_Model):
     """What a suite says about a test."""
 
@@ -142,6 +153,8 @@ class Result(_Model):
     left_out: list[str] = Field(default_factory=list)
     #: The tables that it read.
     tables: list[str] = Field(default_factory=list)
+    #: The same tables with their connections. A result of a release before 0.4 has none.
+    resolved_tables: list[ResolvedTable] = Field(default_factory=list)
     #: What failed it whatever its rows were, such as a table or a column that one side lacks.
     faults: list[str] = Field(default_factory=list)
     #: What the history knows the test by.

@@ -8,7 +8,7 @@ from itertools import count
 
 import pytest
 
-from tests.support import ROOT, eventually
+from tests.support import ROOT, engines, eventually
 from tests.support.site import PASSWORDS, serving, signed_in
 
 pytestmark = pytest.mark.airflow3
@@ -186,8 +186,8 @@ def test_a_month_counts_the_tests_that_left_no_result(airflow, analyst):
     dates = "logical_date = {0}, data_interval_start = {0}, data_interval_end = {0}"
     moved = dates.format(f"'{today}Z'"), dates.format("'2025-01-03Z'")
     with updated(airflow, "dag_run", f"run_id = '{LAST_RUN}'", *moved):
-        # The tries keep their dates, which leaves the killed test, the two behind it, and the one that failed.
-        assert f"{today}: 0 of 4 passed" in analyst.get("month", params={"dag": "page"}).raise_for_status().text
+        # The tries keep their dates, which leaves the killed test, the two behind it, the skipped and the failed one.
+        assert f"{today}: 0 of 5 passed" in analyst.get("month", params={"dag": "page"}).raise_for_status().text
 
 
 def test_filters(analyst):
@@ -196,7 +196,7 @@ def test_filters(analyst):
     assert "Orders / Refunds are known" in [name for _, name, _ in verdicts(analyst, tag="finance")]
     assert verdicts(analyst, dag="page", owner="finance") == [("worsening", "worsening", "Failed")]
     assert "customers_copied" in [name for _, name, _ in verdicts(analyst, q="dim_customer")]
-    assert ">dim_customer</a>" in analyst.get("tables").text
+    assert ">public.dim_customer</a>" in analyst.get("tables").text
     assert "worsening" in analyst.get("month").text.partition("Longest failures")[2]
     assert "No test matches." in analyst.get("", params={"q": "<script>", "page": 9}).text
 
@@ -253,24 +253,42 @@ def test_with_no_results_it_says_how_to_get_some(site):
         assert "No results yet" in newcomer.get("").text
 
 
+@pytest.fixture(scope="module", params=["no history", "postgres"])
+def browsed(request, airflow, site, tmp_path_factory):
+    """The address of a site for the browser: the one that reads XCom, and one with a history on PostgreSQL."""
+    if request.param == "no history":
+        yield site
+        return
+    history = engines.Postgres()
+    history.create()
+    try:
+        with serving(airflow, tmp_path_factory.mktemp("site"), cat_history=history.fields) as address:
+            with signed_in(address, "analyst") as client:
+                eventually(lambda: "still being read" not in client.get("").raise_for_status().text, 120, 0.5)
+            assert history.execute("select 1 from cat_tries where dag_id = 'page'")
+            yield address
+    finally:
+        history.drop()
+
+
 @pytest.fixture(scope="module")
-def window(site, browser):
+def window(browsed, browser):
     """Signed in, as a person does it. It must ask no other server for anything."""
     page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.set_default_timeout(90_000)
     asked = []
     page.on("request", lambda request: request.frame.parent_frame and asked.append(request.url))
-    page.goto(f"{site}/")
+    page.goto(f"{browsed}/")
     page.locator("[name=username]").fill("analyst")
     page.locator("[name=password]").fill(PASSWORDS["analyst"])
     page.keyboard.press("Enter")
     page.get_by_role("link", name="Data tests").wait_for()
     yield page
     assert asked
-    assert [url for url in asked if not url.startswith(f"{site}/cat/")] == []
+    assert [url for url in asked if not url.startswith(f"{browsed}/cat/")] == []
 
 
-def test_from_the_navigation_to_a_log(site, window):
+def test_from_the_navigation_to_a_log(browsed, window):
     window.get_by_role("link", name="Data tests").click()
     frame = window.frame_locator("iframe")
     frame.get_by_role("searchbox").fill("worsening")
@@ -287,19 +305,19 @@ def test_from_the_navigation_to_a_log(site, window):
     points.first.wait_for()
     assert [each.text_content().strip()[0] for each in points.all()] == ["0", "1", "3"]
     points.nth(1).click()
-    window.wait_for_url(re.compile(f"{site}/dags/page/runs/scheduled__2025-01-02.*/tasks/worsening"))
+    window.wait_for_url(re.compile(f"{browsed}/dags/page/runs/scheduled__2025-01-02.*/tasks/worsening"))
     window.get_by_role("link", name="Rendered Templates").wait_for()
 
 
 @pytest.mark.parametrize("start", ["plugin/data-tests", "dags/page/plugin/dag-data-tests"])
-def test_each_view_has_an_address_and_back_finds_the_one_before(site, window, start):
-    window.goto(f"{site}/{start}")
+def test_each_view_has_an_address_and_back_finds_the_one_before(browsed, window, start):
+    window.goto(f"{browsed}/{start}")
     frame = window.frame_locator("iframe")
     frame.get_by_role("searchbox").fill("worsening")  # Other tests' failures may fill the first page.
     window.keyboard.press("Enter")
     window.wait_for_url(re.compile("worsening"))
     frame.get_by_role("link", name="1 All").wait_for()
-    frame.get_by_role("link", name="worsening", exact=True).click()
+    frame.get_by_role("link", name=re.compile("^worsening: .* differ")).click()
     frame.get_by_role("heading", name="Past runs").wait_for()
     window.reload()
     frame.get_by_role("link", name="Open the log").click()
@@ -310,12 +328,12 @@ def test_each_view_has_an_address_and_back_finds_the_one_before(site, window, st
     frame.get_by_role("searchbox").wait_for()
 
 
-def test_the_tabs_of_a_run_and_a_task(site, window):
-    window.goto(f"{site}/dags/page/runs/scheduled__2025-01-01T00:00:00+00:00/plugin/run-data-tests")
+def test_the_tabs_of_a_run_and_a_task(browsed, window):
+    window.goto(f"{browsed}/dags/page/runs/scheduled__2025-01-01T00:00:00+00:00/plugin/run-data-tests")
     frame = window.frame_locator("iframe")
     frame.get_by_role("link", name="5 Passed").wait_for()
 
-    window.goto(f"{site}/dags/page/runs/{LAST_RUN}/tasks/worsening/plugin/test-result")
+    window.goto(f"{browsed}/dags/page/runs/{LAST_RUN}/tasks/worsening/plugin/test-result")
     frame.get_by_text("Totals are <i>exact</i>.").wait_for()
     assert frame.locator("mark").all_inner_texts() == ["fine", "<img src=x>"] * 2
     assert frame.locator("tr.alone th").inner_text() == "only in (1)"
@@ -331,8 +349,8 @@ def test_the_tabs_of_a_run_and_a_task(site, window):
     eventually(lambda: frame.locator("body").evaluate(background) != "rgb(255, 255, 255)")
 
 
-def test_a_task_s_tab_follows_its_next_try(airflow, site, window):
-    window.goto(f"{site}/dags/page/runs/{LAST_RUN}/tasks/accepted/plugin/test-result")
+def test_a_task_s_tab_follows_its_next_try(airflow, browsed, window):
+    window.goto(f"{browsed}/dags/page/runs/{LAST_RUN}/tasks/accepted/plugin/test-result")
     window.frame_locator("iframe").get_by_text("Accepted until").first.wait_for()
     with tried_again(
         airflow, "accepted", '{"format": 1, "name": "accepted", "verdict": "Passed", "message": "Mended."}'
@@ -341,9 +359,9 @@ def test_a_task_s_tab_follows_its_next_try(airflow, site, window):
 
 
 @pytest.mark.parametrize("width", [830, 950, 1050])
-def test_a_name_has_room_at_any_width(site, window, width):
+def test_a_name_has_room_at_any_width(browsed, window, width):
     window.set_viewport_size({"width": width, "height": 700})
-    window.goto(f"{site}/cat/")
+    window.goto(f"{browsed}/cat/")
     assert window.locator("tbody th").first.bounding_box()["width"] > 230
     assert window.evaluate("document.documentElement.scrollWidth") <= width
 
@@ -353,16 +371,33 @@ def test_a_name_has_room_at_any_width(site, window, width):
     [
         ("?dag=page", "worsening"),
         ("tables", "dim_customer"),
-        ("month", "Tests that flap"),
+        ("month?month=2025-01", "Day by day"),
         ("test?dag=page&task=worsening&name=worsening", "column_8"),
         ("test?dag=page&task=several&name=steady", "Age in hours"),
     ],
 )
-def test_on_a_phone(site, window, view, shows):
+def test_on_a_phone(browsed, window, view, shows):
     window.set_viewport_size({"width": 375, "height": 700})
-    window.goto(f"{site}/cat/{view}")
+    window.goto(f"{browsed}/cat/{view}")
     assert shows in window.inner_text("main")
     assert window.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_a_month_prints_from_within_airflow(browsed, window):
+    window.set_viewport_size({"width": 1440, "height": 900})
+    window.goto(f"{browsed}/dags/page/plugin/dag-data-tests")
+    frame = window.frame_locator("iframe")
+    frame.get_by_role("link", name="A month at a glance").click()
+    with window.context.expect_page() as opened:
+        frame.get_by_role("link", name="Print").click()
+    paper = opened.value
+    paper.goto(paper.url.replace("#print", "&month=2025-01"))
+    paper.emulate_media(media="print")
+    text = paper.inner_text("main")
+    paper.close()
+    assert "January 2025" in text
+    assert "DAG “page”" in text
+    assert "Search" not in text
 
 
 def test_the_log_has_the_description_and_both_sides(airflow, site):

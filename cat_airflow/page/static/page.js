@@ -40,9 +40,15 @@ function followLink(event) {
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   const url = new URL(link.getAttribute("href"), location.href);
+  if (link.getAttribute("target") === "_blank") return openInNewTab(url);
   if (link.getAttribute("target") !== "_top") return open(url);
   airflow.history.pushState(null, "", url);
   airflow.dispatchEvent(new PopStateEvent("popstate"));
+}
+
+// A plugin's frame may neither print nor open a tab, so Airflow's own document opens it.
+function openInNewTab(url) {
+  Object.assign(airflow.document.createElement("a"), { href: url, target: "_blank" }).click();
 }
 
 function followSearch(event) {
@@ -61,6 +67,7 @@ async function refresh() {
 }
 
 followTheme();
+if (location.hash === "#print") addEventListener("load", () => print());
 setInterval(refresh, REFRESH_MILLISECONDS);
 if (airflow) {
   const themes = new MutationObserver(followTheme);
