@@ -45,7 +45,8 @@ def run(unit: Unit, session: Session) -> list[Findings]:
         found = [Findings(error=error_text(error, private=part.privacy.hides_data)) for part in test.parts]
     tables = resolved_tables(test, session, may_ask=not all(findings.error for findings in found))
     for findings, own_tables in zip(found, tables, strict=True):
-        findings.tables = own_tables
+        findings.resolved_tables = own_tables
+        findings.tables = list(dict.fromkeys(table.name for table in own_tables))
         findings.started_at = started_at
         if len(found) == 1:
             findings.seconds = round(monotonic() - started, 3)

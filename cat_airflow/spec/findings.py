@@ -123,7 +123,8 @@ class Findings(BaseModel):
     #: Set if the test allows a lag.
     settling: Settling | None = None
     measurements: dict[str, float] = Field(default_factory=dict)
-    tables: list[ResolvedTable] = Field(default_factory=list)
+    tables: list[str] = Field(default_factory=list)
+    resolved_tables: list[ResolvedTable] = Field(default_factory=list)
     #: What a table's check measured. It may hold withheld values, so it is never stored or sent anywhere.
     check: InstanceOf[CheckOutcome] | None = Field(None, exclude=True, repr=False)
     #: Lines that go with the faults, such as the columns of each set.

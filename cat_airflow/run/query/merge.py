@@ -38,6 +38,7 @@ def merge_ranges(test: QueryTest, parts: Sequence[Findings]) -> Findings:
         sample=_merge_samples([part.sample for part in parts if part.sample], limit, every_kind=test.counts),
         totals=_add_up(totals) if totals else None,
         tables=parts[0].tables,
+        resolved_tables=parts[0].resolved_tables,
         traits=_shared_traits(parts),
         sifted=_all_sifted([part.sifted for part in parts]),
         settling=_all_settling([part.settling for part in parts if part.settling]),
