@@ -27,6 +27,7 @@ SERVER = "postgresql://postgres@127.0.0.1"
 RUNS, REPEATS = 100, 3
 
 #: 1,000 tests are a task each, 500 are the checks of 25 tables, and 500 are the mapped tasks of a reconciliation.
+#: Each table has five tests, and two tables that are made from it.
 #: One test in 25 has always failed, which makes the page read its whole past, and one in 100 fails in any run.
 _FILL = """
 create temporary table tasks as
@@ -47,6 +48,9 @@ create temporary table outcomes as
 select r.id, r.run_id, dag_id, task_id, map_index, operator, min(n) as n, bool_or(fails) as fails, jsonb_agg(
     case when fails then {failed}::jsonb else {passed}::jsonb end
     || jsonb_build_object('name', 'test_' || n, 'seconds', random(), 'tables', array['table_' || n / 5])
+    || jsonb_build_object('depends_on', array['table_' || n / 10], 'resolved_tables', jsonb_build_array(
+        jsonb_build_object('connection', 'dwh', 'name', 'table_' || n / 5, 'found_in', 'public')
+    ))
 ) as results
 from dag_run r join tasks using (dag_id), lateral (select n % 25 = 0 or (n * 31 + r.id * 17) % 100 = 0 as fails) f
 group by 1, 2, 3, 4, 5, 6 order by 1;

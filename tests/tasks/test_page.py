@@ -190,13 +190,13 @@ def test_a_month_counts_the_tests_that_left_no_result(airflow, analyst):
         assert f"{today}: 0 of 5 passed" in analyst.get("month", params={"dag": "page"}).raise_for_status().text
 
 
-def test_filters(analyst):
+def test_filters(analyst, mysql):
     assert verdicts(analyst, tag="nightly", verdict="failed") == [("worsening", "worsening", "Failed")]
     assert verdicts(analyst, dag="page", q="FINANCE exact") == [("worsening", "worsening", "Failed")]
     assert "Orders / Refunds are known" in [name for _, name, _ in verdicts(analyst, tag="finance")]
     assert verdicts(analyst, dag="page", owner="finance") == [("worsening", "worsening", "Failed")]
     assert "customers_copied" in [name for _, name, _ in verdicts(analyst, q="dim_customer")]
-    assert ">public.dim_customer</a>" in analyst.get("tables").text
+    assert f">{mysql.database}.dim_customer</a>" in analyst.get("tables").text
     assert "worsening" in analyst.get("month").text.partition("Longest failures")[2]
     assert "No test matches." in analyst.get("", params={"q": "<script>", "page": 9}).text
 
