@@ -79,6 +79,8 @@ class KnownTest(NamedTuple):
     depends_on: Sequence[str] = ()
     exposures: Sequence[str] = ()
     resolved_tables: Sequence[ResolvedTable] = ()
+    #: Whether its verdict is about the first of its tables. A comparison of two blames neither.
+    judges_a_table: bool = False
 
 
 class Alert(NamedTuple):

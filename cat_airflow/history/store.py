@@ -26,6 +26,7 @@ from cat_airflow.history.schema import (
     migrate,
 )
 from cat_airflow.message.cells import harmless
+from cat_airflow.message.upstream import tested_table
 from cat_airflow.spec.in_parts import in_parts
 from cat_airflow.spec.result import Labels, ResolvedTable, Result
 
@@ -280,6 +281,7 @@ def _test_row(latest: Try, entry: Entry) -> dict[str, Any]:
         "labels": (result.labels or Labels()).model_dump(),
         "tables": result.tables,
         "resolved_tables": [table.model_dump() for table in result.resolved_tables],
+        "judges_a_table": bool(tested_table(result)),
         "stands_for_all": result.stands_for_all,
         "depends_on": result.depends_on,
         "exposures": result.exposures,

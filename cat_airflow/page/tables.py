@@ -70,7 +70,7 @@ class Tables:
         """Return the tables where failures start. A name that several connections have means the test's own."""
         if not any(test.known.depends_on or test.known.exposures for test in self._tests):
             return []
-        own_tables = {test.known.id: table for test in self._tests for table in self.of(test)[:1]}
+        own_tables = {test.known.id: self.of(test)[0] for test in self._tests if test.known.judges_a_table}
         spellings = {table.key: table.name for table in own_tables.values()}
         connections = defaultdict(set)
         for table in own_tables.values():

@@ -151,8 +151,9 @@ def test_a_failure_stands_under_the_furthest_table_upstream_that_fails(site):
     site.add(1, "b_raw", "Passed", **on("dev", "raw", "main"))
     site.add(1, "staged", "Passed", depends_on=["raw"], **on("dwh", "staged", "main"))
     site.add(1, "z_raw", **on("dwh", "raw", "main"))
+    site.add(1, "y_copy", expectation="sets match", tables=["main.raw", "copied"])
     text = site.text("")
-    assert re.findall(r"Failed (\w+_\w+)", text) == ["z_raw", "a_mart", "b_apart"]
+    assert re.findall(r"Failed (\w+_\w+)", text) == ["z_raw", "a_mart", "b_apart", "y_copy"]
     assert (
         "main.raw (dwh) fails, and so do the tables after it: main.mart (dwh). After main.raw (dwh) lie: Board." in text
     )
