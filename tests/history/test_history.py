@@ -185,7 +185,7 @@ def test_one_test_can_be_forgotten(database, cli):
 
 def test_a_month_at_a_glance(database):
     from cat_airflow.page.airflow_state import Instance, Run
-    from cat_airflow.page.month import Month
+    from cat_airflow.page.month import Month, Period
     from cat_airflow.page.statuses import Test
 
     def failed_task(ago, task_id="task"):
@@ -196,12 +196,13 @@ def test_a_month_at_a_glance(database):
     history.record([entry(-ago, "Passed", name="steady") for ago in (0, 1, 2, 3, 4, 40)])
     history.record([entry(-ago, ("Failed", "Passed")[ago % 2], name="flaps") for ago in range(4)])
     tasks = [failed_task(0), failed_task(1), failed_task(5), failed_task(6, "no test")]
-    airflow = SimpleNamespace(runs_since=lambda *_: [], instances=lambda *_, **__: tasks)
-    month = Month([Test(known, known.latest) for known in history.tests(["dag"])], history, airflow)
-    counts = [(day.tests, day.passed) for day in month.days()]
-    assert counts == [(0, 0)] * 24 + [(2, 0), (1, 1), (2, 2), (2, 1), (2, 2), (2, 1)]
-    assert [(test.known.name, changes) for test, changes in month.flapping()] == [("flaps", 3)]
-    assert [(test.known.name, since) for test, since in month.longest_failures()] == [("flaps", NOW)]
+    airflow = SimpleNamespace(runs_between=lambda *_: [], instances=lambda *_, **__: tasks)
+    month = Month([Test(known, known.latest) for known in history.tests(["dag"])], Period.named(""), history, airflow)
+    counts = [(day.tests, day.passed) for day in month.days.values()]
+    # Yesterday's task failed with only passes to show, and those count no more here than in the list.
+    assert counts == [(0, 0)] * 24 + [(2, 0), (1, 1), (2, 2), (2, 1), (2, 0), (2, 1)]
+    assert [(test.known.name, changes) for test, changes in month.flapping] == [("flaps", 3)]
+    assert [(test.known.name, test.streak.since) for test in month.longest_failures] == [("flaps", NOW)]
 
 
 def test_it_connects_with_all_of_a_postgres_connection_s_extras(postgres, connect):
