@@ -15,7 +15,7 @@ from cat_airflow.spec.options import SIDES
 from cat_airflow.spec.privacy import MASK
 from cat_airflow.spec.query_test import MOST_COUNTED, QueryTest
 
-#: A cell is read as the type of the key that it meets, so 007 stays 007 beside text.
+#: A cell is read as the type of the key that it meets, so 7.0 stays 7.0 beside text.
 _AS_TEXT = FileSettings.model_construct(all_text=True, empty_rows="skip")
 
 

@@ -1,0 +1,51 @@
+"""Known rows on each engine, in key ranges and in a reconciled table."""
+
+import sqlite3
+from contextlib import closing
+
+from cat_airflow import run_suite
+from cat_airflow.run.query.merge import merge_ranges
+from cat_airflow.spec.findings import Findings, KeyRange, KnownRows, Sifted
+from cat_airflow.spec.query_test import QueryTest
+
+
+def test_keys_of_numbers_and_dates_on_every_kind_of_check(engine, tmp_path):
+    engine.execute("create table known_t (id integer, d date, v integer, p integer)")
+    try:
+        rows = "(1, '2031-01-01', 1, 1), (7, '2031-01-02', null, 2), (7, '2031-01-03', null, 2)"
+        engine.execute(f"insert into known_t values {rows}")
+        (tmp_path / "known.csv").write_text("D;Id\r\n2031-01-02;7.0\r\n2031-01-04;7\r\n")
+        checks = ["Not null: v", "Unique: p", "References: {Columns: p, Table: known_t, To: v}"]
+        listed = "".join(f"  - {check}\n    Known rows: known.csv\n" for check in checks)
+        suite = tmp_path / "suite.cat.yaml"
+        suite.write_text(f"Tables:\n- Table: known_t\n  Data source: {engine.name}\n  Key: id, d\n  Checks:\n{listed}")
+        results = run_suite(suite)
+    finally:
+        engine.execute("drop table known_t")
+    assert [result.differences for result in results] == [1, 1, 1], [result.message for result in results]
+    for result in results:
+        assert result.summary.endswith("1 known row remains, and 1 was mended.")
+        assert result.sample.rows[0].cells[:2] == ["7", "2031-01-03"]
+
+
+def test_key_ranges_add_up_the_known_rows_that_remain():
+    parts = []
+    for covered, remaining in ((KeyRange(None, 5), 1), (KeyRange(5, None), 2)):
+        sifted = Sifted(known=KnownRows(listed=4, remaining=remaining))
+        parts.append(Findings.model_validate(Findings(covered=covered, sifted=sifted).model_dump(mode="json")))
+    assert merge_ranges(QueryTest.model_construct(), parts).sifted.known == KnownRows(listed=4, remaining=3)
+
+
+def test_a_reconciled_table_goes_by_its_primary_key(connect, tmp_path):
+    for name, rows in (("old", "(1, 1), (2, 2), (3, 3)"), ("new", "(1, 0), (3, 0), (4, 4)")):
+        connect(name, conn_type="sqlite", host=str(tmp_path / name))
+        with closing(sqlite3.connect(tmp_path / name)) as database:
+            database.executescript(f"create table t (id integer primary key, v integer); insert into t values {rows}")
+    (tmp_path / "known.csv").write_text("id\n1\n2\n4\n")
+    suite = tmp_path / "suite.cat.yaml"
+    sources = "Name: r, First data source: old, Second data source: new"
+    suite.write_text(f"Reconcile:\n- {{{sources}, Overrides: {{t: {{Known rows: known.csv}}}}}}")
+    (result,) = run_suite(suite)
+    assert result.summary.endswith("1 difference found. 3 known rows remain, and 0 were mended.")
+    assert result.sample.rows[0].cells[0] == "3"
+    assert result.loosened_by == [f"Known rows: {tmp_path / 'known.csv'}"]
