@@ -65,6 +65,8 @@ class Predicates:
     text_group: ClassVar[str] = ""
     #: Whether ``exact_text`` sorts by code point.
     orders_text: ClassVar[bool] = True
+    #: The text of a UUID, in lower case and with its hyphens.
+    uuid_text: ClassVar[str] = "rtrim(lower(cast({0} as char(36))))"
     #: Whether UUIDs sort as their text does.
     orders_uuids: ClassVar[bool] = False
     #: The types whose values come padded, and such a value without its padding.
@@ -98,7 +100,7 @@ class Predicates:
     def text(self, field: Field) -> str:
         """Return a column's text without any padding. That of a UUID is in lower case, with its hyphens."""
         if field.kind is TypeKind.UUID:
-            return f"rtrim(lower(cast({field.sql} as char(36))))"
+            return self.uuid_text.format(field.sql)
         is_padded = re.fullmatch(self.padded_types, self.dialect.bare_type(field.type_name))
         return self.unpadded.format(field.sql) if is_padded else field.sql
 

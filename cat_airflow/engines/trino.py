@@ -147,6 +147,7 @@ class TrinoPredicates(Predicates):
     unpadded = "trim(trailing ' ' from cast({0} as varchar))"
     matches, whole_pattern = "regexp_like({0}, {1})", r"(?s)\A({0})\z"
     is_nan = "is_nan({0})"
+    uuid_text = "cast({0} as varchar)"
 
 
 class TrinoForms(CommonForms):
