@@ -115,7 +115,7 @@ class History:
 
     def alerts(self, test_ids: Collection[str], audience: str) -> dict[str, Alert]:
         rows = self._among(ALERTS, ALERTS.c.test_id, test_ids, ALERTS.c.audience == audience)
-        return {row.test_id: Alert(*row) for row in rows}
+        return {row.test_id: Alert(*row)._replace(open_days=tuple(row.open_days or ())) for row in rows}
 
     def note_alerts(self, alerts: Sequence[Alert]) -> None:
         def replace(connection: Any) -> None:
