@@ -2,8 +2,11 @@
 
 import sqlite3
 from contextlib import closing
+from datetime import date
 
-from cat_airflow import run_suite
+import pyarrow
+
+from cat_airflow import run_suite, run_test
 from cat_airflow.run.query.merge import merge_ranges
 from cat_airflow.spec.findings import Findings, KeyRange, KnownRows, Sifted
 from cat_airflow.spec.query_test import QueryTest
@@ -26,6 +29,14 @@ def test_keys_of_numbers_and_dates_on_every_kind_of_check(engine, tmp_path):
     for result in results:
         assert result.summary.endswith("1 known row remains, and 1 was mended.")
         assert result.sample.rows[0].cells[:2] == ["7", "2031-01-03"]
+
+
+def test_dates_in_a_spreadsheet_s_own_form_are_an_error(tmp_path):
+    (path := tmp_path / "known.csv").write_text("d\n02.01.2031\n")
+    rows = pyarrow.table({"d": [date(2031, 1, 2)]})
+    result = run_test(expectation="set is empty", data=rows, key="d", known_rows=str(path))
+    assert result.verdict == "Error"
+    assert "Write them in ISO form" in result.message
 
 
 def test_key_ranges_add_up_the_known_rows_that_remain():

@@ -10,9 +10,10 @@ from decimal import Decimal
 from enum import Enum, auto
 from hashlib import blake2b
 
-from cat_airflow.compare.values.equality import Bucket, ValueRule
-from cat_airflow.reading.values import EXACT, NUMBERS, Row, Value, text_of
+from cat_airflow.compare.values.equality import Bucket, ValueRule, align
+from cat_airflow.reading.values import EXACT, NUMBERS, TEMPORALS, Row, Value, text_of
 from cat_airflow.spec.base_test import RowMemory
+from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.findings import KnownRows, Sifted
 from cat_airflow.spec.query_test import MOST_COUNTED
 
@@ -36,6 +37,7 @@ class ListedKeys:
     def __init__(self, keys: Iterable[Row], *, ignore_case: bool) -> None:
         self._rule = ValueRule(ignore_case)
         self._unclaimed: dict[Bucket, list[Row]] = defaultdict(list)
+        self._columns_of_dates: set[int] = set()
         self.count = self.with_null = 0
         for key in map(_as_written, keys):
             if None in key:
@@ -52,7 +54,20 @@ class ListedKeys:
             if self._rule.equal(key, candidates[at]):
                 del candidates[at]
                 return True
+        self._refuse_unreadable_dates(key)
         return False
+
+    def _refuse_unreadable_dates(self, key: Row) -> None:
+        """A spreadsheet may save dates in its own way. Their rows would fail, and yet be counted as mended."""
+        for at, value in enumerate(key):
+            if type(value) in TEMPORALS and at not in self._columns_of_dates:
+                self._columns_of_dates.add(at)
+                cells = (listed[at] for alike in self._unclaimed.values() for listed in alike)
+                if any(type(align(cell, value)[0]) not in TEMPORALS for cell in cells):
+                    raise CatTestError(
+                        f"Column {at + 1} of the Key holds dates or times, and the file of Known rows has something "
+                        "else there. Write them in ISO form, such as 2031-03-14."
+                    )
 
 
 def _as_written(key: Row) -> Row:
