@@ -116,7 +116,7 @@ class Comparison(Options):
     repair_table: Annotated[
         TableName,
         PlainValidator(read_table_name, json_schema_input_type=str),
-        Option("With Repair path: the table that the second query reads.", Block.QUERIES, fill=Fill.TEXT),
+        Option("With Repair path: the table that the second query reads.", Block.QUERIES, fill=Fill.TEXT, python="str"),
     ] = ()
 
     def with_file_names(self, part: str, unless: Collection[str] = ()) -> Self:

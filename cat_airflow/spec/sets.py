@@ -144,7 +144,12 @@ class TableOptions(Options):
     table: Annotated[
         TableName,
         PlainValidator(read_table_name, json_schema_input_type=str),
-        Option("Its name, such as orders or sales.orders, or a pattern such as sales.*.", Block.TABLE, fill=Fill.TEXT),
+        Option(
+            "Its name, such as orders or sales.orders, or a pattern such as sales.*.",
+            Block.TABLE,
+            fill=Fill.TEXT,
+            python="str",
+        ),
     ] = ()
     checks: Annotated[Any, Option("A list of checks. Each is a test.", Block.TABLE)] = None
     overrides: Annotated[Any, Option("The keys of single tables, by the table's name.", Block.RECONCILIATION)] = None

@@ -20,7 +20,7 @@ from cat_airflow.spec.query_test import MOST_COUNTED
 _HASH_BYTES = 8
 
 
-class Standing(Enum):
+class RowStatus(Enum):
     """What the rosters make of one offending row."""
 
     #: The file lists it, so it is no difference.
@@ -127,15 +127,15 @@ class Sieve:
         """Whether it has any use for more rows."""
         return self._listed is not None or self._hashes_more
 
-    def sort(self, key: Row, kind: int) -> Standing:
-        """Return the standing of the next offending row, which has this key."""
+    def sort(self, key: Row, kind: int) -> RowStatus:
+        """Return the status of the next offending row, which has this key."""
         if self._listed and self._listed.claim(key):
             self.known[kind] += 1
-            return Standing.KNOWN
+            return RowStatus.KNOWN
         if self._hashed and self._hashes_more and not self._hashed.claim(key):
             self._new += 1
-            return Standing.NEW
-        return Standing.USUAL
+            return RowStatus.NEW
+        return RowStatus.USUAL
 
     def sifted(self, *, saw_all: bool) -> Sifted:
         """Return what it has found. The hashes are given only if they are those of all differences."""

@@ -16,7 +16,7 @@ from cat_airflow.compare.rows.pairing import Found
 from cat_airflow.compare.rows.rules import CHANGED, KINDS, Difference, Rules, alone
 from cat_airflow.compare.rows.spill import Spool, Workspace, sort
 from cat_airflow.compare.summary.patterns import LooserRules, Pattern, narrow, narrow_all
-from cat_airflow.compare.summary.sieve import Sieve, Standing
+from cat_airflow.compare.summary.sieve import RowStatus, Sieve
 from cat_airflow.compare.summary.traits import Shared, TraitFinder
 from cat_airflow.compare.values.cells import FLOATS, NO_FORM, NUMERIC, Cells, Indices, Mask, Nature, as_numpy, decimals
 from cat_airflow.compare.values.equality import ValueRule
@@ -154,10 +154,10 @@ class Tally:
     def _is_difference(self, found: Difference) -> bool:
         if not (self.sieve and self.sieve.is_open):
             return True
-        standing = self.sieve.sort(tuple([found.row[at] for at in self.sieve.key]), found.kind)
-        if standing is Standing.NEW and len(self._new) < self.limit:
+        status = self.sieve.sort(tuple([found.row[at] for at in self.sieve.key]), found.kind)
+        if status is RowStatus.NEW and len(self._new) < self.limit:
             self._new.append(found)
-        return standing is not Standing.KNOWN
+        return status is not RowStatus.KNOWN
 
     def _without_known(self, found: Found) -> Found:
         assert self._rules
@@ -177,10 +177,10 @@ class Tally:
             return np.ones(0, bool)
         keys = zip(*(chunk.cells(at).values() for at in self.sieve.key), strict=True)
         standings = [self.sieve.sort(key, kind) for key in keys]
-        new = [at for at, standing in enumerate(standings) if standing is Standing.NEW][: self.limit - len(self._new)]
+        new = [at for at, status in enumerate(standings) if status is RowStatus.NEW][: self.limit - len(self._new)]
         if new:
             self._new += _decode(found, kind, np.array(new))
-        return np.array([standing is not Standing.KNOWN for standing in standings])
+        return np.array([status is not RowStatus.KNOWN for status in standings])
 
     def _count(self, found: Difference) -> None:
         self.certain &= found.certain
