@@ -48,7 +48,8 @@ def digest_of(results: Sequence[Result], news: Sequence[News], title: str) -> Di
     for result in results:
         name = harmless(result.name)
         if result.was_not_checked and (len(news) > 1 or id(result) not in told):
-            notes.append(f"{name}: {result.summary}")
+            place = name.removesuffix(f": {result.claim}") if result.claim else name
+            notes.append(f"{place}: {result.summary}")
         elif id(result) not in told:  # The message of one that is told of has its warnings.
             notes += [f"{name}: {text}" for text in result.warnings if LOST_KEY in text]
     return Digest(subject(results, title, news), news, origins, list(dict.fromkeys(notes)))

@@ -18,7 +18,7 @@ def task_of_night(number, operator, index=-1, **arguments):
     ti.xcom_push = lambda **_: None
     run = SimpleNamespace(run_type="manual", dag_id=ti.dag_id, run_id=ti.run_id)
     context = {"ti": ti, "task": task, "dag_run": run, "logical_date": START + timedelta(number)}
-    return task, context | {"dag": dag}
+    return task, context | {"dag": dag, "run_id": ti.run_id}
 
 
 def night(number, operator=CatTestOperator, index=-1, **arguments):
