@@ -146,7 +146,10 @@ class Options(BaseModel):
     @classmethod
     def known_part(cls, values: Mapping[str, Any]) -> Self:
         """Read the options, less those that are wrong or still hold a template."""
-        wrong = {mistake.option for mistake in cls.mistakes_in(values)}
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            wrong = {explain_problem(problem).option for problem in error.errors()}
         return cls(**{name: value for name, value in values.items() if name not in wrong})
 
     @classmethod

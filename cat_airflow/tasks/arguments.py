@@ -52,17 +52,21 @@ class OptionArguments(TestTask):
         values = {name: self.field(name) for name in (*self.option_names, "inherited_masks")}
         return {name: value for name, value in values.items() if value is not None}
 
-    def layers(self, kwargs: Mapping[str, Any]) -> list[Layer]:
-        """Return the task's defaults and its own options. ``kwargs`` are those that ``BaseOperator`` got."""
+    def own_layer(self, kwargs: Mapping[str, Any]) -> Layer:
+        """Return the options that the task was given itself. ``kwargs`` are those that ``BaseOperator`` got."""
         default_args = kwargs.get("default_args") or {}
         own = {}
         for name, value in self.options.items():
             if name in self._passed or default_args.get(name) is not value:
                 own[name] = value
-        dag = kwargs.get("dag") or self.get_dag()
+        return Layer(own)
+
+    def layers(self, kwargs: Mapping[str, Any]) -> list[Layer]:
+        """Return the task's defaults, and then its own options."""
+        dag, default_args = kwargs.get("dag") or self.get_dag(), kwargs.get("default_args") or {}
         names = [name for name in self.option_names if name not in self._passed or getattr(self, name) is not None]
         inherited = defaults_around(dag, self.task_group, default_args, names=names)
-        return [Layer(inherited, is_default=True), Layer(own)]
+        return [Layer(inherited, is_default=True), self.own_layer(kwargs)]
 
     def keep_only(self, properties: Properties) -> None:
         """Set the attributes to what the layers came to, and clear those that lost."""

@@ -53,11 +53,10 @@ class QueryTask(OptionArguments):
         #: Not public, like ``origin``. The masks of the defaults around it.
         self.inherited_masks = inherited_masks
         self.origin = origin
-        layers = self.layers(kwargs)
         if origin:  # A suite's loader has merged and checked its tests, and knows their lines.
-            self.keep_only(Properties(layers[-1:]))
+            self.keep_only(Properties([self.own_layer(kwargs)]))
             return
-        draft = checked_draft(layers, f"Task {self.task_id!r}: ")
+        draft = checked_draft(self.layers(kwargs), f"Task {self.task_id!r}: ")
         self.keep_only(draft.properties)
         for name in OWN_FILES:
             self._refuse_shared_path(name)
