@@ -44,7 +44,7 @@ test: lint .venv-dbt/installed
 
 test-warehouses: .venv-warehouses/installed
 	.venv-warehouses/bin/pytest -m warehouses tests/engines/test_warehouses.py tests/engines/test_conformance.py \
-		tests/engines/test_object_storage.py $(ARGS)
+		tests/engines/test_object_storage.py tests/engines/test_publishing_conformance.py $(ARGS)
 
 # On the connection in CAT_TEST_CONNECTION, which is kept out of the command line for the sake of its password.
 conformance: .venv-warehouses/installed
@@ -75,13 +75,17 @@ test-pinned: $(addprefix test-pinned-,$(PINNED))
 test-pinned-%: .venv-pinned-%/installed
 	.venv-pinned-$*/bin/pytest -p no:cacheprovider tests/pinned $(ARGS)
 
-bench: .venv/installed .venv-peers/installed .venv-dbt/installed
+bench: .venv/installed .venv-peers/installed .venv-dbt/installed .venv-tables/installed
 	.venv/bin/python -m benchmarks.run $(ARGS)
 	.venv/bin/python -m benchmarks.far
 	.venv/bin/python -m benchmarks.csv_source
 	.venv/bin/python -m benchmarks.dbt
 	.venv/bin/python -m benchmarks.checks
+	.venv/bin/python -m benchmarks.watch
 	.venv/bin/python -m benchmarks.watch_speed
+	.venv/bin/python -m benchmarks.publish
+	.venv/bin/python -m benchmarks.incremental
+	.venv/bin/python -m benchmarks.command
 	.venv/bin/python -m benchmarks.reconcile
 	.venv/bin/python -m benchmarks.page
 
@@ -134,5 +138,9 @@ pinned_extras = postgres,sqlite,excel,smtp,slack,openlineage$(MYSQL),duckdb
 
 .venv-peers/installed: benchmarks/peers.txt
 	$(call environment,benchmarks/peers.txt,--requirement benchmarks/peers.txt)
+
+.venv-tables/installed: benchmarks/tables.txt .venv/installed
+	.venv/bin/uv pip install --quiet --python .venv --no-deps --target $(@D) --requirement $<
+	@touch $@
 
 , := ,

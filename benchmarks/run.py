@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
@@ -42,6 +43,7 @@ def cases(rows: int) -> list[Case]:
     totals, near = key | {"log_number_of_errors": True}, key | {"tolerance": {"price": 0.01}}
     duckdb, shuffled = Table("duckdb", TARGET, "orders"), Table("duckdb", TARGET, "shuffled", order="")
     same_server, fifty = Table("postgres", SOURCE, "copy_of_orders"), key | {"maximum_errors_logged": 50}
+    repair = totals | {"repair_path": str(tables.FOLDER / "repair.sql"), "repair_table": "half_changed"}
     embedded = Table("clickhouse", SOURCE, "orders")
     listed = [
         Case("PostgreSQL pair, same text", target("orders"), key, 0, CONTENDERS),
@@ -58,6 +60,7 @@ def cases(rows: int) -> list[Case]:
         Case("50 differences", target("fifty_changed"), fifty, 50),
         Case("1% differ, with totals", target("percent_changed"), totals, rows // 100),
         Case("The same, at limit 0", target("percent_changed"), totals | {"maximum_errors_logged": 0}, rows // 100),
+        Case("Half differ, with a repair script", target("half_changed"), repair, rows // 2),
         Case("First row differs", target("first_changed"), key, 1),
         Case("PostgreSQL to a Parquet file", Table("file", "", "orders.parquet"), key),
         Case("PostgreSQL to a CSV file", Table("file", "", "orders.csv"), key),
@@ -83,6 +86,7 @@ def _last_line(python: str | Path, module: str, argument: str, timeout: float | 
 def measure(case: Case, contender: str) -> dict[str, float] | str:
     """The figures, or why a peer has none."""
     is_peer, arguments = contender in PEERS, json.dumps([contender, [case.first, case.second], case.options])
+    started = time.perf_counter()
     try:
         figures = _last_line(
             PEERS_PYTHON if is_peer else sys.executable, "contenders", arguments, is_peer * PATIENCE or None
@@ -94,6 +98,7 @@ def measure(case: Case, contender: str) -> dict[str, float] | str:
             raise
         print(f"{case.name}, {contender}: {str(error).splitlines()[-1]}", file=sys.stderr)
         return "fails"
+    figures["process_seconds"] = time.perf_counter() - started
     if (answer := figures.pop("answer")) != case.differences and contender != "floor":
         if not is_peer:
             sys.exit(f"{case.name}: {answer} differences were found, not {case.differences}.")
@@ -110,9 +115,15 @@ def report(results: dict[str, dict[str, Any]], parsing: dict[str, float]) -> Non
         memory = f", {figures['megabytes']:,.0f} MB" if figures and contender != "floor" else ""
         return f"{figures['seconds']:.{2 if figures['seconds'] < 1 else 1}f} s{memory}" if figures else ""
 
-    print(f"| Work | {' | '.join(CONTENDERS)} |\n|{'---|' * (len(CONTENDERS) + 1)}")
+    def whole_process(row: dict[str, Any]) -> str:
+        """Ours, and that of the quickest peer."""
+        seconds = {each: figures["process_seconds"] for each, figures in row.items() if not isinstance(figures, str)}
+        of_peers = sorted(seconds[each] for each in PEERS if each in seconds)
+        return ", ".join(f"{each:.1f} s" for each in [seconds.get("ours"), *of_peers[:1]] if each)
+
+    print(f"| Work | {' | '.join(CONTENDERS)} | Whole process |\n|{'---|' * (len(CONTENDERS) + 2)}")
     for name, row in results.items():
-        print(f"| {name} | {' | '.join(cell(each, row.get(each)) for each in CONTENDERS)} |")
+        print(f"| {name} | {' | '.join(cell(each, row.get(each)) for each in CONTENDERS)} | {whole_process(row)} |")
     imports = {
         each: {"seconds": figures["import_seconds"], "megabytes": figures["import_megabytes"]}
         for each, figures in next(iter(results.values())).items()

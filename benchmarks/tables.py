@@ -92,6 +92,8 @@ def build(rows: int, large: int) -> None:
     _create(TARGET, "fifty_changed", rows, quantity=f"quantity + (id % {rows // 50} = 0)::int")
     _create(TARGET, "first_changed", rows, quantity="quantity + (id = 1)::int")
     _create(TARGET, "percent_changed", rows, quantity="quantity + (id % 100 = 0)::int")
+    moved = f"id + {rows} * (id % 8 = 1)::int"  # Each such row is one to insert, and one to delete.
+    _create(TARGET, "half_changed", rows, id=moved, quantity="quantity + (id % 4 = 0)::int")
     six = f"create unlogged table six as select {', '.join(SIX_NAMES)} from orders order by id"
     _run(postgres(SOURCE, six, "alter table six add primary key (id)", "vacuum (freeze, analyze) six"))
     for table, key in (("unique_keys", "id"), ("one_key", "1::bigint")):
@@ -118,6 +120,6 @@ def drop() -> None:
     quiet = "set client_min_messages = warning"
     _run(postgres("postgres", quiet, *(f"drop database if exists {name} (force)" for name in (SOURCE, TARGET))))
     _run([*MARIADB, f"--execute=drop database if exists {TARGET}"])
-    for file in [*FOLDER.glob("*.duckdb"), *FOLDER.glob("orders.*")]:
+    for file in [*FOLDER.glob("*.duckdb"), *FOLDER.glob("orders.*"), *FOLDER.glob("*.sql")]:
         file.unlink()
     shutil.rmtree(CLICKHOUSE, ignore_errors=True)

@@ -1,65 +1,71 @@
-"""``Watch`` on 10 columns of PostgreSQL, against the same aggregates by hand. Every row lies in its 57 days.
+"""``Watch`` on 10 columns of PostgreSQL: a first night, a night with a history, and a backtest of 90 days.
 
-Run: python -m benchmarks.watch_speed [--rows N]
-It makes and drops a database of its own on the local server, and times the two in turn.
+Run: python -m benchmarks.watch_speed [--rows N] [--days N]
+It makes and drops a database of its own on the local server. By default every row lies in the days that one night
+reads; with --days 161 a backtest has rows on all of its own. Imports are not timed.
 """
 
 import argparse
+import io
 import json
 import logging
 import os
 import sys
 import tempfile
+from contextlib import redirect_stdout
+from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 from statistics import median
 
 from benchmarks.checks import FILL, timed
+from cat_airflow.cli.commands import main as command
 from tests.support import engines
 
-NUMBERS, COUNTED = ["customer", "quantity", "total", "discount", "rating", "weight"], ["status", "country"]
-DAYS = "from orders where day between '2031-01-01' and '2031-02-26'"
+LAST = date(2021, 6, 17)
 
 
-def by_hand(server: engines.Postgres) -> None:
-    aggregates = [f"count({name})" for name in ("*", "id", *NUMBERS, *COUNTED)]
-    aggregates += [f"count(distinct {name})" for name in ("id", *NUMBERS, *COUNTED) if name != "total"]
-    for name in NUMBERS:
-        size = f"ln(abs(nullif({name}::float8, 0)))"
-        aggregates += [f"count(*) filter (where {name} {sign} 0)" for sign in "=<"]
-        aggregates += [f"avg({size})", f"avg({size} ^ 2)"]
-    lists = [f"select day, {name}, count(*) {DAYS} group by 1, 2" for name in COUNTED]
-    server.execute("set jit = off", f"select day, {', '.join(aggregates)} {DAYS} group by 1", " union all ".join(lists))
+def run(*arguments: object) -> None:
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO())) as printed:
+        status = command(list(map(str, arguments)))
+    printed.seek(0)
+    assert not status, printed.read()
 
 
-def watch(path: Path) -> None:
-    from cat_airflow import run_suite
+def one_round(path: Path, history: Path) -> list[float]:
+    def night(day: date) -> float:
+        return timed(partial(run, "run", path, "--var", f"tested_day={day}"))
 
-    (result,) = run_suite(path)
-    assert result.passed, result.message
+    os.environ.pop("AIRFLOW_CONN_CAT_HISTORY", None)
+    first, backtest = night(LAST), timed(partial(run, "backtest", path, "--until", LAST))
+    os.environ["AIRFLOW_CONN_CAT_HISTORY"] = json.dumps({"conn_type": "sqlite", "host": str(history)})
+    night(LAST - timedelta(1))
+    return [first, night(LAST), backtest]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=2_000_000)
+    parser.add_argument("--days", type=int, default=57)
     parser.add_argument("--repeats", type=int, default=3)
     args, server = parser.parse_args(), engines.Postgres()
     server.create()
     try:
-        server.execute(FILL.format(rows=args.rows).replace("i % 365", f"(i - 1) * 57 / {args.rows}"), "analyze orders")
+        day = f"date '{LAST}' - ({args.rows} - i) * {args.days} / {args.rows}"
+        fill = FILL.format(rows=args.rows).replace("date '2031-01-01' + i % 365", day)
+        server.execute(fill, "analyze orders", "select count(*) from orders")
         with tempfile.TemporaryDirectory() as folder:
             os.environ |= {"AIRFLOW_CONN_BENCH": json.dumps(server.fields), "AIRFLOW_HOME": folder}
             logging.disable(logging.WARNING)
-            path, check = Path(folder, "orders.cat.yaml"), {"Watch": {"By": "day", "Day": "2031-02-26"}}
-            path.write_text(json.dumps({"Tables": [{"Table": "orders", "Data source": "bench", "Checks": [check]}]}))
-            import cat_airflow.cli.functions  # noqa: F401 - Imports are not timed.
-
-            rounds = [(timed(partial(by_hand, server)), timed(partial(watch, path))) for _ in range(args.repeats)]
+            path = Path(folder, "orders.cat.yaml")
+            path.write_text("Tables: [{Table: orders, Data source: bench, Checks: [Watch: {By: day}]}]")
+            run("run", path, "--var", "tested_day=2020-01-01")
+            rounds = [one_round(path, Path(folder, f"{at}.db")) for at in range(args.repeats)]
     finally:
         server.drop()
-    hand, ours = map(median, zip(*rounds, strict=True))
-    print(f"By hand {hand:.1f} s, Watch {ours:.1f} s: {ours / hand:.2f} times as long.")
-    return int(ours > 1.5 * hand)
+    first, with_history, backtest = map(median, zip(*rounds, strict=True))
+    print(f"A first night {first:.1f} s, one with a history {with_history:.1f} s, a backtest {backtest:.1f} s.")
+    return int(backtest > 3 * first)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from cat_airflow.tasks.notifiers import CatNotifier
     from cat_airflow.tasks.operators import CatTableOperator, CatTestOperator
     from cat_airflow.tasks.partitions import CatPartitionedTest
+    from cat_airflow.tasks.publish_operator import CatPublishOperator
     from cat_airflow.tasks.reconciliation import CatReconciliation
     from cat_airflow.tasks.sensors import CatTestSensor
     from cat_airflow.tasks.suite_operator import CatSuiteOperator
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CatNotifier",
     "CatPartitionedTest",
+    "CatPublishOperator",
     "CatReconciliation",
     "CatSuiteOperator",
     "CatTableOperator",
@@ -36,6 +38,7 @@ __all__ = [
 _HOMES = {
     "CatNotifier": "tasks.notifiers",
     "CatPartitionedTest": "tasks.partitions",
+    "CatPublishOperator": "tasks.publish_operator",
     "CatReconciliation": "tasks.reconciliation",
     "CatSuiteOperator": "tasks.suite_operator",
     "CatTableOperator": "tasks.operators",

@@ -1,10 +1,10 @@
-"""Tests as operators. `orders_copied` finds the faults that demo/warehouse.sql plants."""
+"""Tests as operators. `orders_copied` and `payments` find the faults that demo/warehouse.sql plants."""
 
 from datetime import UTC, datetime
 
 from airflow import DAG
 
-from cat_airflow import CatNotifier, CatPartitionedTest, CatTestOperator
+from cat_airflow import CatNotifier, CatPartitionedTest, CatTableOperator, CatTestOperator
 
 with DAG("shop_checks", start_date=datetime(2025, 1, 15, tzinfo=UTC), schedule="@once"):
     CatTestOperator(
@@ -26,6 +26,8 @@ with DAG("shop_checks", start_date=datetime(2025, 1, 15, tzinfo=UTC), schedule="
         query="select id from orders where day = '{{ tested_day }}'",
         expected_row_count="1..1000",
     )
+
+    CatTableOperator(task_id="payments", conn_id="warehouse", table="payments", checks=[{"watch": {"by": "day"}}])
 
     CatPartitionedTest(
         group_id="customers_copied",

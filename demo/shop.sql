@@ -11,3 +11,10 @@ insert into orders values
     (104, 1, '2025-01-15', 'paid', 7.45),
     (105, 4, '2025-01-15', 'open', 118.65),
     (106, 2, '2025-01-15', 'paid', 64.95);
+
+-- The mart has two good nights of payouts. The load of the third has lost an amount.
+create table mart_payouts (id integer primary key, day date, seller varchar(20), amount decimal(10, 2));
+insert into mart_payouts values (1, '2025-01-12', 'Ada', 120.50), (2, '2025-01-13', 'Ada', 98.25);
+
+create table staged_payouts (id integer, day date, seller varchar(20), amount decimal(10, 2));
+insert into staged_payouts values (3, '2025-01-14', 'Ada', 101.75), (4, '2025-01-14', 'Dag', null);

@@ -12,3 +12,15 @@ insert into fact_orders values
     (103, 3, '2025-01-14', 'paid', 42.25),
     (104, 1, '2025-01-15', 'paid', 7.45),
     (106, 2, '2025-01-15', 'paid', 64.95);
+
+-- Eleven weeks of payments. On the last day, those from the app arrive in cents.
+create table payments as
+with digits as (select 0 as n union all select 1 union all select 2 union all select 3 union all select 4),
+numbers as (
+    select a.n + 5 * (b.n + 5 * (c.n + 5 * (d.n + 5 * (e.n + 5 * f.n)))) as id
+    from digits a, digits b, digits c, digits d, digits e, digits f
+)
+select id, cast(date '2025-01-14' - interval (floor(id / 200)) day as date) as day,
+    case id % 3 when 0 then 'app' when 1 then 'shop' else 'web' end as channel,
+    cast((2000 + id * 6173 % 4999) / if(id < 200 and id % 3 = 0, 1, 100) as decimal(10, 2)) as amount
+from numbers where id * id % 1009 % (15 + floor(id / 200) % 7) > 0;

@@ -1,7 +1,6 @@
 """The check of a table's columns and their kinds."""
 
 import re
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import pydantic
@@ -132,9 +131,10 @@ def _against_history(subject: "Subject") -> ColumnMismatches | NoEarlierColumns:
             mismatches.append(Mismatch(MismatchKind.ADDED, name, type_name))
         elif type_name != before[name]:
             mismatches.append(Mismatch(MismatchKind.RETYPED, name, type_name, before[name]))
-    if mismatches and subject.test.policy.covers(datetime.now(UTC).date(), len(mismatches)):
+    finding = ColumnMismatches(mismatches, len(now), is_against_history=True)
+    if subject.accepts(finding):
         state.keep({_TOPIC: now})
-    return ColumnMismatches(mismatches, len(now), is_against_history=True)
+    return finding
 
 
 def _types(subject: "Subject") -> dict[str, str]:

@@ -73,4 +73,4 @@ class Count(Check):
             # The rows that break the inner check are worth showing only if their number is wrong.
             return replace(finding, offenders=counted.offenders) if finding.offending else finding
 
-        return Plan(conclude, counting.aggregates)
+        return Plan(conclude, counting.aggregates, counting.offence)

@@ -13,7 +13,7 @@ from cat_airflow.checks.base.field_types import Name, Truth
 from cat_airflow.checks.base.forms import ByColumn
 from cat_airflow.checks.base.groups import Per, per_group, per_words
 from cat_airflow.checks.base.row_check import ColumnCheck
-from cat_airflow.checks.table.plan import Plan, Scanned
+from cat_airflow.checks.table.plan import Plan, Scanned, Shortcut
 from cat_airflow.checks.table.rows import bracketed
 from cat_airflow.checks.table.timeline import Latest, Timeline, as_moment, latest_of
 from cat_airflow.reading.values import Temporal, Value, measure, text_of
@@ -28,6 +28,7 @@ from cat_airflow.spec.check_findings.freshness import (
 )
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.option_types import WrittenSpan, read_span
+from cat_airflow.spec.spelling import spelled
 
 if TYPE_CHECKING:
     from cat_airflow.checks.table.subject import Subject
@@ -102,7 +103,8 @@ class Fresh(ColumnCheck):
             plan, order = self._plan_by_cutoff(subject), field.sql
         else:
             timeline = Timeline(subject.table, self.column, subject.zone)
-            plan = self._plan_as_of(subject, timeline, self.as_of) if self.as_of else self._plan_now(subject, timeline)
+            as_of = self._as_of_in(subject.zone)
+            plan = self._plan_as_of(subject, timeline, as_of) if as_of else self._plan_now(subject, timeline)
             field, order = timeline.field, timeline.cell
         newest_first = f"{subject.rows.filled([field]).listing}\norder by {order} desc"
 
@@ -112,9 +114,32 @@ class Fresh(ColumnCheck):
 
         return per_group(subject, self.per, Plan(conclude, plan.aggregates))
 
-    def _plan_as_of(self, subject: "Subject", timeline: Timeline, as_of: datetime) -> Plan:
-        moment = as_of if as_of.tzinfo else as_of.replace(tzinfo=subject.zone)
+    def shortcut(self, subject: "Subject") -> Shortcut | None:
+        """An index gives the newest value up to now and the later ones, which are all that the plan looks for."""
+        table = subject.table
+        if self.per or self.cutoff or self.newest_from or not spelled(self.column, table.guarantees.indexed):
+            return None
+        timeline = Timeline(table, self.column, subject.zone)
+        if timeline.field.name not in table.guarantees.indexed:
+            return None
 
+        def conclude(rows: int | None) -> Finding | None:
+            cell, limit = timeline.cell, timeline.literal(self._as_of_in(subject.zone) or datetime.now(UTC))
+            newest = subject.rows.where(f"{cell} <= {limit}").select([f"max({cell}) as {cell}"])
+            later = subject.rows.where(f"{cell} > {limit}").select([cell])
+            plan = self.plan(subject)
+            cells = ", ".join(f"{each} as cat_{at}" for at, each in enumerate(plan.aggregates or ()))
+            (values,) = table.ask(f"select {cells} from ({newest}\nunion all {later}) cat_newest")
+            finding = replace(plan.conclude(Scanned(0, values)), rows=rows)
+            # An alert needs the number of rows, to tell when the table has lost them all.
+            return None if finding.offending or finding.is_past_warning_limit else finding
+
+        return Shortcut(conclude)
+
+    def _as_of_in(self, zone: tzinfo) -> datetime | None:
+        return self.as_of.replace(tzinfo=self.as_of.tzinfo or zone) if self.as_of else None
+
+    def _plan_as_of(self, subject: "Subject", timeline: Timeline, moment: datetime) -> Plan:
         def conclude(scanned: Scanned) -> Freshness:
             values = iter(scanned.values)
             timeline.refuse_unreadable(next(values))

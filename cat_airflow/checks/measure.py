@@ -22,6 +22,7 @@ from cat_airflow.checks.measures.settings import (
     WithinSetting,
 )
 from cat_airflow.checks.table.plan import Plan
+from cat_airflow.checks.table.state import without_dates
 from cat_airflow.reading.values import Value
 from cat_airflow.spec.check_findings.measures import AgainstCondition, AgainstRange, AgainstValue, MeasureFinding
 from cat_airflow.spec.errors import CatTestError
@@ -73,9 +74,17 @@ class Measure(Check):
         return self
 
     @property
+    def measured(self) -> Sequence[str]:
+        return [without_dates(self.of), *self.per]
+
+    @property
     def other_tables(self) -> Sequence[OtherTable]:
         other = self.equals
         return [OtherTable.named(other.table, other.conn_id)] if isinstance(other, Counterpart) else []
+
+    @property
+    def is_by_days(self) -> bool:
+        return bool(self.usual and self.usual.by)
 
     @property
     def claim(self) -> str:

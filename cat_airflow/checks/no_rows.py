@@ -1,12 +1,13 @@
 """The check that a query returns nothing."""
 
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from cat_airflow.checks.base.check import Check
 from cat_airflow.checks.base.field_types import Name
 from cat_airflow.checks.base.forms import OneValue
-from cat_airflow.checks.table.plan import Plan
+from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.spec.check_findings.base import OffenderSample
 from cat_airflow.spec.check_findings.rows import QueryRows
 from cat_airflow.spec.personal_names import suggests_personal
@@ -32,11 +33,17 @@ class NoRows(Check):
         return "the query returns no row"
 
     def plan(self, subject: "Subject") -> Plan:
-        return Plan(lambda _: rows_of_query(subject, self.query), None)
+        def conclude(_: Scanned) -> QueryRows:
+            return rows_of_query(subject, self.query, [field.name for field in subject.sampler.row_key])
+
+        return Plan(conclude, None)
 
 
-def rows_of_query(subject: "Subject", query: str) -> QueryRows:
-    """Count the rows that a query returns in the database of the subject's table, and take a sample of them."""
+def rows_of_query(subject: "Subject", query: str, key: Sequence[str]) -> QueryRows:
+    """Count the rows that a query returns in the database of the subject's table, and take a sample of them.
+
+    An acceptance tells the rows apart by the columns of ``key``, if the query has them.
+    """
     from cat_airflow.checks.table.samples import with_columns
 
     options = subject.test
@@ -47,11 +54,17 @@ def rows_of_query(subject: "Subject", query: str) -> QueryRows:
         pushdown=options.pushdown,
         differences_path=options.differences_path,
         log_number_of_errors=True,
+        key=tuple(key) if options.row_memory else (),
+        row_memory=options.row_memory,
     )
     found = subject.run_listing(listing)
     sample = with_columns(found.sample, _columns_to_show(query, found.sample))
     return QueryRows(
-        found.differences, found.hints, offenders=OffenderSample(sample), sql=query.strip().removesuffix(";")
+        found.differences,
+        found.hints,
+        found.sifted,
+        offenders=OffenderSample(sample),
+        sql=query.strip().removesuffix(";"),
     )
 
 

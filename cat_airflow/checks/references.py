@@ -27,7 +27,7 @@ class References(TwoTableCheck):
     form = Settings()
     options = ("collation",)
     sql_fields = ("to_where",)
-    allows_lag = True
+    allows_lag = judges_rows_alone = True
 
     columns: Names = pydantic.Field(description="The columns of this table.")
     table: Annotated[Name, pydantic.AfterValidator(_require_table_name)] = pydantic.Field(

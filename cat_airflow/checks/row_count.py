@@ -8,8 +8,8 @@ from cat_airflow.checks.base.check import Check, Offender
 from cat_airflow.checks.base.field_types import Scalar
 from cat_airflow.checks.base.forms import OneValue
 from cat_airflow.checks.base.groups import Per, per_group, per_words
-from cat_airflow.checks.table.plan import Plan, Scanned
-from cat_airflow.spec.check_findings.rows import TableSize
+from cat_airflow.checks.table.plan import Plan, Scanned, Shortcut
+from cat_airflow.spec.check_findings.rows import EnoughRows, TableSize
 from cat_airflow.spec.expectations import RowCount
 from cat_airflow.spec.option_types import read_row_count
 
@@ -34,6 +34,12 @@ class CountOfRows(Check):
     @property
     def claim(self) -> str:
         return f"row count{per_words(self.per)} is as expected"
+
+    def shortcut(self, subject: "Subject") -> Shortcut | None:
+        low, high = self.expected
+        if self.per or low is None or high is not None or not subject.table.guarantees.can_be_probed:
+            return None
+        return Shortcut(lambda rows: EnoughRows(low) if rows is None else TableSize(self.expected, rows=rows), low)
 
     def plan(self, subject: "Subject") -> Plan:
         def conclude(scanned: Scanned) -> TableSize:

@@ -60,9 +60,17 @@ class SameRows(TwoTableCheck):
         query = self._unmatched(subject, fields, other)
 
         def conclude(_: Scanned) -> UnmatchedRows:
-            found = rows_of_query(subject, query)
+            key = subject.sampler.row_key
+            if not (key and set(key) <= set(fields)):  # The rows are distinct, so each is its own key.
+                key = fields
+            found = rows_of_query(subject, query, ["1", *(str(fields.index(field) + 2) for field in key)])
             return UnmatchedRows(
-                found.count, found.hints, other_table=self.other_name, offenders=found.offenders, sql=found.sql
+                found.count,
+                found.hints,
+                found.sifted,
+                other_table=self.other_name,
+                offenders=found.offenders,
+                sql=found.sql,
             )
 
         return Plan(conclude, None)

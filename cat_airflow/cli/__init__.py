@@ -1,5 +1,5 @@
 """The command line."""
 
-from cat_airflow.cli.commands import main
+from cat_airflow.cli.startup import main
 
 __all__ = ["main"]

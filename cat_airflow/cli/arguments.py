@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from datetime import timedelta
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from cat_airflow.loaders.text.paths import refuse_windows_path
 from cat_airflow.publish.sinks.file import FORMATS, FileSink
 from cat_airflow.spec.version import __version__
 
+BACKTEST_DAYS, _MOST_REPLAYED = 90, 730
 _SUITES = "a *.cat.yaml or *.odcs.yaml file, a folder of those, or dbt's manifest.json"
 
 
@@ -24,12 +25,28 @@ def parser() -> argparse.ArgumentParser:
     )
     validate = commands.add_parser("validate", help="check suites without connecting")
     query = commands.add_parser("exec", help="print a query's rows, to check a connection")
-    for command, count in ((run, "+"), (validate, "+"), (query, "*")):
+    backtest = commands.add_parser(
+        "backtest",
+        help="replay the checks by day on a table's last days, to see how often they would alarm",
+        epilog="Exit status: 0 whatever the checks would have said, 1 one could not be replayed, 2 a suite is invalid.",
+    )
+    for command, count in ((run, "+"), (validate, "+"), (query, "*"), (backtest, "+")):
         command.add_argument("paths", metavar="PATH", nargs=count, type=Path, help=_SUITES)
         _add_assignments(command, "--connection", "NAME=CONN_ID", "use this Airflow connection for a data source")
-    for command in (run, query):
+    for command in (run, query, backtest):
         _add_assignments(command, "--var", "NAME=VALUE", "for Jinja")
     _add_run_flags(run)
+    _add_filters(backtest)
+    backtest.add_argument(
+        "--days",
+        metavar="COUNT",
+        type=_replayed_days,
+        default=BACKTEST_DAYS,
+        help="how many days to replay, 90 by default",
+    )
+    backtest.add_argument(
+        "--until", metavar="DAY", type=_day, help="the last day to replay, by default the table's last whole one"
+    )
     query.add_argument(
         "-d", "--data-source", "--dataSource", metavar="SOURCE", required=True, help="or a connection id"
     )
@@ -94,11 +111,29 @@ def _days(text: str) -> timedelta:
     return timedelta(days=min(_count(text.removesuffix("d")), 36500))
 
 
-def _add_run_flags(run: argparse.ArgumentParser) -> None:
-    add = run.add_argument
+def _replayed_days(text: str) -> int:
+    if not 1 <= (days := _count(text.removesuffix("d"))) <= _MOST_REPLAYED:
+        raise argparse.ArgumentTypeError(f"give 1 to {_MOST_REPLAYED} days")
+    return days
+
+
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a day such as 2025-03-14") from None
+
+
+def _add_filters(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
     add("-f", "--filter", metavar="PATTERN", help="only tests whose full name holds this; * is any text")
     add("-i", "--include-tags", "--includeTags", metavar="TAGS", action="append", help="only tests with one of these")
     add("-e", "--exclude-tags", "--excludeTags", metavar="TAGS", action="append", help="no test with one of these")
+
+
+def _add_run_flags(run: argparse.ArgumentParser) -> None:
+    _add_filters(run)
+    add = run.add_argument
     add("-n", "--no-outputs", "--noOutputs", action="store_true", help="write none of the suites' own outputs")
     add("--output", metavar="FILE", type=_output, action="append", default=[], help=f"write {', '.join(FORMATS)}")
 

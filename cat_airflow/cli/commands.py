@@ -11,6 +11,7 @@ from datetime import date
 from pathlib import Path
 
 from cat_airflow.cli.arguments import parser
+from cat_airflow.cli.startup import libraries_are_loaded
 from cat_airflow.loaders.entries.reconciliation import read_reconciliation
 from cat_airflow.loaders.keys import RECONCILE
 from cat_airflow.loaders.layers import Layer
@@ -33,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         commands = {"validate": _validate, "run": _run, "reconcile": _reconcile, "exec": _exec, "init": _init}
-        commands |= {"coverage": _coverage, "history": _prune, "convert": _convert}
+        commands |= {"coverage": _coverage, "history": _prune, "convert": _convert, "backtest": _backtest}
         with _quiet_airflow():
             return PASSED if commands[args.command](args) else FAILED
     except SuiteError as error:
@@ -108,6 +109,7 @@ def _init(args: argparse.Namespace) -> bool:
     with redirect_stdout(sys.stderr):  # What Airflow logs must not get into the suite.
         from cat_airflow.cli.init_suite import print_suite
 
+        libraries_are_loaded()
         return print_suite(args.conn_id, args.tables, args.schema, file, profile=args.profile)
 
 
@@ -120,9 +122,20 @@ def _coverage(args: argparse.Namespace) -> bool:
     return print_unread(args.conn_id, args.schema, [open_at_the_desk(suite, variables) for suite in suites])
 
 
+def _backtest(args: argparse.Namespace) -> bool:
+    selection = Selection.of(args.include_tags, args.exclude_tags, args.filter)
+    suites = _load(args, selection)
+    from cat_airflow.cli.backtest import print_backtest
+    from cat_airflow.cli.templates import open_at_the_desk
+
+    opened = [open_at_the_desk(suite, dict(args.var)) for suite in suites]
+    return print_backtest(opened, selection, args.days, args.until)
+
+
 def _prune(args: argparse.Namespace) -> bool:
     from cat_airflow.cli.history import prune
 
+    libraries_are_loaded()
     return prune(args.older_than, args.test)
 
 

@@ -7,20 +7,25 @@ from typing import Any, TextIO
 
 import yaml
 
+from cat_airflow.checks.base.table_test import CheckTest
 from cat_airflow.checks.table.scan import is_outage
 from cat_airflow.checks.table.table import Table
+from cat_airflow.cli.arguments import BACKTEST_DAYS
 from cat_airflow.cli.proposals import Proposal, from_catalog, from_rows, one_or_all, written_name
 from cat_airflow.engines.catalog import KeyKind, TableKind
 from cat_airflow.engines.connections import from_airflow
 from cat_airflow.loaders.compile import build_check
 from cat_airflow.loaders.entries.table import read_table
 from cat_airflow.loaders.properties import Surroundings
+from cat_airflow.message.backtest import backtest_summary, sight_lines
 from cat_airflow.message.cells import harmless
+from cat_airflow.run.backtest import backtest
 from cat_airflow.run.judge import judge
 from cat_airflow.run.table_checks import findings_of, run_together
 from cat_airflow.runtime.session import Session, error_text
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import SetSpec, has_jinja
+from cat_airflow.spec.run_date import RunDate
 from cat_airflow.spec.spelling import did_you_mean, spelled
 from cat_airflow.spec.tables import read_table_name
 
@@ -92,21 +97,36 @@ class _Drafter:
             lines = _lines(proposal)
             if objection:
                 lines = [f"# {line}" for line in (f"Not so today: {objection}", *lines)]
+            elif "Watch" in proposal:
+                lines = [*(f"# {line}" for line in self._backtest(title, proposal)), *lines]
             yield from (_INDENT + line for line in lines)
+
+    def _compiled(self, title: str, proposals: Sequence[Proposal]) -> list[tuple[int, CheckTest]]:
+        """Return the tests of these proposals, each with its proposal's position. They show no data."""
+        checks = [{**proposal, "test_case": str(at)} for at, proposal in enumerate(proposals)]
+        entry = {"table": title, "conn_id": self._conn_id, "maximum_errors_logged": 0, "checks": checks}
+        drafts, surroundings = read_table(entry).checks, Surroundings(self._session)
+        return [(int(draft.profile.test_case), build_check(draft, surroundings)) for draft in drafts]
+
+    def _backtest(self, title: str, proposal: Proposal) -> list[str]:
+        """Return the lines that say how a Watch would have done."""
+        ((_, test),) = self._compiled(title, [proposal])
+        ((_, findings, error),) = backtest([test], self._session, RunDate(), BACKTEST_DAYS)
+        if error:
+            return [f"No backtest: {error.splitlines()[0]}"]
+        return [f"Backtest: {backtest_summary(findings)}", *sight_lines(findings.values())]
 
     def _objections(self, title: str, proposals: Sequence[Proposal]) -> list[str]:
         """Return for each proposal why it does not pass, if it does not."""
-        checks = [{**proposal, "test_case": str(at)} for at, proposal in enumerate(proposals)]
-        entry = {"table": title, "conn_id": self._conn_id, "maximum_errors_logged": 0, "checks": checks}
         objections = [""] * len(proposals)
-        drafts = read_table(entry).checks
-        tests = [build_check(draft, Surroundings(self._session)) for draft in drafts]
-        for draft, run in zip(drafts, run_together(tests, self._session), strict=True):
+        # A Watch only warns, and is worth having whatever it says of today.
+        tests = [(at, test) for at, test in self._compiled(title, proposals) if not test.check.is_by_days]
+        for (at, _), run in zip(tests, run_together([test for _, test in tests], self._session), strict=True):
             if run.error and is_outage(run.error):  # It says nothing against the check.
                 raise run.error
             result = judge(run.test, findings_of(run))
-            if result.blocks:  # A Watch only warns, and is worth having whatever it says of today.
-                objections[int(draft.profile.test_case)] = result.summary
+            if result.blocks:
+                objections[at] = result.summary
         return objections
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
+from cat_airflow.cli.startup import libraries_are_loaded
 from cat_airflow.loaders.open_suite import OpenSuite
 from cat_airflow.loaders.suite import Suite
 from cat_airflow.loaders.text.document import Problem, SuiteError
@@ -68,6 +69,7 @@ def open_at_the_desk(suite: Suite, variables: Mapping[str, Any], log: logging.Lo
     except ImportError:  # Airflow 2
         from airflow import macros  # type: ignore[no-redef]
 
+    libraries_are_loaded()
     folders = [*suite.path.absolute().parents[:2], Path.cwd()]
     try:
         templates = Templates(variables, macros, folders)

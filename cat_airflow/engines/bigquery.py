@@ -14,17 +14,20 @@ from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Dialect
-from cat_airflow.engines.engine import APPLICATION, Can, Engine
+from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Predicates
 from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading import parse, ticks
 from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.parts import struct_of
 from cat_airflow.reading.source import NO_RESULT, Convert, Source, each, to_rows
+from cat_airflow.reading.tag import APPLICATION, Tag
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Json, Range, Value
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.result import Cost
 
+_LONGEST_LABEL = 63
 _PAGE_ROWS = 10_000
 
 
@@ -88,7 +91,7 @@ def _range(convert: Convert | None, text: str) -> Range:
     return Range(lower, upper, "()" if lower is None else "[)")
 
 
-def _job_config(hook: Any) -> Any:
+def _job_config(hook: Any, tag: Tag) -> Any:
     """Give what the connection asks of every job, such as a cap on the bytes billed."""
     from google.cloud.bigquery import QueryJobConfig
 
@@ -97,7 +100,8 @@ def _job_config(hook: Any) -> Any:
         raise CatTestError("A test changes no data, so api_resource_configs cannot have a destinationTable.")
     config.use_legacy_sql = False
     config.priority = config.priority or hook.priority
-    config.labels = {"application": APPLICATION, **config.labels, **_mapping(hook.labels)}
+    labels = {f"cat_{name}": text.lower() for name, text in tag.spelled(r"[^A-Za-z0-9_-]+", _LONGEST_LABEL).items()}
+    config.labels = {"application": APPLICATION, **labels, **config.labels, **_mapping(hook.labels)}
     if dataset := hook.get_connection(hook.gcp_conn_id).schema or hook.extras.get("dataset"):
         config.default_dataset = dataset if "." in dataset else f"{hook.project_id}.{dataset}"
     return config
@@ -128,7 +132,7 @@ class BigQuerySource(Source):
         from google.cloud.bigquery.dbapi import _helpers, cursor
 
         sql = self.without_rows() if self.columns_only else self.statement.sql
-        config = _job_config(self.hook)
+        config = _job_config(self.hook, self.tag)
         if self.parameters:  # As the client's cursor does, which keeps its job to itself
             sql, types = cursor._format_operation(sql, self.parameters)
             config.query_parameters = _helpers.to_query_parameters(self.parameters, types)
@@ -144,6 +148,9 @@ class BigQuerySource(Source):
 
     def fetch(self, size: int) -> Batch:
         return to_rows(list(islice(self._rows, size)), self.converters)
+
+    def cost(self) -> Cost:
+        return Cost(queries=1, bytes_scanned=self._job and self._job.total_bytes_processed)
 
     def cancel(self) -> None:
         if self._job:
@@ -225,6 +232,10 @@ class BigQuery(Engine):
     predicates = BigQueryPredicates
     catalog = BigQueryCatalog
     changes = BigQueryChanges
+    why_no_publisher = (
+        "Two of its transactions that only add rows neither wait for nor see each other, "
+        "so a retry beside an earlier try could publish the rows twice."
+    )
     common_forms = BigQueryForms
     can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
 

@@ -95,6 +95,20 @@ class Key:
     to_columns: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Guarantees:
+    """What an engine vouches for in one table, whatever any session has done."""
+
+    #: Whether a query can stop after a few rows, at less cost than a count of all.
+    can_be_probed: bool = False
+    #: The columns for which IS NULL is never true.
+    not_null: frozenset[str] = frozenset()
+    #: The combinations in which no two rows without a NULL are equal, as a check compares them exactly.
+    unique: frozenset[frozenset[str]] = frozenset()
+    #: The columns of dates or timestamps whose highest value an index gives at once.
+    indexed: frozenset[str] = frozenset()
+
+
 class Catalog:
     """Names are exact, as the catalog spells them. Each method takes one query, for one table or a whole schema.
 
@@ -112,6 +126,8 @@ class Catalog:
     inheritance_sql: ClassVar[str] = ""
     #: The table, and a value of ``Hidden``. Empty if the catalog does not tell.
     restrictions_sql: ClassVar[str] = ""
+    #: Whether a name of three parts can be that of a table which this catalog does not list.
+    reaches_other_databases: ClassVar[bool] = True
     #: Whether a table can have columns that ``select *`` leaves out.
     star_omits_columns: ClassVar[bool] = False
     #: The table, position, name, type, whether it is nullable, length, precision and scale.
@@ -124,6 +140,9 @@ class Catalog:
     #: A row for each column of a key: the table, the key's name, a word that starts with P, U or F, the position
     #: in the key, the column, and the schema, table and column that it refers to. Empty if there are no keys here.
     keys_sql: ClassVar[str] = ""
+    #: For the one table ``{table}``: the name of a field of ``Guarantees``, a key's name, and a column. A key with
+    #: NULL for one of its columns proves nothing. Empty if constraints are not enforced here, or that is not known.
+    guarantees_sql: ClassVar[str] = ""
 
     def __init__(self, dialect: Dialect, ask: Callable[[str], list[Row]]) -> None:
         self.dialect = dialect
@@ -223,6 +242,22 @@ class Catalog:
                 refers_to = (to_schemas[0], to_tables[0], to_columns) if kind is KeyKind.FOREIGN else ()
                 keys.append(Key(of_table, kind, columns, *refers_to))
         return list(dict.fromkeys(keys))
+
+    def guarantees(self, schema: str | None, table: str) -> Guarantees:
+        if not self.guarantees_sql:
+            return Guarantees()
+        schema, literal = schema or self.default_schema(), self.dialect.literal
+        names = {"schema": literal(schema), "quoted_schema": self.dialect.quote(schema), "table": literal(table)}
+        columns: dict[str, set[Value]] = defaultdict(set)
+        keys: dict[Value, set[Value]] = defaultdict(set)
+        for what, key, column in self._ask(self.guarantees_sql.format(**names)):
+            (keys[key] if what == "unique" else columns[what]).add(column)
+        return Guarantees(
+            can_be_probed="can_be_probed" in columns,
+            not_null=frozenset(columns["not_null"]),
+            unique=frozenset(frozenset(key) for key in keys.values() if None not in key),
+            indexed=frozenset(columns["indexed"]),
+        )
 
     def _rows(self, template: str, schema: str | None, table: str | None = None) -> list[Row]:
         if not template:

@@ -4,10 +4,12 @@ A column may round, cut or pad a value without a word, so ``Changes.stored`` for
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from typing import ClassVar
+from functools import partial
+from types import NoneType
+from typing import Any, ClassVar
 from uuid import UUID
 
 from cat_airflow.engines.catalog import TableColumn
@@ -31,8 +33,10 @@ from cat_airflow.reading.values import (
 )
 from cat_airflow.spec.errors import CatTestError
 
-#: Columns, each with a value.
-Assigned = Sequence[tuple[Field, Value]]
+#: Columns, each with SQL for its value.
+Assigned = Sequence[tuple[Field, str]]
+#: It makes SQL of any value of one Python type.
+Writer = Callable[[Any], str]
 _WITHOUT_OFFSET = re.compile(r"(\+00(:?00)?|Z| UTC)$")
 _NUMBERS = (TypeKind.INTEGER, TypeKind.DECIMAL, TypeKind.FLOAT, TypeKind.BOOLEAN)
 _TIMES = (TypeKind.DATE, TypeKind.TIME, TypeKind.TIMESTAMP)
@@ -103,15 +107,16 @@ class Changes:
     def __init__(self, predicates: Predicates) -> None:
         self.predicates = predicates
         self.dialect = predicates.dialect
+        self._storers: dict[tuple[str, str], Callable[[Value], Value]] = {}
 
     def insert(self, table: str, row: Assigned, condition: str) -> str:
         names = ", ".join([field.sql for field, _ in row])
-        values = ", ".join([self.value(value, field) for field, value in row]) + self.one_row
+        values = ", ".join([value for _, value in row]) + self.one_row
         return self.insert_sql.format(table=table, names=names, values=values, condition=self._while_open(condition))
 
     def update(self, table: str, new: Assigned, condition: str, kept: Sequence[Field] = ()) -> str:
         """``kept`` are columns that would change if they were not set."""
-        settings = [f"{field.sql} = {self.value(value, field)}" for field, value in new]
+        settings = [f"{field.sql} = {value}" for field, value in new]
         settings += [f"{field.sql} = {field.sql}" for field in kept]
         return self.update_sql.format(table=table, settings=", ".join(settings), condition=self._while_open(condition))
 
@@ -126,23 +131,28 @@ class Changes:
 
     def stored(self, value: Value, column: TableColumn) -> Value:
         """Return what the column holds once it is given a value that is not NULL. Raises ``UnfitError``."""
+        known = column.name, column.type_name
+        if known not in self._storers:
+            self._storers[known] = self._storer(column)
+        return self._storers[known](value)
+
+    def _storer(self, column: TableColumn) -> Callable[[Value], Value]:
         kind, bare = column.kind, self.dialect.bare_type(column.type_name)
         if kind is TypeKind.TEXT:
             is_padded = bool(re.fullmatch(f"{self.predicates.padded_types}|bpchar", bare))
-            text = as_text(value, column, is_padded=is_padded)
-            return None if not text and self.predicates.empty_text_is_null else text
+            empty = None if self.predicates.empty_text_is_null else ""
+            return lambda value: as_text(value, column, is_padded=is_padded) or empty
         if kind in _NUMBERS:
             is_single = kind is TypeKind.FLOAT and self.dialect.is_single(column.type_name)
-            return as_number(value, column, is_single=is_single)
+            return lambda value: as_number(value, column, is_single=is_single)
         if kind in _TIMES:
-            return as_time(value, column, self._second_digits(column))
+            digits = self._second_digits(column)
+            return lambda value: as_time(value, column, digits)
         if kind is TypeKind.JSON:
-            return Json(text_of(value))
+            return lambda value: Json(text_of(value))
         if kind is TypeKind.OTHER:
-            return value
-        if not isinstance(value, UUID if kind is TypeKind.UUID else bytes):
-            raise UnfitError
-        return value.ljust(column.length or 0, b"\0") if isinstance(value, bytes) and bare == "binary" else value
+            return lambda value: value
+        return lambda value: _as_bytes_or_uuid(value, column, is_padded=bare == "binary")
 
     def _second_digits(self, column: TableColumn) -> int | None:
         bare = self.dialect.bare_type(column.type_name)
@@ -163,21 +173,23 @@ class Changes:
         """Return SQL for what the column would make of a value, or nothing if no expression tells."""
         return "" if self.typed == "{0}" else f"cast({self.value(value, field)} as {field.type_name})"
 
-    def holds_all(self, cells: Assigned) -> str:
-        return " AND ".join([self.holds(value, field) for field, value in cells])
-
-    def holds(self, value: Value, field: Field) -> str:
-        """Return a condition that is true only where the column holds exactly this value, which was read from it."""
-        if value is None:
-            return f"{field.sql} IS NULL"
-        if value is NAN and (is_nan := self.predicates.nan(field)):
-            return is_nan
-        written = self.value(value, field)
+    def equals(self, written: str, field: Field, value_type: type) -> str:
+        """Return a condition that is true only where the column holds exactly a value that was read from it."""
         if field.kind is TypeKind.JSON:
             return f"{self.json_text.format(field.sql)} = {self.json_text.format(written)}"
-        if field.kind is TypeKind.TEXT and isinstance(value, str):
+        if field.kind is TypeKind.TEXT and issubclass(value_type, str):
             return self.holds_text(written, field)
         return f"{field.sql} = {written}"
+
+    def condition_writer(self, field: Field, value_type: type) -> Writer:
+        """Return what writes ``equals`` for the values of one type, and its like for NULL and NaN."""
+        if value_type is NoneType:
+            return lambda _: f"{field.sql} IS NULL"
+        write = self.writer(field, value_type)
+        around = self.equals("\0", field, value_type).split("\0")  # No name holds that character.
+        if value_type is type(NAN) and (is_nan := self.predicates.nan(field)):
+            return lambda value: is_nan if value is NAN else write(value).join(around)
+        return lambda value: write(value).join(around)
 
     def holds_text(self, written: str, field: Field) -> str:
         """Compare text both exactly and by the engine's own =, which may ignore letter case but can use an index."""
@@ -187,32 +199,56 @@ class Changes:
 
     def value(self, value: Value, field: Field) -> str:
         """Return SQL for a value of any engine, as it is to be stored in this column."""
-        if value is None:
-            return self.null.format(field.type_name)
-        if type(value) is int and field.kind is TypeKind.INTEGER:
-            return self.dialect.literal(value)
-        if isinstance(value, bytes):
-            return self.dialect.literal(value)
-        if field.kind is TypeKind.TEXT:  # With no cast, which would cut a text that is too long.
-            return self._text(text_of(value))
-        if field.kind is TypeKind.JSON and self.json:
-            return self.json.format(self._text(text_of(value)))
-        if isinstance(value, tuple) and field.kind is not TypeKind.JSON and self.array:
-            return self.typed.format(self._array(value, field), field.type_name)
-        if type(value) in NUMBERS and Decimal(value).is_finite() and (number := self.number(value, field)):
-            return number
-        return self.typed.format(self._text(self.spelled(value, field)), field.type_name)
+        return self.writer(field, type(value))(value)
 
-    def number(self, value: int | Decimal, field: Field) -> str:
-        """Return the literal of a finite number, or nothing if the column takes it as text."""
-        if field.kind is TypeKind.BOOLEAN and value in (0, 1):
-            return self.dialect.literal(bool(value))
+    def writer(self, field: Field, value_type: type) -> Writer:
+        """Return what writes each ``value`` of one type. All that the types decide is decided here, once."""
+        text = self.dialect.script_text
+        if value_type is NoneType:
+            return lambda _: self.null.format(field.type_name)
+        if (value_type is int and field.kind is TypeKind.INTEGER) or issubclass(value_type, bytes):
+            return self.dialect.literal
+        if field.kind is TypeKind.TEXT:  # With no cast, which would cut a text that is too long.
+            return text if value_type is str else lambda value: text(text_of(value))
+        if field.kind is TypeKind.JSON and self.json:
+            return lambda value: self.json.format(text(text_of(value)))
+        if issubclass(value_type, tuple) and field.kind is not TypeKind.JSON and self.array:
+            return lambda value: self.typed.format(self._array(value, field), field.type_name)
+        spell, around = self._speller(field, value_type), self.typed.format("\0", field.type_name).split("\0")
+
+        def typed(value: Value) -> str:
+            return text(spell(value)).join(around)
+
+        if value_type not in NUMBERS:
+            return typed
+        number = self.number_writer(field)
+        if value_type is Decimal:
+            return lambda value: (value.is_finite() and number(value)) or typed(value)
+        return lambda value: number(value) or typed(value)
+
+    def number_writer(self, field: Field) -> Writer:
+        """Return what writes the literal of a finite number, or nothing if the column takes it as text."""
+        dialect = self.dialect
+        if field.kind is TypeKind.BOOLEAN:
+            return lambda value: dialect.booleans[bool(value)] if value in (0, 1) else ""
+        if field.kind is TypeKind.FLOAT and dialect.is_single(field.type_name):
+            return lambda value: f"cast({dialect.double(float(value))} as {field.type_name})"
         if field.kind is TypeKind.FLOAT:
-            double = self.dialect.literal(float(value))
-            return f"cast({double} as {field.type_name})" if self.dialect.is_single(field.type_name) else double
-        if field.kind is TypeKind.INTEGER and value == int(value):
-            return self.dialect.literal(int(value))
-        return self.dialect.literal(Decimal(value), field.type_name) if field.kind is TypeKind.DECIMAL else ""
+            return lambda value: dialect.double(float(value))
+        if field.kind is TypeKind.INTEGER:
+            return lambda value: dialect.literal(int(value)) if value == int(value) else ""
+        if field.kind is TypeKind.DECIMAL:
+            return lambda value: dialect.decimal(Decimal(value), field.type_name)
+        return lambda _: ""
+
+    def _speller(self, field: Field, value_type: type) -> Writer:
+        """Return ``spelled`` for one type. A date or a timestamp in a column of its own kind is as Python prints it."""
+        if value_type is date and field.kind is TypeKind.DATE:
+            return date.isoformat
+        if value_type is datetime and field.kind is TypeKind.TIMESTAMP:
+            zone = self.utc if self.dialect.has_zone(field.type_name) else ""
+            return lambda value: self.spelled(value, field) if value.tzinfo else value.isoformat(" ") + zone
+        return partial(self.spelled, field=field)
 
     def spelled(self, value: Value, field: Field) -> str:
         """Return the text from which the engine makes a value of the column's type."""
@@ -248,11 +284,18 @@ class Changes:
             if isinstance(item, tuple):
                 written.append(self._array(item, field))
             else:
-                written.append("NULL" if item is None else self._text(self.spelled(item, field)))
+                written.append("NULL" if item is None else self.dialect.script_text(self.spelled(item, field)))
         return self.array.format(", ".join(written))
 
-    def _text(self, value: str) -> str:
-        return self.dialect.literal(value, for_script=True)
+
+class ByType(dict[type, Writer]):
+    """The writers of one column, of which each is made when a value of its type first comes."""
+
+    def __init__(self, make: Callable[[Field, type], Writer], field: Field) -> None:
+        self._make = partial(make, field)
+
+    def __missing__(self, value_type: type) -> Writer:
+        return self.setdefault(value_type, self._make(value_type))
 
 
 class UnfitError(Exception):
@@ -267,6 +310,12 @@ def as_text(value: Value, column: TableColumn, *, is_padded: bool) -> str:
     if column.length and not text[column.length :].strip(" "):
         text = text[: column.length]
     return text.rstrip(" ") if is_padded else text
+
+
+def _as_bytes_or_uuid(value: Value, column: TableColumn, *, is_padded: bool) -> Value:
+    if not isinstance(value, UUID if column.kind is TypeKind.UUID else bytes):
+        raise UnfitError
+    return value.ljust(column.length or 0, b"\0") if isinstance(value, bytes) and is_padded else value
 
 
 def as_number(value: Value, column: TableColumn, *, is_single: bool) -> Value:
@@ -296,6 +345,8 @@ def as_time(value: Value, column: TableColumn, digits: int | None) -> Value:
     """``digits`` are those that the column keeps after the second, if they are known."""
     if type(value) not in TEMPORALS:
         raise UnfitError
+    if type(value) is datetime and column.kind is TypeKind.TIMESTAMP and (digits is None or digits >= 6):
+        return value
     scale, seconds = measure(value)
     if (scale == "clock") != (column.kind is TypeKind.TIME):
         raise UnfitError

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from decimal import Decimal
 from functools import partial
+from types import NoneType
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog, TableColumn
-from cat_airflow.engines.changes import Changes
+from cat_airflow.engines.changes import Changes, Writer
 from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Cells, Dialect, TypeKind
-from cat_airflow.engines.engine import APPLICATION, Can, Engine
+from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings, is_on
 from cat_airflow.engines.side_effects import SideEffects
@@ -20,9 +21,11 @@ from cat_airflow.reading import parse, ticks
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
 from cat_airflow.reading.parts import map_of, split_field, split_type, struct_of
 from cat_airflow.reading.source import Convert, Source, each, to_rows
+from cat_airflow.reading.tag import APPLICATION, COMMENT_FIRST
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import DAY, Json, Value, from_python, from_single
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.result import Cost
 
 _BLOCK_ROWS = 2048
 #: An interval is a count of its unit.
@@ -107,6 +110,7 @@ _AS_TEXT: dict[str, tuple[str, Parser]] = {"json": ("toJSONString", Json), "deci
 
 
 class ClickHouseSource(Source):
+    tagging = COMMENT_FIRST
     syntax = Syntax(
         "clickhouse", orders_unions=False, reading_verbs=frozenset({"show", "describe", "desc", "explain", "exists"})
     )
@@ -114,6 +118,7 @@ class ClickHouseSource(Source):
     several_results = False
     reuses_connections = True
     interruptions = "OperationalError|159|160|202|209|210|394"
+    _summary: Mapping[str, Any] = {}
 
     def log_in(self) -> Any:
         return self.hook.get_client()
@@ -121,7 +126,7 @@ class ClickHouseSource(Source):
     def begin(self) -> None:
         self._streams = ExitStack()
         self._blocks: Iterator[Any] = iter(())
-        self._tag = uuid.uuid4().hex
+        self._mark = uuid.uuid4().hex
         self.binds_by_percent = not re.search(r"\{\w+:", self.statement.sql)
 
     def execute(self) -> list[Column]:
@@ -136,7 +141,7 @@ class ClickHouseSource(Source):
         return columns
 
     def _execute_report(self) -> list[Column]:
-        result = self.connection.query(self.statement.sql, self.parameters, query_formats=_formats())
+        result = self.connection.query(self.tagged(self.statement.sql), self.parameters, query_formats=_formats())
         self._rows = result.result_rows
         entries = list(zip(result.column_names, (each.name for each in result.column_types), strict=True))
         return self._columns(entries or [("name", "String")])  # As SHOW has, when it has rows
@@ -167,7 +172,7 @@ class ClickHouseSource(Source):
         return f"select * replace ({cells}) from {self.statement.nested}"
 
     def _start(self, sql: str) -> None:
-        tagged = f"/* cat-airflow {self._tag} */ {sql}\n"
+        tagged = self.tagged(f"/* cat-airflow {self._mark} */ {sql}\n")
         # The client holds a block at a time. An account that is read-only may not change its size.
         block_size = self.connection.server_settings.get("max_block_size")
         settings = {"max_block_size": _BLOCK_ROWS} if block_size and not block_size.readonly else {}
@@ -175,6 +180,12 @@ class ClickHouseSource(Source):
             tagged, self.parameters, settings=settings, query_formats=_formats()
         )
         self._blocks = self._streams.enter_context(stream)
+        self._summary = stream.source.summary
+
+    def cost(self) -> Cost:
+        """The summary comes before the rows, so of a long result it tells only the start."""
+        bytes_read, rows_read = self._summary.get("read_bytes"), self._summary.get("read_rows")
+        return Cost(queries=1, bytes_scanned=bytes_read, rows_scanned=rows_read)
 
     def fetch(self, size: int) -> Batch:
         from cat_airflow.engines.clickhouse_blocks import column_array
@@ -192,7 +203,7 @@ class ClickHouseSource(Source):
     def cancel(self) -> None:
         with closing(self.hook.get_client()) as killer:
             # In two pieces, so that this statement does not find itself.
-            killer.command(f"kill query where position(query, 'cat-airflow ' || '{self._tag}') > 0")
+            killer.command(f"kill query where position(query, 'cat-airflow ' || '{self._mark}') > 0")
 
     def end(self) -> None:
         self._streams.close()
@@ -246,7 +257,7 @@ class ClickHouseDialect(Dialect):
 class ClickHousePredicates(Predicates):
     exact_text, exact_literal = "toString({0})", "{0}"
     characters, plain_text = "lengthUTF8(toString({0}))", "toString({0})"
-    as_float = "toFloat64({0})"
+    as_float, start = "toFloat64({0})", "substringUTF8(toString({0}), 1, {1})"
     matches = "match(toString({0}), {1})"
     is_nan = "isNaN({0})"
     correlates = False
@@ -305,12 +316,14 @@ class ClickHouseChanges(Changes):
         """One type holds both text and bytes."""
         return value if isinstance(value, bytes) and column.kind is TypeKind.TEXT else super().stored(value, column)
 
-    def value(self, value: Value, field: Field) -> str:
+    def writer(self, field: Field, value_type: type) -> Writer:
         """A cast would read a timestamp in the column's own zone."""
-        if value is None or field.kind is not TypeKind.TIMESTAMP:
-            return super().value(value, field)
-        text = self.spelled(value, field)
-        return f"toDateTime64({self.dialect.literal(text, for_script=True)}, {len(text.partition('.')[2])}, 'UTC')"
+        if value_type is NoneType or field.kind is not TypeKind.TIMESTAMP:
+            return super().writer(field, value_type)
+        return lambda value: self._timestamp(self.spelled(value, field))
+
+    def _timestamp(self, text: str) -> str:
+        return f"toDateTime64({self.dialect.script_text(text)}, {len(text.partition('.')[2])}, 'UTC')"
 
 
 class ClickHouseCatalog(Catalog):

@@ -4,8 +4,10 @@ Hooks swallow arguments that they do not know, and a test would then read the wr
 """
 
 import os
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from inspect import signature
 from typing import Any
@@ -22,6 +24,8 @@ NewHook = Callable[[Mapping[str, Any]], Any]
 _TRACER = "cat-airflow-follows-this-value"
 #: Every hook takes a schema and keeps it here, where it has no effect on the connection.
 _IDLE_SCHEMA = "_DbApiHook__schema"
+#: The extras and hook parameters that choose a database. Any other may be a secret, or change when one is renewed.
+_PLACES = "account|catalog|database|dataset|db|dbname|dsn|host|port|project|project_id|schema|service|service_name|sid"
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Database:
     conn_id: str = ""
     #: The same for every ``Database`` of this process that has the same connection and hook parameters. 0 for files.
     fingerprint: int = 0
+    #: Where it lies, in words that are the same in every process and under every account. They are not for showing.
+    place: str = field(default="", repr=False)
 
     @property
     def engine(self) -> Engine:
@@ -104,7 +110,21 @@ def _database(connection: Any, params: Mapping[str, Any]) -> Database:
         engine = registry.for_hook(type(hook))
     refuse_ignored(params, new_hook, engine.driver_params)
     target = [getattr(connection, name) for name in ("conn_type", "host", "port", "schema", "login", "extra")]
-    return Database(engine.name, engine.source, partial(new_hook, params), fingerprint=hash(repr((target, params))))
+    fingerprint, place = hash(repr((target, params))), _place(engine, connection, hook, params)
+    return Database(engine.name, engine.source, partial(new_hook, params), fingerprint=fingerprint, place=place)
+
+
+def _place(engine: Engine, connection: Any, hook: Any, params: Mapping[str, Any]) -> str:
+    with suppress(Exception):  # A connection that names no file is the Error of the first query.
+        if file := engine.file_of(hook):
+            return os.path.abspath(file)
+    settings = {"host": connection.host, "port": connection.port, "schema": connection.schema}
+    with task_channel():
+        extra = connection.extra_dejson
+    for name, value in [*extra.items(), *params.items()]:
+        if re.fullmatch(f"(extra__.*__)?({_PLACES}|unix_socket)", name, re.IGNORECASE):
+            settings[f"given {name.lower()}"] = value
+    return repr((engine.name, sorted((name, str(value)) for name, value in settings.items() if value)))
 
 
 def refuse_ignored(params: Mapping[str, Any], new_hook: NewHook, passed_on: frozenset[str] | None) -> None:

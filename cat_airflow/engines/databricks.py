@@ -11,12 +11,13 @@ from cat_airflow.engines.catalog import Catalog, Table, TableColumn, TableKind
 from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Dialect, TypeKind
-from cat_airflow.engines.engine import APPLICATION, Can, Engine
+from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, Fields, Settings
 from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
 from cat_airflow.reading.source import Convert, Source, unpadded
+from cat_airflow.reading.tag import APPLICATION, COMMENT_FIRST
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Json
 
@@ -32,6 +33,7 @@ _WITHOUT_INFORMATION_SCHEMA = ("hive_metastore", "spark_catalog")
 
 
 class DatabricksSource(Source):
+    tagging = COMMENT_FIRST
     syntax = Syntax("databricks", reading_verbs=frozenset({"show", "describe", "desc", "explain", "list"}))
     single = True
     several_results = False
@@ -203,6 +205,7 @@ class Databricks(Engine):
     predicates = DatabricksPredicates
     catalog = DatabricksCatalog
     changes = DatabricksChanges
+    why_no_publisher = "Its transactions cannot make the temporary tables that hold the checked rows."
     common_forms = DatabricksForms
     can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
     settings = DatabricksSettings()

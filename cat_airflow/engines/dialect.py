@@ -192,13 +192,15 @@ class Dialect:
 
     def script_text(self, value: str) -> str:
         """Spell text for ``literal`` on one line, with each character that a client might misread as its number."""
+        if not MISREAD.search(value):
+            return self.text(value)
         pieces = []
         for at, part in enumerate(MISREAD.split(value)):
             if at % 2:
                 pieces.append(self.character.format(ord(part)))
             elif part:
                 pieces.append(self.text(part))
-        return self._join(pieces) if pieces else self.text("")
+        return self._join(pieces)
 
     def _join(self, pieces: Sequence[str]) -> str:
         """Join texts by halves, since parsers limit how deep an expression may be."""
@@ -330,6 +332,10 @@ class Dialect:
     def row_hash(self, cells: Cells, seed: int) -> str:
         """An integer of at least 60 bits that depends on the seed and on all of a row. NULL if it cannot be had."""
         raise CannotProveError("this engine has no known way to hash a row")
+
+    def own_row_hash(self, cells: Cells, seed: int) -> str:
+        """A ``row_hash`` that is only ever compared with one from the same table, which may make it cheaper."""
+        return self.row_hash(cells, seed)
 
 
 @lru_cache(maxsize=1024)

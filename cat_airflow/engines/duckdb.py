@@ -1,5 +1,6 @@
 """DuckDB, opened read-only, so that several tasks can share a file and a mistyped path creates none."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,6 +13,7 @@ from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Dialect, TypeKind, no_exact_form
 from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
+from cat_airflow.engines.publishers.duckdb import DuckDbPublisher
 from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
@@ -55,6 +57,15 @@ class DuckDbSource(Source):
 
     def connect(self) -> None:
         self.connection = self.hook.get_conn()
+
+    def log_in_to_write(self) -> Any:
+        if not os.path.isfile(path := self.hook.get_database()) and ":" not in path:  # It would be made.
+            raise CatTestError(f"There is no database {path}.")
+        self.hook._read_only = False
+        return self.hook.get_conn()
+
+    def write(self, sql: str) -> None:
+        self.connection.execute(sql)
 
     def execute(self) -> list[Column]:
         self.cursor = self.connection  # `cursor()` would be a second connection, deaf to `interrupt`.
@@ -209,8 +220,10 @@ class DuckDbPredicates(Predicates):
     json_text = "cast(json({0}) as varchar)"
     exact_text, exact_literal = "encode({0}::varchar)", "encode({0})"
     characters, plain_text = "length({0}::varchar)", "decode(encode({0}::varchar))"
+    start = "left({0}::varchar, {1})"
     matches = "regexp_matches({0}::varchar, {1})"
     is_nan = "isnan({0})"
+    days_since = "({0} - {1})"
 
 
 class DuckDbForms(CommonForms):
@@ -252,11 +265,11 @@ class DuckDbChanges(Changes):
     array = "[{0}]"
     json_text = "{0}::varchar"
 
-    def holds(self, value: Value, field: Field) -> str:
+    def equals(self, written: str, field: Field, value_type: type) -> str:
         """Its = takes a month for 30 days."""
-        if value is not None and field.kind is TypeKind.OTHER:
-            return f"{field.sql}::varchar = {self.value(value, field)}::varchar"
-        return super().holds(value, field)
+        if field.kind is TypeKind.OTHER:
+            return f"{field.sql}::varchar = {written}::varchar"
+        return super().equals(written, field, value_type)
 
 
 class DuckDbCatalog(Catalog):
@@ -270,6 +283,24 @@ class DuckDbCatalog(Catalog):
         from duckdb_constraints()
         where database_name = current_database() and schema_name = {schema}
             and constraint_type in ('PRIMARY KEY', 'UNIQUE', 'FOREIGN KEY')
+    """
+    # It counts rows and finds a highest value quickly without a probe. It also opens other engines' files.
+    guarantees_sql = """
+        with own as (
+            select table_oid, database_oid from duckdb_tables() join duckdb_databases() d using (database_oid)
+            where d.database_name = current_database() and d.type = 'duckdb'
+                and schema_name = {schema} and table_name = {table}
+        ), parts as (
+            select constraint_type, constraint_index, unnest(constraint_column_names) as column_name
+            from duckdb_constraints() join own using (table_oid, database_oid)
+        ), exact as (
+            select column_name from duckdb_columns() join own using (table_oid, database_oid)
+            where regexp_full_match(data_type, '[A-Z]*INT(EGER)?|DECIMAL[(0-9,)]*|VARCHAR|UUID|DATE|TIMESTAMP|BOOLEAN')
+        )
+        select 'not_null', 0, column_name from parts where constraint_type = 'NOT NULL'
+        union all
+        select 'unique', constraint_index, exact.column_name from parts left join exact using (column_name)
+        where constraint_type in ('PRIMARY KEY', 'UNIQUE')
     """
 
 
@@ -288,6 +319,7 @@ class DuckDb(Engine):
     predicates = DuckDbPredicates
     catalog = DuckDbCatalog
     changes = DuckDbChanges
+    publisher = DuckDbPublisher
     common_forms = DuckDbForms
     can = frozenset(Can) - {Can.FINGERPRINT}
 

@@ -11,12 +11,12 @@ from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Dialect
 from cat_airflow.engines.predicates import Predicates
+from cat_airflow.engines.publishers.base import Publisher
 from cat_airflow.engines.settings import Settings
 from cat_airflow.reading.process import one_at_a_time, task_channel
 from cat_airflow.reading.source import Source
 
 #: What our connections are called on the server.
-APPLICATION = "cat-airflow"
 #: How long connecting may take, where neither the driver nor the connection sets a shorter limit.
 CONNECT_SECONDS = 30
 
@@ -66,6 +66,10 @@ class Engine:
     predicates: ClassVar[type[Predicates]] = Predicates
     catalog: ClassVar[type[Catalog]] = Catalog
     changes: ClassVar[type[Changes]] = Changes
+    #: ``None``: it has no known way to change a table all at once, so nothing is published there.
+    publisher: ClassVar[type[Publisher] | None] = None
+    #: Said when a publish is refused, if the engine has transactions that might seem to serve.
+    why_no_publisher: ClassVar[str] = ""
     #: With these, its rows can be compared with another engine's by their hashes.
     common_forms: ClassVar[type[CommonForms] | None] = None
     can: ClassVar[frozenset[Can]] = frozenset()

@@ -53,11 +53,11 @@ def from_file(
         select = _select_json(JsonLinesFiles(dataset.paths, pulse))
     else:
         select = _select_csv(dataset.paths, loaded, pulse, settings or FileSettings())
-    return _database(dataset.format, partial(_attach_files, select, dataset.partitions))
+    return _database(dataset.format, partial(_attach_files, select, dataset.partitions), pattern)
 
 
-def _database(kind: str, attach: Attach) -> Database:
-    return Database(kind, FrameSource, lambda: attach)
+def _database(kind: str, attach: Attach, place: str = "") -> Database:
+    return Database(kind, FrameSource, lambda: attach, place=place)
 
 
 def _as_arrow(data: Any) -> Any:

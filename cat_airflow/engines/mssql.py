@@ -5,12 +5,13 @@ import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from types import NoneType
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
-from cat_airflow.engines.changes import Changes
+from cat_airflow.engines.changes import Changes, Writer
 from cat_airflow.engines.dialect import Dialect, TypeKind
-from cat_airflow.engines.engine import APPLICATION, Can, Engine
+from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, USUAL_FIELDS, Fields, Settings, is_on
 from cat_airflow.engines.side_effects import SideEffects
@@ -18,6 +19,7 @@ from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.source import Convert, Source, to_rows, unpadded
 from cat_airflow.reading.statement import Statement
+from cat_airflow.reading.tag import APPLICATION, COMMENT_FIRST
 from cat_airflow.reading.tokens import Syntax, in_quotes
 from cat_airflow.reading.values import Json, Value, from_python, from_single
 from cat_airflow.spec.options import Parameters
@@ -63,7 +65,8 @@ def run_exactly(source: Source, sql: str) -> list[Column] | None:
         columns.append(Column(name, kind, type_name))
         converters.append(convert)
     source.converters = converters
-    source.cursor.execute("select 1 where 1 = 0" if source.columns_only else _with_all_digits(sql, columns))
+    exact = "select 1 where 1 = 0" if source.columns_only else _with_all_digits(sql, columns)
+    source.cursor.execute(source.tagged(exact))
     return columns
 
 
@@ -105,6 +108,7 @@ def _bound(statement: Statement, parameters: Parameters) -> str:
 
 
 class SqlServerSource(Source):
+    tagging = COMMENT_FIRST
     syntax = Syntax("tsql")
     reuses_connections = True
     # A deadlock, a wait for a lock, and FreeTDS's words for a timeout and for a lost connection
@@ -164,6 +168,7 @@ class SqlServerPredicates(Predicates):
     orders_text = False
     count_distinct, logarithm = "count_big(distinct {0})", "log({0})"
     plain_text = "cast({0} as nvarchar(max)) collate database_default"
+    start = "left(cast({0} as nvarchar(max)), {1})"
     # LEN leaves out trailing spaces, and only such a collation counts a pair of surrogates as one.
     characters = "(len((cast({0} as nvarchar(max)) + N'.') collate Latin1_General_100_CI_AS_SC) - 1)"
     remainder = "({0} % {1})"
@@ -229,23 +234,24 @@ class SqlServerChanges(Changes):
     around_identity = ("SET IDENTITY_INSERT {table} ON", "SET IDENTITY_INSERT {table} OFF")
     odd_types = "(small)?datetime|varchar|char|text"  # The last three may lack some characters.
 
-    def value(self, value: Value, field: Field) -> str:
+    def writer(self, field: Field, value_type: type) -> Writer:
         """Only the newer types read ISO text alike in every language."""
-        if value is not None and field.type_name in ("datetime", "smalldatetime"):
-            return self.typed.format(super().value(value, replace(field, type_name="datetime2")), field.type_name)
-        return super().value(value, field)
+        if value_type is NoneType or field.type_name not in ("datetime", "smalldatetime"):
+            return super().writer(field, value_type)
+        newer = super().writer(replace(field, type_name="datetime2"), value_type)
+        return lambda value: self.typed.format(newer(value), field.type_name)
 
     def as_assigned(self, value: Value, field: Field) -> str:
         """The catalog gives a type without its length, and a cast to that would cut."""
         type_name = "varchar(max)" if field.kind is TypeKind.TEXT else field.type_name
         return super().as_assigned(value, replace(field, type_name=type_name))
 
-    def holds(self, value: Value, field: Field) -> str:
+    def equals(self, written: str, field: Field, value_type: type) -> str:
         """These types have no =."""
-        if value is not None and field.type_name in (*_OLD_TEXT, "xml", "image"):
+        if field.type_name in (*_OLD_TEXT, "xml", "image"):
             exact = "cast({0} as varbinary(max))" if field.type_name == "image" else self.predicates.exact_text
-            return f"{exact.format(field.sql)} = {exact.format(self.value(value, field))}"
-        return super().holds(value, field)
+            return f"{exact.format(field.sql)} = {exact.format(written)}"
+        return super().equals(written, field, value_type)
 
 
 class SqlServerCatalog(Catalog):

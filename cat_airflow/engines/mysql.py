@@ -10,17 +10,19 @@ from importlib import import_module
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog, Hidden, Restriction, TableColumn
-from cat_airflow.engines.changes import Changes, UnfitError
+from cat_airflow.engines.changes import Changes, UnfitError, Writer
 from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import MISREAD, CannotProveError, Cells, Dialect, TypeKind, aliases
-from cat_airflow.engines.engine import APPLICATION, CONNECT_SECONDS, Can, Engine
+from cat_airflow.engines.engine import CONNECT_SECONDS, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
+from cat_airflow.engines.publishers.mysql import MySqlPublisher
 from cat_airflow.engines.settings import TUNING, Fields, Settings
 from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
 from cat_airflow.reading.source import NO_RESULT, Convert, Source, SourceError, has_code, to_rows
 from cat_airflow.reading.statement import Statement
+from cat_airflow.reading.tag import COMMENT_FIRST
 from cat_airflow.reading.tokens import Syntax, in_quotes
 from cat_airflow.reading.values import EXACT, NAN, Bits, Json, Value, text_of
 from cat_airflow.spec.errors import CatTestError
@@ -57,6 +59,7 @@ _IDENTITY = "select concat_ws(' ', connection_id(), @@server_id, @@hostname, @@p
 
 
 class MySqlSource(Source):
+    tagging = COMMENT_FIRST
     syntax = Syntax("mysql", runs_comments=True, preamble=("set", "statement"))
     single = True
     fetch_rows = 256
@@ -87,6 +90,8 @@ class MySqlSource(Source):
                 f"set session time_zone = '+00:00', net_write_timeout = {_A_YEAR},"
                 f" sql_select_limit = {0 if self.columns_only else self.at_most or _NO_LIMIT}"
             )
+            if self.is_borrowed:
+                return
             cursor.execute("set session transaction read only")
             if self._runs_code:
                 # Inside an XA transaction a procedure can neither commit nor start another that may write.
@@ -134,7 +139,7 @@ class MySqlSource(Source):
 
     def _start(self, sql: str) -> None:
         self.cursor = self.new_cursor()
-        self.run(f"/* {APPLICATION} */ {sql}")  # mysqlclient cannot name its program.
+        self.run(sql)
         if not self.cursor.description:
             raise CatTestError(NO_RESULT)
 
@@ -155,9 +160,13 @@ class MySqlSource(Source):
         names = aliases(columns)
         cells = [_WIDENED.get(column.type_name, "{}").format(name) for column, name in zip(columns, names, strict=True)]
         limit = "" if query.is_limited else f"limit {self.at_most or _NO_LIMIT}"  # Or ORDER BY is dropped.
-        self.cancel()
-        self.release(ended_well=False)
-        self.connect()
+        if self.is_borrowed:
+            self.cursor.fetchall()
+            self.cursor.close()
+        else:
+            self.cancel()
+            self.release(ended_well=False)
+            self.connect()
         listed = ", ".join(names)
         # Named twice, because MySQL 9.6 loses the name of a BIT column that comes out of a subquery.
         rows = f"cat_query ({listed}) as ({query.sql}\n{limit}), cat_rows ({listed}) as (select * from cat_query)"
@@ -243,7 +252,7 @@ def _hexadecimal(value: str) -> str:
 
 
 class MySqlDialect(Dialect):
-    chance = "rand()"
+    chance, joined = "rand()", "concat({0}, {1})"
     instant_types = "timestamp"
     single_floats = "float( unsigned)?"
     placeholders = ("%s", "%({})s")
@@ -419,22 +428,24 @@ class MySqlChanges(Changes):
             value = value.quantize(Decimal(1).scaleb(-int(scale[1])), context=EXACT)
         return super().stored(value, column)
 
-    def number(self, value: int | Decimal, field: Field) -> str:
+    def number_writer(self, field: Field) -> Writer:
         if field.kind is TypeKind.FLOAT and self.dialect.is_single(field.type_name):
-            return f"cast({self.dialect.literal(float(value))} as float)"
-        return super().number(value, field) or self.dialect.literal(value)
+            return lambda value: f"cast({self.dialect.literal(float(value))} as float)"
+        usual = super().number_writer(field)
+        return lambda value: usual(value) or self.dialect.literal(value)
 
-    def value(self, value: Value, field: Field) -> str:
-        if isinstance(value, Bits):
-            return text_of(value)
-        if isinstance(value, tuple) and self.dialect.bare_type(field.type_name) == "set":
-            value = ",".join(map(text_of, value))
-        return super().value(value, field)
+    def writer(self, field: Field, value_type: type) -> Writer:
+        if value_type is Bits:
+            return text_of
+        if issubclass(value_type, tuple) and self.dialect.bare_type(field.type_name) == "set":
+            text = super().writer(field, str)
+            return lambda members: text(",".join(map(text_of, members)))
+        return super().writer(field, value_type)
 
-    def holds(self, value: Value, field: Field) -> str:
-        if field.kind is TypeKind.JSON and value is not None:
-            return f"{self.predicates.exact_text.format(field.sql)} = {self.value(value, field)}"
-        return super().holds(value, field)
+    def equals(self, written: str, field: Field, value_type: type) -> str:
+        if field.kind is TypeKind.JSON:
+            return f"{self.predicates.exact_text.format(field.sql)} = {written}"
+        return super().equals(written, field, value_type)
 
 
 def _as_members(value: Value, listed: str, *, is_set: bool) -> Value:
@@ -465,6 +476,38 @@ class MySqlCatalog(Catalog):
         select table_name, constraint_name, 'F', ordinal_position, column_name,
             referenced_table_schema, referenced_table_name, referenced_column_name
         from information_schema.key_column_usage where table_schema = {schema} and referenced_table_name is not null
+    """
+    # - Without unique_checks InnoDB takes repeats into any key but the primary one, by which it stores the rows.
+    # - A partition can be exchanged without validation, and a table with versions keeps more in its key than it shows.
+    # - A zero date IS NULL in a column that is NOT NULL. Other character sets have several codes for one character.
+    _OWN: ClassVar[str] = "table_schema = {schema} and table_name = {table}"
+    guarantees_sql = f"""
+        select what, '' as key_name, column_name from (
+            select 'can_be_probed' as what, null as column_name
+            union all
+            select 'not_null', column_name from information_schema.columns
+            where {_OWN} and is_nullable = 'NO' and data_type not in ('date', 'datetime', 'timestamp')
+                and coalesce(generation_expression, '') = ''
+            union all
+            select 'unique', if(column_name in (
+                select column_name from information_schema.columns where {_OWN} and (
+                    data_type regexp '^((tiny|small|medium|big)?int|decimal|date|datetime|(var)?binary|uuid)$'
+                    or data_type in ('char', 'varchar') and character_set_name regexp '^(utf8|latin1)'
+                )
+            ), column_name, null)
+            from information_schema.statistics where {_OWN} and index_name = 'PRIMARY' and not exists (
+                select 1 from information_schema.tables where {_OWN} and create_options like '%partitioned%'
+            )
+            union all
+            select 'indexed', column_name from information_schema.statistics
+            where {_OWN} and seq_in_index = 1 and index_type = 'BTREE' and column_name in (
+                select column_name from information_schema.columns
+                where {_OWN} and data_type in ('date', 'datetime', 'timestamp')
+            )
+        ) facts
+        where exists (
+            select 1 from information_schema.tables where {_OWN} and table_type = 'BASE TABLE' and engine = 'InnoDB'
+        )
     """
 
     def omits_tables(self, schema: str | None = None) -> bool:
@@ -520,6 +563,7 @@ class MySql(Engine):
     predicates = MySqlPredicates
     catalog = MySqlCatalog
     changes = MySqlChanges
+    publisher = MySqlPublisher
     common_forms = MySqlForms
     can = frozenset(Can) - {Can.NUMBER_ROWS}
     settings = MySqlSettings()

@@ -5,18 +5,20 @@ A query cannot write there. A read-only transaction would add nothing, and fails
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from types import NoneType
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
-from cat_airflow.engines.changes import Changes
+from cat_airflow.engines.changes import Changes, Writer
 from cat_airflow.engines.dialect import Dialect, Subquery, TypeKind
-from cat_airflow.engines.engine import APPLICATION, Can, Engine
+from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.settings import TUNING, USUAL_FIELDS, Fields, Settings
 from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.reading.source import NO_RESULT, Convert, Source, unpadded
+from cat_airflow.reading.tag import APPLICATION, COMMENT_FIRST
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Json, Value, from_python, from_single
 from cat_airflow.spec.errors import CatTestError
@@ -44,6 +46,7 @@ _TYPES: dict[str, tuple[Kind, str, Convert | None]] = {
 
 
 class OracleSource(Source):
+    tagging = COMMENT_FIRST
     syntax = Syntax("oracle", reading_verbs=frozenset())
     single = True
     several_results = False
@@ -185,11 +188,11 @@ class OracleChanges(Changes):
     second_digits: ClassVar[Mapping[str, int]] = {"date": 0}
     utc = " +00:00"
 
-    def value(self, value: Value, field: Field) -> str:
+    def writer(self, field: Field, value_type: type) -> Writer:
         """A cast of text would go by the session's formats."""
-        if value is None or field.kind is not TypeKind.TIMESTAMP:
-            return super().value(value, field)
-        return f"timestamp {self.dialect.literal(self.spelled(value, field))}"
+        if value_type is NoneType or field.kind is not TypeKind.TIMESTAMP:
+            return super().writer(field, value_type)
+        return lambda value: f"timestamp {self.dialect.literal(self.spelled(value, field))}"
 
 
 class OracleCatalog(Catalog):

@@ -11,17 +11,19 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 from cat_airflow.engines.catalog import Catalog, TableColumn
-from cat_airflow.engines.changes import Changes, UnfitError
+from cat_airflow.engines.changes import Changes, UnfitError, Writer
 from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import MISREAD, Cells, Dialect, TypeKind, aliases
-from cat_airflow.engines.engine import APPLICATION, CONNECT_SECONDS, Can, Engine
+from cat_airflow.engines.engine import CONNECT_SECONDS, Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
+from cat_airflow.engines.publishers.postgres import PostgresPublisher
 from cat_airflow.engines.settings import TUNING, Fields, Settings
 from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.parse import Parser
 from cat_airflow.reading.source import NO_RESULT, Source, unpadded
+from cat_airflow.reading.tag import APPLICATION, COMMENT_FIRST
 from cat_airflow.reading.tokens import Syntax, in_quotes
 from cat_airflow.reading.values import Bits, Json, Members, Value
 from cat_airflow.spec.errors import CatTestError
@@ -80,6 +82,25 @@ _SPELLINGS = {
     "record[]": "to_json({})",
 }
 _PARSERS_AFTER_CAST: dict[str, Parser] = {"bpchar": str, "money": parse.decimal}
+#: An array of one is the way to reach the hash function of bytea. It adds 31 to the hash of its item.
+_HASH_OF_BYTES = "hash_array_extended(array[{0}], {seed})"
+#: A number of 64 bits that stands for a cell: itself, or a seeded hash of all of it. The server's own hashes of bigint
+#: and of timestamps fold them in half first, and that of numeric drops the sign. Text is hashed in UTF-8.
+_AS_NUMBER = {
+    **dict.fromkeys(("int2", "int4", "int8"), "{0}::int8"),
+    "bool": "{0}::int::int8",
+    "float8": "hashfloat8extended({0}, {seed})",
+    **{
+        name: _HASH_OF_BYTES.replace("{0}", f"{name}_send({{0}})")
+        for name in ("numeric", "date", "timestamp", "timestamptz", "uuid")
+    },
+    **dict.fromkeys(
+        ("text", "varchar"),
+        "case when (select getdatabaseencoding() = 'UTF8') then hashtextextended({0} collate \"C\", {seed})"
+        " else nullif(hash_array_extended(array[textsend({0})], {seed}), 31) - 31 end",
+    ),
+}
+_LONGEST_CHAIN = 100
 #: All of it is local to the transaction, so it holds behind a pooler and leaves nothing there. Compiling
 #: a scan of many checks takes longer than running it, and cannot be cancelled.
 _SESSION = """
@@ -136,6 +157,7 @@ def _type_of(name: str, form: str, field_names: Sequence[str], parts: Sequence[_
 
 
 class PostgresSource(Source):
+    tagging = COMMENT_FIRST
     syntax = Syntax("postgres")
     single = True
     several_results = False
@@ -220,13 +242,13 @@ class PostgresSource(Source):
             # A subquery keeps its order when nothing is joined to it.
             limit = f" limit {self.at_most}" if self.at_most else ""
             sql = f"select {', '.join(cells)} from ({sql}\n) cat_rows ({', '.join(names)}){limit}"
-        self.connection.pgconn.send_query(f"copy ({sql}\n) to stdout".encode())
+        self.connection.pgconn.send_query(self.tagged(f"copy ({sql}\n) to stdout").encode())
         self._result()
         self._copying = True
 
     def _execute_whole(self, sql: str) -> list[Column]:
         """The few rows of a statement that is not a query, read from their text as those of a query are."""
-        self.connection.pgconn.send_query_params(sql.encode(), None)
+        self.connection.pgconn.send_query_params(self.tagged(sql).encode(), None)
         result = self._result()
         columns = self._columns(result)
 
@@ -283,6 +305,8 @@ class PostgresSource(Source):
 
         result = wait()
         if result.status not in (ExecStatus.COMMAND_OK, ExecStatus.TUPLES_OK, ExecStatus.COPY_OUT):
+            with suppress(Exception):  # Or the connection could serve no other statement.
+                wait()
             raise error_from_result(result)
         if result.status != ExecStatus.COPY_OUT:
             wait()
@@ -329,16 +353,40 @@ class PostgresDialect(Dialect):
         return [f"record_send(row({', '.join(spelled)}))"]
 
     def row_hash(self, cells: Cells, seed: int) -> str:
-        # An array of one is the way to reach the hash function of bytea.
-        return f"hash_array_extended(array[{self.exact_terms(cells)[0]}], {seed})"
+        """Each cell becomes a number, and is stirred into the seed of the next step. So no two cells can cancel out.
+
+        Cells of other types, and those past a depth that the server's stack is sure to bear, go by their binary form.
+        """
+        chained = [cell for cell in cells if cell[0].type_name in _AS_NUMBER][:_LONGEST_CHAIN]
+        others = [cell for cell in cells if cell not in chained]
+        state = _HASH_OF_BYTES.format(self.exact_terms(others)[0], seed=seed) if others else str(seed)
+        for column, name in chained:
+            number = _AS_NUMBER[column.type_name].format(name, seed=seed)
+            state = f"hashint4extended(0, {state} # coalesce({number}, {~seed}))"
+        return state
+
+    def own_row_hash(self, cells: Cells, seed: int) -> str:
+        """By the text in the database's own encoding. ``concat_ws`` passes over a NULL, so a second term marks it."""
+        terms = []
+        for column, name in cells:
+            if column.kind in (Kind.NUMBER, Kind.INSTANT, Kind.UUID) and column.type_name in _TYPES:
+                terms.append(f"{name}, case when {name} is null then 'N' end")
+            else:
+                terms.append(f'coalesce(octet_length({name}::text), -1), {name}::text collate "C"')
+        parts = [f"concat_ws('|', {', '.join(some)})" for some in in_parts(terms, 49)]  # A function takes 100.
+        text = " || '|' || ".join(parts)
+        return f'hashtextextended(({text}) collate "C", {seed})'
 
 
 class PostgresPredicates(Predicates):
     json_text = "cast(cast({0} as jsonb) as text)"
     count_if = "count(*) filter (where {0})"
+    # It sorts the bare values to count them, where groups would outgrow work_mem.
+    quickly_distinct = (TypeKind.INTEGER, TypeKind.TEXT, TypeKind.UUID)
     exact_text, exact_literal = '{0}::text collate "C"', "{0}"
-    unpadded = "{0}::text"
+    unpadded, start = "{0}::text", "left({0}::text, {1})"
     orders_uuids = True
+    days_since = "({0} - {1})"
     as_float, plain_text = "{0}::float8", '{0}::text collate "C"'
     matches, whole_pattern = '{0}::text collate "C" ~ {1}', "^({0})$"
     longest_repeat = 255
@@ -477,17 +525,17 @@ class PostgresChanges(Changes):
             raise UnfitError
         return super().stored(value, column)
 
-    def value(self, value: Value, field: Field) -> str:
-        return super().value(value, _without_length(field))
+    def writer(self, field: Field, value_type: type) -> Writer:
+        return super().writer(_without_length(field), value_type)
 
     def as_assigned(self, value: Value, field: Field) -> str:
         return super().as_assigned(value, _without_length(field))
 
-    def holds(self, value: Value, field: Field) -> str:
+    def equals(self, written: str, field: Field, value_type: type) -> str:
         """Its = takes a month for 30 days, and many types have none."""
-        if value is not None and (field.kind is TypeKind.OTHER or field.type_name == "money"):
-            return f"{field.sql}::text = cast({self.value(value, field)} as {field.type_name})::text"
-        return super().holds(value, field)
+        if field.kind is TypeKind.OTHER or field.type_name == "money":
+            return f"{field.sql}::text = cast({written} as {field.type_name})::text"
+        return super().equals(written, field, value_type)
 
 
 def _without_length(field: Field) -> Field:
@@ -499,6 +547,7 @@ def _without_length(field: Field) -> Field:
 class PostgresCatalog(Catalog):
     _OF_SCHEMA: ClassVar[str] = "t.relnamespace = (select oid from pg_catalog.pg_namespace where nspname = {schema})"
 
+    reaches_other_databases = False
     tables_sql = f"""
         select t.relname as table_name,
             case t.relkind when 'v' then 'view' when 'm' then 'materialized view' else 'table' end
@@ -577,6 +626,57 @@ class PostgresCatalog(Catalog):
         join pg_catalog.pg_attribute b on b.attrelid = other.oid and b.attnum = k.other_number
         where {_OF_SCHEMA}
     """
+    # - A query reads a table's heirs too, which its keys do not reach, and nothing is enforced on a foreign table.
+    # - A domain's NOT NULL lets some NULLs in, and a record of NULLs IS NULL. Version 18 has NOT NULL NOT VALID.
+    # - A deferrable key is kept by a trigger, which session_replication_role switches off without a trace.
+    # - An index of text lets repeats in once the system's locales have changed, unless it sorts by bytes.
+    guarantees_sql = f"""
+        with recursive own as (
+            select t.oid from pg_catalog.pg_class t where {_OF_SCHEMA} and t.relname = {{table}}
+        ), family as (
+            select oid from own union select inhrelid from pg_catalog.pg_inherits join family on inhparent = family.oid
+        ), plain as (
+            select oid from own where not exists (
+                select from pg_catalog.pg_class t left join pg_catalog.pg_am m on m.oid = t.relam
+                where t.oid in (table family) and not (
+                    (t.relkind = 'p' or t.relkind = 'r' and m.amname is not distinct from 'heap')
+                    and (t.relispartition or t.oid = own.oid)
+                )
+            )
+        ), parts as (
+            select i.indexrelid, i.indisunique and i.indimmediate as is_unique, k.at, k.sorting, a.attname, a.atttypid
+            from pg_catalog.pg_index i
+            cross join unnest(i.indkey::int2[], i.indclass::oid[], i.indcollation::oid[])
+                with ordinality k (number, class, sorting, at)
+            left join pg_catalog.pg_opclass o on o.oid = k.class and o.opcdefault
+                and o.opcmethod = (select oid from pg_catalog.pg_am where amname = 'btree')
+            left join pg_catalog.pg_attribute a on a.attrelid = i.indrelid and a.attnum = k.number and o.oid is not null
+            where i.indrelid in (table plain) and i.indisvalid and i.indisready and i.indpred is null
+                and k.at <= i.indnkeyatts
+        )
+        select 'can_be_probed', 0::int8, null::name from plain
+        union all
+        select 'not_null', 0, a.attname from pg_catalog.pg_attribute a join pg_catalog.pg_type y on y.oid = a.atttypid
+        where a.attrelid in (table plain) and a.attnum > 0 and a.attnotnull and y.typcategory <> 'C' and not exists (
+            select from pg_catalog.pg_constraint where conrelid in (table family) and contype = 'n' and not convalidated
+        )
+        union all
+        select 'unique', indexrelid::int8, case
+            when atttypid = any('{{{{int2,int4,int8,numeric,bool,uuid,date,timestamp,timestamptz}}}}'::regtype[])
+                or atttypid = any('{{{{text, varchar, bpchar}}}}'::regtype[]) and exists (
+                    select from pg_catalog.pg_collation c, pg_catalog.pg_database d
+                    where c.oid = sorting and d.datname = current_database() and case c.collprovider
+                        when 'c' then c.collcollate
+                        when 'd' then case coalesce(to_jsonb(d) ->> 'datlocprovider', 'c')
+                            when 'c' then d.datcollate end
+                    end in ('C', 'POSIX')
+                )
+            then attname end
+        from parts where is_unique
+        union all
+        select 'indexed', 0, attname from parts
+        where at = 1 and atttypid = any('{{{{date, timestamp, timestamptz}}}}'::regtype[])
+    """
 
     def schema_of(self, table: str) -> str | None:
         name = self.dialect.literal(self.dialect.quote(table))
@@ -627,6 +727,7 @@ class Postgres(Engine):
     predicates = PostgresPredicates
     catalog = PostgresCatalog
     changes = PostgresChanges
+    publisher = PostgresPublisher
     common_forms = PostgresForms
     can = frozenset(Can)
     settings = PostgresSettings()

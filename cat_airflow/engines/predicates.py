@@ -46,14 +46,22 @@ class Predicates:
     needs_catalog: ClassVar[bool] = False
     count_if: ClassVar[str] = "count(case when {0} then 1 end)"
     count_distinct: ClassVar[str] = "count(distinct {0})"
+    #: The kinds whose distinct values it counts in much less time than it groups them.
+    quickly_distinct: ClassVar[Sequence[TypeKind]] = ()
     as_float: ClassVar[str] = "({0} * 1e0)"
     logarithm: ClassVar[str] = "ln({0})"
     rounded: ClassVar[str] = "round({0})"
     #: A float above any that data holds, and below infinity.
     huge: ClassVar[str] = "1e300"
     remainder: ClassVar[str] = "mod({0}, {1})"
+    #: The days from the date ``{1}`` to the date ``{0}``, if every value of such a column is a real day.
+    days_since: ClassVar[str] = ""
+    #: The same for the ``comparable`` forms of timestamps whose days begin in UTC. An unreadable one gives -1.
+    days_since_in_utc: ClassVar[str] = ""
     #: How many code points a text has.
     characters: ClassVar[str] = "length({0})"
+    #: The first ``{1}`` characters of a text.
+    start: ClassVar[str] = "substr({0}, 1, {1})"
     #: Text of any type and collation, in a form that can share a column of a UNION with any other.
     plain_text: ClassVar[str] = "{0}"
     #: JSON as its text, without optional spaces around a single value.

@@ -3,19 +3,21 @@
 import re
 import uuid
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import timedelta
 from typing import Any, ClassVar
 
 from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.dialect import Dialect, TypeKind
-from cat_airflow.engines.engine import APPLICATION, CONNECT_SECONDS, Can, Engine
+from cat_airflow.engines.engine import CONNECT_SECONDS, Can, Engine
 from cat_airflow.engines.predicates import Predicates
+from cat_airflow.engines.publishers.redshift import RedshiftPublisher
 from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading import parse, ticks
 from cat_airflow.reading.columns import Batch, Column, Kind, Parser
 from cat_airflow.reading.source import USUAL_INTERRUPTIONS, Convert, Source, to_rows, unpadded
+from cat_airflow.reading.tag import APPLICATION, COMMENT_FIRST
 from cat_airflow.reading.tokens import Syntax, in_quotes
 from cat_airflow.reading.values import Json, Value, from_python, from_single, text_of
 
@@ -53,12 +55,15 @@ _AS_OBJECTS: dict[int, tuple[str, Kind, Convert | None]] = {
 
 
 class RedshiftSource(Source):
+    tagging = COMMENT_FIRST
     syntax = Syntax("redshift")
     single = True
     several_results = False
     fetch_rows = 1000  # The most that a cluster of one node allows
     reuses_connections = True
     interruptions = "OperationalError|InterfaceError"
+    #: What ends this query on a borrowed connection.
+    _leaving = ""
 
     def log_in(self) -> Any:
         from redshift_connector.utils.type_utils import FC_TEXT, text_recv
@@ -78,12 +83,25 @@ class RedshiftSource(Source):
         # The driver remembers a statement's columns by its text, so no two cursors may have one name.
         self._name = f"cat_{uuid.uuid4().hex}"
         self.cursor = self.connection.cursor()
-        self.cursor.execute("begin read only")
+        if not self.is_borrowed:
+            self.cursor.execute("begin read only")
         (self._process,) = self.cursor.execute("select pg_backend_pid()").fetchone()
+
+    def give_back(self) -> None:
+        """A session can have only one cursor open."""
+        leaving, self._leaving = self._leaving, ""
+        if leaving:
+            with suppress(Exception):  # After an error, that error is the one to tell, and the transaction is over.
+                self.cursor.execute(leaving)
 
     def execute(self) -> list[Column]:
         if not self.statement.is_select:
             return super().execute()
+        if self.is_borrowed:
+            self.cursor, self._leaving = self.new_cursor(), f"close {self._name}"
+            if not self.connection.in_transaction:  # A cursor needs one.
+                self._leaving = "rollback"
+                self.cursor.execute("begin read only")
         sql = self.without_rows() if self.columns_only else self.statement.sql
         self.run(f"declare {self._name} cursor for {sql}")
         self._first = self._forward(1)
@@ -144,6 +162,7 @@ class RedshiftPredicates(Predicates):
     as_float = "{0}::float8"  # A product would stay a DECIMAL, which ln refuses.
     exact_text = "(md5({0}) || octet_length({0}))"
     orders_text = False
+    start = "substring({0}, 1, {1})"  # SUBSTR runs only on the leader node, so it cannot read a table.
     is_nan = "{0} = 'NaN'"
 
 
@@ -188,6 +207,7 @@ class Redshift(Engine):
     predicates = RedshiftPredicates
     catalog = RedshiftCatalog
     changes = RedshiftChanges
+    publisher = RedshiftPublisher
     can = frozenset({Can.STREAM, Can.CANCEL, Can.READ_ONLY, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
 
     def default_extra(self) -> dict[str, Any]:

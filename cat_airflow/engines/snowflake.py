@@ -7,8 +7,9 @@ from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Dialect, TypeKind
-from cat_airflow.engines.engine import APPLICATION, Can, Engine
+from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import INSTANTS, Field, Predicates
+from cat_airflow.engines.publishers.snowflake import SnowflakePublisher
 from cat_airflow.engines.settings import TUNING, Fields, Settings, is_on
 from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading.columns import Batch, Column, Kind
@@ -38,6 +39,7 @@ def _has_nanoseconds(entry: Sequence[Any]) -> bool:
 
 class SnowflakeSource(Source):
     syntax = Syntax("snowflake", reading_verbs=_REPORTS | {"call"})
+    tagging = "{sql}\n{comment}"  # The history drops a comment at the start.
     single = True
     several_results = False
     binds_by_percent = True
@@ -57,9 +59,6 @@ class SnowflakeSource(Source):
         elif self.statement.is_select and self.cursor.rowcount and any(map(_has_nanoseconds, self.cursor.description)):
             raise CatTestError("The result does not come as Arrow, so its times would be cut. Cast them to text.")
         return columns
-
-    def run(self, sql: str) -> Any:
-        return super().run(f"{sql}\n/* {APPLICATION} */")  # The history drops a comment at the start.
 
     def typed_column(self, entry: Sequence[Any]) -> tuple[Column, Convert | None]:
         from snowflake.connector.constants import FIELD_ID_TO_NAME
@@ -169,6 +168,7 @@ class Snowflake(Engine):
     predicates = SnowflakePredicates
     catalog = SnowflakeCatalog
     changes = SnowflakeChanges
+    publisher = SnowflakePublisher
     common_forms = SnowflakeForms
     can = frozenset({Can.STREAM, Can.CANCEL, Can.GROUP_EXACTLY, Can.SPLIT_BY_DATE})
     settings = SnowflakeSettings()

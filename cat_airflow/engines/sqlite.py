@@ -13,10 +13,11 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 from uuid import UUID
 
 from cat_airflow.engines.catalog import Catalog, TableColumn
-from cat_airflow.engines.changes import Changes
+from cat_airflow.engines.changes import Changes, Writer
 from cat_airflow.engines.dialect import Dialect, TypeKind
 from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import INSTANTS, NUMBERS, Field, Predicates, Zoning
+from cat_airflow.engines.publishers.sqlite import SqlitePublisher
 from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading.columns import Column
 from cat_airflow.reading.source import Convert, Source
@@ -59,16 +60,25 @@ class SqliteSource(Source):
     _refusal: CatTestError | None = None
 
     def connect(self) -> None:
+        self.connection = self._open("ro")
+        self.connection.execute("pragma query_only = on")
+        self.begin()
+
+    def log_in_to_write(self) -> Any:
+        return self._open("rw", isolation_level=None, check_same_thread=False, timeout=0.2)
+
+    def _open(self, mode: str, **settings: Any) -> Any:
         import sqlite3
 
         path, options = _location(self.hook)
-        if options.get("mode") != "memory":
-            options["mode"] = "ro"
+        if options.get("mode") not in ("memory", "ro"):
+            options["mode"] = mode
         try:
-            self.connection = sqlite3.connect(f"file:{quote(path)}?{urlencode(options)}", uri=True)
+            return sqlite3.connect(f"file:{quote(path)}?{urlencode(options)}", uri=True, **settings)
         except sqlite3.OperationalError as error:
             raise CatTestError(f"{error}: {path}") from None
-        self.connection.execute("pragma query_only = on")
+
+    def begin(self) -> None:
         self.connection.create_function("regexp", 2, self._regexp, deterministic=True)
 
     def _regexp(self, pattern: str | None, value: Any) -> bool | None:
@@ -138,10 +148,14 @@ class SqlitePredicates(Predicates):
     matches, whole_pattern = "cast({0} as text) regexp {1}", "^({0})$"
     remainder = "({0} % {1})"
     as_float = "(case when typeof({0}) in ('integer', 'real') then {0} * 1e0 end)"
+    days_since_in_utc = "coalesce(cast(julianday(substr({0}, 1, 10)) - julianday(substr({1}, 1, 10)) as integer), -1)"
     correlates = False
     # In UTC, with nine digits after the second. SQLite's own functions would round those to three.
+    # They would also take February 30 for a day in March.
     _INSTANT = (
-        "(case when {0} like '____-__-__%' then datetime(substr({0}, 1, 19) || ltrim(substr({0}, 20), '.0123456789'))"
+        "(case when {0} like '____-__-__%'"
+        " and (substr({0}, 9, 2) < '29' or date(substr({0}, 1, 10), '+0 days') = substr({0}, 1, 10))"
+        " then datetime(substr({0}, 1, 19) || ltrim(substr({0}, 20), '.0123456789'))"
         " || substr(printf('%.9f', case when substr({0}, 20, 1) = '.' then substr({0}, 20) else 0 end), 2) end)"
     )
 
@@ -249,16 +263,13 @@ class SqliteChanges(Changes):
     def is_understood(self, column: TableColumn) -> bool:
         return True
 
-    def value(self, value: Value, field: Field) -> str:
-        if isinstance(value, int | Decimal):
-            return self.dialect.literal(int(value) if _is_whole(value) else float(Decimal(value)))
-        return self.dialect.literal(value, for_script=True) if isinstance(value, str) else super().value(value, field)
+    def writer(self, field: Field, value_type: type) -> Writer:
+        if issubclass(value_type, int | Decimal):
+            return lambda value: self.dialect.literal(int(value) if _is_whole(value) else float(Decimal(value)))
+        return self.dialect.script_text if issubclass(value_type, str) else super().writer(field, value_type)
 
-    def holds(self, value: Value, field: Field) -> str:
-        if value is None:
-            return super().holds(value, field)
-        written = self.value(value, field)
-        if isinstance(value, str):
+    def equals(self, written: str, field: Field, value_type: type) -> str:
+        if issubclass(value_type, str):
             return f"{field.sql} = {written} AND {field.sql} collate binary = {written}"
         return f"{field.sql} = {written}"
 
@@ -333,6 +344,26 @@ class SqliteCatalog(Catalog):
             coalesce(f."to", (select name from pragma_table_info(f."table") where pk = f.seq + 1))
         from {quoted_schema}.sqlite_master t, pragma_foreign_key_list(t.name) f where t.type = 'table'
     """
+    # - A virtual table enforces nothing, and a primary key takes NULL unless it is the row's id.
+    # - A check takes two spellings of a date, or two paddings of a CHAR, for one value, and a key does not.
+    # - A column of whole numbers may hold text, and only the table's text tells of its collation.
+    guarantees_sql = """
+        with own as (
+            select sql from {quoted_schema}.sqlite_master where type = 'table' and name = {table} and rootpage > 0
+        ), fields as (
+            select c.*, lower(c.type) = 'text' or c.type like 'varchar%'
+                    or lower(c.type) in ('int', 'integer', 'bigint') and sql not like '%collate%' as is_exact,
+                c.pk and 'pk' not in (select origin from pragma_index_list({table}, {schema})) as is_row_id
+            from own, pragma_table_xinfo({table}, {schema}) c where not c.hidden
+        )
+        select 'can_be_probed', '', null from own
+        union all select 'not_null', '', name from fields where "notnull" or is_row_id
+        union all select 'unique', '', name from fields where is_row_id
+        union all
+        select 'unique', 'index ' || i.name, (select name from fields where cid = k.cid and is_exact)
+        from own, pragma_index_list({table}, {schema}) i, pragma_index_info(i.name, {schema}) k
+        where i."unique" and not i.partial
+    """
 
 
 class Sqlite(Engine):
@@ -347,6 +378,7 @@ class Sqlite(Engine):
     predicates = SqlitePredicates
     catalog = SqliteCatalog
     changes = SqliteChanges
+    publisher = SqlitePublisher
     can = frozenset({Can.STREAM, Can.CANCEL, Can.READ_ONLY, Can.LIST_KEYS, Can.GROUP_EXACTLY, Can.NUMBER_ROWS})
     pushdown_caveat = "SQLite sorts both sets to group them, which can take longer than streaming them"
 

@@ -13,16 +13,18 @@ from cat_airflow.engines.catalog import Catalog
 from cat_airflow.engines.changes import Changes
 from cat_airflow.engines.common_forms import CommonForms
 from cat_airflow.engines.dialect import Cells, Dialect, no_exact_form
-from cat_airflow.engines.engine import APPLICATION, Can, Engine
+from cat_airflow.engines.engine import Can, Engine
 from cat_airflow.engines.predicates import Field, Predicates
 from cat_airflow.engines.side_effects import SideEffects
 from cat_airflow.reading import parse
 from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.reading.parts import map_of, split_field, split_type, struct_of
 from cat_airflow.reading.source import Convert, Source, each, unpadded
+from cat_airflow.reading.tag import APPLICATION, COMMENT_FIRST
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Json, Value, from_python
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.result import Cost
 
 
 def _zoned_moment(text: str) -> Value:
@@ -80,6 +82,7 @@ def _reading(type_name: str) -> tuple[Kind, Convert | None]:
 
 
 class TrinoSource(Source):
+    tagging = COMMENT_FIRST
     syntax = Syntax("trino", reading_verbs=frozenset({"show", "describe", "desc", "explain"}))
     single = True
     several_results = False
@@ -93,6 +96,10 @@ class TrinoSource(Source):
 
     def new_cursor(self) -> Any:
         return self.connection.cursor(legacy_primitive_types=True)
+
+    def cost(self) -> Cost:
+        stats = (self.cursor and self.cursor.stats) or {}
+        return Cost(queries=1, bytes_scanned=stats.get("physicalInputBytes"), rows_scanned=stats.get("processedRows"))
 
     def typed_column(self, entry: Sequence[Any]) -> tuple[Column, Convert | None]:
         kind, convert = _reading(entry[1])

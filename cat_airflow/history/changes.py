@@ -12,6 +12,8 @@ from cat_airflow.spec.result import NO_ROWS, Result, Sizes
 
 #: The statuses of a try that leave nothing to be mended.
 _SETTLED = ("Passed", "Accepted")
+#: The status of an alert which said that its test has vanished. It keeps the offences of the alert before it.
+_GONE = "Gone"
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,11 @@ class Audience:
         found = []
         for result in results:
             last = alerts.get(result.test_id)
-            if last is None or last.status == "Passed":
+            if result.is_gone:
+                news = _of_a_vanished_test(result, last)
+            elif (
+                last is None or last.status == "Passed" or (last.status == _GONE and not (last.sizes or last.open_days))
+            ):
                 news = None if result.passed else News(result, Change.NEW)
             elif result.passed:
                 news = self._after_a_pass(result, last, history)
@@ -53,7 +59,7 @@ class Audience:
         if self.tested_at < last.tested_at:  # The sizes of an earlier date say nothing about those that are known.
             return News(result, Change.WORSE, last.message_id, grown, open_days=open_days) if grown else None
         since = _statuses_since(last, self.tested_at, history)
-        if "Passed" in since:
+        if "Passed" in since or last.status == _GONE:
             return News(result, Change.NEW, open_days=open_days)
         was_a_warning = False
         if result.status != "Accepted":
@@ -79,6 +85,9 @@ class Audience:
 
     def _alert(self, news: News, last: Alert | None, message_id: str) -> Alert:
         result, now = news.result, datetime.now(UTC)
+        if result.is_gone:
+            gone = Alert(result.test_id, self.id, _GONE, 0, self.tested_at, now, news.answers or message_id, {})
+            return gone._replace(sizes=last.sizes, open_days=last.open_days) if last else gone
         open_days = set(news.open_days)
         if result.day and result.status not in _SETTLED:
             open_days.add(str(result.day))
@@ -87,9 +96,17 @@ class Audience:
             if self.tested_at < last.tested_at:  # What is known of the later date stays.
                 return last._replace(sizes={**result.sizes, **(last.sizes or {})}, open_days=days)
             if result.passed:  # It was a reminder of days.
-                return last._replace(tested_at=self.tested_at, sent_at=now, sizes={}, open_days=days)
+                status = "Failed" if last.status == _GONE else last.status
+                return last._replace(status=status, tested_at=self.tested_at, sent_at=now, sizes={}, open_days=days)
         state = result.status, result.differences
         return Alert(result.test_id, self.id, *state, self.tested_at, now, thread, dict(result.sizes), days)
+
+
+def _of_a_vanished_test(stand_in: Result, last: Alert | None) -> News | None:
+    """It is news once, and again if the test has run since."""
+    if last and last.status == _GONE and stand_in.started_at and stand_in.started_at < last.sent_at:
+        return None
+    return News(stand_in, Change.GONE, last.message_id if last and last.sizes else "")
 
 
 def _statuses_since(alert: Alert, tested_at: datetime, history: History) -> set[str]:
@@ -130,8 +147,8 @@ def _with_sizes(alert: Alert, result: Result, history: History) -> Alert:
         TRIES.c.ran_at <= alert.sent_at,
     )
     told = Result(verdict="Error" if alert.status == "Error" else "Failed", differences=alert.differences)
-    for stored in history.results([each.id for each in history.tries(*was_told_of, most=1)]).values():
-        told = Result.from_json(stored)
+    stored = history.results([each.id for each in history.tries(*was_told_of, most=1)])
+    told = next(iter(stored.values()), told)
     alert = alert._replace(sizes=_sizes_told(told, result))
     history.note_alerts([alert])
     return alert

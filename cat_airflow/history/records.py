@@ -1,17 +1,13 @@
 """What the history holds, as plain values, and what tells one test from another."""
 
-import hashlib
 import sys
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from typing import NamedTuple
 
+from cat_airflow.spec.digests import digest
 from cat_airflow.spec.result import Labels, ResolvedTable, Result, Sizes
 from cat_airflow.spec.roles import Role
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:32]
 
 
 class Place(NamedTuple):

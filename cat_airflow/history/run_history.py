@@ -6,16 +6,20 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextvars import copy_context
+from datetime import date
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from cat_airflow.checks.base.table_test import CheckTest, TableTest
 from cat_airflow.checks.table.state import SavedState
 from cat_airflow.history.connection import open_history
-from cat_airflow.history.records import Acceptance, Place
+from cat_airflow.history.records import Acceptance, KnownTest, Place
+from cat_airflow.history.schema import SCOPE_MARK
 from cat_airflow.history.store import Entry, History
+from cat_airflow.history.vanished import vanished
 from cat_airflow.runtime.session import error_text
 from cat_airflow.spec.base_test import BaseTest, RowMemory
+from cat_airflow.spec.digests import digest
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.migrations import scope_in_0_3
 from cat_airflow.spec.result import Result
@@ -66,7 +70,7 @@ class RunHistory:
         own["counts_on"] = self.is_set_up
         if isinstance(test, CheckTest):
             own["state"] = _Notes(self, own["test_id"])
-        own["row_memory"] = RowMemory(self._secret) if self._secret else None
+        own["row_memory"] = RowMemory(self.secret) if self.secret else None
         test = test.model_copy(update=own)
         acceptance = self.acceptances.get(test.test_id)
         return self._with_acceptance(test, acceptance) if acceptance else test
@@ -76,12 +80,13 @@ class RunHistory:
             acceptance.last_day, acceptance.up_to, acceptance.faults.splitlines(), acceptance.sizes
         )
         rows = self.ask(lambda history: history.accepted_rows(acceptance))
-        if accepted is test or rows is None or not self._secret:  # Without its rows it would cover too much.
+        if accepted is test or rows is None or not self.secret:  # Without its rows it would cover too much.
             return test
-        return accepted.model_copy(update={"row_memory": RowMemory(self._secret, rows)})
+        return accepted.model_copy(update={"row_memory": RowMemory(self.secret, rows)})
 
     @cached_property
-    def _secret(self) -> bytes | None:
+    def secret(self) -> bytes | None:
+        """The history's key for hashes of what may be withheld."""
         return self.ask(History.secret)
 
     def test_id(self, identity: str, namesakes_before: int = 0) -> str:
@@ -108,6 +113,15 @@ class RunHistory:
     def _owners(self, test_id: str) -> tuple[set[str], str]:
         return self.ask(lambda history: history.owners(test_id)) or (set(), "")
 
+    def keep_range_rows(self, test_id: str, part: int, hashes: str) -> None:
+        self.ask(lambda history: history.keep_range_rows(test_id, self.place, part, hashes))
+
+    def take_range_rows(self, test_id: str) -> dict[int, str]:
+        return self.ask(lambda history: history.take_range_rows(test_id, self.place)) or {}
+
+    def vanished(self, scope: str, is_missing: Callable[[KnownTest], bool]) -> list[Result]:
+        return self.ask(lambda history: vanished(history, self.place, scope, is_missing)) or []
+
     def record(self, results: Sequence[Result]) -> None:
         self.ask(lambda history: history.record([Entry(self.place, result) for result in results]))
 
@@ -118,23 +132,42 @@ class RunHistory:
 
 
 class _Notes(SavedState):
-    """One test's notes in the history."""
+    """One test's notes in the history. Each stored topic ends with a digest of what its note describes."""
 
-    def __init__(self, history: RunHistory, test_id: str) -> None:
-        self._history, self._test_id = history, test_id
+    def __init__(self, history: RunHistory, test_id: str, described: Callable[[], object] = tuple) -> None:
+        self._history, self._test_id, self._described = history, test_id, described
 
     def require(self) -> None:
         if not self._history.is_set_up:
             super().require()
 
+    def about(self, described: Callable[[], object]) -> SavedState:
+        return _Notes(self._history, self._test_id, described)
+
+    def accepted_days(self) -> frozenset[date]:
+        acceptances = self._history.ask(lambda history: history.acceptances_of(self._test_id)) or []
+        return frozenset(each.day for each in acceptances if each.day)
+
     def recall(self, topics: Collection[str]) -> dict[str, Any] | None:
-        return self._history.ask(lambda history: history.notes(self._test_id, topics))
+        stored = [topic + self._ending for topic in topics]
+        notes = self._history.ask(lambda history: history.notes(self._test_id, stored))
+        return notes and {topic.removesuffix(self._ending): note for topic, note in notes.items()}
 
     def pass_over(self, topics: Collection[str]) -> None:
         self._history.log.warning("%s", f"Passing over damaged notes in the history: {', '.join(sorted(topics))}.")
 
     def keep(self, notes: Mapping[str, Any]) -> None:
-        self._history.ask(lambda history: history.keep_notes(self._test_id, notes))
+        stored = {topic + self._ending: note for topic, note in notes.items()}
+        self._history.ask(lambda history: history.keep_notes(self._test_id, stored))
+
+    @cached_property
+    def _ending(self) -> str:
+        """The end of these notes' topics. The notes that have none, from releases before 0.4, get the first one."""
+        if not self._history.is_set_up:
+            return ""
+        ending = SCOPE_MARK + digest(self._history.secret, self._described())[:10]
+        self._history.ask(lambda history: history.scope_notes(self._test_id, ending))
+        return ending
 
 
 def _in_time(work: Callable[[], Answer]) -> Answer:

@@ -97,6 +97,12 @@ RESULTS = _table(
     sa.Column("try_id", _ID, primary_key=True),
     sa.Column("result", _LONG_TEXT, nullable=False),
 )
+#: Each try's own share of the time and the cost of the checks that it ran with.
+COSTS = _table(
+    "cat_costs",
+    sa.Column("try_id", _ID, primary_key=True),
+    *(sa.Column(name, sa.Float(53)) for name in ("bytes_scanned", "rows_scanned", "seconds", "queries")),
+)
 #: The last alert about each test that each audience got.
 ALERTS = _table(
     "cat_alerts",
@@ -124,21 +130,24 @@ ACCEPTANCES = _table(
     sa.Column("sizes", _Json),
     sa.Column("day", sa.Date),
 )
-#: What checks leave for their own later runs. A topic is a day in ISO, or a word.
+#: In a topic, it stands before the digest of the table, the rows and the measure that the note describes.
+SCOPE_MARK = "@"
+#: What checks leave for their own later runs. A topic starts with a day in ISO, or with a word.
 NOTES = _table(
     "cat_notes",
     sa.Column("test_id", _ID, primary_key=True),
     sa.Column("topic", _ID, primary_key=True),
     sa.Column("note", _LONG_TEXT, nullable=False),
 )
-#: The keyed hashes of offending rows. Their holder is an acceptance, by its id, or else the test's newest try.
+#: The keyed hashes of offending rows. Their holder is an acceptance, by its id, or the test's newest try, or a key
+#: range that waits to be merged, as in "range 20310314 RUN 0007".
 ROW_HASHES = _table(
     "cat_row_hashes",
     sa.Column("test_id", _ID, primary_key=True),
     sa.Column("holder", _ID, primary_key=True),
     sa.Column("hashes", _LONG_TEXT, nullable=False),
 )
-NEWEST_TRY = "newest try"
+NEWEST_TRY, RANGE = "newest try", "range"
 
 
 def _make_tables(connection: Any) -> None:
@@ -158,7 +167,7 @@ def _add_what_is_new(connection: Any) -> None:
 
 
 #: The step from each version to the next, starting at 0. Each must be safe to run again: MySQL commits its DDL at once.
-MIGRATIONS: list[Callable[[Any], None]] = [_make_tables, _add_what_is_new]
+MIGRATIONS: list[Callable[[Any], None]] = [_make_tables, _add_what_is_new, _add_what_is_new]
 
 
 def migrate(connection: Any) -> None:

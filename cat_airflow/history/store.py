@@ -5,21 +5,26 @@ import random
 import secrets
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
-from cat_airflow.history.records import Acceptance, Alert, KnownTest, Place, Try, digest
+from cat_airflow.history.damage import definition_in, intact_acceptance, intact_alert, known_test
+from cat_airflow.history.records import Acceptance, Alert, KnownTest, Place, Try
 from cat_airflow.history.schema import (
     ABOUT,
     ACCEPTANCES,
     ALERTS,
+    COSTS,
     NEWEST_TRY,
     NOTES,
+    RANGE,
     RESULTS,
     ROW_HASHES,
+    SCOPE_MARK,
     TESTS,
     TRIES,
     from_json,
@@ -27,8 +32,11 @@ from cat_airflow.history.schema import (
 )
 from cat_airflow.message.cells import harmless
 from cat_airflow.message.upstream import tested_table
+from cat_airflow.spec.base_test import HASH_WIDTH
+from cat_airflow.spec.digests import digest
 from cat_airflow.spec.in_parts import in_parts
-from cat_airflow.spec.result import Labels, ResolvedTable, Result
+from cat_airflow.spec.query_test import MOST_COUNTED
+from cat_airflow.spec.result import Cost, Labels, Result
 
 Done = TypeVar("Done")
 UNREADABLE = "Unreadable"
@@ -52,6 +60,12 @@ class Entry(NamedTuple):
         ran_at = result.started_at or place.tested_at
         summary = harmless(result.summary)[:500]
         return Try(try_id, result.test_id, *place.try_of_task, place.tested_at, ran_at, status, summary, result.day)
+
+    def own_cost(self) -> dict[str, float | None]:
+        cost = self.result.cost or Cost()
+        figures = cost.model_dump(exclude={"shared_by"})
+        shares = {name: figure and figure / cost.shared_by for name, figure in figures.items()}
+        return {**shares, "seconds": self.result.seconds}
 
 
 class History:
@@ -87,15 +101,14 @@ class History:
         for tries in in_parts(sorted(by_try, key=lambda each: each.test_id)):
             self._write(partial(_store, entries={each: by_try[each] for each in tries}))
 
-    def tests(self, dag_ids: Collection[str]) -> list[KnownTest]:
+    def tests(self, dag_ids: Collection[str], only_scope: str | None = None) -> list[KnownTest]:
         found = []
         for some in in_parts(dag_ids):
             query = sa.select(TESTS.c.scope, TESTS.c.about, TRIES).join_from(TESTS, TRIES, TESTS.c.try_id == TRIES.c.id)
+            if only_scope is not None:
+                query = query.where(TESTS.c.scope == only_scope)
             for scope, text, *fields in self.read(query.where(TESTS.c.dag_id.in_(some))):
-                about, latest = json.loads(text), Try(*fields)
-                about["labels"] = Labels.model_construct(**about["labels"])
-                about["resolved_tables"] = [ResolvedTable(**each) for each in about.get("resolved_tables", ())]
-                found.append(KnownTest(latest.test_id, latest.dag_id, scope, **about, latest=latest))
+                found.append(known_test(scope, text, Try(*fields)))
         return found
 
     def tries(self, *conditions: Any, most: int | None = None) -> list[Try]:
@@ -104,18 +117,22 @@ class History:
         query = sa.select(TRIES).where(*conditions).order_by(*newest_first).limit(most)
         return [Try(*row) for row in self.read(query)]
 
-    def results(self, try_ids: Collection[str]) -> dict[str, dict[str, Any]]:
-        """Return stored results by the id of their try."""
-        rows = self._among(RESULTS, RESULTS.c.try_id, try_ids)
-        return {try_id: json.loads(text) for try_id, text in rows}
+    def results(self, try_ids: Collection[str]) -> dict[str, Result]:
+        """Return stored results by the id of their try, less those that are damaged or that a newer release wrote."""
+        found = {}
+        for try_id, text in self._among(RESULTS, RESULTS.c.try_id, try_ids):
+            with suppress(ValueError):
+                found[try_id] = Result.from_json(from_json(text))
+        return found
 
     def _among(self, table: Any, column: Any, values: Collection[str], *conditions: Any) -> Iterator[Any]:
         for some in in_parts(values):
             yield from self.read(sa.select(table).where(column.in_(some), *conditions))
 
     def alerts(self, test_ids: Collection[str], audience: str) -> dict[str, Alert]:
+        """Return the last alerts by their test's id. One that is damaged counts as never sent."""
         rows = self._among(ALERTS, ALERTS.c.test_id, test_ids, ALERTS.c.audience == audience)
-        return {row.test_id: Alert(*row)._replace(open_days=tuple(row.open_days or ())) for row in rows}
+        return {alert.test_id: alert for alert in map(intact_alert, rows) if alert}
 
     def note_alerts(self, alerts: Sequence[Alert]) -> None:
         def replace(connection: Any) -> None:
@@ -134,26 +151,40 @@ class History:
 
     def keep_notes(self, test_id: str, notes: Mapping[str, Any]) -> None:
         def replace(connection: Any) -> None:
-            connection.execute(NOTES.delete().where(NOTES.c.test_id == test_id, NOTES.c.topic.in_(list(notes))))
+            for topics in in_parts(notes):
+                connection.execute(NOTES.delete().where(NOTES.c.test_id == test_id, NOTES.c.topic.in_(topics)))
             rows = [{"test_id": test_id, "topic": topic, "note": json.dumps(note)} for topic, note in notes.items()]
             connection.execute(NOTES.insert(), rows)
 
         if notes:
             self._write(replace)
 
+    def scope_notes(self, test_id: str, ending: str) -> None:
+        """Add an ending to each of a test's topics that has none. A note that has the resulting topic already stays."""
+        is_bare = NOTES.c.test_id == test_id, ~NOTES.c.topic.contains(SCOPE_MARK)
+        if bare := {row.topic + ending: from_json(row.note) for row in self.read(sa.select(NOTES).where(*is_bare))}:
+            self.keep_notes(test_id, bare | self.notes(test_id, bare))
+            self._write(lambda connection: connection.execute(NOTES.delete().where(*is_bare)))
+
     def acceptances(self, dag_ids: Collection[str]) -> dict[str, Acceptance]:
         """Return the acceptances that are in force in these DAGs, by their test's id."""
         in_force = ACCEPTANCES.c.ended_at.is_(None), ACCEPTANCES.c.last_day >= datetime.now(UTC).date()
-        query = sa.select(TESTS.c.dag_id, ACCEPTANCES).join_from(
-            ACCEPTANCES, TESTS, ACCEPTANCES.c.test_id == TESTS.c.id
-        )
-        rows = self.read(query.where(*in_force).order_by(ACCEPTANCES.c.given_at))
-        return {row.test_id: Acceptance(*row[1:]) for row in rows if row.dag_id in dag_ids}
+        found: dict[str, Acceptance] = {}
+        for some in in_parts(dag_ids):
+            is_of_the_dags = ACCEPTANCES.c.test_id.in_(sa.select(TESTS.c.id).where(TESTS.c.dag_id.in_(some)))
+            found |= {each.test_id: each for each in self._acceptances(is_of_the_dags, *in_force)}
+        return found
 
     def acceptances_of(self, test_id: str) -> list[Acceptance]:
         """Return every acceptance that a test has had, also those that have ended, the newest first."""
-        query = sa.select(ACCEPTANCES).where(ACCEPTANCES.c.test_id == test_id)
-        return [Acceptance(*row) for row in self.read(query.order_by(ACCEPTANCES.c.given_at.desc()))]
+        return self._acceptances(ACCEPTANCES.c.test_id == test_id)[::-1]
+
+    def _acceptances(self, *conditions: Any) -> list[Acceptance]:
+        """Return the acceptances that meet conditions and are not damaged, the oldest first."""
+        # Without their types, one value that cannot be read does not fail the whole query.
+        query: Any = sa.select(*map(sa.column, Acceptance._fields)).select_from(ACCEPTANCES)
+        rows = self.read(query.where(*conditions).order_by(ACCEPTANCES.c.given_at))
+        return list(filter(None, map(intact_acceptance, rows)))
 
     def accept(self, test_id: str, acceptance: Acceptance | None) -> None:
         """End a test's acceptance, and put this one in its place. It covers the rows of the test's newest try.
@@ -176,6 +207,27 @@ class History:
     def accepted_rows(self, acceptance: Acceptance) -> str:
         """Return the hashes of the rows that an acceptance covers, or nothing if it goes by its sizes alone."""
         return "".join(row.hashes for row in self.read(_hashes_of(acceptance.test_id, acceptance.id)))
+
+    def keep_range_rows(self, test_id: str, place: Place, part: int, hashes: str) -> None:
+        """Keep the hashes of one key range's rows, unless the run's ranges have more than an acceptance can name."""
+        ranges = _ranges_of(place)
+        holder, is_the_test = f"{ranges}{part:04}", ROW_HASHES.c.test_id == test_id
+
+        def replace(connection: Any) -> None:
+            connection.execute(ROW_HASHES.delete().where(is_the_test, ROW_HASHES.c.holder == holder))
+            lengths = sa.select(sa.func.sum(sa.func.length(ROW_HASHES.c.hashes)))
+            held = connection.execute(lengths.where(is_the_test, ROW_HASHES.c.holder.startswith(ranges))).scalar()
+            if (held or 0) + len(hashes) <= MOST_COUNTED * HASH_WIDTH:
+                _keep_hashes(connection, test_id, holder, hashes)
+
+        self._write(replace)
+
+    def take_range_rows(self, test_id: str, place: Place) -> dict[int, str]:
+        """Return the hashes that a run's key ranges have left, by the range's number, and delete them."""
+        of_the_run = ROW_HASHES.c.test_id == test_id, ROW_HASHES.c.holder.startswith(_ranges_of(place))
+        rows = self.read(sa.select(ROW_HASHES).where(*of_the_run))
+        self._write(lambda connection: connection.execute(ROW_HASHES.delete().where(*of_the_run)))
+        return {int(row.holder[-4:]): row.hashes for row in rows}
 
     def secret(self) -> bytes:
         """Return the key for the hashes of rows, which is made when it is first asked for."""
@@ -209,7 +261,7 @@ class History:
         """Return the ids of the tasks that have tried a test, and the definition that its newest try had."""
         tasks = self.read(sa.select(TRIES.c.task_id).where(TRIES.c.test_id == test_id).distinct())
         about = self.read(sa.select(TESTS.c.about).where(TESTS.c.id == test_id))
-        return {row.task_id for row in tasks}, json.loads(about[0].about).get("definition", "") if about else ""
+        return {row.task_id for row in tasks}, definition_in(about[0].about) if about else ""
 
     def move(self, test_id: str, new_id: str, new_scope: str) -> None:
         """Give all that is known of a test another id, unless some test has that id already."""
@@ -239,6 +291,7 @@ class History:
 
 def _delete(connection: Any, try_ids: Sequence[str]) -> None:
     connection.execute(RESULTS.delete().where(RESULTS.c.try_id.in_(try_ids)))
+    connection.execute(COSTS.delete().where(COSTS.c.try_id.in_(try_ids)))
     connection.execute(TRIES.delete().where(TRIES.c.id.in_(try_ids)))
 
 
@@ -252,6 +305,7 @@ def _store(connection: Any, entries: dict[Try, Entry]) -> None:
     connection.execute(TRIES.insert(), [each._asdict() for each in new])
     stored = [{"try_id": each.id, "result": json.dumps(entries[each].result.to_json())} for each in new]
     connection.execute(RESULTS.insert(), stored)
+    connection.execute(COSTS.insert(), [{"try_id": each.id, **entries[each].own_cost()} for each in new])
 
     newest = {each.test_id: each for each in sorted(new, key=lambda each: (each.tested_at, each.ran_at))}
     query = sa.select(TESTS.c.id, TESTS.c.tested_at, TESTS.c.ran_at).where(TESTS.c.id.in_(list(newest)))
@@ -303,6 +357,11 @@ def _end_acceptances(connection: Any, test_id: str, moment: datetime) -> None:
         connection.execute(ROW_HASHES.delete().where(ROW_HASHES.c.test_id == test_id, ROW_HASHES.c.holder.in_(ended)))
 
 
+def _ranges_of(place: Place) -> str:
+    """Return how the holders start that are key ranges of this run."""
+    return f"{RANGE} {place.tested_at.astimezone(UTC):%Y%m%d} {digest(place.run_id)[:12]} "
+
+
 def _hashes_of(test_id: str, holder: str) -> Any:
     return sa.select(ROW_HASHES.c.hashes).where(ROW_HASHES.c.test_id == test_id, ROW_HASHES.c.holder == holder)
 
@@ -313,8 +372,9 @@ def _keep_hashes(connection: Any, test_id: str, holder: str, hashes: str | None)
 
 
 def _prune_hashes(connection: Any, before: datetime) -> None:
-    """Delete the hashes of acceptances that have run out, and of tests that have not run for a later date."""
+    """Delete the hashes of acceptances that have run out, of idle tests, and of ranges that were never merged."""
     run_out = sa.select(ACCEPTANCES.c.id).where(ACCEPTANCES.c.last_day < datetime.now(UTC).date())
     idle = sa.select(TESTS.c.id).where(TESTS.c.tested_at < before)
     is_idle = sa.and_(ROW_HASHES.c.holder == NEWEST_TRY, ROW_HASHES.c.test_id.in_(idle))
-    connection.execute(ROW_HASHES.delete().where(sa.or_(ROW_HASHES.c.holder.in_(run_out), is_idle)))
+    is_left = sa.and_(ROW_HASHES.c.holder.startswith(RANGE), ROW_HASHES.c.holder < f"{RANGE} {before:%Y%m%d}")
+    connection.execute(ROW_HASHES.delete().where(sa.or_(ROW_HASHES.c.holder.in_(run_out), is_idle, is_left)))

@@ -136,6 +136,7 @@ def build_check(draft: Draft, around: Surroundings) -> CheckTest:
     changed: dict[str, Any] = {
         "table": draft.table or options.table,
         "rejects_path": options.rejects_path or "",
+        "incremental": options.incremental,
         "mask_if_present": [*options.mask_if_present, *check.shared_masks],
     }
     if draft.table:  # The masks of a pattern are for those of its tables that have such columns.
@@ -150,9 +151,11 @@ def build_check(draft: Draft, around: Surroundings) -> CheckTest:
     loosened_by = (*options.loosened_by_known_rows, *_unchecked(options.not_checked))
     provenance = Provenance(model.key.lower(), sources, loosened_by, options.ignore_columns)
     severities = [layer for layer in draft.properties.layers if "severity" in layer.values]  # The kind's own is one.
+    where = filled.sql(options.first_where or "", source).filled()
     return CheckTest(
         **filled.fields(**changed),
-        where=filled.sql(options.first_where or "", source).filled(),
+        where=where,
+        where_is_fixed=bool(draft.properties.suite_file) and where == draft.properties.merged.values.get("first_where"),
         check=model,
         identity=check.identity,
         source=source,

@@ -38,6 +38,15 @@ class UnreadTable:
     def draft(self) -> "Draft":
         return self.read(self.entry)
 
+    def part(self, positions: Sequence[int]) -> Self:
+        """Return the table with only these checks. They are read with the others, whose masks hold for them too."""
+        checks = [self.entry["Checks"][at] for at in positions]
+        return replace(self, entry={**self.entry, "Checks": checks}, read=self._read_part)
+
+    def _read_part(self, entry: Mapping[str, Any]) -> "Draft":
+        pairs = zip(self.entry["Checks"], self.draft.checks, strict=True)
+        return replace(self.draft, checks=tuple(check for written, check in pairs if written in entry["Checks"]))
+
     def narrowed(self, selection: Selection, table_tags: list[str]) -> Self | None:
         """Return the table with only the checks that a filter takes, or ``None`` if it takes none."""
         taken = []

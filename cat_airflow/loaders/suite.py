@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from cat_airflow.loaders.build_order import BuildOrder
 from cat_airflow.loaders.draft import Draft, Listing
 from cat_airflow.loaders.layers import Layer
 from cat_airflow.loaders.properties import Properties
@@ -44,6 +45,8 @@ class Suite:
     usual_threads: int | None = None
     #: For a file of another tool: the same tests, as a suite file would hold them.
     translation: dict[str, Any] | None = None
+    #: For a file that also tells how its tables are built
+    build_order: BuildOrder | None = None
     warnings: list[Problem] = field(default_factory=list)
 
     @property

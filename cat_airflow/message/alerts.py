@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cat_airflow.message.cells import harmless
 from cat_airflow.message.facts import about_the_run, about_the_test, as_lines, marks, why_only_a_warning
-from cat_airflow.message.upstream import origins_of
+from cat_airflow.message.upstream import FailingTable
 from cat_airflow.message.words import plural
 from cat_airflow.spec.result import Result
 
@@ -23,6 +23,7 @@ class Change(StrEnum):
     WORSE = "worse"
     REMINDER = "reminder"
     RECOVERED = "recovered"
+    GONE = "gone"
 
 
 class Growth(NamedTuple):
@@ -73,6 +74,8 @@ class News(NamedTuple):
 
 def headline(result: Result, change: Change | None = None) -> str:
     """Return the verdict with what was found. A test's name states a claim, so it alone would read as an all-clear."""
+    if result.is_gone:
+        return f"Gone: {_quoted(result.name)} is no longer tested"
     word: str = "Warning" if result.only_warns else result.verdict
     if change:
         word = "Recovered" if change is Change.RECOVERED else f"{word} ({change})"
@@ -112,16 +115,17 @@ def overview(results: Sequence[Result]) -> str:
     return f"{plural(len(results), 'test')}: {', '.join(parts)}"
 
 
-def subject(results: Sequence[Result], group: str = "", news: Sequence[News] = ()) -> str:
-    """Return one line with no value from the data: subjects show on lock screens."""
+def subject(
+    results: Sequence[Result], group: str = "", news: Sequence[News] = (), origins: Sequence[FailingTable[Result]] = ()
+) -> str:
+    """Return one line with no value from the data: subjects show on lock screens. ``origins`` are those of the news."""
     changes = Counter(each.change for each in news if each.change)
     if not group or (changes and len(news) == 1):
         return cut(news[0].headline if news else headline(results[0]), _SUBJECT)
     counts = ", ".join(f"{count} {change}" for change, count in changes.items())
-    ending = f": {counts}. {overview(results)}" if counts else f": {overview(results)}"
-    told = {id(each.result) for each in news}
-    for origin in origins_of(results):
-        if origin.downstream and not told.isdisjoint(map(id, origin.results)):
+    ending = ": " + ". ".join(filter(None, [counts, overview(results) if results else ""]))
+    for origin in origins:
+        if origin.downstream:
             after = plural(len(origin.downstream), "table")
             ending = f": {cut(origin.table, 50)} fails, and {after} after it. {ending[2:]}"
             break

@@ -4,18 +4,22 @@ A cause is worded the same on every night that has it, since alerts and acceptan
 """
 
 import sys
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from functools import singledispatch
 from itertools import compress
 from typing import NamedTuple
 
 from cat_airflow.message.cells import fit_to_show
+from cat_airflow.message.checks.closed_days import closed_days
+from cat_airflow.message.checks.watch import METRICS
 from cat_airflow.message.words import listed, plural, some_rows
 from cat_airflow.spec.assessment import Assessment
 from cat_airflow.spec.base_test import BaseTest
-from cat_airflow.spec.check_findings import columns, days, freshness, measures, rows
+from cat_airflow.spec.check_findings import columns, days, freshness, measures, publishing, rows
 from cat_airflow.spec.check_findings.base import Finding, Groups, SkippedRule
+from cat_airflow.spec.check_findings.closed_days import ChangedDay, ClosedDays
 from cat_airflow.spec.expectations import RowCount
 from cat_airflow.spec.findings import Findings
 from cat_airflow.spec.limits import Band, Condition
@@ -24,16 +28,8 @@ from cat_airflow.spec.result import NO_ROWS, Offence
 
 #: More groups than this are one cause together.
 _MOST_GROUPS = 1000
-_SIGNALS = {
-    days.Metric.REPEATS: "repeats",
-    days.Metric.NULL: "an unusual share of NULLs",
-    days.Metric.NO_NUMBER: "an unusual share of NaN",
-    days.Metric.VARIETY: "an unusual number of values",
-    days.Metric.VALUE: "an unusual share of a value",
-    days.Metric.ZERO: "an unusual share of zeros",
-    days.Metric.NEGATIVE: "an unusual share of negatives",
-    days.Metric.LEVEL: "an unusual level",
-}
+#: Past so many changes of a column on a day, a cause is a column on all days together.
+_MOST_CHANGES = 5000
 
 
 class Found(NamedTuple):
@@ -63,13 +59,21 @@ def offences_of(test: BaseTest, found: Findings, assessment: Assessment) -> tupl
     if counts and not min(counts) and (assessment.has_too_few_rows or not found.differences):
         every.insert(len(test.faults) + len(found.faults), Found(NO_ROWS, 1, NO_ROWS + day))
 
+    every = every or [Found("it cannot tell whether the data is right")]
+    return _as_offences(every), fit_to_show(every[0].headline or every[0].cause).rstrip(".")
+
+
+def offences_of_check(finding: Finding) -> list[Offence]:
+    return _as_offences(_of_check(finding))
+
+
+def _as_offences(every: Iterable[Found]) -> list[Offence]:
     offences = {}
-    for each in every or [Found("it cannot tell whether the data is right")]:
+    for each in every:
         cause = fit_to_show(each.cause)
         size = each.size if isinstance(each.size, int) else min(float(f"{each.size:.6g}"), sys.float_info.max)
         offences[cause] = Offence(cause=cause, size=size, is_an_age=each.is_an_age)
-    headline = (every[0].headline or every[0].cause) if every else next(iter(offences))
-    return list(offences.values()), fit_to_show(headline).rstrip(".")
+    return list(offences.values())
 
 
 def _of_queries(test: QueryTest, found: Findings, assessment: Assessment) -> Iterator[Found]:
@@ -225,11 +229,28 @@ def _watched_day(finding: days.WatchedDay) -> Iterator[Found]:
     day, count = _on_the_day(finding), finding.rows or 0
     if not finding.has_usual_rows:
         yield Found(f"too {'many' if count > finding.band.high else 'few'} rows{day}", _outside(finding.band, count))
+    if finding.copy:
+        yield Found(f"an earlier day's rows again{day}")
     for anomaly in finding.anomalies:
-        headline = f"{anomaly.column} has {_SIGNALS[anomaly.metric]}{day}"
+        what = "repeats" if anomaly.metric is days.Metric.REPEATS else f"an unusual {METRICS[anomaly.metric].noun}"
+        if anomaly.is_withheld and anomaly.metric not in (days.Metric.REPEATS, days.Metric.NULL):
+            what = "unusual values"
+        headline = f"{anomaly.column} has {what}{day}" if anomaly.column else f"repeated rows{day}"
         of_value = anomaly.of_value
         value = f" ({of_value.value})" if of_value and not (of_value.is_withheld or anomaly.is_withheld) else ""
         yield Found(headline + value, 1 if anomaly.is_withheld else _outside(anomaly.band, anomaly.value), headline)
+
+
+@_of_check.register
+def _publication(finding: publishing.Publication) -> Iterator[Found]:
+    assert finding.obstacle
+    yield Found(finding.obstacle.value, finding.count or 1, f"nothing was published: {finding.obstacle.value}")
+
+
+@_of_check.register
+def _limited_changes(finding: publishing.LimitedChanges) -> Iterator[Found]:
+    for name, excess in finding.excesses.items():
+        yield Found(f"too many rows {name}", excess, f"{some_rows(getattr(finding.changes, name))} would be {name}")
 
 
 @_of_check.register
@@ -247,3 +268,27 @@ def _groups(finding: Groups) -> Iterator[Found]:
                 yield each._replace(cause=f"{by} {name}: {each.cause}", headline=headline)
             if group.rows == 0:
                 yield Found(f"{by} {name}: {NO_ROWS}", 1, headline)
+
+
+@_of_check.register
+def _closed_days(finding: ClosedDays) -> Iterator[Found]:
+    if finding.is_inconclusive:
+        yield Found("there is nothing earlier to judge by")
+    yield from (Found(f"column {name}: dropped") for name in finding.dropped_columns)
+    changes = [(day.day, what, size) for day in finding.changed for what, size in _of_a_closed_day(day)]
+    headline = f"{closed_days(len(finding.changed))} changed"
+    if len(changes) <= _MOST_CHANGES and all(day for day, _, _ in changes):
+        headline = f"the closed day {changes[0][0]} changed" if len(finding.changed) == 1 else headline
+        yield from (Found(f"{what} on {day}", size, headline) for day, what, size in changes)
+    else:
+        for what, count in Counter(what for _, what, _ in changes).items():
+            yield Found(f"{what} on closed days", count, headline)
+
+
+def _of_a_closed_day(day: ChangedDay) -> Iterator[tuple[str, float | Decimal]]:
+    if day.rows != day.rows_before:
+        yield f"rows {'added' if day.rows > day.rows_before else 'lost'}", abs(day.rows - day.rows_before)
+    elif not day.columns:
+        yield "values swapped between rows", 1
+    for name, sums in day.columns:
+        yield f"{name} changed", abs(sums[1] - sums[0]) if sums else 1

@@ -17,7 +17,7 @@ LONGEST = timedelta(366)
 class Offer(StrEnum):
     """What an acceptance of one try would be for."""
 
-    #: The test's next tries, which then fail no task.
+    #: The test's next tries, which then fail no task, and replace what the history keeps for them.
     FAILURE = "failure"
     #: One day of a check by days, which reminders then stop naming.
     DAY = "day"
@@ -26,7 +26,7 @@ class Offer(StrEnum):
 def offer_for(test: Test, shown: Try, result: Result | None) -> Offer | None:
     if result is None or result.verdict != "Failed":
         return None
-    if shown.id == test.latest.id and result.status != "Warned":
+    if shown.id == test.latest.id and (result.status != "Warned" or result.awaits_acceptance):
         return Offer.FAILURE
     return Offer.DAY if result.day else None
 

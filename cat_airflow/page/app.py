@@ -175,7 +175,7 @@ def accept(visit: Visiting, form: Annotated[dict[str, str], Depends(_form)]) -> 
 @app.get("/api/tests")
 def latest_results(visit: Visiting) -> Response:
     tests = visit.listing(visit.latest(visit.dags)).chosen
-    results = visit.source.history.results([test.latest.id for test in tests if test.latest.status != "Unreadable"])
+    results = {try_id: result.to_json() for try_id, result in visit.results([test.latest for test in tests]).items()}
     due = {(run.dag_id, run.run_id): run.run_after for run in visit.airflow.newest_runs(visit.dags)}
     listed = []
     for test in tests:

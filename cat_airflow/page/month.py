@@ -4,12 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
+from itertools import product
 from typing import Any, NamedTuple
 
 from sqlalchemy import String, case, cast, func, select
 
 from cat_airflow.history.records import Try
-from cat_airflow.history.schema import TRIES
+from cat_airflow.history.schema import COSTS, TRIES
 from cat_airflow.history.store import History
 from cat_airflow.page.airflow_state import AirflowState, Run
 from cat_airflow.page.statuses import STATUSES, TOLERATED, Statuses, Test
@@ -65,6 +66,17 @@ class Counts(NamedTuple):
         passed, failed = statuses["Passed"], statuses["Failed"] + statuses["Error"]
         tolerated = sum(statuses[status] for status in TOLERATED)
         return cls(passed, tolerated, failed, statuses.total() - passed - tolerated - failed)
+
+
+class TableCost(NamedTuple):
+    """What the tests of one table have cost. The fields that rank it come first."""
+
+    bytes_scanned: float
+    rows_scanned: float
+    seconds: float
+    queries: float
+    table: str
+    connection: str
 
 
 class Month:
@@ -172,6 +184,19 @@ class Month:
         steps = select(TRIES.c.test_id, (passed - before).label("step"))
         changes = Counter(test_id for test_id, step in self._of_tests(steps, suspects) if step)
         return [(self._tests[each], count) for each, count in changes.most_common(_MOST_LISTED) if count >= _FLAPS]
+
+    @cached_property
+    def costliest(self) -> list[TableCost]:
+        """The tables whose tests scanned most, or else took longest. A test of several counts for each in part."""
+        sums = [func.sum(COSTS.c[name]) for name in TableCost._fields[:4]]
+        query = select(TRIES.c.test_id, *sums).join_from(TRIES, COSTS, TRIES.c.id == COSTS.c.try_id)
+        totals: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0] * len(sums))
+        for test_id, *figures in self._of_tests(query.group_by(TRIES.c.test_id), self._tests):
+            tables = {(table.name, table.connection) for table in self._tests[test_id].known.resolved_tables}
+            for table, (at, figure) in product(tables, enumerate(figures)):
+                totals[table][at] += (figure or 0) / len(tables)
+        costs = [TableCost._make([*figures, *table]) for table, figures in totals.items()]
+        return sorted(costs, reverse=True)[:_MOST_LISTED]
 
     @cached_property
     def not_passed(self) -> list[Test]:

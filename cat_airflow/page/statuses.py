@@ -10,9 +10,10 @@ from datetime import datetime
 from itertools import chain
 from typing import NamedTuple
 
-from cat_airflow.history.records import KnownTest, Try, digest
+from cat_airflow.history.records import KnownTest, Try
 from cat_airflow.page.airflow_state import Instance, Run
 from cat_airflow.page.importer import ENDED
+from cat_airflow.spec.digests import digest
 from cat_airflow.spec.migrations import scope_in_0_3
 from cat_airflow.spec.result import Labels
 from cat_airflow.spec.roles import Role

@@ -1,7 +1,6 @@
 """One request for a view: who asks, and the tests that they may see."""
 
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -90,9 +89,4 @@ class Visit:
 
     def results(self, tries: Sequence[Try]) -> dict[str, Result]:
         """Return the result of each try, by the try's id. A try whose result cannot be read is left out."""
-        stored = self.source.history.results([each.id for each in tries if each.status != UNREADABLE])
-        results = {}
-        for try_id, result in stored.items():
-            with suppress(ValueError):  # A newer release wrote it.
-                results[try_id] = Result.from_json(result)
-        return results
+        return self.source.history.results([each.id for each in tries if each.status != UNREADABLE])

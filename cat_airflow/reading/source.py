@@ -16,10 +16,12 @@ from typing import Any, ClassVar
 
 from cat_airflow.reading.columns import Batch, Column, Kind
 from cat_airflow.reading.statement import STANDARD, Statement
+from cat_airflow.reading.tag import Tag
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Value, from_python
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import Parameters
+from cat_airflow.spec.result import Cost
 
 #: These mean on any engine that the query was stopped or the connection lost: Python's own classes and SQLSTATEs.
 USUAL_INTERRUPTIONS = r"ConnectionError|TimeoutError|(08|57)\w{3}|40(001|P01)|55P03|HYT0[01]|HY008"
@@ -82,6 +84,8 @@ def _codes(error: BaseException) -> list[str]:
     for holder in (error, *error.args[:1]):
         for attribute in _CODE_ATTRIBUTES:
             codes.append(str(getattr(holder, attribute, "")))
+    if error.args and isinstance(error.args[0], dict):  # A server's own fields, of which C is the SQLSTATE
+        codes.append(str(error.args[0].get("C", "")))
     if len(error.args) > 1:  # The code, and then the text
         codes.append(str(error.args[0]))
     return list(filter(None, codes))
@@ -139,6 +143,10 @@ class Source:
     idle: list[Any] | None = None
     #: Set before ``open`` by a caller that wants the columns and no rows.
     columns_only = False
+    is_borrowed = False
+    #: How a statement carries its tag, for a server that keeps a log. A driver for any server may take no comment.
+    tagging: ClassVar[str] = "{sql}"
+    tag = Tag()
 
     def __init__(self, hook: Any, sql: str, parameters: Parameters | None = None, at_most: int | None = None) -> None:
         self.hook = hook
@@ -169,6 +177,32 @@ class Source:
             with suppress(Exception):  # Some ODBC drivers have no transactions to turn on.
                 self.hook.set_autocommit(connection, False)
         return connection
+
+    def log_in_to_write(self) -> Any:
+        """Open a new connection that may write, and that any thread may use."""
+        return self.log_in()
+
+    def borrow(self, connection: Any) -> None:
+        """Run on a connection that is in the middle of a transaction, in place of ``connect``."""
+        self.connection, self.is_borrowed = connection, True
+        self.begin()
+
+    def give_back(self) -> None:
+        """Leave a borrowed connection fit for its next statement, in place of ``release``."""
+        if self.cursor not in (None, self.connection):
+            self.cursor.close()
+
+    def write(self, sql: str) -> None:
+        """Run a statement of ours that returns no rows."""
+        self.cursor = self.connection.cursor()
+        self.cursor.execute(self.tagged(sql))
+
+    def tagged(self, sql: str) -> str:
+        return self.tagging.format(sql=sql, comment=self.tag.comment)
+
+    def cost(self) -> Cost:
+        """Return what the query has cost so far, as far as its answer tells. This asks the server nothing."""
+        return Cost(queries=1)
 
     def socket_number(self) -> int | None:
         """Give the connection's file descriptor, if the driver can wait on it for ever."""
@@ -205,6 +239,7 @@ class Source:
         return self.connection.cursor()
 
     def run(self, sql: str) -> Any:
+        sql = self.tagged(sql)
         # Without parameters, a % in the query is not a placeholder.
         return self.cursor.execute(sql, self.parameters) if self.parameters else self.cursor.execute(sql)
 

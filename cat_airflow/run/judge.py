@@ -16,7 +16,7 @@ from cat_airflow.message.result import error_message, message_of
 from cat_airflow.message.traits import where_they_lie
 from cat_airflow.spec.assessment import Acceptance, Assessment, Grade
 from cat_airflow.spec.base_test import BaseTest
-from cat_airflow.spec.check_findings.days import DayFinding
+from cat_airflow.spec.check_findings.base import SkippedRule
 from cat_airflow.spec.expectations import RowCount
 from cat_airflow.spec.findings import Findings
 from cat_airflow.spec.option_types import Severity
@@ -90,6 +90,7 @@ def judge(test: BaseTest, found: Findings) -> Result:
     verdict: Verdict = "Error"
     only_warns, warns_by_default, accepted_until = False, False, None
     offences, finding = [Offence(cause=NO_LONGER_RUNS, size=1)], ""
+    awaits_acceptance = bool(found.check and found.check.finding.awaits_acceptance)
     if found.error:
         message = error_message(found.error, faults, warnings)
     else:
@@ -97,7 +98,8 @@ def judge(test: BaseTest, found: Findings) -> Result:
         verdict = "Passed" if assessment.grade is Grade.PASS else "Failed"
         blocks = assessment.grade is Grade.FAIL and test.policy.severity is not Severity.WARN
         offences, finding = ([], "") if verdict == "Passed" else offences_of(test, found, assessment)
-        acceptance = _acceptance(test, found, faults, offences) if blocks else None
+        may_be_accepted = blocks or (awaits_acceptance and verdict == "Failed")
+        acceptance = _acceptance(test, found, faults, offences) if may_be_accepted else None
         if acceptance and acceptance.new_rows and not acceptance.beyond:  # No size tells an alert of these rows.
             offences.append(Offence(cause="rows that were not accepted", size=acceptance.new_rows))
         if acceptance and acceptance.covers:
@@ -129,6 +131,7 @@ def judge(test: BaseTest, found: Findings) -> Result:
         left_out=list(map(fit_to_show, provenance.left_out)),
         started_at=found.started_at or datetime.now(UTC),
         seconds=found.seconds,
+        cost=found.cost,
         first_rows=found.first_rows,
         second_rows=found.second_rows,
         differences=found.differences,
@@ -141,9 +144,12 @@ def judge(test: BaseTest, found: Findings) -> Result:
         finding=finding,
         claim=_claim_in_its_name(test),
         warns_by_default=warns_by_default,
+        awaits_acceptance=awaits_acceptance,
         day=_day_judged(found),
         depends_on=list(map(fit_to_show, provenance.depends_on)),
         exposures=list(map(fit_to_show, provenance.exposures)),
+        was_not_checked=verdict == "Failed" and bool(found.check and isinstance(found.check.finding, SkippedRule)),
+        lost_key=fit_to_show(provenance.lost_key),
     )
 
 
@@ -155,7 +161,7 @@ def _claim_in_its_name(test: BaseTest) -> str:
 
 def _day_judged(found: Findings) -> date | None:
     finding = found.check.finding if found.check else None
-    return finding.day if isinstance(finding, DayFinding) and not finding.is_inconclusive else None
+    return finding.judged_day if finding and not finding.is_inconclusive else None
 
 
 def _acceptance(
@@ -167,10 +173,7 @@ def _acceptance(
         return None
     # A limit on the differences says nothing of a lost column or table, which must have been accepted by itself.
     has_new_faults = policy.accepted_up_to is not None and not set(faults) <= set(test.accepted_faults)
-    beyond = []
-    for offence in offences if test.accepted_sizes is not None else ():
-        if offence.size > (test.accepted_sizes or {}).get(offence.cause, -1):
-            beyond.append(offence.cause)
+    beyond = test.beyond_acceptance(offences)
     new_rows = found.sifted.not_accepted
     covers = policy.covers(today, found.differences) and not (has_new_faults or beyond or new_rows)
     return Acceptance(policy.accepted_until, covers, today > policy.accepted_until, beyond, new_rows)

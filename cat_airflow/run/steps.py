@@ -23,6 +23,7 @@ from cat_airflow.spec.result import Result
 
 def plan(test: BaseTest, session: Session, request: Request) -> list[Unit]:
     """Return a test's units. One that cannot be planned has a single unit, which is settled as an Error."""
+    session.work_for(test.name)
     try:
         with session.limited_to(test.timeout):
             if isinstance(test, Reconciliation):
@@ -38,19 +39,26 @@ def run(unit: Unit, session: Session) -> list[Findings]:
     """Return the findings for each of the parts of a unit's test. Any trouble is among them, and is not raised."""
     started_at, started = datetime.now(UTC), monotonic()
     test = unit.test
+    session.work_for(test.name)
     try:
         with session.limited_to(test.timeout):
             found = _look(unit, session)
     except (Exception, StoppedError) as error:
         found = [Findings(error=error_text(error, private=part.privacy.hides_data)) for part in test.parts]
+    with_their_tables(test, found, session, started_at)
+    if len(found) == 1:
+        found[0].seconds = round(monotonic() - started, 3)
+    return found
+
+
+def with_their_tables(test: BaseTest, found: Sequence[Findings], session: Session, started_at: datetime) -> None:
+    """Note in the findings of each of a test's parts which tables it has read, when, and at what cost."""
     tables = resolved_tables(test, session, may_ask=not all(findings.error for findings in found))
+    cost = session.cost.model_copy(update={"shared_by": len(found)})
     for findings, own_tables in zip(found, tables, strict=True):
         findings.resolved_tables = own_tables
         findings.tables = list(dict.fromkeys(table.name for table in own_tables))
-        findings.started_at = started_at
-        if len(found) == 1:
-            findings.seconds = round(monotonic() - started, 3)
-    return found
+        findings.started_at, findings.cost = started_at, cost
 
 
 def _look(unit: Unit, session: Session) -> list[Findings]:

@@ -1,32 +1,37 @@
 """Run the checks of one table."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC
 from time import monotonic
 
 from cat_airflow.checks.base.check import Offender
 from cat_airflow.checks.base.table_test import CheckTest, TableTest
-from cat_airflow.checks.table.plan import Plan, Scanned
+from cat_airflow.checks.table.plan import Plan, Scanned, Shortcut
 from cat_airflow.checks.table.rows import Rows
 from cat_airflow.checks.table.scan import scan
+from cat_airflow.checks.table.shortcuts import take_all
 from cat_airflow.checks.table.sifting import sift
 from cat_airflow.checks.table.subject import Subject
 from cat_airflow.checks.table.table import Table
 from cat_airflow.compare.columns.masks import may_be_a_row
 from cat_airflow.message.checks.outcome import sample_warnings
+from cat_airflow.run.increments import Increment, TableDays, obstacle_of
 from cat_airflow.run.query.run import run_query
 from cat_airflow.run.query.sides import Remainder
 from cat_airflow.runtime.session import Session, StoppedError, error_text
 from cat_airflow.runtime.storage import remove
 from cat_airflow.spec.base_test import SettledTest
-from cat_airflow.spec.check_findings.base import CheckOutcome, Finding
+from cat_airflow.spec.check_findings.base import CheckOutcome, DaysRead, Finding
+from cat_airflow.spec.check_findings.publishing import RowChanges
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.findings import Findings, Sifted
+from cat_airflow.spec.incremental import Incremental
 from cat_airflow.spec.query_test import QueryTest
 from cat_airflow.spec.run_date import RunDate
+from cat_airflow.spec.spelling import spelled
 
 
 @dataclass
@@ -40,7 +45,10 @@ class CheckRun:
     withholds_sql: bool = True
     #: The column of days whose conditions in ``Where`` the check did not apply.
     unfiltered_column: str = ""
+    days_read: DaysRead | None = None
     sifted: Sifted = field(default_factory=Sifted)
+    #: The rows that it is about, and what gives the SQL that is true for each of them that offends.
+    rule: tuple[Rows, Callable[[], str]] | None = None
 
 
 def run_checks(test: TableTest, session: Session) -> list[Findings]:
@@ -73,6 +81,17 @@ def run_together(
     return checks
 
 
+def run_on(table: Table, tests: Sequence[CheckTest], run_date: RunDate, changes: RowChanges) -> list[CheckRun]:
+    """Run checks on a table that a publish has opened."""
+    checks = [CheckRun(test, test.check.known_finding) for test in tests]
+    run = _TableRun([check for check in checks if check.finding is None], run_date, changes)
+    with run.step(*range(len(run.checks))) if run.checks else nullcontext():
+        run.plan(table)
+        run.scan()
+        run.conclude()
+    return checks
+
+
 def findings_of(run: CheckRun) -> Findings:
     """Return what one check found, or its error, in the form that the judge takes from every kind of test."""
     test, finding, seconds = run.test, run.finding, round(run.seconds, 3)
@@ -85,6 +104,7 @@ def findings_of(run: CheckRun) -> Findings:
         is_of_the_table=test.check.offender is Offender.TABLE,
         has_where=bool(test.where),
         unfiltered_column=run.unfiltered_column,
+        days_read=run.days_read,
         is_of_a_file=bool(test.source.file),
         withholds_sql=run.withholds_sql,
         differences_path=test.differences_path,
@@ -102,15 +122,22 @@ def findings_of(run: CheckRun) -> Findings:
     )
     if finding.rows is not None:
         found.measurements["rows"] = finding.rows
+    if run.days_read and not run.days_read.obstacle:
+        found.measurements |= {"days_read": run.days_read.days, "rows_read": run.days_read.rows}
     found.measurements.update(finding.measurements)
     return found
 
 
-def subject_of(test: CheckTest, table: Table, run_date: RunDate) -> Subject:
+def subject_of(test: CheckTest, table: Table, run_date: RunDate, changes: RowChanges | None = None) -> Subject:
     """Return what a check is given to run on its table."""
 
     def run_listing(listing: QueryTest) -> Findings:
         return run_query(listing, table.session, Remainder([table.query(listing.sets[0].query)]))
+
+    def described() -> object:
+        check = test.check
+        rows = (test.lasting_where, str(check.time_zone or UTC)) if check.reads_rows else ()
+        return table.identity, rows, check.key, list(check.measured)
 
     return Subject(
         table=table,
@@ -118,11 +145,13 @@ def subject_of(test: CheckTest, table: Table, run_date: RunDate) -> Subject:
         where=test.where,
         typed=test.typed,
         inherited=test.inherited,
-        state=test.state,
+        state=test.state.about(described),
         zone=test.check.time_zone or UTC,
         holidays=test.check.holidays,
         run_date=run_date,
         run_listing=run_listing,
+        changes=changes,
+        incremental=None if changes else _incremental(test, table),  # A publish judges rows that are not there yet.
     )
 
 
@@ -138,6 +167,15 @@ def open_table(test: CheckTest, session: Session) -> Table:
     )
 
 
+def _incremental(test: CheckTest, table: Table) -> Incremental | None:
+    """Return a check's ``Incremental``. One from defaults is for the tables that have its column."""
+    if not (test.incremental and "incremental" in test.inherited):
+        return test.incremental
+    by = test.incremental.by
+    has_it = spelled(by, [field.name for field in table.fields]) or (by.startswith("(") and table.fields_in(by))
+    return test.incremental if has_it else None
+
+
 def _refuse_lost_header(table: Table, tests: Sequence[CheckTest]) -> None:
     """Raise before a check lists the names of columns that may be withheld values."""
     hiding = [test for test in tests if test.privacy.hides_data]
@@ -151,13 +189,16 @@ def _refuse_lost_header(table: Table, tests: Sequence[CheckTest]) -> None:
 class _TableRun:
     """The steps of a table's checks, which are known by their positions. A check ends when one of its steps raises."""
 
-    def __init__(self, checks: Sequence[CheckRun], run_date: RunDate) -> None:
+    def __init__(self, checks: Sequence[CheckRun], run_date: RunDate, changes: RowChanges | None = None) -> None:
         self.checks = checks
+        self._changes = changes
         self._run_date = run_date
         self._plans: dict[int, Plan] = {}
+        self._shortcuts: dict[int, Shortcut] = {}
         self._subjects: dict[int, Subject] = {}
         self._scans: dict[Rows, list[int]] = defaultdict(list)
         self._scanned: dict[int, Scanned] = {}
+        self._increments: dict[int, Increment] = {}
         self._accounted = 0.0
 
     @contextmanager
@@ -179,23 +220,72 @@ class _TableRun:
         _refuse_lost_header(table, [each.test for each in self.checks])
         for at, each in enumerate(self.checks):
             with self.step(at):
-                subject = self._subjects[at] = subject_of(each.test, table, self._run_date)
+                subject = self._subjects[at] = subject_of(each.test, table, self._run_date, self._changes)
                 _ = subject.sampler  # A wrong name in an option is an Error today, not on the first bad day.
                 each.withholds_sql = subject.withholds_sql
+                if shortcut := each.test.check.shortcut(subject):
+                    self._shortcuts[at] = shortcut
+        self._leave_out_what_has_passed()
+        for at, each in self._running():
+            with self.step(at):
+                subject = self._subjects[at]
                 plan = self._plans[at] = each.test.check.plan(subject)
                 each.unfiltered_column = plan.unfiltered_column
+                each.rule = (subject.rows, plan.offence) if plan.offence else None
                 if plan.aggregates is not None:
                     self._scans[subject.rows].append(at)
 
+    def _running(self) -> list[tuple[int, CheckRun]]:
+        return [(at, each) for at, each in enumerate(self.checks) if not each.error]
+
+    def _leave_out_what_has_passed(self) -> None:
+        """Narrow the checks with ``Incremental``. Those that share a scan leave out only what all of them can."""
+        tables: dict[Hashable, TableDays] = {}
+        together: dict[Hashable, list[int]] = defaultdict(list)
+        for at, each in self._running():
+            with self.step(at):
+                test, subject = each.test, self._subjects[at]
+                if not (subject.incremental and test.check.reads_rows and test.check.offender is Offender.ROW):
+                    continue
+                subject.state.require()
+                if at in self._shortcuts:  # A constraint proves it for all days.
+                    continue
+                if obstacle := obstacle_of(test, subject):
+                    each.days_read = DaysRead(0, 0, 0, obstacle)
+                    continue
+                if (same := (subject.rows, subject.incremental.by, subject.zone)) not in tables:
+                    tables[same] = TableDays.of(subject, subject.incremental.by)
+                self._increments[at] = Increment(test, subject, tables[same])
+                together[same if test.check.judges_rows_alone else at].append(at)
+        for positions in together.values():
+            increments = [self._increments[at] for at in positions]
+            spans = increments[0].days.spans(set.intersection(*(each.skippable for each in increments)))
+            for at, increment in zip(positions, increments, strict=True):
+                with self.step(at):
+                    self._subjects[at] = increment.narrowed(spans)
+
     def scan(self) -> None:
+        """Scan the rows, unless all checks that would share a scan can do without."""
         for rows, positions in self._scans.items():
             with self.step(*positions):
+                if self._take_shortcuts(rows, positions):
+                    continue
                 outcomes = scan(rows, [self._plans[at].aggregates or () for at in positions])
                 for at, outcome in zip(positions, outcomes, strict=True):
                     if isinstance(outcome, Scanned):
                         self._scanned[at] = outcome
                     else:
                         self.checks[at].error = outcome
+
+    def _take_shortcuts(self, rows: Rows, positions: Sequence[int]) -> bool:
+        """Give all of these checks their findings, or none of them."""
+        if not self._shortcuts.keys() >= set(positions):
+            return False
+        counts = (self._scanned[at].rows for at in self._scans.get(rows, ()) if at in self._scanned)
+        findings = take_all(rows, [self._shortcuts[at] for at in positions], next(counts, None))
+        for at, finding in zip(positions, findings or (), strict=False):
+            self.checks[at].finding = finding
+        return bool(findings)
 
     def write_rejects(self, path: str) -> None:
         """Write the file only if it can be whole. If writing fails, the checks that count rows are Errors."""
@@ -204,16 +294,20 @@ class _TableRun:
         counting = [at for at, each in enumerate(self.checks) if each.test.check.offender is Offender.ROW]
         rules = {}
         for at in counting:
-            if not self.checks[at].error and (offence := self._plans[at].offence):
+            if not self.checks[at].error and (rule := self.checks[at].rule):
                 with self.step(at):
-                    rules[at] = Rule(self.checks[at].test.name, self._subjects[at].rows, offence())
+                    rules[at] = Rule(self.checks[at].test.name, rule[0], rule[1]())
         if counting and not any(self.checks[at].error for at in counting):
             with self.step(*rules or counting):
                 write_rejects(self._subjects[counting[0]].table, list(rules.values()), path)
 
     def conclude(self) -> None:
         for at, plan in self._plans.items():
-            if not self.checks[at].error:
+            if not (self.checks[at].error or self.checks[at].finding):
                 with self.step(at):
+                    if plan.aggregates is None and self._take_shortcuts(self._subjects[at].rows, [at]):
+                        continue
                     finding = plan.conclude(self._scanned.get(at, Scanned(0, ())))
+                    if increment := self._increments.get(at):
+                        finding, self.checks[at].days_read = increment.concluded(self._subjects[at], plan, finding)
                     self.checks[at].finding, self.checks[at].sifted = sift(self._subjects[at], plan, finding)

@@ -37,7 +37,9 @@ def key_filter(predicates: Predicates, fields: Sequence[Field], keys: Collection
 
 
 def _terms(predicates: Predicates, field: Field, values: Sequence[Value]) -> list[str]:
-    if values and field.kind in INSTANTS and predicates.dialect.enforces_types:
+    if values and field.kind in INSTANTS:
+        if not predicates.dialect.enforces_types:  # It is held as text, which may spell one moment in many ways.
+            raise _UnlistableError
         return [_around(predicates, field, values)]
     literals = set()
     for value in values:

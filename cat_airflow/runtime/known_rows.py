@@ -27,7 +27,7 @@ def sieve_for(test: QueryTest, key: Sequence[int], names: Sequence[Sequence[str]
     listed = hashed = None
     if test.known_rows:
         listed = ListedKeys(_keys_in(test.known_rows, key_names, session), ignore_case=test.ignore_case)
-    if test.row_memory and key and not test.allowed_lag:
+    if test.row_memory and key:
         hashed = HashedKeys(test.row_memory, key_names[0], ignore_case=test.ignore_case)
     return Sieve(key, listed, hashed) if listed or hashed else None
 

@@ -23,10 +23,12 @@ from cat_airflow.reading.reader import Readers
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.source import Source, SourceError, missing_library
 from cat_airflow.reading.statement import Statement
+from cat_airflow.reading.tag import Tag
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.reading.values import Row
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.options import Parameters, SetSpec
+from cat_airflow.spec.result import Cost
 
 PROGRESS_SECONDS = 15.0
 
@@ -66,6 +68,9 @@ class Session:
         self.log = log or logging.getLogger("cat_airflow")
         self.resolve = resolve
         self.deadline: float | None = None
+        self.tag = Tag.of_this_process()
+        #: Of all queries since it began to work for its latest test
+        self.cost = Cost()
         self._stopped = stopped or threading.Event()
         self._loaded = loaded or LoadedTables()
         self._idle: dict[Database, list[Any]] | None = None
@@ -86,6 +91,10 @@ class Session:
             yield
         finally:
             self.deadline = outer
+
+    def work_for(self, test: str) -> None:
+        """Have the queries from now on carry a test's name, and count their cost anew."""
+        self.tag, self.cost = self.tag._replace(test=redact(test)), Cost()
 
     def syntax(self, spec: SetSpec) -> Syntax:
         """Return the rules of a set's SQL, without opening anything."""
@@ -182,9 +191,19 @@ class Session:
         if self._idle is not None:
             for source, query in zip(sources, queries, strict=True):
                 source.idle = self._idle.setdefault(query.database, [])
-        with Readers(self.pulse) as self._readers:
+        with self.sending(*sources), Readers(self.pulse) as self._readers:
             readers = [self._readers.start(source, query.label) for source, query in zip(sources, queries, strict=True)]
             yield [reader.rows() for reader in readers]
+
+    @contextmanager
+    def sending(self, *sources: Source) -> Iterator[None]:
+        """Tag the queries that the block runs, and count their cost however they end."""
+        for source in sources:
+            source.tag = self.tag
+        try:
+            yield
+        finally:
+            self.cost = sum((source.cost() for source in sources), self.cost)
 
     @property
     def idle_seconds(self) -> tuple[float, float]:

@@ -10,7 +10,10 @@ from pydantic import Field
 from cat_airflow.spec.options import Options
 from cat_airflow.spec.policy import Policy
 from cat_airflow.spec.privacy import Privacy
-from cat_airflow.spec.result import Labels, Sizes
+from cat_airflow.spec.result import Labels, Offence, Sizes
+
+#: The number of characters in the hash of a row's key.
+HASH_WIDTH = 16
 
 
 class Provenance(NamedTuple):
@@ -28,6 +31,7 @@ class Provenance(NamedTuple):
     #: As a result has them
     depends_on: tuple[str, ...] = ()
     exposures: tuple[str, ...] = ()
+    lost_key: str = ""
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,6 +89,12 @@ class BaseTest(Options):
             return self
         policy = self.policy.model_copy(update={"accepted_until": last_day, "accepted_up_to": up_to})
         return self.model_copy(update={"policy": policy, "accepted_faults": tuple(faults), "accepted_sizes": sizes})
+
+    def beyond_acceptance(self, offences: Sequence[Offence]) -> list[str]:
+        """Return the causes that are new or have grown since its offences were accepted, if they were."""
+        if (accepted := self.accepted_sizes) is None:
+            return []
+        return [offence.cause for offence in offences if offence.size > accepted.get(offence.cause, -1)]
 
     def settled(self, error: str = "", faults: Sequence[str] = ()) -> "SettledTest":
         """Return this test with no rows to read. ``error`` must be fit to show."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
 from cat_airflow.spec.check_findings.base import CheckOutcome
-from cat_airflow.spec.result import ResolvedTable, Sample, Totals
+from cat_airflow.spec.result import Cost, ResolvedTable, Sample, Totals
 
 #: A key's value: a whole number or text, a list of those for its first few columns, or ``None`` for an open end.
 Boundary = int | str | list[int | str] | None
@@ -134,6 +134,7 @@ class Findings(BaseModel):
     hints: list[str] = Field(default_factory=list)
     started_at: datetime | None = None
     seconds: float = 0.0
+    cost: Cost | None = None
 
     @property
     def is_wrong_as_a_whole(self) -> bool:

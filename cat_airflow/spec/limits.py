@@ -2,7 +2,9 @@
 
 import operator
 import re
+from datetime import date
 from decimal import Decimal
+from math import inf
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import PlainValidator
@@ -69,12 +71,32 @@ class Margin(NamedTuple):
         return f"{self.amount:f}{'%' if self.is_share else ''}"
 
 
+class Step(NamedTuple):
+    """A change of level that has lasted, and so is taken as usual."""
+
+    since: date
+    before: float
+    after: float
+
+
 class Band(NamedTuple):
-    """The values that are usual, and the likeliest among them."""
+    """The values that pass for usual, and the likeliest among them."""
 
     low: float
     usual: float
     high: float
+    #: The lowest and the highest value of comparable earlier days. Only these are ever called usual in a message.
+    seen: tuple[float, float] = (0, 0)
+    #: Set if the tested day's value is usual only by a recent change of level.
+    step: Step | None = None
+
+    @property
+    def widest_factor(self) -> float:
+        """By what factor a value may lie from the usual one."""
+        nearest, furthest = sorted((abs(self.low), abs(self.high)))
+        if self.low <= 0 <= self.high:
+            return inf
+        return max(furthest / abs(self.usual), abs(self.usual) / nearest)
 
     def holds(self, value: float) -> bool:
         return self.low <= value <= self.high

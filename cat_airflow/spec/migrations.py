@@ -13,7 +13,11 @@ def migrate_result(stored: dict[str, Any]) -> dict[str, Any]:
     if stored.get("format") != FORMAT:
         raise ValueError(f"This result has format {stored.get('format')!r}. Reading it takes a newer cat-airflow.")
     if stored.get("sample") and "below_sample" not in stored:  # Version 0.1.0 kept them in the message alone.
-        return {**stored, "below_sample": stored["message"].partition("\n└")[2].split("\n")[1:]}
+        stored = {**stored, "below_sample": stored["message"].partition("\n└")[2].split("\n")[1:]}
+    if "was_not_checked" not in stored:  # These two were once told by their words.
+        is_skipped = stored.get("verdict") == "Failed" and stored.get("message", "").startswith("Not checked: ")
+        lost_key = next((text for text in stored.get("warnings", ()) if "has a primary key" in text), "")
+        stored = {**stored, "was_not_checked": is_skipped, "lost_key": lost_key}
     return stored
 
 

@@ -12,8 +12,6 @@ Verdict = Literal["Passed", "Failed", "Error"]
 ERROR_OPENING = "Error when executing the test: "
 #: These open the entries of ``loosened_by`` that a summary of several results repeats.
 VIEWS_LEFT_OUT, NOT_CHECKED = "Left out: ", "Not checked: "
-#: It is in the warning of a reconciled table whose copy lacks its key.
-LOST_KEY = "has a primary key"
 #: Two causes that any kind of test can have.
 NO_LONGER_RUNS, NO_ROWS = "the test no longer runs", "no rows"
 
@@ -94,6 +92,26 @@ class ResolvedTable(_Model):
     found_in: str = ""
 
 
+class Cost(_Model):
+    """What a test asked of its databases. What was scanned is ``None`` unless an engine's answer tells it."""
+
+    queries: int = 0
+    bytes_scanned: int | None = None
+    rows_scanned: int | None = None
+    #: The checks of a table run together. Each has the cost of all, and this is how many they are.
+    shared_by: int = Field(1, ge=1)
+
+    def __add__(self, other: "Cost") -> "Cost":
+        def total(*figures: int | None) -> int | None:
+            return None if set(figures) == {None} else sum(filter(None, figures))
+
+        return Cost(
+            queries=self.queries + other.queries,
+            bytes_scanned=total(self.bytes_scanned, other.bytes_scanned),
+            rows_scanned=total(self.rows_scanned, other.rows_scanned),
+        )
+
+
 class Labels(_Model):
     """What a suite says about a test."""
 
@@ -124,6 +142,7 @@ class Result(_Model):
     name: str = ""
     expectation: str = ""
     seconds: float = 0.0
+    cost: Cost | None = None
     #: The task's log, DAG and run, if the test ran in Airflow.
     log_url: str = ""
     dag_id: str = ""
@@ -173,6 +192,8 @@ class Result(_Model):
     claim: str = ""
     #: It is a warning only by our default, which nobody asked for.
     warns_by_default: bool = False
+    #: It differs from what the history keeps, so even as a warning it lasts until it is restored or accepted.
+    awaits_acceptance: bool = False
     #: The day of the table that it judged, if it is a check by days.
     day: date | None = None
     #: The date that its run is about.
@@ -180,6 +201,12 @@ class Result(_Model):
     #: The tables that its table is made from, and the reports or applications that are made from its table.
     depends_on: list[str] = Field(default_factory=list)
     exposures: list[str] = Field(default_factory=list)
+    #: Whether it stands for a rule that nothing here can run.
+    was_not_checked: bool = False
+    #: The one of its warnings which says that the copy of a reconciled table lacks the primary key.
+    lost_key: str = ""
+    #: It stands in, in an alert alone, for a test that its task no longer has. ``started_at`` is when that last ran.
+    is_gone: bool = Field(False, exclude=True)
     #: The keyed hashes of its offending rows, on their way to the history. They are no part of its JSON.
     row_hashes: str = Field("", exclude=True, repr=False)
 
@@ -213,11 +240,6 @@ class Result(_Model):
             return {offence.cause: offence.size for offence in self.offences}
         return {NO_LONGER_RUNS if self.verdict == "Error" else "the test fails": max(self.differences, 1)}
 
-    @property
-    def was_not_checked(self) -> bool:
-        """Whether it stands for a rule that nothing here can run."""
-        return self.verdict == "Failed" and self.message.startswith(NOT_CHECKED)
-
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
 
@@ -228,4 +250,9 @@ class Result(_Model):
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls.model_validate(migrate_result(stored))
+        """Open a stored result, or raise ``ValueError``."""
+        try:
+            migrated = migrate_result(stored)
+        except (AttributeError, KeyError, TypeError):
+            raise ValueError("This is no result, or a damaged one.") from None
+        return cls.model_validate(migrated)

@@ -43,7 +43,15 @@ class Role(Enum):
 
 _BY_OPERATOR = {
     **dict.fromkeys(
-        ("CatTestOperator", "CatTestSensor", "CatTableOperator", "CatSuiteOperator", "SuiteTable"), Role.TEST
+        (
+            "CatTestOperator",
+            "CatTestSensor",
+            "CatTableOperator",
+            "CatSuiteOperator",
+            "CatPublishOperator",
+            "SuiteTable",
+        ),
+        Role.TEST,
     ),
     "ListShares": Role.PLAN,
     "RunShare": Role.SHARE,

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field, PlainValidator
 
 from cat_airflow.spec.holidays import Calendar, Holidays
+from cat_airflow.spec.incremental import IncrementalSetting
 from cat_airflow.spec.option_types import RowLevelSecurity
 from cat_airflow.spec.options import (
     Block,
@@ -168,6 +169,14 @@ class TableOptions(Options):
     second_table: Annotated[Text | None, Option("The table's name on the second side.", Block.OVERRIDE)] = None
     rejects_path: Annotated[
         Text | None, Option("A Parquet file for each row that breaks a check.", Block.TABLE, fill=Fill.PATH)
+    ] = None
+    incremental: Annotated[
+        IncrementalSetting,
+        Option(
+            "{By: day, Recheck: 30d}: checks of rows read only the days that need it. It needs the history.",
+            Block.TABLE | Block.DEFAULTS,
+            python="Mapping[str, Any] | bool",
+        ),
     ] = None
     not_checked: Annotated[
         list[Text], Option("Rules in prose. Summaries and reports list them.", Block.TABLE, python="Sequence[str]")

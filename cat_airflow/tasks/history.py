@@ -1,7 +1,7 @@
 """What a task tells others of its results, besides its log and XCom: the history, metrics, asset events and a link."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -10,6 +10,7 @@ from cat_airflow.spec.result import Result
 from cat_airflow.tasks.compat import BaseOperatorLink, conf, tested_date
 
 if TYPE_CHECKING:
+    from cat_airflow.history.records import KnownTest
     from cat_airflow.history.run_history import RunHistory
 
 
@@ -24,6 +25,19 @@ def history_of(context: Mapping[str, Any], log: Any, **about_the_task: Any) -> "
     tested_at = tested_date(context) or datetime.now(UTC)
     place = Place(dag_id, run_id, task_id, -1 if index is None else index, try_number, tested_at, **about_the_task)
     return RunHistory(place, log)
+
+
+def vanished_from(
+    history: "RunHistory", scope: str, results: Sequence[Result], is_due: Callable[["KnownTest"], bool] | None = None
+) -> list[Result]:
+    """Return a stand-in for each test of a scope that is due to run, and is not among all of its results."""
+    if any(result.stands_for_all for result in results):
+        return []
+    ids = {result.test_id for result in results}
+    names = {result.name for result in results if not result.test_id}  # Their tasks have not run, or left no result.
+    return history.vanished(
+        scope, lambda test: test.id not in ids and test.name not in names and (is_due is None or is_due(test))
+    )
 
 
 def send_metrics(results: Sequence[Result], task_id: str) -> None:

@@ -1,14 +1,14 @@
 """What a test tells OpenLineage: the tables that it read, and whether it passed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
 from airflow.providers.openlineage.extractors import OperatorLineage
 from airflow.providers.openlineage.sqlparser import SQLParser
-from openlineage.client.event_v2 import InputDataset
+from openlineage.client.event_v2 import InputDataset, OutputDataset
 from openlineage.client.generated.data_quality_assertions_dataset import Assertion, DataQualityAssertionsDatasetFacet
 
 from cat_airflow.checks.base.table_test import CheckTest
@@ -62,6 +62,15 @@ def lineage(finished: Iterable[Finished]) -> Any:
     return OperatorLineage(
         inputs=[InputDataset(*table, inputFacets=_facets(list(each.values()))) for table, each in assertions.items()]
     )
+
+
+def lineage_of_a_publish(finished: Sequence[Finished], staged: TableName, *, is_written: bool) -> Any:
+    """The staged table is an input too, and the checked one is an output if it was written."""
+    found = lineage(finished)
+    for reading in islice(chain.from_iterable(map(_readings, finished)), 1):
+        found.inputs += [InputDataset(*table) for table in _tables_of(reading._replace(table=staged))]
+        found.outputs += [OutputDataset(*table) for table in _tables_of(reading) if is_written]
+    return found
 
 
 def _facets(assertions: list[Any]) -> dict[str, Any]:

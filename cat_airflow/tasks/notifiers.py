@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from cat_airflow.spec.errors import HELD_BACK
 from cat_airflow.spec.result import Result
 from cat_airflow.tasks.compat import BaseNotifier, Context, log_url, tested_date
 
@@ -64,7 +65,8 @@ class CatNotifier(BaseNotifier):
         self.send(context, _results_of(context))
 
     def send_digest(self, context: Context, results: Sequence[Result], title: str) -> None:
-        self.send(context, results, title)
+        """Tests that a failure held back are among the notes. They are no news, so they repeat no alert."""
+        self.send(context, results, title, wanted=lambda result: result.message != HELD_BACK)
 
     def send(self, context: Context, results: Sequence[Result], title: str = "", *, wanted: Wanted = _any) -> None:
         """Send the news among results that is ``wanted``. With a ``title``, or with several results, it is a digest."""
@@ -96,18 +98,18 @@ class CatNotifier(BaseNotifier):
         from email.utils import make_msgid
 
         from cat_airflow.history.changes import Audience
-        from cat_airflow.history.records import digest
         from cat_airflow.message.alerts import News
-        from cat_airflow.message.digest import digest_of
+        from cat_airflow.message.digest import Digests
+        from cat_airflow.spec.digests import digest
 
-        candidates = list(filter(wanted, results))
+        candidates, digests = list(filter(wanted, results)), Digests(results, title)
         for (channel, address), deliver in self._channels(context).items():
             audience = Audience(digest(channel, address), history.place.tested_at, self.remind_every)
             news = None if self.every_time else history.ask(partial(audience.news_among, candidates))
             if news is None:
-                news = [News(result) for result in candidates if not result.passed]
+                news = [News(result) for result in candidates if not (result.passed or result.is_gone)]
             message_id = make_msgid(domain="cat-airflow.invalid")
-            if news and self._try(channel, partial(deliver, digest_of(results, news, title), message_id)):
+            if news and self._try(channel, partial(deliver, digests.of(news), message_id)):
                 history.ask(partial(audience.note_sent, news, message_id))
 
     def _channels(self, context: Context) -> dict[tuple[str, str], Callable[..., None]]:
@@ -167,7 +169,8 @@ def _results_of(context: Context) -> list[Result]:
     candidates = results if results and isinstance(results, list | tuple) else [result]
     found = [each for each in candidates if isinstance(each, Result)]
     if found and (any(each.blocks for each in found) or not context.get("exception")):
-        return found
+        vanished = getattr(context.get("task"), "vanished", None)
+        return found + (vanished(context) if vanished else [])
     stand_in = _without_result(context)
     return [] if stand_in is None else [stand_in]
 

@@ -1,6 +1,6 @@
 """``CatSuiteOperator``."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -12,11 +12,13 @@ from cat_airflow.loaders.suite import Suite
 from cat_airflow.publish.outputs import load_for_run
 from cat_airflow.spec.all_options import DEFAULT_ARGUMENTS
 from cat_airflow.spec.base_test import BaseTest
+from cat_airflow.spec.options import Block
 from cat_airflow.spec.result import Result
 from cat_airflow.tasks.arguments import defaults_around
 from cat_airflow.tasks.test_task import Finished, TestTask
 
 if TYPE_CHECKING:
+    from cat_airflow.history.records import KnownTest
     from cat_airflow.publish.suite_run import SuiteRun
     from cat_airflow.tasks.compat import Context
 
@@ -30,6 +32,8 @@ class CatSuiteOperator(TestTask):
 
     template_fields: Sequence[str] = ("path", "include_tags", "exclude_tags", "name_pattern")
     _run: "SuiteRun | None" = None
+    #: The titles of the entries that have several tests. A result with such a name stands for all of them.
+    _of_several: Collection[str] = ()
 
     def __init__(
         self,
@@ -51,12 +55,27 @@ class CatSuiteOperator(TestTask):
         dag, default_args = kwargs.get("dag") or self.get_dag(), kwargs.get("default_args") or {}
         self.defaults = defaults_around(dag, self.task_group, default_args, own, names=DEFAULT_ARGUMENTS)
 
+    @property
+    def _selection(self) -> Selection:
+        return Selection.of(self.include_tags, self.exclude_tags, self.name_pattern)
+
+    def vanished(self, context: "Context") -> list[Result]:
+        """While an entry cannot tell its tests, as when its database is down, none is known to be gone."""
+        is_unsure = any(result.verdict == "Error" and result.name in self._of_several for result in self.results)
+        return [] if is_unsure else super().vanished(context)
+
+    def is_due(self, test: "KnownTest", context: "Context") -> bool:
+        is_a_test = test.name not in self._of_several
+        return is_a_test and self._selection.takes(test.labels) and super().is_due(test, context)
+
     def run_tests(self, context: "Context") -> list[Result]:
         from cat_airflow.publish.suite_run import SuiteRun
 
-        selection = Selection.of(self.include_tags, self.exclude_tags, self.name_pattern)
+        selection = self._selection
         path = (Path(self.dag.fileloc).parent / self.path).absolute()
         sinks = load_for_run([path], Settings(self.connections, self.defaults), selection, self.log.warning)
+        drafts = [draft for suite in sinks for draft in suite.drafts]
+        self._of_several = {each.title for each in drafts if each.has_open_labels or each.block is not Block.TEST}
 
         def prepare(suite: Suite, test: BaseTest) -> BaseTest:
             return self.prepared(test, context, "" if suite.path == path else f" in {suite.path.relative_to(path)}")

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from cat_airflow.loaders.suite import Suite
 from cat_airflow.publish.outputs import publish
 from cat_airflow.publish.sink import PublishError, Sink
-from cat_airflow.spec.errors import NO_RESULT
+from cat_airflow.spec.errors import HELD_BACK, NO_RESULT
 from cat_airflow.spec.result import Result
+from cat_airflow.spec.roles import Role
 from cat_airflow.tasks.base_task import CatTask
 from cat_airflow.tasks.compat import AirflowFailException, AirflowSkipException, BaseOperator
 from cat_airflow.tasks.fan_out.steps import Mapped
-from cat_airflow.tasks.history import describe_events
+from cat_airflow.tasks.history import describe_events, history_of, vanished_from
 from cat_airflow.tasks.origin import Origin
+from cat_airflow.tasks.test_task import RESULT_KEY
 from cat_airflow.tasks.upstream import Upstream
 
 if TYPE_CHECKING:
@@ -42,6 +44,13 @@ class Reported(NamedTuple):
     xcom_key: str
     #: Set if the last task is mapped.
     mapped: Mapped | None = None
+    #: Whether it stands between the tasks of a build, where another test's failure may keep it from running.
+    is_gated: bool = False
+
+    @property
+    def scope(self) -> str:
+        """What the history knows the entry's tests to belong to."""
+        return (Role.TEST if self.first_id == self.last_id else Role.PLAN).scope(self.first_id)
 
     def results(self, upstream: Upstream) -> list[Result]:
         """A task that left no result counts as an Error."""
@@ -54,6 +63,10 @@ class Reported(NamedTuple):
         return [] if upstream.returned(self.first_id) == [] else [Result.of_error(NO_RESULT, self.title)]
 
 
+def _held_back(name: str) -> Result:
+    return Result(verdict="Failed", only_warns=True, was_not_checked=True, name=name, message=HELD_BACK)
+
+
 class _AfterTests(CatTask):
     """A task that acts on the results of all tests of a group."""
 
@@ -61,17 +74,26 @@ class _AfterTests(CatTask):
         super().__init__(**kwargs)
         self.tests = tests
 
-    def results_by_file(self, context: "Context") -> dict[Path, list[Result]]:
+    def results_by_entry(self, context: "Context") -> list[list[Result]]:
         from cat_airflow.message.alerts import overview
 
         upstream = Upstream(context)
-        by_file: dict[Path, list[Result]] = {}
-        for test in self.tests:
-            by_file.setdefault(test.file, []).extend(test.results(upstream))
-        results = [result for some in by_file.values() for result in some]
+        by_entry = [test.results(upstream) for test in self.tests]
+        results = [result for some in by_entry for result in some]
         if all(NO_RESULT in result.message for result in results) and not self._has_some_run(upstream):
             raise AirflowSkipException("No test ran.")
-        self.log.info("%s", overview(results))
+        if any(result.blocks and NO_RESULT not in result.message for result in results):
+            # That failure is the news, and an Error for each table after it would bury it.
+            for at, test in enumerate(self.tests):
+                if test.is_gated and upstream.state(test.first_id) == "upstream_failed":
+                    by_entry[at] = [_held_back(test.title)]
+        self.log.info("%s", overview([result for some in by_entry for result in some]))
+        return by_entry
+
+    def results_by_file(self, context: "Context") -> dict[Path, list[Result]]:
+        by_file: dict[Path, list[Result]] = {}
+        for test, results in zip(self.tests, self.results_by_entry(context), strict=True):
+            by_file.setdefault(test.file, []).extend(results)
         return by_file
 
     def _has_some_run(self, upstream: Upstream) -> bool:
@@ -114,7 +136,15 @@ class SendDigest(_AfterTests):
         self.title = title
 
     def execute(self, context: "Context") -> None:
-        self.digest.send_digest(context, self.results(context), self.title)
+        by_entry, history = self.results_by_entry(context), history_of(context, self.log)
+        results = [result for some in by_entry for result in some]
+        for entry, own in zip(self.tests, by_entry, strict=True):
+            is_silent = any(result.name == entry.title and not result.test_id for result in own)
+            has_several_tests = entry.mapped or entry.xcom_key != RESULT_KEY
+            # The instances of a mapped group share their scopes.
+            if has_several_tests and not is_silent and history.place.map_index < 0:
+                results += vanished_from(history, entry.scope, own)
+        self.digest.send_digest(context, results, self.title)
 
 
 class WriteOutputs(_AfterTests):

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, tzinfo
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from cat_airflow.checks.base.check import HANDED_DOWN
 from cat_airflow.loaders.draft import Draft
@@ -17,6 +17,9 @@ from cat_airflow.tasks.arguments import OptionArguments
 from cat_airflow.tasks.compat import Context
 from cat_airflow.tasks.origin import Origin
 from cat_airflow.tasks.test_task import TestTask
+
+if TYPE_CHECKING:
+    from cat_airflow.loaders.open_suite import OpenSuite
 
 _ARGUMENTS = [name for name in arguments_of(Block.TABLE) if name != "checks"]
 
@@ -55,6 +58,12 @@ class TableTask(OptionArguments):
             raise ValueError(f"Task {self.task_id!r}: {error}") from None
 
     def run_tests(self, context: Context) -> list[Result]:
+        suite = self.open_own_suite(context)
+        units = [Unit(suite.compile(draft)) for draft in suite.expand(self.read_draft())]
+        return [result for unit in units for result in self.run_unit(unit, suite.session, context)]
+
+    def open_own_suite(self, context: Context) -> "OpenSuite":
+        """Return what compiles the task's arguments, of which Airflow has rendered some already."""
         suite, rendered = self.open_suite(context), list(map(self.field, self.template_fields))
         render_any = suite.around.render
 
@@ -63,8 +72,7 @@ class TableTask(OptionArguments):
             return value if value in rendered else render_any(value, zone)
 
         suite.around = replace(suite.around, render=render)
-        units = [Unit(suite.compile(draft)) for draft in suite.expand(self.read_draft())]
-        return [result for unit in units for result in self.run_unit(unit, suite.session, context)]
+        return suite
 
 
 class SuiteTable(TestTask):

@@ -15,6 +15,7 @@ from cat_airflow.run.units import Wait, waits
 from cat_airflow.tasks.compat import TaskGroup, display_name
 from cat_airflow.tasks.entries import Entry, select_entries
 from cat_airflow.tasks.fan_out.layout import Span
+from cat_airflow.tasks.gates import Gates
 from cat_airflow.tasks.group_arguments import Paths, file_sinks, take_group_arguments
 from cat_airflow.tasks.suite_tasks import Announce, Gate, Reported, RequireSome, SendDigest, WriteOutputs
 from cat_airflow.tasks.task_factory import TaskFactory
@@ -34,6 +35,8 @@ class CatTaskGroup(TaskGroup):
     :param name_pattern: run only tests whose full name holds this text, in which ``*`` is any text.
     :param output: files for one report of all its tests, relative to the DAG's file, or URLs of object storage.
     :param digest: sends one alert for all tests that did not pass.
+    :param gates: for dbt's manifest: the task or group that builds each model, by the model's ``unique_id``. A model's
+        tests then run after it and before its children, as in ``dbt build``.
     :param arguments: for every test. Test options among them are defaults, which the files override.
         ``outlets`` are the group's: they get one event, when all of it has passed.
     """
@@ -49,6 +52,7 @@ class CatTaskGroup(TaskGroup):
         name_pattern: str | None = None,
         output: Paths = (),
         digest: "CatNotifier | None" = None,
+        gates: Mapping[str, Any] | None = None,
         **arguments: Any,
     ) -> None:
         super().__init__(group_id=group_id, **take_group_arguments(arguments))
@@ -57,9 +61,12 @@ class CatTaskGroup(TaskGroup):
         factory = TaskFactory(self, dict(connections or {}), selection, arguments)
         sinks = load_for_run([root], factory.settings, selection, logging.getLogger(__name__).warning)
 
-        graph = _Graph(self, factory, select_entries(list(sinks), root, selection))
+        build = None if gates is None else Gates(self, list(sinks), gates)
+        graph = _Graph(self, factory, select_entries(list(sinks), root, selection, build.parts if build else None))
         graph.add_sensors()
         graph.add_tests()
+        if build:
+            graph.tie_to(build)
         graph.add_ending()
         graph.add_reports(sinks, root, file_sinks(output, f"Task group {group_id!r}: "), digest)
 
@@ -100,6 +107,9 @@ class _Graph:
         for wait in self._waits:
             self._tie(wait)
 
+    def tie_to(self, gates: Gates) -> None:
+        gates.tie([(entry.turn, span.last) for entry, span in self._spans.items() if entry.turn])
+
     def add_ending(self) -> None:
         rule = "none_failed_min_one_success"
         is_filtered = bool(str(self._factory.selection))
@@ -110,8 +120,10 @@ class _Graph:
                 RequireSome, "suite-filter", self._group, tests=self._reported(), message=message
             )
             some.set_upstream([span.first for span in self._spans.values()])
-        if self._waits or any(is_filtered or entry.draft.is_listed for entry in lists):
+        is_gated = any(entry.turn for entry in self._entries)
+        if self._waits or is_gated or any(is_filtered or entry.draft.is_listed for entry in lists):
             # Only the last tasks decide a run, and a failed test may have a passed one after it.
+            # The tests of a build stand among its models, so this task stands for them in the group.
             self._all_passed = [self._factory.helper(Gate, "all-passed", self._group, trigger_rule=rule)]
             self._all_passed[0].set_upstream(self._verdicts())
         if outlets := self._factory.outlets:
@@ -185,5 +197,6 @@ class _Graph:
         for entry, (first, last, mapped) in self._spans.items():
             if suite in (None, entry.suite):
                 key = mapped.xcom_key if mapped else last.xcom_key
-                reported.append(Reported(entry.suite.path, entry.draft.title, first.task_id, last.task_id, key, mapped))
+                ids, is_gated = (first.task_id, last.task_id), bool(entry.turn)
+                reported.append(Reported(entry.suite.path, entry.draft.title, *ids, key, mapped, is_gated))
         return reported

@@ -55,6 +55,11 @@ def task_ids(drafts: Sequence[Draft], root: Path) -> list[tuple[str, str]]:
     return ids
 
 
+def part_ending(label: str, nodes: Sequence[str]) -> str:
+    """Return what is added to a table's id for those of its checks that run at another time."""
+    return f"-{_slug(label)}_{_digest(*nodes)}"
+
+
 def definition_of(draft: Draft) -> str:
     """Return a digest of all that a draft says, which tells it from another one with its name."""
     return _digest(sorted(as_typed(draft).items()))

@@ -16,12 +16,13 @@ from cat_airflow.spec.result import Result
 from cat_airflow.spec.roles import Role
 from cat_airflow.tasks.base_task import CatTask
 from cat_airflow.tasks.compat import HAS_RESULTS_PAGE, AirflowFailException, AirflowSkipException, log_url
-from cat_airflow.tasks.history import ResultLink, describe_events, history_of, send_metrics
+from cat_airflow.tasks.history import ResultLink, describe_events, history_of, send_metrics, vanished_from
 from cat_airflow.tasks.notifiers import CatNotifier
 from cat_airflow.tasks.origin import labels_of
 from cat_airflow.tasks.upstream import Upstream
 
 if TYPE_CHECKING:
+    from cat_airflow.history.records import KnownTest
     from cat_airflow.history.run_history import RunHistory
     from cat_airflow.run.units import Unit
     from cat_airflow.runtime.session import Session
@@ -164,7 +165,19 @@ class TestTask(CatTask):
         for callback in [*_as_list(self.on_failure_callback), *_as_list(self.on_warning_callback)]:
             if isinstance(callback, CatNotifier) and not any(callback is each for each in told):
                 told.append(callback)
-                callback.send(context, self.results, wanted=lambda result: result.passed or result.warns_by_default)
+                results = [*self.results, *self.vanished(context)]
+                callback.send(context, results, wanted=lambda result: result.passed or result.warns_by_default)
+
+    def vanished(self, context: "Context") -> list[Result]:
+        """Return a stand-in for each test that this task used to have, and has no more."""
+        if not self.has_several_tests:
+            return []
+        history = self.history(context)
+        return vanished_from(history, history.place.scope, self.results, partial(self.is_due, context=context))
+
+    def is_due(self, test: "KnownTest", context: "Context") -> bool:
+        """Tell whether a test that the history knows in this task would have run here, if it were still there."""
+        return test.title.endswith(self.instance(context))
 
     def _tell_of_warnings(self, context: "Context") -> None:
         """In a task that fails, a callback that is also one for failures will hear of the warnings then."""

@@ -14,6 +14,7 @@ from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
 from cat_airflow.loaders.open_suite import OpenSuite
+from cat_airflow.reading.tag import Tag
 from cat_airflow.run.steps import run_and_judge
 from cat_airflow.run.units import Unit
 from cat_airflow.spec.result import Result
@@ -81,6 +82,8 @@ class CatTestTrigger(BaseTrigger):
             log: Any = self.log
             session = OpenSuite(suite_of(self.origin), lambda text, *_: paths.get(text, text), log, stopped).session
             session.deadline = limit
+            if task := self.task_instance:
+                session.tag = Tag(task.dag_id, task.task_id)
             test = compile_rendered(self.options, self.origin, session)
             if given := self.acceptance:
                 test = test.accepted(

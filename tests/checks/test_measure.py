@@ -140,6 +140,23 @@ def test_a_group_that_the_history_has_always_seen_must_be_there(duckdb):
     assert result.summary.endswith("For partner = 'US': It has no rows, and usually has some.")
 
 
+@pytest.mark.slow
+def test_a_lost_group_offends_until_it_is_back_or_accepted(duckdb):
+    table, past = duckdb.table("partner text", ["'DE'", "'FR'", "'US'"]), Notes()
+
+    def after(days, **options):
+        due = morning_after(TUESDAY + timedelta(days))
+        return one(duckdb, table, {"row_count": "1..", "per": "partner"}, past=past, due=due, **options).status
+
+    assert {after(days) for days in range(3)} == {"Passed"}
+    duckdb.execute(f"delete from {table} where partner = 'US'")
+    assert {after(days) for days in (3, 4, 5, 6, 7, 200)} == {"Failed"}
+    duckdb.execute(f"insert into {table} values ('US')")
+    assert {after(days) for days in range(201, 220)} == {"Passed"}
+    duckdb.execute(f"delete from {table} where partner = 'FR'")
+    assert [after(220), after(221, accepted_until="2999-01-01"), after(222)] == ["Failed", "Accepted", "Passed"]
+
+
 def test_columns_stay_changed_until_that_is_accepted(postgres):
     table, past = postgres.table("a integer, b numeric(9, 2), c text", []), Notes()
 
@@ -151,6 +168,27 @@ def test_columns_stay_changed_until_that_is_accepted(postgres):
     assert [(each.status, each.differences) for each in (run(), run())] == [("Failed", 3)] * 2
     assert "b is numeric(9,1), and was numeric(9,2)." in run().message
     assert [run(accepted_until="2999-01-01").status, run().status] == ["Accepted", "Passed"]
+
+
+@pytest.mark.parametrize(
+    ("written", "change"),
+    [
+        ({"row_count": "1..", "per": "k"}, "delete from {} where k = 2"),
+        ({"columns": "unchanged"}, "alter table {} add v int"),
+    ],
+)
+def test_a_warning_against_the_history_ends_when_it_is_accepted(sqlite, written, change):
+    table, past = sqlite.table("k integer", ["1", "2"]), Notes()
+
+    def after(days, **options):
+        due = morning_after(TUESDAY + timedelta(days))
+        result = one(sqlite, table, written, past=past, due=due, severity="warn", **options)
+        return result.status, result.awaits_acceptance
+
+    assert not any(after(days)[1] for days in range(3))
+    sqlite.execute(change.format(table))
+    found = [after(3), after(4, accepted_until="2999-01-01"), after(5)]
+    assert found == [("Warned", True), ("Accepted", True), ("Passed", False)]
 
 
 def test_groups_that_read_the_same_are_an_error(sqlite):

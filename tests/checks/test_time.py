@@ -201,6 +201,8 @@ def by_days(engine, table, **options):
 def test_a_where_that_cannot_be_held_to_the_earlier_days_is_an_error(duckdb):
     table = daily(duckdb, lambda day: 9)
     duckdb.execute(f"alter table {table} add loaded date", f"update {table} set loaded = day")
+    assert all(each.passed for each in by_days(duckdb, table, where=f"loaded = '{SATURDAY}'"))
+    duckdb.execute(f"update {table} set loaded = day + 1 where rowid % 9 = 0")
     for where, says in [
         (f"partner = 'x' and day = '{SATURDAY}' or partner = 'y'", "names day together with other columns"),
         (f"loaded = '{SATURDAY}'", "which hides the earlier days"),
@@ -208,7 +210,7 @@ def test_a_where_that_cannot_be_held_to_the_earlier_days_is_an_error(duckdb):
         found = [(each.verdict, says in each.message) for each in by_days(duckdb, table, where=where)]
         assert found == [("Error", True)] * 3
     for where in (f"day = '{SATURDAY}' or loaded = '{SATURDAY}'", "loaded is not null"):
-        assert all(each.passed for each in by_days(duckdb, table, where=where))
+        assert [each.message for each in by_days(duckdb, table, where=where) if not each.passed] == []
 
 
 @pytest.mark.slow

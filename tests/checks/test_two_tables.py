@@ -53,3 +53,10 @@ def test_schema(engine):
 def test_fresh_by_a_query(engine, value, verdict):
     table = engine.table("id int", [])
     assert verdicts(engine, table, {"fresh": {"load": "2d"}, "newest_from": f"select {value}"}) == [verdict]
+
+
+def test_a_lag_does_not_settle_a_missing_date_that_is_stored_as_text(sqlite, suite, cli):
+    child, parent = (sqlite.table("day date", [day]) for day in ("'2031-01-01'", "'2031-01-02'"))
+    check = f"{{References: {{Columns: day, Table: {parent}}}, Allowed lag: 0.01s}}"
+    status, output = cli("run", suite(f"Tables: [{{Table: {child}, Data source: sqlite, Checks: [{check}]}}]"))
+    assert status == 1 and "1 failed" in output, output

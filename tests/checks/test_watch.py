@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from cat_airflow.checks.baseline.band import deviations_for, usual_band
+from cat_airflow.checks.baseline.band import Occasion, deviations_for, usual_band
 from cat_airflow.checks.baseline.scales import Count, Reading
 from demo import nightly
 from tests.support.checks import check
@@ -61,6 +61,17 @@ def test_an_ordinary_day_passes_with_its_band(tmp_path):
         (changed(amount=lambda row: 0.0), "amount is 0 in", True),
         (changed(amount=lambda row: -row["amount"]), "amount is negative in", True),
         (changed(partner=lambda row: "XX" if row["id"] % 20 == 0 else row["partner"]), "'XX', and usually none.", True),
+        (changed(city=lambda row: row["city"] and f"ID-{row['city']}"), "city has letters in upper case in", True),
+        (changed(city=lambda row: row["city"] and f"{row['city']} "), "city starts or ends with a space in", True),
+        (
+            changed(city=lambda row: row["city"] and row["city"].upper()),
+            "in lower case in no row",
+            True,
+        ),
+        (changed(city=lambda row: "" if row["id"] % 5 < 2 else row["city"]), "city is empty in", True),
+        (changed(city=lambda row: row["city"] and row["city"] + "Ã©"), "city has characters beyond ASCII in", True),
+        (changed(amount=lambda row: row["amount"] // 1), "amount is a whole number in", True),
+        (changed(id=lambda row: -1 if row["id"] % 3 else row["id"]), "have id = '-1', and its", True),
     ],
 )
 def test_an_incident_is_a_warning_that_names_one_cause(tmp_path, incident, cause, shows_rows):
@@ -80,7 +91,7 @@ def test_a_severity_that_is_set_counts(tmp_path):
 def test_what_is_withheld_stays_so(tmp_path, privacy, incident):
     past = Notes()
     result = watch(tmp_path, struck(incident), past=past, **privacy)
-    assert result.status == "Warned" and not past.kept
+    assert result.status == "Warned" and past.kept == {f"{TUESDAY} offended": "true"}
     assert not [word for word in ("US", "'DE'", "'FR'", "typically") if word in str(result.to_json())]
 
 
@@ -134,22 +145,13 @@ def test_a_country_has_its_holidays(tmp_path):
         watch(tmp_path, by_day, holidays="Atlantis")
 
 
-@pytest.mark.slow
-def test_with_a_history_closed_days_are_not_read_again(tmp_path):
-    past, by_day = Notes(), struck(IN_CENTS)
-    assert watch(tmp_path, by_day, TUESDAY - timedelta(1), past=past).passed
-    only_the_last = {day: by_day[day] for day in list(by_day)[-5:]}
-    assert watch(tmp_path, only_the_last, past=past).message == watch(tmp_path, by_day).message
-    assert "too little past" in watch(tmp_path, only_the_last, past=past, where="amount > 0").summary
-
-
 @pytest.mark.parametrize("daily", [3, 20, 20_000])
 def test_chance_alone_hardly_ever_alarms(daily):
     chance, alarms = random.Random(daily), 0
     for _ in range(200):
         counts = [_poisson(chance, daily) for _ in range(57)]
         past = {TUESDAY - timedelta(ago): Reading(rows, rows) for ago, rows in enumerate(counts) if ago}
-        band = usual_band(past, TUESDAY, counts[0], Count(), deviations_for(1))
+        band = usual_band(past, Occasion(TUESDAY), Reading(counts[0], counts[0]), Count(), deviations_for(1))
         alarms += not band.holds(counts[0])
         assert daily < 1000 or not band.holds(0.75 * daily)
     assert alarms <= 1
@@ -211,5 +213,5 @@ def test_a_summary_s_one_row_a_day_must_have_its_figure(tmp_path):
 
 def test_a_column_that_collapses_to_one_value_is_not_usual(tmp_path):
     result = watch(tmp_path, struck(changed(city=lambda row: row["city"] and "?")))
-    assert result.status == "Warned" and "city has 1 different value, and usually 2" in result.summary
-    assert "Also" not in result.message and result.sample is None
+    assert result.status == "Warned" and "(100%) have city = '?', and its commonest value" in result.summary
+    assert "Also" not in result.message and result.sample is not None

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -208,3 +209,11 @@ def test_coverage_lists_the_tables_that_no_test_reads(cli, suite, connect, tmp_p
     """)
     expected = "elsewhere\nnamed_like_a_cte\nunread\nTables that no test reads: 3 of 8.\n"
     assert cli("coverage", "shop", path) == (0, expected)
+
+
+@pytest.mark.slow
+def test_the_command_loads_no_pandas_for_a_table_and_collects_garbage_while_it_runs(postgres, suite):
+    table = {"Table": postgres.table("id int", ["1"]), "Data source": "postgres", "Checks": [{"Not null": "id"}]}
+    code = "import gc, sys; from cat_airflow.cli import main; print(main(), gc.isenabled(), 'pandas' in sys.modules)"
+    command = [sys.executable, "-c", code, "run", suite(json.dumps({"Tables": [table]}))]
+    assert subprocess.run(command, capture_output=True, text=True).stdout.endswith("0 True False\n")

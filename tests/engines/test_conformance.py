@@ -12,6 +12,7 @@ from time import monotonic
 import pytest
 
 from cat_airflow import run_test
+from cat_airflow.checks.anomalies import profiler, sampling
 from cat_airflow.compare.values.equality import ValueRule
 from cat_airflow.engines.catalog import Key, KeyKind
 from cat_airflow.engines.dialect import MISREAD, TypeKind
@@ -20,6 +21,7 @@ from cat_airflow.reading.values import from_python
 from cat_airflow.run.query.sides import Side
 from cat_airflow.runtime.session import Query, Session
 from tests.support import checks, eventually, targets
+from tests.support.days import Notes
 from tests.support.engines import compare
 from tests.support.proxy import cutting_proxy
 from tests.support.running import in_ranges, run_in
@@ -591,7 +593,7 @@ def test_checks_of_a_whole_table(target):
     assert found == [("Passed", 0), ("Failed", 2), ("Error", 0), ("Passed", 0), ("Failed", len(types) + 1)]
 
 
-def test_checks_over_days_agree_with_the_oracle(target):
+def test_checks_over_days_agree_with_the_oracle(target, monkeypatch):
     facts, last = target.facts, datetime(2021, 3, 22).date()
     days = [last - timedelta(ago) for ago in (0, 7, 14, 21)]
     # A day has 12 rows. On the last, the amounts are in cents and all partners have another name.
@@ -621,3 +623,37 @@ def test_checks_over_days_agree_with_the_oracle(target):
     assert [row.cells[:2] for row in by_day.sample.rows] == [[str(last), "1000"]]
     assert (lost_days.measurements["missing"], lost_numbers.measurements["missing"]) == (18, 11)
     assert lost_days.sample.rows[0].cells == ["2021-03-02", "2021-03-07", "6"]
+
+    # The same rows in another order, and then with one word of a closed day in another case.
+    restated = [(*row[:1], "oX", *row[2:]) if at == 12 else row for at, row in enumerate(rows)]
+    shuffled, restated = (filled(target, {**columns, "n": facts["integer"]}, each) for each in (rows[::-1], restated))
+    watched, closed, samples = Notes(), Notes(), {}
+
+    def night(check, notes, table):
+        samples.clear()
+        (result,) = checks.check([check], past=notes, conn_id=target.name, table=table)
+        return result
+
+    def noted_samples(*arguments):
+        for sample in sampling.samples_of(*arguments):
+            samples[sample.day] = sorted(sample.columns[-1].doubles())
+            yield sample
+
+    monkeypatch.setattr(profiler, "samples_of", noted_samples)
+    for module in (profiler, sampling):
+        monkeypatch.setattr(module, "SAMPLE_ROWS", 9)
+    first = night({"watch": when}, watched, table)
+    assert "amount is 100 times its usual level" in first.message
+    in_order = [n for _, n in sorted(row[2:] for row in rows[:12])]
+    golden = sorted(n for place, n in enumerate(in_order, 1) if place * (5**0.5 - 1) / 2 % 1 < 9 / 12)
+    assert samples == dict.fromkeys(days, golden)
+    has_hashes = str(last) in watched.kept
+    assert has_hashes or not target.engine.common_forms
+    assert night({"watch": when}, watched, shuffled).offences == first.offences
+    assert set(samples) == (set() if has_hashes else set(days))
+    assert night({"watch": when}, watched, restated).verdict == "Failed"
+    assert set(samples) == ({days[1]} if has_hashes else set(days))
+
+    results = [night({"unchanged": when}, closed, each) for each in (table, shuffled, restated, table)]
+    assert [each.status for each in results] == ["Warned", "Passed", "Failed", "Passed"], results
+    assert str(days[1]) in results[2].message and "partner" in results[2].message

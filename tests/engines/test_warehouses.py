@@ -103,7 +103,7 @@ def test_bigquery(monkeypatch, connect, duckdb):
     def answer(path, body):
         jobs.extend([body] if body else [])
         if "/queries/" not in path:
-            return {**jobs[-1], "status": {"state": "DONE"}}
+            return {**jobs[-1], "status": {"state": "DONE"}, "statistics": {"query": {"totalBytesProcessed": 70}}}
         rows = [{"f": [{"v": cell} for cell in cells]}]
         return {
             "jobReference": jobs[-1]["jobReference"],
@@ -116,6 +116,7 @@ def test_bigquery(monkeypatch, connect, duckdb):
     same = "select ['null'::json, 'true'::json], timestamp '1970-01-01 00:00:01.000001',"
     same += " interval '14 months 3 days -04:05:06.7', {'price': 19.99}"
     with answering(answer) as port:
+        monkeypatch.setenv("AIRFLOW_CTX_TASK_ID", "Checks.orders")
         monkeypatch.setenv("BIGQUERY_EMULATOR_HOST", f"http://127.0.0.1:{port}")
         extra = {"is_anonymous": True, "project": "shop", "location": "EU", "priority": "BATCH"}
         extra |= {"labels": '{"team": "a"}', "api_resource_configs": {"query": {"maximumBytesBilled": "9"}}}
@@ -127,7 +128,12 @@ def test_bigquery(monkeypatch, connect, duckdb):
     assert (plain["query"], plain["useLegacySql"]) == ("select '%%', '%'", False)
     assert (plain["priority"], plain["maximumBytesBilled"]) == ("BATCH", "9")
     assert plain["defaultDataset"] == {"projectId": "shop", "datasetId": "raw"}
-    assert jobs[0]["configuration"]["labels"] == {"application": "cat-airflow", "team": "a"}
+    assert jobs[0]["configuration"]["labels"] == {
+        "application": "cat-airflow",
+        "cat_task": "checks_orders",
+        "team": "a",
+    }
+    assert (result.cost.bytes_scanned, result.cost.rows_scanned) == (70, None)
     assert [each["parameterValue"] for each in bound["queryParameters"]] == [{"value": "7"}]
 
 
@@ -204,6 +210,7 @@ def test_sql_server(connect):
     source = source_on(connect, "mssql", "select a, b, c from t where a = %s order by 1", cursor, ["it's"])
     assert [column.type_name for column in source.open()] == ["char(4)", "real", "datetime2(7)"]
     assert cursor.execute.call_args.args == (
+        "/* cat-airflow */ "
         "exec sp_executesql N'select a, b, c from t where a = N''it''''s'' order by 1'"
         " with result sets ((c0 char(4), c1 real, c2 varchar(40)))",
     )
@@ -226,6 +233,7 @@ def test_sql_server_gets_all_of_a_timestamp(connect):
     given = {"a": [fine, fine.replace(microsecond=3000)], "b": fine.replace(microsecond=0, tzinfo=UTC)}
     source_on(connect, "mssql", "select a from t where a in %(a)s or a = %(b)s", cursor, given).open()
     assert cursor.execute.call_args.args == (
+        "/* cat-airflow */ "
         "select a from t where a in (cast('2031-01-01T00:00:00.123456' as datetime2),'2031-01-01 00:00:00.003')"
         " or a = cast('2031-01-01T00:00:00+00:00' as datetimeoffset)",
     )

@@ -52,7 +52,7 @@ def test_it_keeps_each_try_once_and_knows_the_newest_by_the_date_tested(database
         history.record([each])
     (test,) = history.tests(["dag"])
     assert (test.latest.status, test.latest.ran_at, len(history.tries())) == ("Passed", NOW, 4)
-    assert Result.from_json(history.results([odd.as_try().id]).popitem()[1]) == odd.result
+    assert history.results([odd.as_try().id]).popitem()[1] == odd.result
 
 
 def write_twelve_days():
@@ -260,16 +260,15 @@ def test_a_history_that_does_not_answer_says_for_how_long(monkeypatch, caplog):
 
 @pytest.mark.parametrize("damage", ["'{not json'", "'null'", "'[1]'", "'{\"rows\": []}'"])
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)
-def test_a_damaged_note_is_passed_over(database, sqlite, suite, cli, damage):
+def test_a_damaged_note_is_passed_over(database, duckdb, suite, cli, damage):
     days = [f"'{NOW.date() - timedelta(ago)}', 1" for ago in range(1, 30)]
     checks = ["Columns: unchanged", "Watch: {By: day}", "Measure: {Of: sum(n), Usual: true}"]
-    table = sqlite.table("day date, n int", days)
-    path = suite(f"Tables: [{{Table: {table}, Data source: sqlite, Checks: [{', '.join(checks)}]}}]")
-    cli("run", path)
+    table = duckdb.table("day date, n int", days)
+    path = suite(f"Tables: [{{Table: {table}, Data source: duckdb, Checks: [{', '.join(checks)}]}}]")
+    cli("run", path, "--var", f"tested_day={NOW.date() - timedelta(2)}")
     database.execute(f"update cat_notes set note = {damage}")
-    database.execute("update cat_notes set topic = date(topic, '-1 day') where topic = date('now', '-1 day')")
     status, output = cli("run", path)
-    assert (status, output.count("damaged notes"), "is down" in output) == (0, 3, False), output
+    assert (status, output.count("damaged notes"), "is down" in output) == (0, 5, False), output
     assert len(require_history().tries()) == 6
 
 

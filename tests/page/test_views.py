@@ -13,8 +13,9 @@ from cat_airflow import Result, run_test
 from cat_airflow.history.connection import require_history
 from cat_airflow.history.records import Place
 from cat_airflow.history.store import Entry
-from cat_airflow.spec.result import Offence, ResolvedTable
+from cat_airflow.spec.result import Cost, Offence, ResolvedTable
 from tests.support import engines
+from tests.support.damage import OF_ACCEPTANCES, OF_RESULTS, OF_TESTS
 
 pytestmark = pytest.mark.airflow3
 
@@ -183,6 +184,21 @@ def test_the_list_and_the_month_agree_on_since_when_a_test_fails(site):
     assert "Every test passed" not in site.text("month", q="fine")
 
 
+def test_a_month_lists_the_costliest_tables(site):
+    def tables(*names):
+        return [ResolvedTable(connection="dwh", name=name) for name in names]
+
+    of_both = Cost(queries=4, bytes_scanned=3_000_000, shared_by=2)
+    for day in (1, 2):
+        for check in ("first", "second"):
+            one = site.add(day, check, "Passed", cost=of_both, seconds=1, resolved_tables=tables("orders"))
+    site.add(2, "slow", "Passed", cost=Cost(queries=2), seconds=60, resolved_tables=tables("<b>left", "right"))
+    site.add(0, "first", "Passed", cost=Cost(bytes_scanned=10**9), resolved_tables=tables("orders"))
+    listed = site.text("month", month="2025-03").partition("Queries")[2]
+    assert listed.startswith(" orders dwh 6.0 MB 4 s 8 right dwh 30 s 1 <b>left dwh 30 s 1 ")
+    assert "Queries 4, for 2 checks Scanned 3.0 MB, for 2 checks" in site.text("test", **one)
+
+
 def test_a_month_counts_each_test_as_the_list_does(site):
     for name in "abcde":
         site.add(1, name, "Passed")
@@ -252,8 +268,28 @@ def test_accepting_an_old_day_leaves_the_acceptance_that_is_in_force(site, only_
     assert site.history.acceptances(["dag"])[old["id"]].sizes == {"many": 9}
 
 
-def test_only_a_warning_with_a_day_can_be_accepted(site):
+def test_a_warning_that_would_last_for_ever_can_be_accepted(site):
+    where = site.add(1, "closed", only_warns=True, awaits_acceptance=True, offences=offences(changed=1))
+    assert "Accept this failure" in site.text("test", **where)
+    assert "Accept this failure" not in text_of(site.accept(where).raise_for_status().text)
+    assert site.history.acceptances(["dag"])[where["id"]].sizes == {"changed": 1}
+
+
+def test_any_other_warning_can_be_accepted_only_for_its_day(site):
     assert "Accept this" not in site.text("test", **site.add(1, "plain", only_warns=True))
     watched = site.add(1, "watched", only_warns=True, day=date(2025, 3, 1))
     site.accept(watched).raise_for_status()
     assert [each.day for each in site.history.acceptances_of(watched["id"])] == [date(2025, 3, 1)]
+
+
+@pytest.mark.parametrize("damage", [*OF_RESULTS, *OF_ACCEPTANCES, *OF_TESTS])
+def test_a_damaged_row_breaks_no_view(damage, site, tmp_path):
+    where = site.add(1, "orders", message="Three rows differ.", differences=3, offences=offences(rows=3))
+    site.accept(where).raise_for_status()
+    engines.Sqlite(tmp_path / "history.db").execute(damage)
+    for page in (site.text(""), site.text("test", **where)):
+        assert "Three rows differ." in page
+    assert ("Withdraw" in page) == (damage not in OF_ACCEPTANCES)
+    assert "orders" in site.text("month", month="2025-03")
+    (listed,) = site.client.get("/api/tests").raise_for_status().json()["tests"]
+    assert (listed["verdict"], listed["result"] is None) == ("Failed", damage in OF_RESULTS)

@@ -56,6 +56,8 @@ def test_examples(page, request, tmp_path, connect, monkeypatch, cli):
             request.addfinalizer(empty.drop)
             connect(conn_id, **empty.fields)
         migration.main()
+    if page.name == "table-checks.md":
+        connect("cat_history", conn_type="sqlite", host=str(tmp_path / "history.db"))
     if page.name == "first-test.md":
         connect("flights", conn_type="duckdb", host="flights.duckdb")
         nycflights.load()

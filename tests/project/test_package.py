@@ -77,5 +77,7 @@ def test_the_demo_finds_the_planted_failures(tmp_path, capsys, monkeypatch):
     output = capsys.readouterr().out
     assert "│ <  │    │103        │! refunded │" in output
     assert "Passed  orders: customer_id references dim_customer" in output
-    assert len(output.splitlines()) < 65
+    assert "Warned  payments" in output and "100 times its usual level where channel = 'app'" in output
+    assert "Nothing was published to mart_payouts." in output and "Passed  the mart is still clean" in output
+    assert len(output.splitlines()) < 125
     assert not (tmp_path / "airflow").exists()

@@ -4,7 +4,7 @@ import pytest
 
 from cat_airflow import Result, render
 from cat_airflow.message.alerts import News
-from cat_airflow.message.digest import digest_of
+from cat_airflow.message.digest import Digests
 from cat_airflow.publish.formats.markdown import markdown
 from cat_airflow.publish.report import Report
 from cat_airflow.publish.slack import slack_message
@@ -24,7 +24,7 @@ def large(name="big"):
 def test_slack_s_size_limits(failures, word):
     about = {"labels": Labels(description=word, owner=word), "origins": [word, word], "dag_id": word, "run_id": word}
     results = [large(word).model_copy(update=about)] * failures
-    message = slack_message(digest_of(results, list(map(News, results)), word))
+    message = slack_message(Digests(results, word).of(list(map(News, results))))
     title, *texts, closing = [block["text"]["text"] for block in message["blocks"]]
     assert len(json.dumps(message)) < 10_000
     if failures > 1:

@@ -7,9 +7,12 @@ from datetime import date
 import pyarrow
 
 from cat_airflow import run_suite, run_test
+from cat_airflow.history.connection import require_history
 from cat_airflow.run.query.merge import merge_ranges
+from cat_airflow.spec.base_test import RowMemory
 from cat_airflow.spec.findings import Findings, KeyRange, KnownRows, Sifted
 from cat_airflow.spec.query_test import QueryTest
+from tests.support.acceptances import accept
 
 
 def test_keys_of_numbers_and_dates_on_every_kind_of_check(engine, tmp_path):
@@ -29,6 +32,37 @@ def test_keys_of_numbers_and_dates_on_every_kind_of_check(engine, tmp_path):
     for result in results:
         assert result.summary.endswith("1 known row remains, and 1 was mended.")
         assert result.sample.rows[0].cells[:2] == ["7", "2031-01-03"]
+
+
+def test_a_swapped_row_is_not_accepted_by_any_kind_of_check(engine, connect, tmp_path, suite, cli):
+    connect("cat_history", conn_type="sqlite", host=str(tmp_path / "history.db"))
+    connect("elsewhere", **engine.fields)
+    rows = ["1, '2031-01-01', 'x', 'x'", "7, '2031-01-02', null, 'y'", "8, '2031-01-02', null, 'y'"]
+    table = engine.table("id integer, d date, v varchar(9), p varchar(9)", rows)
+    checks = [
+        "Count: {Breaking: {Not null: v}, Is: '= 0'}",
+        f"No rows: 'select d, id from {table} where v is null'",
+        f"Same rows: {{Query: select * from {table} where id = 1}}",
+        f"References: {{Columns: p, Table: {table}, To: v}}, Allowed lag: 0.01s",
+        f"References: {{Columns: [p, d], Table: {table}, To: [v, d], Data source: elsewhere}}",
+        "Measure: {Of: count(v), Is: '> 0'}, Per: id, Mask columns: id",
+    ]
+    listed = ", ".join(f"{{{check}}}" for check in checks)
+    path = suite(f"Tables: [{{Table: {table}, Data source: {engine.name}, Key: [id, d], Checks: [{listed}]}}]")
+
+    def run():
+        _, output = cli("run", path)
+        history = require_history()
+        results = history.results([test.latest.id for test in history.tests([""])]).values()
+        assert len(results) == len(checks), output
+        return results
+
+    for result in run():
+        accept(require_history(), result)
+    assert {result.status for result in run()} == {"Accepted"}
+    engine.execute(f"update {table} set id = 9 where id = 8")
+    for result in run():
+        assert result.blocks and "but not for 1 new row." in result.message, result.message
 
 
 def test_dates_in_a_spreadsheet_s_own_form_are_an_error(tmp_path):
@@ -60,3 +94,10 @@ def test_a_reconciled_table_goes_by_its_primary_key(connect, tmp_path):
     assert result.summary.endswith("1 difference found. 3 known rows remain, and 0 were mended.")
     assert result.sample.rows[0].cells[0] == "3"
     assert result.loosened_by == [f"Known rows: {tmp_path / 'known.csv'}"]
+
+
+def test_a_key_range_that_left_no_hashes_has_no_accepted_row():
+    test = QueryTest.model_construct(row_memory=RowMemory(b"secret", "a" * 16 + "b" * 16), counts_on=True)
+    hashed = Findings(covered=KeyRange(None, 5), differences=1, sifted=Sifted(hashes="a" * 16))
+    sifted = merge_ranges(test, [hashed, Findings(covered=KeyRange(5, None), differences=1)]).sifted
+    assert (sifted.not_accepted, sifted.hashes) == (1, "")

@@ -11,7 +11,7 @@ import pytest
 from cat_airflow import Result, render, run_suite
 
 
-@pytest.fixture(params=["4ab33ff", "e395620"])
+@pytest.fixture(params=["4ab33ff", "e395620", "a64940c"])
 def folder(request):
     return Path(__file__).with_name(request.param)
 

@@ -71,6 +71,7 @@ def running_airflow(home, connections, folders=(ROOT / "dags", ROOT / "tests/tas
         "CORE__DAGBAG_IMPORT_TIMEOUT": "120",
         # A busy machine's API server is slow with its first request, and a task that asks twice is refused.
         "WORKERS__EXECUTION_API_TIMEOUT": "120",
+        "COSMOS__ENABLE_TELEMETRY": "false",
         **settings,
     }
     airflow = Airflow(home, home / "dags", connections, **settings)

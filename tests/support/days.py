@@ -39,7 +39,10 @@ class Notes(SavedState):
     """One test's notes, in memory."""
 
     def __init__(self):
-        self.kept = {}
+        self.kept, self.accepted = {}, set()
+
+    def accepted_days(self):
+        return frozenset(self.accepted)
 
     def require(self):
         pass

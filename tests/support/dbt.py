@@ -22,12 +22,12 @@ OURS = {"Passed": "pass", "Warned": "warn", "Failed": "fail", "Error": "error"}
 class Project:
     """A project called shop, in a folder, on a PostgreSQL database."""
 
-    def __init__(self, folder, database):
+    def __init__(self, folder, database, schema="public"):
         if not DBT.exists():
             unavailable("Needs dbt. Run `make .venv-dbt/installed`.")
         self.folder, self.manifest = folder, folder / "target/manifest.json"
         output = {"type": "postgres", "host": "127.0.0.1", "port": database.port, "user": database.login}
-        output |= {"password": "", "dbname": database.database, "schema": "public", "threads": 2}
+        output |= {"password": "", "dbname": database.database, "schema": schema, "threads": 2}
         self.write("profiles.yml", {"shop": {"target": "t", "outputs": {"t": output}}})
 
     def write(self, path, content):

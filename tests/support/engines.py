@@ -46,7 +46,7 @@ class Engine:
         """Writes NULL, a number or text as SQL."""
         if not isinstance(value, str):
             return "null" if value is None else str(value)
-        return "'" + value.replace("'", "''").replace("\\", "\\\\" if self.name == "mysql" else "\\") + "'"
+        return "'" + value.replace("'", "''").replace("\\", "\\\\" if isinstance(self, MySql) else "\\") + "'"
 
     def script(self, path):
         self.execute(*filter(str.strip, path.read_text(encoding="utf-8").split(";")))
@@ -105,7 +105,8 @@ class MySql(Server):
         import MySQLdb
 
         database = database or self.database
-        return MySQLdb.connect(host="127.0.0.1", user=self.login, database=database, charset="utf8mb4", autocommit=True)
+        place = {"host": "127.0.0.1", "port": self.port, "user": self.login, "database": database}
+        return MySQLdb.connect(**place, charset="utf8mb4", autocommit=True)
 
     def series(self, count, cells="i"):
         return f"select {cells} from (select cast(seq as signed) as i from seq_1_to_{count}) numbers"
@@ -120,6 +121,16 @@ class MySql(Server):
 
     def kill(self, session):
         self.execute(f"begin not atomic declare continue handler for 1094 begin end; kill {session}; end")
+
+
+class MySql84(MySql):
+    """MySQL itself, where the other is MariaDB. Its server is the tests' own, and goes with them."""
+
+    name = "mysql84"
+
+    def __init__(self, fields):
+        self.fields, self.port, self.database = fields, fields["port"], fields["schema"]
+        define(self.name, fields)
 
 
 class Embedded(Engine):

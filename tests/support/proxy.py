@@ -13,6 +13,7 @@ def cutting_proxy(port, after_bytes, *, reset, edit=bytes):
 
     def pump(source, sink, budget):
         with suppress(OSError):
+            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each small message waits for 40 ms.
             while budget > 0 and (data := source.recv(min(budget, 65536))):
                 sink.sendall(edit(data))
                 budget -= len(data)

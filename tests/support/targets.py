@@ -123,6 +123,10 @@ def _postgres_as_redshift(postgres):
     """Redshift's real hook and driver. PostgreSQL lets them in once a pooler has dropped their own settings."""
     servers.imported("redshift_connector")
     postgres.execute(*(f"create or replace view svv_{each} as table information_schema.{each}" for each in _SVV))
+    postgres.execute(
+        "create or replace view svv_rls_relation as select current_database() as datname, schemaname as relschema,"
+        " tablename as relname, rowsecurity as is_rls_on from pg_tables"
+    )
     own = "client_protocol_version,driver_version,os_version,driver_discovery_version"
     backslashes_escape = "set standard_conforming_strings = off"
 

@@ -3,14 +3,15 @@
 import os
 import random
 from dataclasses import dataclass, field
-from datetime import date
 
 import pytest
 
 from cat_airflow import CatNotifier
 from cat_airflow.history.connection import require_history
-from cat_airflow.history.records import Acceptance, sizes_to_accept
-from tests.support.nights import START, night
+from tests.support import engines
+from tests.support.acceptances import accept
+from tests.support.damage import OF_ACCEPTANCES, OF_ALERTS, OF_RESULTS, OF_TESTS
+from tests.support.nights import night
 
 ROUNDS = int(os.environ.get("CAT_TEST_ROUNDS", "6"))
 #: Each cause has 20 rows of its own to spoil, so that no two of them meet in one row.
@@ -130,7 +131,25 @@ def test_no_new_cause_is_silent_and_no_night_without_news_sends_anything(seed, c
         if news and mail_is_up:
             model.tell(number, sizes)
         if status == "Failed" and chance.random() < 0.15:
-            covered = result.differences, "ann", "Known.", START, None, "", sizes_to_accept(result, result.differences)
-            acceptance = Acceptance(f"{len(story)}", result.test_id, date(2999, 1, 1), *covered)
-            require_history().accept(result.test_id, acceptance)
+            accept(require_history(), result)
             model.accepted = sizes
+
+
+@pytest.mark.parametrize("damage", [*OF_RESULTS, *OF_TESTS, *OF_ACCEPTANCES, *OF_ALERTS])
+def test_a_damaged_row_costs_no_more_than_itself(damage, connect, tmp_path, sqlite):
+    connect("cat_history", conn_type="sqlite", host=str(tmp_path / "history.db"))
+    heard = []
+    notifier = CatNotifier(also=[lambda context: heard.append(context["cat_subject"].partition(":")[0])])
+
+    def run(number, **sizes):
+        return night(
+            number, expectation="sets match", key="id", **sets_with(sizes), on_failure_callback=notifier
+        ).result
+
+    accept(require_history(), run(0, a=2))
+    # An alert without sizes has its result read.
+    engines.Sqlite(tmp_path / "history.db").execute("update cat_alerts set sizes = null", damage)
+    assert run(1, a=2).status == ("Failed" if damage in OF_ACCEPTANCES else "Accepted")
+    assert run(2, a=2, b=1).status == "Failed"
+    assert heard == ["Failed (new)", "Failed (new)" if damage in OF_ALERTS else "Failed (worse)"]
+    assert len(require_history().tries()) == 3

@@ -33,3 +33,9 @@ def test_shop_suite(airflow):
     gate, test = not_successful(airflow, "shop_suite")
     assert gate == "quality.all-passed"
     assert airflow.result("shop_suite", test)["name"] == "Orders / Refunds are known"
+
+
+def test_shop_publish(airflow, postgres):
+    airflow.run("shop_publish")
+    assert not_successful(airflow, "shop_publish") == ["publish_payouts"]
+    assert postgres.execute("select count(*) from mart_payouts") == [(2,)]

@@ -6,21 +6,26 @@ import random
 import sqlite3
 from collections import Counter
 from contextlib import closing
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime, timedelta
+from itertools import product
 
 import pytest
 import sqlalchemy as sa
 
 from cat_airflow import CatTableOperator, CatTestOperator
 from cat_airflow.history.connection import require_history
-from cat_airflow.history.records import Acceptance, sizes_to_accept
+from cat_airflow.history.records import Place
 from cat_airflow.history.schema import ROW_HASHES
-from tests.support.nights import START, night
+from tests.support import engines
+from tests.support.acceptances import accept
+from tests.support.nights import START, night, night_in_ranges
 
 ROUNDS = int(os.environ.get("CAT_TEST_ROUNDS", "1"))
 #: As text they all differ, though some would be one number, or one word in another letter case.
 KEYS = ["7", "007", "7.0", "a", "A", " a", "=1", "'x", "NULL", "b,c", "é", None]
 KINDS = ["changed", "lost", "set is empty", "not null", "references"]
+#: These take no file of known rows, and an acceptance covers their very rows all the same.
+OTHER_KINDS = ["partitions", "lag", "references with lag", "references elsewhere", "count", "same rows", "no rows"]
 
 
 class Data:
@@ -39,16 +44,28 @@ class Data:
             arguments |= comparison | {"second_query": "select id, 1 as v from t"}
         elif kind == "lost":
             arguments |= comparison | {"second_query": "select id, v from t where v = 1"}
+        elif kind in ("partitions", "lag"):
+            arguments |= comparison | {"second_query": "select id, 1 as v from t"}
+            arguments |= {"allowed_lag": timedelta(milliseconds=10)} if kind == "lag" else {"partitions": 3}
         elif kind == "set is empty":
             arguments |= {"expectation": kind, "query": "select v, id from t where v is null"}
         else:
+            references = {"columns": "p", "table": "t", "to": "v"}
             checks = {
+                "count": {"count": {"breaking": {"not_null": "v"}, "is": "= 0"}},
+                "no rows": {"no_rows": "select v, id from t where v is null"},
+                "same rows": {"same_rows": {"query": "select * from t where v = 1"}},
+                "per": {"measure": {"of": "count(v)", "between": [1, 1]}, "per": "id", "mask_columns": "id"},
+                "references with lag": {"references": references, "allowed_lag": timedelta(milliseconds=10)},
+                "references elsewhere": {"references": references | {"conn_id": "elsewhere"}},
                 "not null": {"not_null": "v"},
                 "unique": {"unique": "p"},
-                "references": {"references": {"columns": "p", "table": "t", "to": "v"}},
+                "references": {"references": references},
             }
             operator, arguments = CatTableOperator, {"table": "t", "checks": [checks[kind] | arguments]}
         self.nights += 1
+        if kind == "partitions":
+            return night_in_ranges(self.nights, **arguments)
         (result,) = night(self.nights, operator, **arguments, on_failure_callback=lambda context: None).results
         return result
 
@@ -56,18 +73,21 @@ class Data:
 @pytest.fixture
 def data(connect, tmp_path):
     connect("sqlite", conn_type="sqlite", host=str(tmp_path / "data.db"))
+    connect("elsewhere", conn_type="sqlite", host=str(tmp_path / "data.db"))
     return Data(tmp_path / "data.db")
 
 
 @pytest.fixture
-def history(connect, tmp_path):
-    connect("cat_history", conn_type="sqlite", host=str(tmp_path / "history.db"))
-    return require_history()
+def history(request, connect, tmp_path):
+    server = getattr(request, "param", None)
+    database = type(request.getfixturevalue(server))() if server else engines.Sqlite(tmp_path / "history.db")
+    database.create()
+    connect("cat_history", **database.fields)
+    yield require_history()
+    database.drop()
 
 
-def accept(history, result):
-    covered = result.differences, "ann", "Known.", START, None, "", sizes_to_accept(result, result.differences)
-    history.accept(result.test_id, Acceptance(str(random.random()), result.test_id, date(2999, 1, 1), *covered))
+on_each_history = pytest.mark.parametrize("history", [None, "postgres", "mysql"], indirect=True)
 
 
 def changed(keys, chance):
@@ -96,11 +116,17 @@ def test_just_the_listed_rows_pass(seed, kind, data, tmp_path):
         assert result.loosened_by == [f"Known rows: {path}"]
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("kind", "history"),
+    [(kind, None) for kind in [*KINDS, *OTHER_KINDS, "per"]]
+    + [*product(["lost", "partitions"], ["postgres", "mysql"])],
+    indirect=["history"],
+)
 @pytest.mark.parametrize("seed", range(ROUNDS))
 def test_an_acceptance_covers_just_its_rows(seed, kind, data, history):
     chance, accepted, bad = random.Random(f"{seed} {kind}"), Counter(), KEYS[::2]
     for _ in range(8):
+        bad = list(dict.fromkeys(bad)) if kind in ("same rows", "per") else bad  # These take twins for one.
         result = data.run(kind, bad)
         status = "Passed" if not bad else "Failed" if Counter(bad) - accepted else "Accepted"
         assert (result.status, result.differences) == (status, len(bad)), (accepted, bad, result.message)
@@ -112,7 +138,7 @@ def test_an_acceptance_covers_just_its_rows(seed, kind, data, history):
         bad = changed(bad, chance)
 
 
-@pytest.mark.parametrize("kind", [*KINDS, "unique"])
+@pytest.mark.parametrize("kind", [*KINDS, *OTHER_KINDS, "unique"])
 def test_a_new_row_leads_the_sample_though_an_old_one_was_mended(kind, data, history):
     accept(history, data.run(kind, ["a", "b", "c"]))
     result = data.run(kind, ["a", "b", "z"])
@@ -124,6 +150,26 @@ def test_a_new_row_leads_the_sample_though_an_old_one_was_mended(kind, data, his
     assert result.row_hashes[:16] not in json.dumps(result.to_json())
 
 
+def test_a_masked_group_that_takes_the_place_of_another_fails(data, history):
+    accept(history, data.run("per", ["a", "b"]))
+    assert [data.run("per", bad).status for bad in (["a", "b"], ["a", "z"])] == ["Accepted", "Failed"]
+
+
+@on_each_history
+def test_the_hashes_of_key_ranges_are_bounded_and_pruned(history, monkeypatch):
+    monkeypatch.setattr("cat_airflow.history.store.MOST_COUNTED", 2)
+    place = Place("dag", "run", "task", -1, 1, START)
+    for part in (0, 0, 1, 2):
+        history.keep_range_rows("test", place, part, str(part) * 16)
+    history.prune(START)
+    assert history.take_range_rows("test", place._replace(run_id="another")) == {}
+    assert history.take_range_rows("test", place) == {0: "0" * 16, 1: "1" * 16}
+    history.keep_range_rows("test", place, 0, "0" * 16)
+    history.prune(START + timedelta(1))
+    assert not history.read(sa.select(ROW_HASHES))
+
+
+@on_each_history
 def test_the_history_keeps_hashes_only_while_they_are_needed(data, history):
     def held():
         return len(history.read(sa.select(ROW_HASHES)))

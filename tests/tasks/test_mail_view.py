@@ -3,7 +3,7 @@
 import pytest
 
 from cat_airflow.message.alerts import News
-from cat_airflow.message.digest import digest_of
+from cat_airflow.message.digest import Digests
 from cat_airflow.publish.html import mail_parts
 from tests.support.lists import check
 
@@ -19,7 +19,7 @@ def test_it_fits_and_marks_a_missing_row(browser, columns, length):
     result = check(first, second, names=names, key="id", maximum_errors_logged=9)
     result = result.model_copy(update={"name": "long_name_" * 12})
     page = browser.new_page(viewport={"width": 375, "height": 700}, is_mobile=True)
-    page.set_content(mail_parts(digest_of([result], [News(result)], ""))[1])
+    page.set_content(mail_parts(Digests([result], "").of([News(result)]))[1])
     assert page.evaluate("innerWidth") == 375
     assert not page.evaluate(SIDEWAYS)
     assert page.get_by_text("only in (1)").count() == 1

@@ -6,8 +6,8 @@ import pytest
 
 from cat_airflow import run_suite
 
-#: What says when and where a test ran. All else is the same whichever way it does.
-CIRCUMSTANCES = {"seconds", "started_at", "tested_at", "log_url", "dag_id", "run_id", "test_id"}
+#: What says when, where and how a test ran. All else is the same whichever way it does.
+CIRCUMSTANCES = {"seconds", "cost", "started_at", "tested_at", "log_url", "dag_id", "run_id", "test_id"}
 
 
 @pytest.fixture(scope="module")

@@ -91,7 +91,8 @@ def audited(airflow):
 
 def test_a_group_emits_once_and_only_when_all_of_it_passed(audited):
     table = "asset_event" if audited.query("select to_regclass('asset_event')")[0][0] else "dataset_event"
-    events = audited.query(f"select source_task_id, cast(extra as json) from {table} order by 1")
+    own = f"{table} where source_dag_id = 'suite_audited'"
+    events = audited.query(f"select source_task_id, cast(extra as json) from {own} order by 1")
     passed = {"verdict": "Passed", "warned": 0, "differences": 0}
     assert [tuple(event) for event in events] == [
         ("green.suite-outlets", {**passed, "tests": 7, "first_rows": 11, "second_rows": 8}),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from cat_airflow.checks.base.forms import Form, as_typed
-from cat_airflow.checks.table.plan import Plan
+from cat_airflow.checks.table.plan import Plan, Shortcut
 from cat_airflow.spec.check_findings.base import Finding
 from cat_airflow.spec.holidays import Calendar, Holidays
 from cat_airflow.spec.options import has_jinja
@@ -17,6 +17,7 @@ from cat_airflow.spec.tables import TableName, read_table_name
 from cat_airflow.spec.time_zones import TimeZone
 
 if TYPE_CHECKING:
+    from cat_airflow.checks.table.rows import Rows
     from cat_airflow.checks.table.subject import Subject
 
 #: Tells whether a value holds a template, and so cannot be judged until the test runs.
@@ -79,6 +80,10 @@ class Check(BaseModel):
     offender: ClassVar[Offender] = Offender.ROW
     #: Whether a ``Where`` can make a difference to it.
     reads_rows: ClassVar[bool] = True
+    #: Whether each row passes or offends whatever the table's other rows are.
+    judges_rows_alone: ClassVar[bool] = False
+    #: Whether rows that have passed can come to offend only by a change to the table's own rows.
+    can_skip_days: ClassVar[bool] = False
     #: Whether it looks again at what offends, under ``Allowed lag``.
     allows_lag: ClassVar[bool] = False
     #: Its fields that hold SQL, where a placeholder is filled in by the rules for SQL.
@@ -117,6 +122,11 @@ class Check(BaseModel):
         return ()
 
     @property
+    def measured(self) -> Sequence[str]:
+        """What its notes in the history are of, besides its rows. They start afresh if this changes."""
+        return [*self.about, *getattr(self, "per", ())]
+
+    @property
     def other_tables(self) -> Sequence[OtherTable]:
         return ()
 
@@ -131,13 +141,26 @@ class Check(BaseModel):
         return None
 
     @property
+    def is_by_days(self) -> bool:
+        """Whether it judges a day by the table's earlier ones, so that its plan can be replayed on those."""
+        return False
+
+    @property
     def needs_rows(self) -> bool:
         """Whether it would pass on no rows for lack of anything to object to."""
         return self.offender is Offender.ROW and self.reads_rows
 
+    def rows_to_judge(self, subject: "Subject", changed: "Rows") -> str:
+        """Return a condition for the rows that may offend, if it can skip days and all but ``changed`` have passed."""
+        return changed.conditions[-1]
+
     def plan(self, subject: "Subject") -> Plan:
         """Say what the table's scan is to compute, and how that becomes a finding."""
         raise NotImplementedError
+
+    def shortcut(self, subject: "Subject") -> Shortcut | None:
+        """Return a way to the verdict of its plan that needs no scan, if a constraint or an index gives one."""
+        return None
 
     @classmethod
     def python_name(cls) -> str:

@@ -1,15 +1,14 @@
 """A check that is judged for each group of a table's rows, as ``Per`` asks."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime, timedelta, tzinfo
+from collections.abc import Mapping, Sequence
+from datetime import datetime, tzinfo
 from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import pydantic
 
 from cat_airflow.checks.base.field_types import Names
-from cat_airflow.checks.baseline.band import PAST_DAYS
+from cat_airflow.checks.base.lost_groups import GroupMemory
 from cat_airflow.checks.table import literals
 from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.checks.table.rows import Rows
@@ -26,10 +25,6 @@ if TYPE_CHECKING:
 Place = TypeVar("Place")
 Item = TypeVar("Item")
 Per = Annotated[Names, pydantic.Field(description="Judge each group of rows with the same values in these columns.")]
-
-#: A group is usually there if it was in so many runs at least, and in this part of all that are remembered.
-_FEWEST_RUNS, _USUALLY = 3, 0.8
-_MOST_REMEMBERED = 1000
 
 
 def per_words(per: Sequence[str]) -> str:
@@ -73,27 +68,12 @@ def per_group(subject: "Subject", per: Sequence[str], plan: Plan) -> Plan:
         for row in subject.table.ask_for_groups(subject.rows.grouped(fields, *plan.aggregates or ())):
             rows, *values = row[len(fields) :]
             put(groups, key_of(fields, row, subject.zone), plan.conclude(Scanned(int(rows), tuple(values))))
-        for key in _lost(subject, fields, list(groups)):
-            groups[key] = LostGroup(rows=0)
-        return of_groups(subject, fields, groups, subject.rows)
+        memory = GroupMemory(subject, fields, list(groups))
+        finding = of_groups(subject, fields, groups | dict.fromkeys(memory.lost, LostGroup(rows=0)), subject.rows)
+        memory.keep(is_accepted=subject.accepts(finding))
+        return finding
 
     return Plan(conclude, None)
-
-
-def _lost(subject: "Subject", fields: Sequence[Field], keys: Sequence[Key]) -> Iterator[Key]:
-    """Yield the groups that the history has usually seen, and that are not among these."""
-    if len(keys) > _MOST_REMEMBERED or any(subject.hides(field.name) for field in fields):
-        return
-    day = subject.tested_day
-    earlier_days = [str(day - timedelta(ago)) for ago in range(1, PAST_DAYS + 1)]
-    runs = subject.state.recall_intact(earlier_days, list[Key]) or {}
-    subject.state.keep({str(day): keys})
-    runs_with_group = Counter[Key]()
-    for run in runs.values():
-        runs_with_group.update(tuple(key) for key in run if len(key) == len(fields))
-    for key in runs_with_group.keys() - set(keys):
-        if runs_with_group[key] >= max(_FEWEST_RUNS, _USUALLY * len(runs)):
-            yield key
 
 
 def of_groups(subject: "Subject", fields: Sequence[Field], groups: Mapping[Key, Finding], rows: Rows) -> Groups:
@@ -107,15 +87,18 @@ def of_groups(subject: "Subject", fields: Sequence[Field], groups: Mapping[Key, 
         sample = subject.sampler.of_groups(fields, offending)
     is_withheld = any(each.is_withheld for key in offending for each in map(subject.column_value, columns, key))
     shown = [] if is_withheld else list(offending)[: subject.test.privacy.sample_size]
+    by_size = sorted(groups.values(), key=lambda finding: finding.rows or 0)
     return Groups(
         columns=columns,
         groups=len(groups),
+        typical_group=by_size[len(by_size) // 2] if by_size else None,
         inconclusive_groups=sum(finding.is_inconclusive for finding in groups.values()),
         offending_groups=offending,
         first_group=first_group,
         rows=sum(finding.rows or 0 for finding in groups.values()),
         offenders=sample,
         has_withheld_keys=is_withheld,
+        day=next((finding.judged_day for finding in groups.values()), None),
         sql=_listing(subject, fields, shown, rows) if shown else "",
     )
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cat_airflow.checks.base.check import Check, OtherTable
 from cat_airflow.checks.base.field_types import Name, Names
-from cat_airflow.checks.table.plan import Plan, Scanned
+from cat_airflow.checks.table.plan import Plan, Scanned, Shortcut
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
-from cat_airflow.spec.check_findings.rows import Limit, OffendingRows
+from cat_airflow.spec.check_findings.rows import Limit, OffendingRows, Proved
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.tables import read_table_name
 
@@ -32,6 +32,8 @@ class Offence(NamedTuple):
 
 class RowCheck(Check):
     """A check that each row passes or offends by itself. It is counted in the table's one scan."""
+
+    judges_rows_alone = can_skip_days = True
 
     def offence(self, subject: "Subject") -> Offence:
         """Say what makes a row of the subject offend."""
@@ -93,6 +95,13 @@ class TwoTableCheck(Check):
     def open_other(self, subject: "Subject") -> "Table":
         """Find and describe the other table, or raise."""
         return subject.table.other(read_table_name(self.table), self.other_conn_id)
+
+
+def proved_by(subject: "Subject", constraint: str) -> Shortcut | None:
+    """Return the shortcut of a check that no row can break, unless it has a file to write or to hold its rows to."""
+    if subject.test.known_rows or subject.test.differences_path:
+        return None
+    return Shortcut(lambda rows: Proved(0, constraint, rows=rows), subject.test.policy.minimum_rows)
 
 
 def text_field(subject: "Subject", column: str, what: str) -> Field:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pydantic import ConfigDict, Field, SkipValidation
 
 from cat_airflow.checks.base.check import Check
-from cat_airflow.checks.table.state import SavedState
+from cat_airflow.checks.table.state import SavedState, without_dates
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.expectations import Expectation
+from cat_airflow.spec.incremental import Incremental
 from cat_airflow.spec.options import SetSpec
 from cat_airflow.spec.query_test import Comparison, QueryTest
 from cat_airflow.spec.run_date import RunDate
@@ -24,6 +25,8 @@ class CheckTest(BaseTest, Comparison):
     source: SkipValidation[SetSpec] = Field(repr=False)
     table: TableName
     where: str = ""
+    #: Whether no template can have put anything into ``where``.
+    where_is_fixed: bool = False
     #: A sentence that ends its result's first line.
     remark: str = ""
     #: Whether the rows that a policy of row-level security shows are the ones to check.
@@ -34,12 +37,18 @@ class CheckTest(BaseTest, Comparison):
     inherited: frozenset[str] = frozenset()
     #: The file for the offending rows of all of its table's checks.
     rejects_path: str = ""
+    incremental: SkipValidation[Incremental | None] = None
     state: SkipValidation[SavedState] = Field(SavedState(), repr=False)
 
     @property
     def typed(self) -> str:
         """All that its author wrote into its check and its Where, as one text."""
         return f"{self.where} {[value for _, value in self.check]}"
+
+    @property
+    def lasting_where(self) -> str:
+        """Its Where, less the layout and the dates that may move with the run."""
+        return " ".join((self.where if self.where_is_fixed else without_dates(self.where)).split())
 
     @property
     def offenders(self) -> QueryTest:

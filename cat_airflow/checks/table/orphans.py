@@ -1,7 +1,7 @@
 """The search for the rows of one table that have no partner in another."""
 
 from collections import Counter, deque
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import timedelta
@@ -22,12 +22,13 @@ from cat_airflow.reading.columns import Batch
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.reading.source import SourceError
 from cat_airflow.reading.values import Row
-from cat_airflow.runtime.key_filter import key_filter
+from cat_airflow.runtime.key_filter import KEYS_AT_ONCE, key_filter
 from cat_airflow.runtime.lag import MOST_SUSPECTS, LagRecheck, Suspect, could_be_lag, read_by_filters, reads_the_clock
 from cat_airflow.runtime.session import explain
 from cat_airflow.spec.check_findings.rows import Orphans
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.findings import Settling
+from cat_airflow.spec.query_test import MOST_COUNTED
 
 _EXACT_NUMBERS = {TypeKind.INTEGER, TypeKind.DECIMAL}
 #: So many values are read, to tell whether there are too many for a lag.
@@ -86,12 +87,24 @@ class OrphanSearch:
         if reason:
             advice = "Give the check a table's entry of its own, and a Differences path."
             raise CatTestError(f"Its rows cannot go to Rejects path, since {reason}. {advice}")
-        return " and ".join([*(f"{field.sql} is not null" for field in self._columns), self._has_no_partner()])
+        return self._has_no_partner_in_sql()
 
     def conclude(self, _: Scanned) -> Orphans:
         """Count the rows without a partner, and look at them again if the test allows a lag."""
         first_look, lag = self._first_look(), self._subject.test.allowed_lag
-        return self._after_the_lag(first_look, lag) if lag and first_look.count else first_look
+        if not (lag and first_look.count):
+            return first_look
+        lasting = self._after_the_lag(first_look, lag)
+        return replace(lasting, among=self._has_no_partner_in_sql()) if self._joined else lasting
+
+    def _has_no_partner_in_sql(self) -> str:
+        return " and ".join([*(f"{field.sql} is not null" for field in self._columns), self._has_no_partner()])
+
+    def _told_by_values(self, found: Orphans, values: Collection[Row]) -> Orphans:
+        """Return a finding with what finds its rows again, which have these values."""
+        are_few = 0 < len(values) <= KEYS_AT_ONCE and self._subject.test.row_memory
+        among = key_filter(self._child.predicates, self._columns, values) if are_few else ""
+        return replace(found, among=among or "1 = 1", missing=values)
 
     def _first_look(self) -> Orphans:
         try:
@@ -108,11 +121,14 @@ class OrphanSearch:
     def _in_the_database(self) -> Orphans:
         subject, count_all = self._subject, self._child.dialect.count_all
         offenders = subject.rows.filled(self._columns).where(self._has_no_partner())
-        counts = (
-            f"select cat_orphans, cat_rows from ({offenders.select([f'{count_all} as cat_orphans'])}) cat_some"
-            f" cross join ({subject.rows.select([f'{count_all} as cat_rows'])}) cat_all"
+        some, every = (
+            offenders.select([f"{count_all} as cat_orphans"]),
+            subject.rows.select([f"{count_all} as cat_rows"]),
         )
-        count, rows = map(int, self._child.ask(counts)[0])
+        queries = [f"select cat_orphans, cat_rows from ({some}) cat_some cross join ({every}) cat_all"]
+        if self._child.has_other_rows:  # Nobody else writes those, and MySQL reads them only once in a statement.
+            queries = [some, every]
+        count, rows = (int(number) for sql in queries for number in self._child.ask(sql)[0])
         sample = subject.sampler.of_rows(offenders, self._columns, count)
         self._joined = offenders
         return Orphans(
@@ -143,9 +159,10 @@ class OrphanSearch:
             sample = subject.sampler.of_values(found, self._columns, by_value=True)
             deque(found, 0)
         values = counts.values if counts.are_of_values else None
-        return Orphans(
+        finding = Orphans(
             counts.orphans, self._key.columns, self._key.parent_name, values, rows=counts.rows, offenders=sample
         )
+        return self._told_by_values(finding, counts.missing)
 
     @contextmanager
     def _streamed(self, children: Rows, parents: Rows, counts: "_Counts") -> Iterator[Iterator[Row]]:
@@ -182,7 +199,7 @@ class OrphanSearch:
         lasting = sorted(found_again, key=itemgetter(-1), reverse=True)
         sample = subject.sampler.of_values(lasting, self._columns, by_value=True)
         count = sum(row[-1] for row in lasting)
-        return Orphans(
+        finding = Orphans(
             count,
             self._key.columns,
             self._key.parent_name,
@@ -191,6 +208,7 @@ class OrphanSearch:
             rows=max(count, first_look.rows or 0),
             offenders=sample,
         )
+        return self._told_by_values(finding, {row[:-1] for row in lasting})
 
     @property
     def _watched(self) -> Rows:
@@ -233,6 +251,8 @@ class _Counts:
         self.rows = self.orphans = self.values = 0
         #: False if each row came by itself.
         self.are_of_values = True
+        #: The values without a partner, for as many rows as an acceptance can name.
+        self.missing: set[Row] = set()
 
     def of_all(self, children: RowSet) -> Iterator[Batch]:
         for batch in children.batches:
@@ -244,6 +264,8 @@ class _Counts:
             if None not in row:
                 self.values += 1
                 self.orphans += int(row[-1])
+                if self.orphans <= MOST_COUNTED:
+                    self.missing.add(row[:-1])
                 yield row
 
 

@@ -1,6 +1,6 @@
 """Some rows of a table, and the queries that read them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -40,13 +40,16 @@ class Rows:
         """The query that shows these rows with all of their columns."""
         return self.select([self.table.every_column])
 
-    def grouped(self, fields: Sequence[Field], *aggregates: str) -> str:
-        """Return a query for each combination of the fields, then its number of rows, then the aggregates."""
+    def grouped(self, fields: Sequence[Field], *aggregates: str, by: Mapping[Field, str] = {}) -> str:
+        """Return a query for each combination of the fields, then its number of rows, then the aggregates.
+
+        ``by`` gives for some fields what to group by in their place.
+        """
         cells, terms = [], []
         for position, field in enumerate(fields, start=1):
             grouping = self.table.predicates.grouping(field)
             cells.append(f"{grouping[-1]} as cat_{position}")
-            terms += grouping
+            terms += [by[field]] if field in by else grouping
         select = self.select([*cells, f"{self.table.dialect.count_all} as cat_rows", *aggregates])
         return f"{select}\ngroup by {', '.join(terms)}"
 
@@ -54,7 +57,7 @@ class Rows:
         """Return a query for each combination that several rows have, with their number. The most frequent is first."""
         return f"{self.grouped(fields)}\nhaving {self.table.dialect.count_all} > 1\norder by {len(fields) + 1} desc"
 
-    def repeating(self, fields: Sequence[Field], shown: Sequence[Field] = ()) -> str:
+    def repeating(self, fields: Sequence[Field], shown: Sequence[Field] = (), *, is_sorted: bool = True) -> str:
         """Return a query for each row whose combination another has too, with all its columns or those ``shown``."""
         table = self.table
         alike = ", ".join(table.predicates.grouping(field)[0] for field in fields)
@@ -64,7 +67,8 @@ class Rows:
         counted = self.select([*cells, f"{table.dialect.count_all} over (partition by {alike}) as cat_rows"])
         order = ", ".join(field.sql for field in dict.fromkeys([*fields, *shown]))
         outer = ", ".join(cells) if shown else "*"
-        return f"select {outer} from (\n{counted}\n) cat_repeats\nwhere cat_rows > 1\norder by {order}"
+        repeats = f"select {outer} from (\n{counted}\n) cat_repeats\nwhere cat_rows > 1"
+        return f"{repeats}\norder by {order}" if is_sorted else repeats
 
 
 def bracketed(condition: str) -> str:

@@ -1,6 +1,6 @@
 """The rows that a failed check shows, and the file that gets all of them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
@@ -13,7 +13,7 @@ from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.compare.sets import Outcome
 from cat_airflow.compare.summary.sieve import Sieve
 from cat_airflow.compare.summary.tally import Tally
-from cat_airflow.engines.predicates import Field
+from cat_airflow.engines.predicates import Field, InexactError
 from cat_airflow.message.checks.base import group_cells
 from cat_airflow.message.sample import masked_findings
 from cat_airflow.reading.source import SourceError
@@ -55,20 +55,36 @@ class Sampler:
         found = self.of_query(sql, fields, count)
         return found._replace(sample=with_columns(found.sample, [fields.index(field) for field in shown]))
 
-    def through(self, sieve: Sieve, rows: Rows, offence: str, about: Sequence[str]) -> tuple[int, OffenderSample]:
-        """Read all rows for which ``offence`` is true. Returns how many the sieve lets through, and their sample."""
+    def through(
+        self, sieve: Sieve, rows: Rows, offence: str, about: Sequence[Field], values: Container[Row] | None = None
+    ) -> tuple[int, OffenderSample]:
+        """Read all rows for which ``offence`` is true. Returns how many the sieve lets through, and their sample.
+
+        With ``values``, only the rows count that have one of those in the fields ``about``, as their groups give them.
+        """
         key = self.row_key
-        shown, fields = self._columns([field for name in about for field in self.table.fields if field.name == name])
+        shown, fields = self._columns(about)
         fields = list(dict.fromkeys([*key, *fields]))
-        cells = {f"cat_{at}": field.sql for at, field in enumerate(fields)}
+        selected = [field.sql for field in fields] + ([] if values is None else self._as_grouped(about))
+        cells = {f"cat_{at}": sql for at, sql in enumerate(selected)}
         # An offence may hold a window function, which no WHERE takes.
         flag = f"case when ({offence}\n) then 1 else 0 end as cat_offends"
         flagged = rows.select([*(f"{sql} as {name}" for name, sql in cells.items()), flag])
         order = ", ".join(list(cells)[: len(key)])
         sql = f"select {', '.join(cells)} from ({flagged}) cat_flagged where cat_offends = 1 order by {order}"
         with self.table.session.read([self.table.query(sql)]) as (found,):
-            count, sample = self._tally([field.name for field in fields], len(fields), found.decoded(), sieve)
+            offenders: Iterable[Row] = found.decoded()
+            if values is not None:
+                offenders = (row[: len(fields)] for row in offenders if tuple(row[len(fields) :]) in values)
+            count, sample = self._tally([field.name for field in fields], len(fields), offenders, sieve)
         return count, OffenderSample(with_columns(sample, [fields.index(field) for field in shown]))
+
+    def _as_grouped(self, fields: Sequence[Field]) -> list[str]:
+        """Return SQL for the values of some fields in the form that a query of their groups gives."""
+        try:
+            return [self.table.predicates.grouping(field)[-1] for field in fields]
+        except InexactError:
+            return [field.sql for field in fields]
 
     @property
     def row_key(self) -> list[Field]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, tzinfo
+from datetime import UTC, date, datetime, tzinfo
 from functools import cached_property
 from typing import Any
 
@@ -12,11 +12,14 @@ from cat_airflow.checks.table.state import SavedState
 from cat_airflow.checks.table.table import Table
 from cat_airflow.compare.columns.layout import Layout, lay_out
 from cat_airflow.engines.predicates import Field
-from cat_airflow.spec.check_findings.base import ColumnValue
+from cat_airflow.message.offences import offences_of_check
+from cat_airflow.spec.check_findings.base import ColumnValue, Finding
+from cat_airflow.spec.check_findings.publishing import RowChanges
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.expectations import Expectation
 from cat_airflow.spec.findings import Findings
 from cat_airflow.spec.holidays import Calendar
+from cat_airflow.spec.incremental import Incremental
 from cat_airflow.spec.options import SetSpec
 from cat_airflow.spec.query_test import QueryTest
 from cat_airflow.spec.run_date import RunDate
@@ -45,6 +48,11 @@ class Subject:
     run_date: RunDate
     #: Runs a test that ``listing`` made, in the table's database, and returns the count and the sample of its rows.
     run_listing: Callable[[QueryTest], Findings]
+    incremental: Incremental | None = None
+    #: A condition that leaves out rows which are known to pass, or nothing.
+    unproved: str = ""
+    #: What a publish would do to the table, if the check is part of one.
+    changes: RowChanges | None = None
 
     @property
     def source(self) -> SetSpec:
@@ -58,13 +66,25 @@ class Subject:
 
     @property
     def rows(self) -> Rows:
-        return Rows(self.table, (bracketed(self.where),) if self.where else ())
+        conditions = [bracketed(self.where)] if self.where else []
+        return Rows(self.table, (*conditions, *filter(None, [self.unproved])))
 
     def is_own(self, table: Table, conn_id: str) -> bool:
         """Tell whether a table that a check names, on this connection or on none, is the checked one."""
         source = self.source
         is_here = not conn_id or (conn_id == source.conn_id and not source.hook_params)
         return is_here and table.name == self.table.name
+
+    @property
+    def secret(self) -> bytes:
+        """The history's key for hashes of what may be withheld, or nothing if there is no history."""
+        return self.test.row_memory.secret if self.test.row_memory else b""
+
+    def accepts(self, finding: Finding) -> bool:
+        """Tell whether an acceptance covers all that offends in a finding about the table as a whole."""
+        if not (finding.offending and self.test.policy.covers(datetime.now(UTC).date(), finding.extent)):
+            return False
+        return not self.test.beyond_acceptance(offences_of_check(finding))
 
     @property
     def tested_day(self) -> date:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
+from hashlib import sha256
 
-from cat_airflow.engines.catalog import Catalog, KeyKind, TableColumn, refuse_hidden_data
+from cat_airflow.checks.table.state import without_dates
+from cat_airflow.engines.catalog import Catalog, Guarantees, KeyKind, TableColumn, refuse_hidden_data
 from cat_airflow.engines.connections import Database
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
@@ -21,7 +23,7 @@ from cat_airflow.spec.spelling import did_you_mean, spelled
 from cat_airflow.spec.tables import TableName
 
 _ALIAS = "cat_table"
-_MOST_GROUPS = 100_000
+_MOST_GROUPS = 250_000
 
 
 class Table:
@@ -51,6 +53,7 @@ class Table:
         self._exact_names = exact_names
         #: The select list for all of its columns. Some engines leave some out of ``*``.
         self.every_column = "*"
+        self._rows_of = ""
         self.columns = self._open()
 
     def other(self, name: TableName, conn_id: str | None) -> "Table":
@@ -74,13 +77,47 @@ class Table:
         table.predicates = type(self.predicates)(self.dialect, is_exact=False)
         return table
 
+    def with_rows(self, select: str) -> "Table":
+        """Return the same table with the rows of a query in place of its own. That has all of its columns, or more."""
+        _ = self.fields, self.primary_key
+        table = copy(self)
+        table.every_column, table._rows_of = ", ".join(field.sql for field in self.fields), select
+        return table
+
+    @cached_property
+    def identity(self) -> str:
+        """A digest that stands for this table of this database, whatever its connection is called.
+
+        It goes by names, so a table that is dropped and built again keeps it. So do the files or the shards of one
+        series, whose names differ only in a date.
+        """
+        schema = None
+        with suppress(SourceError, CatTestError):  # Not every source has schemas.
+            schema = self._schema or self._catalog.default_schema()
+        place = self.database.place if self.database.fingerprint else without_dates(self.database.place)
+        names = [place, *self.name[:-2], schema or "", without_dates(self.name[-1])]
+        return sha256(ascii(names).encode()).hexdigest()[:32]
+
     @property
     def sql(self) -> str:
         return self.dialect.quote(*self.name)
 
     @property
+    def full_name(self) -> tuple[str, str]:
+        """Its schema and its own name, as the catalog spells them."""
+        schema = self._catalog.schema_named(self._schema)
+        return schema, self._declared[0].table if self._declared else self.name[-1]
+
+    @property
+    def has_other_rows(self) -> bool:
+        """Whether ``with_rows`` has put those of a query in place of its own."""
+        return bool(self._rows_of)
+
+    @property
     def source(self) -> str:
         """What follows FROM in a query of this table."""
+        if self._rows_of:
+            return f"({self._rows_of}) {self.qualifier}"
         return f"{self.sql} {_ALIAS}" if self._needs_alias else self.sql
 
     @property
@@ -184,6 +221,22 @@ class Table:
             keys = self._catalog.keys(self._schema, self.name[-1]) if len(self.name) < 3 else []
             return next((key.columns for key in keys if key.kind is KeyKind.PRIMARY), ())
         return ()
+
+    @property
+    def guarantees(self) -> Guarantees:
+        """What the engine vouches for. That is nothing for the rows of a query."""
+        return Guarantees() if self.has_other_rows else self._own_guarantees
+
+    @cached_property
+    def _own_guarantees(self) -> Guarantees:
+        if len(self.name) > 2 and self._catalog.reaches_other_databases:
+            return Guarantees()
+        try:
+            return self._catalog.guarantees(self._schema, self.name[-1])
+        except SourceError as error:
+            if not error.blames_query:  # A server may speak an engine's protocol, and lack its catalog.
+                raise
+            return Guarantees()
 
     def _fields(self, declared: dict[str, str]) -> list[Field]:
         fields = []

@@ -92,20 +92,24 @@ class Stored:
 
     def add(self, chunk: Chunk) -> None:
         if len(chunk):
-            self._places.append(self._space.write((_packed(chunk.batch), chunk.positions, chunk.hashes)))
+            self._places.append(self._space.write((packed(chunk.batch), chunk.positions, chunk.hashes)))
             self.weight += self._places[-1][1] + 32 * len(chunk)
             if len(self.hashes) < 2:
                 self.hashes |= {int(chunk.hashes.min()), int(chunk.hashes.max())}
 
     def __iter__(self) -> Iterator[Chunk]:
         for place in self._places:
-            packed, positions, hashes = self._space.read(*place)
-            yield Chunk(self._columns, pa.ipc.open_stream(packed).read_next_batch(), positions, hashes)
+            batch, positions, hashes = self._space.read(*place)
+            yield Chunk(self._columns, unpacked(batch), positions, hashes)
 
 
-def _packed(batch: Batch) -> bytes:
+def packed(batch: Batch) -> bytes:
     """Pickle is slower, and would take with a slice all that it was cut from."""
     return b"".join([batch.schema.serialize(), batch.serialize()])
+
+
+def unpacked(batch: bytes) -> Batch:
+    return pa.ipc.open_stream(batch).read_next_batch()
 
 
 class Parts:

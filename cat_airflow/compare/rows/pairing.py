@@ -8,7 +8,7 @@ import numpy as np
 
 from cat_airflow.compare.rows.chunks import Chunk, each_row
 from cat_airflow.compare.rows.matching import find_differences
-from cat_airflow.compare.rows.rules import Difference, Rules
+from cat_airflow.compare.rows.rules import CHANGED, Difference, Rules
 from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.compare.values.cells import Hashes, Indices, Mask
 from cat_airflow.reading.arrays import PICKLED
@@ -27,6 +27,10 @@ class Found:
     #: Those among rows that share a key with others.
     in_groups: Iterable[Difference] = ()
 
+    def of_kind(self, kind: int) -> Sequence[Chunk]:
+        """Return both sides of the changed rows, or the rows that are alone in one set."""
+        return self.changed if kind == CHANGED else [self.alone[kind]]
+
 
 class Pairs:
     """The n-th row with some hash in one chunk, beside the n-th row with that hash in the other."""
@@ -39,7 +43,8 @@ class Pairs:
             self.paired = [chunk.cut(0, both) for chunk in chunks]
         else:
             self.indices = _by_hash_and_occurrence(chunks[0].hashes, chunks[1].hashes)
-            self.paired = [chunk.take(indices) for chunk, indices in zip(chunks, self.indices, strict=True)]
+            is_whole = len(self.indices[0]) == len(chunks[0])  # The first chunk's rows keep their order.
+            self.paired = [chunks[0] if is_whole else chunks[0].take(self.indices[0]), chunks[1].take(self.indices[1])]
         first, second = (chunk.batch for chunk in self.paired)
         masks = ((at, rules.differing_cells(first, second, at)) for at in range(len(rules.columns)) if len(first))
         self.differing = {at: mask for at, mask in masks if mask.any()}
@@ -66,15 +71,24 @@ class Pairs:
 
 
 def _by_hash_and_occurrence(first: Hashes, second: Hashes) -> list[Indices]:
-    first_order, second_order = np.argsort(first, kind="stable"), np.argsort(second, kind="stable")
+    first_order, second_order = _in_order(first), _in_order(second)
     first, second = first[first_order], second[second_order]
-    occurrence = np.arange(len(first)) - np.searchsorted(first, first)
-    wanted = np.searchsorted(second, first) + occurrence
-    exists = wanted < np.searchsorted(second, first, side="right")
     partners = np.full(len(first), -1)
-    partners[first_order[exists]] = second_order[wanted[exists]]
+    if np.array_equal(first, second):
+        partners[first_order] = second_order
+    else:
+        occurrence = np.arange(len(first)) - np.searchsorted(first, first)
+        wanted = np.searchsorted(second, first) + occurrence
+        exists = wanted < np.searchsorted(second, first, side="right")
+        partners[first_order[exists]] = second_order[wanted[exists]]
     paired = np.flatnonzero(partners >= 0)
     return [paired, partners[paired]]
+
+
+def _in_order(hashes: Hashes) -> Indices:
+    """A stable sort takes several times as long, and is only needed where a hash repeats."""
+    order = np.argsort(hashes)
+    return order if np.diff(hashes[order]).all() else np.argsort(hashes, kind="stable")
 
 
 def settle(pairs: Pairs, rules: Rules, space: Workspace) -> Found | None:

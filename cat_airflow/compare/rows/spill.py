@@ -6,8 +6,11 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from datetime import date, datetime
+from decimal import Decimal
 from itertools import chain
 from operator import itemgetter, length_hint
+from types import NoneType
 from typing import IO, Any
 
 from cat_airflow.spec.errors import CatTestError
@@ -15,6 +18,7 @@ from cat_airflow.spec.errors import CatTestError
 #: Bytes that one structure may hold. A handful are alive at a time.
 BUDGET = 24 << 20
 _FAN_IN = 128
+_WITHOUT_LENGTH = frozenset({NoneType, bool, int, Decimal, date, datetime})
 
 
 class Workspace:
@@ -34,9 +38,7 @@ class Workspace:
         try:
             self._file = self._file or tempfile.TemporaryFile(prefix="cat-airflow-")  # noqa: SIM115
             offset = self._file.tell()
-            pickler = pickle.Pickler(self._file, pickle.HIGHEST_PROTOCOL)
-            pickler.fast = True  # Rows hold no cycles, so it need not remember each object.
-            pickler.dump(rows)
+            pickle.dump(rows, self._file, pickle.HIGHEST_PROTOCOL)
             self._file.flush()
         except OSError as error:
             raise CatTestError(
@@ -59,8 +61,10 @@ class Workspace:
 def weigh(rows: Sequence[Sequence[Any]]) -> int:
     """Roughly the bytes of memory that these rows take."""
     cells = list(chain.from_iterable(rows))
-    nested = [cell for cell in cells if isinstance(cell, tuple)]
-    return sum(map(length_hint, cells)) + 70 * (len(cells) + len(rows)) + (weigh(nested) if nested else 0)
+    weight = 70 * (len(cells) + len(rows))
+    for cell in [cell for cell in cells if type(cell) not in _WITHOUT_LENGTH]:
+        weight += length_hint(cell) + (weigh([cell]) if isinstance(cell, tuple) else 0)
+    return weight
 
 
 class Spool:

@@ -12,12 +12,15 @@ from hashlib import blake2b
 
 from cat_airflow.compare.values.equality import Bucket, ValueRule, align
 from cat_airflow.reading.values import EXACT, NUMBERS, TEMPORALS, Row, Value, text_of
-from cat_airflow.spec.base_test import RowMemory
+from cat_airflow.spec.base_test import HASH_WIDTH, RowMemory
 from cat_airflow.spec.errors import CatTestError
 from cat_airflow.spec.findings import KnownRows, Sifted
 from cat_airflow.spec.query_test import MOST_COUNTED
 
-_HASH_BYTES = 8
+
+def each_hash(hashes: str) -> list[str]:
+    """Return the hashes that stand one after the other in a text."""
+    return [hashes[at : at + HASH_WIDTH] for at in range(0, len(hashes), HASH_WIDTH)]
 
 
 class RowStatus(Enum):
@@ -80,11 +83,10 @@ class HashedKeys:
 
     def __init__(self, memory: RowMemory, names: Sequence[str], *, ignore_case: bool) -> None:
         # With the names in it, no row is taken for an accepted one after the test gets another key.
-        self._start = blake2b(ascii(list(names)).encode(), digest_size=_HASH_BYTES, key=memory.secret)
+        self._start = blake2b(ascii(list(names)).encode(), digest_size=HASH_WIDTH // 2, key=memory.secret)
         self._ignore_case = ignore_case
-        accepted, width = memory.accepted, 2 * _HASH_BYTES
-        self._unclaimed = Counter(accepted[at : at + width] for at in range(0, len(accepted), width))
-        self._has_acceptance = bool(accepted)
+        self._unclaimed = Counter(each_hash(memory.accepted))
+        self._has_acceptance = bool(memory.accepted)
         self.seen: list[str] = []
 
     def claim(self, key: Row) -> bool:

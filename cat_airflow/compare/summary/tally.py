@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 
 from cat_airflow.compare.rows.chunks import Chunk
 from cat_airflow.compare.rows.pairing import Found
-from cat_airflow.compare.rows.rules import CHANGED, KINDS, Difference, Rules, alone
-from cat_airflow.compare.rows.spill import Spool, Workspace, sort
+from cat_airflow.compare.rows.rules import CHANGED, KINDS, Difference, Rules
+from cat_airflow.compare.rows.spill import Workspace, sort
+from cat_airflow.compare.summary.kept import Kept, differences
 from cat_airflow.compare.summary.patterns import LooserRules, Pattern, narrow, narrow_all
 from cat_airflow.compare.summary.sieve import RowStatus, Sieve
 from cat_airflow.compare.summary.traits import Shared, TraitFinder
@@ -23,7 +24,6 @@ from cat_airflow.compare.values.equality import ValueRule
 from cat_airflow.spec.query_test import QueryTest
 
 Sink = Callable[[Difference], None]
-_DECODED_AT_ONCE = 512
 
 
 class Tally:
@@ -60,7 +60,7 @@ class Tally:
         self._sink = sink
         self._most_kept = inf if sink else keep
         self._rules = rules
-        self._unsorted = Spool(space)
+        self._kept = Kept(space)
         self._first_of_kind: dict[int, Difference] = {}
         self._sort_key: Callable[[Difference], Any] | None = None
         self._come_sorted = False
@@ -110,7 +110,7 @@ class Tally:
             self._count(found)
             self._offer([found])
             if self.keeps_all:
-                self._unsorted.extend([found])
+                self._kept.add(found)
 
     def take(self, found: Found) -> None:
         assert self._rules
@@ -135,7 +135,11 @@ class Tally:
     def kept(self) -> Iterator[Difference]:
         """Yield the differences that came in any order, sorted."""
         if self._sort_key:
-            yield from (found for _, found in sort(self._space, self._unsorted, self._sort_key))
+            yield from (found for _, found in sort(self._space, self._kept, self._sort_key))
+
+    def kept_by_kind(self) -> Iterator[Difference]:
+        """Like ``kept``, but only those of one kind are in order. That saves the sort if the sets came in order."""
+        return iter(self._kept) if self._kept.in_order else self.kept()
 
     def finish(self) -> None:
         if self._sink:
@@ -220,8 +224,8 @@ class Tally:
     def _keep(self, found: Found, kind: int, chunk: Chunk) -> None:
         if self.trait_finder:
             self.trait_finder.add(kind, chunk.batch)
-        for start in range(0, len(chunk) if self.keeps_all else 0, _DECODED_AT_ONCE):
-            self._unsorted.extend(_decode(found, kind, np.arange(start, min(start + _DECODED_AT_ONCE, len(chunk)))))
+        if self.keeps_all:
+            self._kept.add_all(found, kind, in_order=self._come_sorted)
 
     def _offer(self, candidates: Sequence[Difference]) -> None:
         """Keep the lowest, of all and of each kind."""
@@ -246,11 +250,9 @@ class Tally:
 
 
 def _decode(found: Found, kind: int, indices: Indices) -> list[Difference]:
-    if kind != CHANGED:
-        return [alone(kind, row) for row in found.alone[kind].take(indices).rows()]
-    masks = sorted(found.changed_cells.items())
-    columns = [tuple(at for at, mask in masks if mask[index]) for index in indices]
-    return list(map(Difference, *(chunk.take(indices).rows() for chunk in found.changed), columns))
+    chunks = [chunk.take(indices) for chunk in found.of_kind(kind)]
+    masks = {at: mask[indices] for at, mask in found.changed_cells.items() if kind == CHANGED}
+    return differences(kind, [chunk.batch for chunk in chunks], [chunk.columns for chunk in chunks], masks)
 
 
 def lowest_keys(chunk: Chunk, rules: Rules, count: int) -> Indices:

@@ -20,7 +20,7 @@ from cat_airflow.reading.values import DAY, Row, Value
 
 _LONGEST_VALUE = 200
 _NO_CELLS, _NO_TIMES = Cells(pa.nulls(0), Column("")), np.zeros(0, np.int64)
-_A_DATE = Cells(pa.array([], pa.date32()), Column(""))
+_A_DATE = Cells(pa.nulls(0, pa.date32()), Column(""))
 FEW_VALUES = 3
 _VALUES_OF_A_SET, _VALUES_OF_A_COLUMN = 60_000, 10_000
 _ROWS_AT_ONCE = 256

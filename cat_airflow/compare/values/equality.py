@@ -142,7 +142,7 @@ class ValueRule(NamedTuple):
 
 def align(one: Value, other: Value) -> tuple[Value, Value]:
     """Read text, and JSON, as the type of the value that it meets. What does not read stays as it is."""
-    return _read_as(one, other), _read_as(other, one)
+    return read_as(one, other), read_as(other, one)
 
 
 def _array(text: str) -> Value:
@@ -170,7 +170,10 @@ _READERS: dict[type, Callable[[str], Value]] = {
 }
 
 
-def _read_as(value: Value, model: Value) -> Value:
+def read_as(value: Value, model: Value) -> Value:
+    """Return the first of the two values that ``align`` gives."""
+    if type(value) not in (str, Json, Bits):
+        return value
     if type(value) is Bits and value.digits and type(model) in NUMBERS:  # BIT(n) is how MySQL keeps flags.
         return int(value.digits, 2)
     if type(value) is str and type(model) is Bits and len(model.digits) == 1 and value in ("0", "1"):

@@ -46,8 +46,11 @@ class TranslatingLoader(Loader):
         self.suite.usual_threads = _THREADS
         self.suite.defaults.append(Layer(keys.DEFAULTS.read(defaults)[0], is_default=True))
 
-    def add_table(self, entry: Entry, node: Any = None, *, at_once: bool = True) -> None:
-        """``node`` knows the line. Without ``at_once``, a mistake shows only when the table's checks run."""
+    def add_table(self, entry: Entry, node: Any = None, *, at_once: bool = True) -> Draft | None:
+        """Return its draft, unless it has a mistake. Without ``at_once``, that shows only when its checks run.
+
+        ``node`` knows the line.
+        """
         own = Layer(keys.TABLE.read(entry)[0]).without("checks")
         properties = Properties([*self.suite.defaults, own], self.suite.path)
         unread = UnreadTable(entry, partial(read_table, defaults=self.suite.defaults, suite_file=self.suite.path))
@@ -57,17 +60,19 @@ class TranslatingLoader(Loader):
         except TableError as error:
             for _, text in error.problems:
                 self.complain(node, f"{entry['Name']}: {text}")
-        else:
-            self._add("Tables", entry, Draft(Block.TABLE, properties, properties.profile, unread=unread))
+            return None
+        return self._add("Tables", entry, Draft(Block.TABLE, properties, properties.profile, unread=unread))
 
-    def add_test(self, entry: Entry) -> None:
+    def add_test(self, entry: Entry) -> Draft | None:
         own = Layer(keys.TEST.read(entry)[0])
         try:
-            self._add("Tests", entry, self.draft_of(own))
+            return self._add("Tests", entry, self.draft_of(own))
         except InvalidOptionsError as error:
             self.complain(None, f"{entry['Name']}: {keys.TEST.describe(error.mistakes)}")
+            return None
 
-    def _add(self, section: str, entry: Entry, draft: Draft) -> None:
+    def _add(self, section: str, entry: Entry, draft: Draft) -> Draft:
         assert self.suite.translation
         self.suite.translation.setdefault(section, []).append(entry)
         self.suite.drafts.append(draft)
+        return draft

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -51,12 +52,12 @@ class DataSources:
         if source.engine == "yaml":
             from cat_airflow.loaders.sources.yaml_source import YamlSource
 
-            return Database("yaml", YamlSource, partial(self._locate, beside, source))
+            return Database("yaml", YamlSource, partial(self._locate, beside, source), place=_path_of(source))
         if source.engine in TABLE_FILES:
             from cat_airflow.engines.files import FileHook, TableFileSource
 
             hook = FileHook(self._file_sets(source), self.loaded)
-            return Database(source.engine, TableFileSource, lambda: hook)
+            return Database(source.engine, TableFileSource, lambda: hook, place=_path_of(source))
         try:
             fields = connection_fields(source.engine, source.connection_string or "")
         except ValueError as error:
@@ -95,6 +96,13 @@ class DataSources:
             return locate(self._suite.path, from_environment(str(self._render(source.connection_string))))
         except ValueError as error:
             raise CatTestError(str(error)) from None
+
+
+def _path_of(source: DataSource) -> str:
+    """Return the path of a source's files with its Jinja unrendered, so that each run's files have the same one."""
+    with suppress(ValueError, CatTestError):  # It counts once the files are wanted.
+        return str(from_environment(source.connection_string or ""))
+    return ""
 
 
 def _raise(error: Exception) -> NoReturn:

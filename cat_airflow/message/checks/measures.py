@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from cat_airflow.message.checks.base import HISTORY_IS_DOWN, Context, describe, group_cells
-from cat_airflow.message.checks.days import LASTING_CHANGE, too_few_days
+from cat_airflow.message.checks.days import LASTING_CHANGE, from_to, step_sentence, too_few_days
 from cat_airflow.message.words import Wording, rounded
 from cat_airflow.reading.values import Value, text_of
 from cat_airflow.spec.check_findings.measures import (
@@ -71,8 +71,14 @@ def _one_sided_group(finding: OneSidedGroup, context: Context) -> Wording:
 
 @describe.register
 def _against_baseline(finding: AgainstBaseline, context: Context) -> Wording:
-    summary = _summary(finding, f"It is usually {rounded(finding.band.low)} to {rounded(finding.band.high)}.")
-    if not finding.offending or finding.measured.is_withheld:
+    band, is_withheld = finding.band, finding.measured.is_withheld
+    rule = f"It is usually {from_to(*map(rounded, band.seen))}."
+    if finding.margin or not (finding.offending or band.seen[0] <= float(finding.measured.value or 0) <= band.seen[1]):
+        rule += f" {from_to(rounded(band.low), rounded(band.high))} would pass."
+    summary = _summary(finding, rule)
+    if not finding.offending and band.step:
+        summary += f" {step_sentence('It', band.step, None if is_withheld else rounded, is_dated=bool(finding.day))}"
+    if not finding.offending or is_withheld:
         return Wording(summary)
     details = ["The same weekday in the weeks before:"]
     for day, value in finding.earlier:

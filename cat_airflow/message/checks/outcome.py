@@ -6,10 +6,11 @@ from cat_airflow.engines.airflow_api import redact
 from cat_airflow.message.cells import fit_to_show, harmless
 from cat_airflow.message.checks.base import Context, describe
 from cat_airflow.message.comparison import NO_DATA
-from cat_airflow.message.words import Wording, some_rows
+from cat_airflow.message.words import Wording, plural, some_rows
 from cat_airflow.spec.assessment import Assessment
 from cat_airflow.spec.base_test import BaseTest
-from cat_airflow.spec.check_findings.base import CheckOutcome, Finding, Groups, OffenderSample
+from cat_airflow.spec.check_findings.base import CheckOutcome, DaysRead, Finding, Groups, OffenderSample
+from cat_airflow.spec.check_findings.closed_days import ClosedDays
 from cat_airflow.spec.check_findings.days import WatchedDay
 from cat_airflow.spec.check_findings.freshness import NewestValue
 from cat_airflow.spec.check_findings.rows import Gaps
@@ -21,9 +22,12 @@ def word_check(test: BaseTest, outcome: CheckOutcome, assessment: Assessment) ->
     summary, details = describe(finding, Context(outcome.has_where, test.privacy.maximum_sample_column_length))
     if assessment.has_too_few_rows:
         summary += f" Minimum rows asks for at least {some_rows(test.policy.minimum_rows)}."
-    summary = f"{summary} {outcome.remark}".strip()
-
     lines = list(details)
+    if outcome.days_read and finding.offending:
+        lines.append(_how_much_was_read(outcome.days_read))
+    elif outcome.days_read:
+        summary += f" {_how_much_was_read(outcome.days_read)}"
+    summary = f"{summary} {outcome.remark}".strip()
     if column := outcome.unfiltered_column:
         lines.append(f"The parts of Where that name {column} were not applied, since it counts other days too.")
     if assessment.saw_no_rows:
@@ -34,6 +38,13 @@ def word_check(test: BaseTest, outcome: CheckOutcome, assessment: Assessment) ->
     elif finding.offending or finding.is_past_warning_limit:
         lines += _the_sql(outcome, _what_the_sql_selects(finding))
     return Wording(fit_to_show(summary), lines)
+
+
+def _how_much_was_read(read: DaysRead) -> str:
+    if read.obstacle:
+        return f"All rows were read, since {read.obstacle}."
+    others = " The other days had passed before." if read.days < read.of_days else ""
+    return f"This run read {read.days:,} of {plural(read.of_days, 'day')}, and {some_rows(read.rows)}.{others}"
 
 
 def sample_warnings(offenders: OffenderSample) -> dict[str, str]:
@@ -66,6 +77,8 @@ def _what_the_sql_selects(finding: Finding) -> str:
         return "the rows on either side of the first gap"
     if isinstance(finding, NewestValue):
         return "the newest rows"
+    if isinstance(finding, ClosedDays):
+        return "the rows of the first changed day that has any"
     if isinstance(finding, Groups):
         return "the rows of the groups above"
     return "the day's rows" if isinstance(finding, WatchedDay) and finding.selects_the_whole_day else "those rows"

@@ -5,10 +5,12 @@ from cat_airflow.message.comparison import row_count_summary, what_settled
 from cat_airflow.message.words import Wording, is_or_are, listed, percent, plural, some_rows
 from cat_airflow.spec.check_findings.rows import (
     CountedRows,
+    EnoughRows,
     ExceptionCount,
     Gaps,
     OffendingRows,
     Orphans,
+    Proved,
     QueryRows,
     RepeatedRows,
     TableSize,
@@ -32,6 +34,13 @@ def _share_of_rows(finding: CountedRows, label: str, remark: str, context: Conte
 def _offending_rows(finding: OffendingRows, context: Context) -> Wording:
     remark = f"{finding.limit.label}: {finding.limit.value}" if finding.limit else ""
     return _share_of_rows(finding, finding.label, remark, context)
+
+
+@describe.register
+def _proved(finding: Proved, context: Context) -> Wording:
+    if finding.rows == 0:
+        return _share_of_rows(finding, "", "", context)
+    return Wording(f"No row can break the rule, since the database enforces {finding.constraint}.")
 
 
 @describe.register
@@ -74,6 +83,11 @@ def _unmatched_rows(finding: UnmatchedRows, context: Context) -> Wording:
 def _table_size(finding: TableSize, context: Context) -> Wording:
     summary = row_count_summary(finding.expected, finding.rows or 0)
     return Wording(summary if finding.rows else f"{summary} {context.no_rows}")
+
+
+@describe.register
+def _enough_rows(finding: EnoughRows, context: Context) -> Wording:
+    return Wording(f"The expected row count of at least {finding.fewest} was reached. The total was not counted.")
 
 
 @describe.register

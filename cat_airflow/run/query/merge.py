@@ -6,11 +6,12 @@ from itertools import pairwise
 from typing import TypeVar
 
 from cat_airflow.compare.rows.rules import CHANGED, ONLY_IN_FIRST, ONLY_IN_SECOND
+from cat_airflow.compare.summary.sieve import each_hash
 from cat_airflow.compare.summary.traits import FEW_VALUES
 from cat_airflow.message.sample import MOST_CHARACTERS
 from cat_airflow.spec.findings import Findings, Settling, Sifted, Trait
-from cat_airflow.spec.query_test import QueryTest
-from cat_airflow.spec.result import ColumnTotal, Sample, SampleRow, Totals
+from cat_airflow.spec.query_test import MOST_COUNTED, QueryTest
+from cat_airflow.spec.result import ColumnTotal, Cost, Sample, SampleRow, Totals
 
 Item = TypeVar("Item")
 
@@ -30,17 +31,18 @@ def merge_ranges(test: QueryTest, parts: Sequence[Findings]) -> Findings:
     return Findings(
         started_at=min((part.started_at for part in parts if part.started_at), default=None),
         seconds=round(sum(part.seconds for part in parts), 3),
+        cost=sum((part.cost for part in parts if part.cost), Cost()),
         first_rows=sum(part.first_rows or 0 for part in parts),
         second_rows=sum(part.second_rows or 0 for part in parts),
         differences=count,
         complete=count == found and all(part.complete for part in parts),
         stopped_counting=any(part.stopped_counting for part in parts),
-        sample=_merge_samples([part.sample for part in parts if part.sample], limit, every_kind=test.counts),
+        sample=_merge_samples(parts, limit, every_kind=test.counts),
         totals=_add_up(totals) if totals else None,
         tables=parts[0].tables,
         resolved_tables=parts[0].resolved_tables,
         traits=_shared_traits(parts),
-        sifted=_all_sifted([part.sifted for part in parts]),
+        sifted=_all_sifted(test, parts),
         settling=_all_settling([part.settling for part in parts if part.settling]),
         warnings={topic: text for part in reversed(parts) for topic, text in part.warnings.items()},
         # A hint speaks of all differences, so it must be true of those in each range.
@@ -55,15 +57,26 @@ def _covers_every_key(parts: Sequence[Findings]) -> bool:
     return all(one.high is not None and one.high == other.low for one, other in pairwise(ranges))
 
 
-def _merge_samples(samples: Sequence[Sample], limit: int, *, every_kind: bool) -> Sample | None:
-    """Keep the first differences and, with ``every_kind``, the first one of each kind."""
+def _differences_in(sample: Sample) -> list[list[SampleRow]]:
     differences: list[list[SampleRow]] = []
-    for sample in samples:
-        for row in sample.rows:
-            if row.mark == ">":
-                differences[-1].append(row)
-            else:
-                differences.append([row])
+    for row in sample.rows:
+        if row.mark == ">":
+            differences[-1].append(row)
+        else:
+            differences.append([row])
+    return differences
+
+
+def _merge_samples(parts: Sequence[Findings], limit: int, *, every_kind: bool) -> Sample | None:
+    """Keep the first differences and, with ``every_kind``, the first one of each kind. Those not accepted lead."""
+    samples, new, others = [], [], []
+    for part in parts:
+        if part.sample:
+            samples.append(part.sample)
+            own = _differences_in(part.sample)
+            new += own[: part.sifted.not_accepted]
+            others += own[part.sifted.not_accepted :]
+    differences = new + others
     first_of_kind: dict[tuple[int, str], int] = {}
     for at, (row, *_) in enumerate(differences if every_kind else []):
         first_of_kind.setdefault((row.set, row.mark), at)
@@ -104,13 +117,21 @@ def _add_up(totals: Sequence[Totals]) -> Totals:
     )
 
 
-def _all_sifted(parts: Sequence[Sifted]) -> Sifted:
-    """Every range has read the whole file of known rows, and has met those of its own keys."""
-    known = [part.known for part in parts if part.known]
+def _all_sifted(test: QueryTest, parts: Sequence[Findings]) -> Sifted:
+    """Every range has read the whole file of known rows, and has met those of its own keys.
+
+    A range may have run before the acceptance was given, or with the history down. So its rows are held against the
+    acceptance here, and without their hashes none of them is accepted.
+    """
+    hashes = sorted(each for part in parts for each in each_hash(part.sifted.hashes))
+    unhashed = sum(part.differences for part in parts if not part.sifted.hashes)
+    accepted = Counter(each_hash(test.row_memory.accepted if test.row_memory else ""))
+    known = [part.sifted.known for part in parts if part.sifted.known]
     remaining = sum(each.remaining for each in known)
     return Sifted(
         known=known[0].model_copy(update={"remaining": remaining}) if known else None,
-        not_accepted=sum(part.not_accepted for part in parts),
+        not_accepted=(Counter(hashes) - accepted).total() + unhashed if accepted else 0,
+        hashes="" if unhashed or len(hashes) > MOST_COUNTED else "".join(hashes),
     )
 
 

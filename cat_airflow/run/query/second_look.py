@@ -18,6 +18,7 @@ from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.reading.rowset import RowSet
 from cat_airflow.run.query.sides import Side, in_their_zones
 from cat_airflow.runtime.key_filter import key_filter
+from cat_airflow.runtime.known_rows import sieve_for
 from cat_airflow.runtime.lag import LagRecheck, Suspect, could_be_lag, read_by_filters, without_window
 from cat_airflow.runtime.session import Query, Session
 from cat_airflow.spec.findings import Settling
@@ -75,11 +76,13 @@ class SecondLook:
         return replace(first_look, tally=tally, rows=self._rows, traits=tally.traits()), settling
 
     def _new_tally(self, keep: float) -> Tally:
-        tally = Tally(self._test, self._space, None, self._rules, keep)
+        layout = self._first_look.layout
+        sieve = sieve_for(self._test, layout.key, layout.names, self._session)
+        tally = Tally(self._test, self._space, None, self._rules, keep, sieve)
         tally.sort_by(lambda difference: self._rules.key_bucket(difference.row))
         if self._test.privacy.sample_size:
             columns = [[Column("", column.kind) for column, _ in side.cells] for side in self._sides]
-            tally.trait_finder = TraitFinder(columns, self._rules, self._first_look.layout.masked, self._space)
+            tally.trait_finder = TraitFinder(columns, self._rules, layout.masked, self._space)
         return tally
 
     def _by_key(self, differences: Iterator[Difference]) -> Iterator[tuple[Hashable, list[Difference]]]:

@@ -18,8 +18,7 @@ def losses(first: Shape, second: Shape, partners: Mapping[str, str]) -> Iterator
 
     ``partners`` maps each compared column of the first table to its column in the second.
     """
-    if second.lists_keys and not second.is_view:
-        yield from _lost_keys(first, second, partners)
+    yield from (warning for _, warning in _lost_keys(first, second, partners))
     for old, new in ((first.columns[one], second.columns[other]) for one, other in partners.items()):
         who = old.name if old.name.casefold() == new.name.casefold() else f"{old.name}, now {new.name},"
         if new.nullable and not old.nullable and not second.is_view:
@@ -28,14 +27,22 @@ def losses(first: Shape, second: Shape, partners: Mapping[str, str]) -> Iterator
             yield f"Column {who} is {old.type_name} in the first table, and {new.type_name} in the second holds less."
 
 
-def _lost_keys(first: Shape, second: Shape, partners: Mapping[str, str]) -> Iterator[str]:
+def lost_primary_key(first: Shape, second: Shape, partners: Mapping[str, str]) -> str:
+    """Return the one of the losses that is about the primary key, or nothing."""
+    return next((warning for kind, warning in _lost_keys(first, second, partners) if kind is KeyKind.PRIMARY), "")
+
+
+def _lost_keys(first: Shape, second: Shape, partners: Mapping[str, str]) -> Iterator[tuple[KeyKind, str]]:
+    if second.is_view or not second.lists_keys:
+        return
     unique = [set(key.columns) for key in second.keys if key.kind is not KeyKind.FOREIGN]
     foreign = [set(key.columns) for key in second.keys if key.kind is KeyKind.FOREIGN]
     for key in (key for key in first.keys if partners.keys() >= set(key.columns)):
         there = {partners[name] for name in key.columns}
         is_kept = there in foreign if key.kind is KeyKind.FOREIGN else any(columns <= there for columns in unique)
         if not is_kept:
-            yield f"The first table has a {key.kind} key on ({', '.join(key.columns)}), and the second has none there."
+            names = ", ".join(key.columns)
+            yield key.kind, f"The first table has a {key.kind} key on ({names}), and the second has none there."
 
 
 def holds_less(old: TableColumn, old_dialect: Dialect, new: TableColumn, new_dialect: Dialect) -> bool:

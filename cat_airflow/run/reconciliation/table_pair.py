@@ -5,7 +5,7 @@ from typing import Any
 
 from cat_airflow.compare.columns.masks import is_position, named_by
 from cat_airflow.engines.dialect import TypeKind
-from cat_airflow.run.reconciliation.losses import losses
+from cat_airflow.run.reconciliation.losses import losses, lost_primary_key
 from cat_airflow.run.reconciliation.schemas import Shape
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.errors import CatTestError
@@ -64,7 +64,11 @@ class TablePair:
             "warnings": (*losses(*self._shapes, self._partners), *self._idle_options(key), *rules.warnings),
             "repair_path": rules.repair_path if key else None,
             "repair_table": self._shapes[1].full_name,
-            "provenance": rules.provenance._replace(loosened_by=loosened_by, left_out=self._left_out()),
+            "provenance": rules.provenance._replace(
+                loosened_by=loosened_by,
+                left_out=self._left_out(),
+                lost_key=lost_primary_key(*self._shapes, self._partners),
+            ),
             "as_written": rules.as_written | {f"{each.side}_query": each.query for each in sets},
         }
         return QueryTest.model_construct(**dict(rules) | own)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from typing import NamedTuple
 
 from cat_airflow.spec.result import Sample
@@ -54,9 +55,29 @@ class Finding:
         return False
 
     @property
+    def awaits_acceptance(self) -> bool:
+        """Whether the data differs from what the history keeps, which only an acceptance replaces."""
+        return False
+
+    @property
     def is_past_warning_limit(self) -> bool:
         """Whether the value lies within the check's limit, but beyond a stricter one that is set for warnings."""
         return False
+
+    @property
+    def unnoticed_loss(self) -> float | None:
+        """The greatest part of the usual rows that could be missing and still pass, if it judges their number so."""
+        return None
+
+    @property
+    def unnoticed_factors(self) -> Mapping[str, float]:
+        """For each number whose usual level it judges: the greatest factor by which that could move and still pass."""
+        return {}
+
+    @property
+    def judged_day(self) -> date | None:
+        """The day of the table that it is about, if its kind has a ``day`` and the column of days may be shown."""
+        return getattr(self, "day", None)
 
     @property
     def measurements(self) -> Mapping[str, float]:
@@ -98,6 +119,18 @@ class Groups(Finding):
     first_group: Sequence[ColumnValue] = ()
     #: Whether some value in the key of a group that offends must not be shown.
     has_withheld_keys: bool = False
+    #: The day that each group was judged on, if it is a check by days.
+    day: date | None = None
+    #: The group of the median size, which stands for all in what a check can see.
+    typical_group: Finding | None = None
+
+    @property
+    def unnoticed_loss(self) -> float | None:
+        return self.typical_group.unnoticed_loss if self.typical_group else None
+
+    @property
+    def unnoticed_factors(self) -> Mapping[str, float]:
+        return self.typical_group.unnoticed_factors if self.typical_group else {}
 
     @property
     def offending(self) -> int:
@@ -108,12 +141,26 @@ class Groups(Finding):
         return len(self.offending_groups)
 
     @property
+    def awaits_acceptance(self) -> bool:
+        return any(isinstance(each, LostGroup) for each in self.offending_groups.values())
+
+    @property
     def is_inconclusive(self) -> bool:
         return bool(self.inconclusive_groups) and not self.offending_groups
 
     @property
     def measurements(self) -> Mapping[str, float]:
         return {"groups": self.groups, "offending_groups": self.extent} if self.groups else {}
+
+
+class DaysRead(NamedTuple):
+    """How much of a table a check has read under ``Incremental``. The days that it left out had passed before."""
+
+    days: int
+    of_days: int
+    rows: int
+    #: Why it could leave none out, if it never can.
+    obstacle: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +175,7 @@ class CheckOutcome:
     has_where: bool = False
     #: The column of days whose conditions in ``Where`` were not applied, because earlier days were read too.
     unfiltered_column: str = ""
+    days_read: DaysRead | None = None
     is_of_a_file: bool = False
     #: Whether the finding's SQL could quote a value that the test withholds.
     withholds_sql: bool = True

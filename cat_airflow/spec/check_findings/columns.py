@@ -51,6 +51,10 @@ class ColumnMismatches(Finding):
     is_against_history: bool = False
 
     @property
+    def awaits_acceptance(self) -> bool:
+        return self.is_against_history and bool(self.offending)
+
+    @property
     def offending(self) -> int:
         return len(self.mismatches)
 

@@ -1,7 +1,7 @@
 """The findings of the checks that compare one day of a table with the days before it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from enum import Enum, IntEnum, auto
@@ -9,7 +9,7 @@ from math import ceil, floor
 from typing import NamedTuple
 
 from cat_airflow.spec.check_findings.base import ColumnValue, Finding
-from cat_airflow.spec.limits import Band
+from cat_airflow.spec.limits import Band, Step
 
 #: How many days a table or a history must go back for a day to be compared with them.
 FEWEST_DAYS = 21
@@ -21,6 +21,10 @@ class DayFinding(Finding):
 
     #: ``None`` if the column of days is withheld.
     day: date | None
+
+
+def _part_above(fewest: float, usual: float) -> float | None:
+    return max(1 - max(ceil(fewest), 0) / usual, 0) if usual >= 1 else None
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,15 @@ class ShortBaseline(DayFinding):
         return True
 
 
+@dataclass(frozen=True)
+class NothingTrusted(DayFinding):
+    """Nearly all days before the tested one offended, and none was accepted, so none can say what is usual."""
+
+    @property
+    def offending(self) -> int:
+        return 1
+
+
 class EarlierDays(Enum):
     """What the days before a day without rows were like."""
 
@@ -48,17 +61,27 @@ class EarlierDays(Enum):
     MOST_DAYS_HAD_ROWS = auto()
     WEEKDAY_HAS_ROWS = auto()
     WEEKDAY_IS_EMPTY = auto()
+    LOAD_IS_DUE = auto()
+    BETWEEN_LOADS = auto()
 
 
 @dataclass(frozen=True)
 class EmptyDay(DayFinding):
-    """The tested day has no rows, which offends unless its weekday usually has none."""
+    """The tested day has no rows, which offends unless such days usually have none."""
 
     earlier: EarlierDays
 
     @property
     def offending(self) -> int:
-        return int(self.earlier is not EarlierDays.WEEKDAY_IS_EMPTY)
+        return int(self.earlier not in (EarlierDays.WEEKDAY_IS_EMPTY, EarlierDays.BETWEEN_LOADS))
+
+
+class Period(Enum):
+    """Which earlier days give a volume's median: each of the last, the same weekday, or those of rare loads."""
+
+    DAYS = auto()
+    WEEKS = auto()
+    LOADS = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,16 +93,25 @@ class DailyVolume(DayFinding):
     within: Decimal
     #: The days that gave the median with their rows, the latest first.
     compared: Sequence[tuple[date, int]]
-    #: Whether those are the same weekday of earlier weeks, as opposed to each of the last days.
-    is_weekly: bool
+    period: Period
     #: How many days in a row before the tested one have no rows either.
     empty_days: int
     zone: str
+    #: What the table's own past allows besides, unless ``within`` was asked for.
+    band: Band | None = None
+
+    @property
+    def is_within(self) -> bool:
+        return abs((self.rows or 0) - Decimal(self.median)) * 100 <= self.within * Decimal(self.median)
 
     @property
     def offending(self) -> int:
-        gap = abs((self.rows or 0) - Decimal(self.median))
-        return int(gap * 100 > self.within * Decimal(self.median))
+        return int(not (self.is_within or (self.band and self.band.holds(self.rows or 0))))
+
+    @property
+    def unnoticed_loss(self) -> float | None:
+        fewest = self.median * (1 - float(self.within) / 100)
+        return _part_above(min(fewest, self.band.low) if self.band else fewest, self.median)
 
     @property
     def measurements(self) -> Mapping[str, float]:
@@ -98,34 +130,87 @@ class NoVolume(DailyVolume):
 class Metric(IntEnum):
     """What is watched of a column. A lower one is more likely to be a cause, and a higher one a symptom."""
 
-    REPEATS = 1
-    NULL = 2
-    NO_NUMBER = 3
-    VARIETY = 4
-    VALUE = 5
-    ZERO = 6
-    NEGATIVE = 7
-    LEVEL = 8
+    REPEATED_ROWS = auto()
+    NULL = auto()
+    NO_NUMBER = auto()
+    EPOCH = auto()
+    EMPTY = auto()
+    RARE_VALUE = auto()
+    VALUE = auto()
+    ZERO = auto()
+    COMMONEST = auto()
+    REPEATS = auto()
+    VARIETY = auto()
+    NEGATIVE = auto()
+    LEVEL = auto()
+    WHOLE = auto()
+    PADDED = auto()
+    NOT_ASCII = auto()
+    LETTERS = auto()
+    LOWER_CASE = auto()
+    UPPER_CASE = auto()
+    DIGITS = auto()
+    PUNCTUATION = auto()
+    LENGTH = auto()
+    HOURS = auto()
+    ROWS_PER_VALUE = auto()
+    #: The share of timestamps that lie after their row's day. It is not judged, but tells that they come late.
+    LATER = auto()
+
+    @property
+    def is_a_share(self) -> bool:
+        return self not in (Metric.VARIETY, Metric.LEVEL, Metric.LENGTH, Metric.ROWS_PER_VALUE)
+
+
+def accounts_for_rows(are_too_many: bool) -> tuple[Metric, ...]:
+    """Return the metrics whose anomaly tells why a day has too many rows, or else too few."""
+    return (Metric.REPEATS, Metric.REPEATED_ROWS) if are_too_many else (Metric.HOURS,)
+
+
+class GroupLevel(NamedTuple):
+    """The one group of rows whose numbers have changed their level, and by what factor."""
+
+    of_value: ColumnValue
+    factor: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class Anomaly:
-    """One metric of one column that lies outside of its usual band on the tested day."""
+    """One metric of one column, or of whole rows, that lies outside of its usual band on the tested day."""
 
     column: str
     metric: Metric
-    #: A share of ``rows``, or else the level or the number of distinct values.
+    #: A share of ``rows``, or else a size.
     value: float
     rows: int
     band: Band
-    #: Whether it was above 0 on hardly any earlier day.
-    is_rare: bool
+    #: Whether ``rows`` are a sample of the day's.
+    is_estimate: bool
     #: Whether the column's values are withheld.
     is_withheld: bool
     #: Its values on the same weekday in the weeks before, the latest first.
     earlier: Sequence[float]
-    #: For ``Metric.VALUE``: the value whose share it is.
+    #: How many days in a row before the tested one were like it.
+    lasts: int = 0
+    #: The value, or the hours, whose share it is.
     of_value: ColumnValue | None = None
+    group: GroupLevel | None = None
+
+
+class Copy(NamedTuple):
+    """An earlier day that has as many rows as the tested one, and the same values in these columns."""
+
+    day: date | None
+    columns: Sequence[str]
+
+
+class SignalStep(NamedTuple):
+    """A change in one metric of a column that has lasted."""
+
+    column: str
+    metric: Metric
+    step: Step
+    is_withheld: bool
 
 
 class RowGap(NamedTuple):
@@ -144,12 +229,27 @@ class WatchedDay(DayFinding):
     earlier: Sequence[int]
     #: How many columns were compared.
     columns: int
-    #: The likeliest cause comes first.
+    #: The greatest comes first.
     anomalies: Sequence[Anomaly]
-    #: What accounts for an unusual number of rows, if anything does: repeats in a column, or the rows of one value.
-    cause_of_rows: Anomaly | RowGap | None = None
+    gap: RowGap | None = None
+    copy: Copy | None = None
+    steps: Sequence[SignalStep] = ()
+    #: The columns that were not judged, because they seem to be filled in some days later.
+    young_columns: Sequence[str] = ()
+    #: The band of each column's level.
+    levels: Mapping[str, Band] = field(default_factory=dict)
     #: Whether its SQL is for all of the day's rows, since none of them is at fault by itself.
     selects_the_whole_day: bool = False
+
+    @property
+    def unnoticed_factors(self) -> Mapping[str, float]:
+        return {column: band.widest_factor for column, band in self.levels.items()}
+
+    @property
+    def cause_of_rows(self) -> Anomaly | None:
+        """The anomaly that accounts for an unusual number of rows, if one does."""
+        metrics = () if self.has_usual_rows else accounts_for_rows((self.rows or 0) > self.band.high)
+        return next((each for each in self.anomalies[:1] if each.metric in metrics), None)
 
     @property
     def has_usual_rows(self) -> bool:
@@ -157,7 +257,11 @@ class WatchedDay(DayFinding):
 
     @property
     def offending(self) -> int:
-        return int(bool(self.anomalies) or not self.has_usual_rows)
+        return int(bool(self.anomalies or self.copy) or not self.has_usual_rows)
+
+    @property
+    def unnoticed_loss(self) -> float | None:
+        return _part_above(self.band.low, self.band.usual)
 
     @property
     def measurements(self) -> Mapping[str, float]:

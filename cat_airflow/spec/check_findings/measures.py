@@ -1,7 +1,7 @@
 """The findings of the check of an aggregate."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from enum import Enum, auto
@@ -35,6 +35,8 @@ class MeasureFinding(Finding):
     """An aggregate's value. One that is no finite number always offends, and a subclass says which others do."""
 
     measured: Measured
+    #: The day whose rows it was computed of, if a column of days chose them.
+    day: date | None = field(default=None, kw_only=True)
 
     def admits(self, value: Decimal) -> bool:
         """Tell whether a value lies within the check's limits."""
@@ -116,6 +118,12 @@ class AgainstBaseline(MeasureFinding):
     band: Band
     #: Its values on the same weekday in the weeks before, the latest first. A withheld day is ``None``.
     earlier: Sequence[tuple[date | None, float]]
+    #: The width that was asked for, in place of the one that the past gives.
+    margin: Margin | None = None
+
+    @property
+    def unnoticed_factors(self) -> Mapping[str, float]:
+        return {self.measured.name: self.band.widest_factor}
 
     def admits(self, value: Decimal) -> bool:
         return self.band.holds(float(value))

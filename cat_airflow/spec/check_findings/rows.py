@@ -1,14 +1,14 @@
 """The findings of the checks that count rows."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
 from cat_airflow.spec.check_findings.base import Finding
 from cat_airflow.spec.expectations import RowCount
-from cat_airflow.spec.findings import Settling
+from cat_airflow.spec.findings import Settling, Sifted
 from cat_airflow.spec.limits import Condition
 
 
@@ -45,6 +45,14 @@ class OffendingRows(CountedRows):
 
 
 @dataclass(frozen=True)
+class Proved(CountedRows):
+    """No row offends, since the database would have refused it. ``rows`` is ``None`` if they were not counted."""
+
+    #: What it enforces, as in "NOT NULL on email".
+    constraint: str
+
+
+@dataclass(frozen=True)
 class RepeatedRows(CountedRows):
     """The rows whose value in some columns is also that of another row."""
 
@@ -67,6 +75,9 @@ class Orphans(CountedRows):
     values: int | None = None
     #: The lag that was allowed, and what became of the values that had no partner at first.
     lag: tuple[timedelta, Settling] | None = None
+    #: Where no SQL selects just these rows: a condition that they all meet, and their values unless it says all.
+    among: str = ""
+    missing: Container[tuple[object, ...]] | None = None
 
 
 @dataclass(frozen=True)
@@ -75,6 +86,8 @@ class QueryRows(CountedRows):
 
     #: The hints that came with reading the query.
     hints: Sequence[str] = ()
+    #: What their keys have told, if they have any.
+    sifted: Sifted = field(default_factory=Sifted)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +106,13 @@ class TableSize(Finding):
     @property
     def offending(self) -> int:
         return int(not self.expected.holds(self.rows or 0))
+
+
+@dataclass(frozen=True)
+class EnoughRows(Finding):
+    """The table has the fewest rows that are expected. They were not counted to the end."""
+
+    fewest: int
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from cat_airflow.spec.findings import Findings, KeyRange
 from cat_airflow.spec.result import ERROR_OPENING, Result
 from cat_airflow.tasks.compat import AirflowFailException
 from cat_airflow.tasks.fan_out.jobs import Job, Share, UnplannedError
+from cat_airflow.tasks.history import vanished_from
 from cat_airflow.tasks.test_task import RESULTS_KEY, Finished, TestTask
 from cat_airflow.tasks.upstream import Upstream
 
@@ -53,18 +54,32 @@ class Step(TestTask):
 class ListShares(Step):
     """Returns the shares. It leaves a result only if it cannot."""
 
+    _shares: list[Share] | None = None
+
     @property
     def has_several_tests(self) -> bool:
         return self.job.draft.has_open_labels
 
     def execute(self, context: "Context") -> Any:
+        self._shares = None
         with self.guarded(context):
             suite = self.open_suite(context)
             try:
-                return self.job.shares(suite)
+                self._shares = self.job.shares(suite)
             except UnplannedError as error:
                 results = self.run_unit(Unit(error.test), suite.session, context)
-        self.conclude(context, results)
+        if self._shares is None:
+            return self.conclude(context, results)
+        if self.job.draft.is_listed:  # No later task of the job has all of its tests.
+            self.call_back(context)
+        return self._shares
+
+    def vanished(self, context: "Context") -> list[Result]:
+        if self._shares is None:
+            return []
+        history = self.history(context)
+        listed = [Result(name=name) for share in self._shares for name in share["names"]]
+        return vanished_from(history, history.place.scope, listed)
 
 
 class RunShare(Step):
@@ -93,6 +108,10 @@ class RunShare(Step):
         """Its tests have names of their own, and may have another index in the next run."""
         return ""
 
+    def vanished(self, context: "Context") -> list[Result]:
+        """It has only some of its job's tests."""
+        return []
+
     def execute(self, context: "Context") -> Any:
         from cat_airflow.run import steps
         from cat_airflow.run.judge import judge
@@ -108,6 +127,7 @@ class RunShare(Step):
         if findings.error:
             self.conclude(context, [result])
         self.store(context, [result])
+        self.history(context).keep_range_rows(unit.test.test_id, unit.part, findings.sifted.hashes)
         self.log.info("%s", f"Keys {unit.key_range}: {plural(findings.differences, 'difference')}.")
         ti: Any = context["ti"]
         # Clearing a task sets its max_tries to its tries so far, with its retries on top.
@@ -127,6 +147,12 @@ class CompareRange(RunShare):
     """Compares one key range of a partitioned test, and so is never a test of its own."""
 
     custom_operator_name = "CompareRange"
+
+    def prepared(self, test: BaseTest, context: "Context", within: str = "") -> BaseTest:
+        """The history knows the test, and its acceptance, by the task that gives the verdict."""
+        history = self.history(context)
+        history.place = history.place._replace(task_id=self.task_id.removesuffix("range") + "verdict")
+        return super().prepared(test, context, within)
 
 
 class Mapped(NamedTuple):
@@ -199,13 +225,16 @@ class MergeRanges(Step):
         suite = self.open_suite(context)
         tests: dict[str, BaseTest] = {}
         found: dict[str, list[Findings]] = defaultdict(list)
+        hashes: dict[str, dict[int, str]] = {}
         for (at, share), unit in zip(ranges, self.job.units([share for _, share in ranges], suite), strict=True):
             if unit.key not in tests:
                 tests[unit.key] = self.prepared(unit.test, context)
+                hashes[unit.key] = self.history(context).take_range_rows(tests[unit.key].test_id)
             if self.mapped.is_due_again(upstream, at, context):
                 found[unit.key] += steps.run(replace(unit, test=tests[unit.key]), suite.session)
             else:
                 found[unit.key].append(self.mapped.range_findings(upstream, share, at))
+                found[unit.key][-1].sifted.hashes = hashes[unit.key].get(unit.part, "")
         for key, test in tests.items():
             result = steps.merge_and_judge(test, found[key])
             self.finished = [*self.finished, Finished(test, [result], suite.session)]
@@ -231,7 +260,8 @@ class SumUpTables(MergeRanges):
         from cat_airflow.publish.report import Report
 
         if self.digest:
-            self.digest.send_digest(context, self.results, f"{self.dag_id}.{self.test_name}")
+            results = [*self.results, *self.vanished(context)]
+            self.digest.send_digest(context, results, f"{self.dag_id}.{self.test_name}")
         suite = self.open_suite(context, Suite(Path(self.dag.fileloc)))
         report = Report.of(self.results, was_interrupted=was_interrupted)
         publish((sink, report, suite) for sink in self.sinks)

@@ -1,15 +1,21 @@
+import os
 import random
 from collections import Counter
+from types import SimpleNamespace
 from uuid import UUID
 
 import airflow  # noqa: F401 (imported during a test, it would remove the handler of caplog)
+import psycopg
 import pytest
 
 from cat_airflow import run_test
+from cat_airflow.engines.postgres import Postgres
+from cat_airflow.reading.columns import Column, Kind
 from tests.support import running
 from tests.support.engines import compare
 from tests.support.lists import marked
 
+ROUNDS = int(os.environ.get("CAT_TEST_ROUNDS", "20"))
 PROVEN = "The database did all the work."
 COLUMNS = "id integer, n integer, price decimal(9, 2), word varchar(9)"
 CELLS = [["null", *map(str, range(12))], ["null", "0", "1"], ["null", "0", "1.5"]]
@@ -85,6 +91,57 @@ def test_what_fools_a_careless_fingerprint(engine, first, second):
     first, second = (engine.table(f"a integer, b integer, c varchar(9) {blind}", rows) for rows in (first, second))
     result = compare(engine, f"select * from {first}", engine, f"select * from {second}", sort_data=True, pushdown=True)
     assert result.verdict == "Failed"
+
+
+#: Values that PostgreSQL's own hashes confuse, such as those of 64 bits whose halves give the same XOR.
+NEAR_TWINS = {
+    "int2": ["0", "1", "-1"],
+    "int8": ["0", "1", "-1", "4294967296", "4294967297", "-9223372036854775808"],
+    "bool": ["t", "f"],
+    "float8": ["0", "1", "-1", "1.0000000000000002", "NaN", "Infinity"],
+    "numeric": ["0", "1", "-1", "10000", "0.0001", "NaN", "Infinity"],
+    "date": ["2000-01-01", "2000-01-02", "infinity", "-infinity"],
+    "timestamp": ["2000-01-01", "2000-01-01 01:11:34.967297", "infinity", "-infinity"],
+    "timestamptz": ["2000-01-01 00:00Z", "2000-01-01 01:11:34.967297Z"],
+    "uuid": [str(UUID(int=0)), str(UUID(int=1))],
+    "text": ["", " ", "a", "A", "aa", "é", "Ã©"],
+    "interval": ["1 month", "30 days"],
+}
+
+
+def hashes_of_near_twins(server, types, seed):
+    listed = {each: ", ".join(f"'{value}'" for value in NEAR_TWINS[each]) for each in types}
+    rows = ", ".join(f"unnest(array[null, {listed[each]}]::{each}[]) c{at}" for at, each in enumerate(types))
+    cells = [(Column("", Kind.ANY, each), f"c{at}") for at, each in enumerate(types)]
+    place = {"host": "127.0.0.1", "user": server.login, "dbname": server.database}
+    with psycopg.connect(**place, client_encoding="utf8") as session:
+        return [each for (each,) in session.execute(f"select {Postgres.dialect.row_hash(cells, seed)} from {rows}")]
+
+
+def test_postgres_gives_each_row_a_hash_of_its_own(postgres):
+    chance = random.Random(1)
+    mixed = [chance.choices(list(NEAR_TWINS), k=4) for _ in range(ROUNDS)]
+    for types in [*([each] * 3 for each in NEAR_TWINS), *mixed]:
+        hashes = hashes_of_near_twins(postgres, types, chance.getrandbits(62))
+        assert None not in hashes and len(set(hashes)) == len(hashes), types
+
+
+@pytest.mark.slow
+def test_postgres_hashes_text_alike_in_any_encoding(postgres):
+    latin = SimpleNamespace(login=postgres.login, database=f"{postgres.database}_latin")
+    postgres.execute(f"create database {latin.database} template template0 encoding latin1 locale 'C'")
+    try:
+        assert hashes_of_near_twins(latin, ["text"], 2**61) == hashes_of_near_twins(postgres, ["text"], 2**61)
+    finally:
+        postgres.execute(f"drop database {latin.database} (force)")
+
+
+@pytest.mark.parametrize("changed", [None, 0, 99, 100, 599])
+def test_postgres_hashes_every_column_of_a_wide_row(postgres, caplog, changed):
+    first, second = (", ".join(f"i + {int(at == odd)} as n{at}" for at in range(600)) for odd in (None, changed))
+    queries = [postgres.series(2, cells) for cells in (first, second)]
+    result = compare(postgres, queries[0], postgres, queries[1], sort_data=True, pushdown=True)
+    assert (result.verdict, PROVEN in caplog.text) == (("Passed", True) if changed is None else ("Failed", False))
 
 
 def test_rows_that_hash_differently_the_second_time(server, caplog):

@@ -1,8 +1,11 @@
 """The loader of dbt's ``manifest.json``."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from cat_airflow.loaders.build_order import BuildOrder, Turn
+from cat_airflow.loaders.draft import Draft
 from cat_airflow.loaders.formats.dbt import elementary
 from cat_airflow.loaders.formats.dbt.compiled_sql import Distrust
 from cat_airflow.loaders.formats.dbt.freshness import Freshness
@@ -32,9 +35,12 @@ class ManifestLoader(TranslatingLoader):
         self._tables: dict[str, Entry] = {}
         #: The node of each of those entries, by the same key
         self._nodes: dict[str, Node] = {}
+        #: The turn of each of their checks
+        self._turns: dict[str, list[Turn]] = defaultdict(list)
         self.begin({"Data source": "dbt", "Maximum errors logged": 10, "Minimum rows": 0})
         with self._reading({"unique_id": "A column or a macro", "original_file_path": self.file.name}):
             self._distrust, self._masks = Distrust(manifest), Masks(manifest)
+            self.suite.build_order = _build_order(manifest)
         if self.problems:
             return
         tests = list(manifest.enabled("test"))
@@ -51,8 +57,8 @@ class ManifestLoader(TranslatingLoader):
             self.warn(None, f"store_failures is set for {plural(storing, 'test')}. No table of failures is written.")
         with self._reading({"unique_id": "A dependency or an exposure", "original_file_path": self.file.name}):
             self._add_lineage()
-        for table in self._tables.values():
-            self.add_table(table, at_once=self.settings.checks_jinja)
+        for key, table in self._tables.items():
+            self._place(self.add_table(table, at_once=self.settings.checks_jinja), self._turns[key])
 
     @contextmanager
     def _reading(self, node: Node) -> Iterator[None]:
@@ -65,16 +71,25 @@ class ManifestLoader(TranslatingLoader):
     def _read_test(self, test: Node) -> None:
         subject = self._manifest.subject(test)
         labels, check = self._labels(test["name"], test, subject), as_data(self._check(test))
-        masks = self._masks.of_test(test)
+        masks, turn = self._masks.of_test(test), _turn_after(*self._manifest.parents(test))
         if "No rows" in check and not is_a_table(subject):
             query = {"Expectation": "set is empty", "Query": check.pop("No rows"), "Log number of errors": True}
-            self.add_test(labels | query | check | masks)
+            self._place(self.add_test(labels | query | check | masks), [turn])
             return
         if _stores_failures(test):
             check["Remark"] = f"{check.get('Remark', '')} {_NOT_STORED}".strip()
         # A comparison reads two tables whole, so it gets a task of its own.
-        table = self._table(subject, test if "Same rows" in check else None)
-        table["Checks"].append(labels | check | {key: value for key, value in masks.items() if value != table.get(key)})
+        key = self._table(subject, test if "Same rows" in check else None)
+        own_masks = {name: value for name, value in masks.items() if value != self._tables[key].get(name)}
+        self._add_check(key, labels | check | own_masks, turn)
+
+    def _add_check(self, key: str, check: Entry, turn: Turn) -> None:
+        self._tables[key]["Checks"].append(check)
+        self._turns[key].append(turn)
+
+    def _place(self, draft: Draft | None, turns: Sequence[Turn]) -> None:
+        if draft and self.suite.build_order:
+            self.suite.build_order.turns[draft] = turns
 
     def _check(self, test: Node) -> Entry:
         """Return our own check if there is one, or else the compiled SQL if that can be trusted."""
@@ -100,7 +115,8 @@ class ManifestLoader(TranslatingLoader):
         if isinstance(check, str):
             check = _not_run(check, could_fail=freshness.error_after is not None)
         name = f"{node['resource_type']}_freshness_{title(node).replace('.', '_')}"
-        self._table(node)["Checks"].append(self._labels(name, {}, node) | as_data(check))
+        turn = _turn_after(node)._replace(holds_back=False)
+        self._add_check(self._table(node), self._labels(name, {}, node) | as_data(check), turn)
 
     def _read_unit_test(self, key: str, unit_test: Node) -> None:
         if is_enabled(unit_test):
@@ -108,7 +124,8 @@ class ManifestLoader(TranslatingLoader):
                 unit_test.get("model")
             )
             labels = self._labels(unit_test.get("name") or key.rpartition(".")[2], unit_test, model)
-            self._table(model)["Checks"].append(labels | {"Not checked": "It is a unit test, which only dbt can run."})
+            check = labels | {"Not checked": "It is a unit test, which only dbt can run."}
+            self._add_check(self._table(model), check, _turn_after(model))
 
     def _add_lineage(self) -> None:
         """Give each entry the nearest tested tables that it is made from, and the exposures that lie after it."""
@@ -126,10 +143,10 @@ class ManifestLoader(TranslatingLoader):
         owner = self._manifest.owner(nodes)
         return filled({"Name": name, "Description": test.get("description"), "Owner": owner, "Tags": tags})
 
-    def _table(self, node: Node | None, test: Node | None = None) -> Entry:
-        """Return the entry of a node's table. With ``test``, it is that test's own, under its name."""
+    def _table(self, node: Node | None, test: Node | None = None) -> str:
+        """Return the key of the entry of a node's table. With ``test``, it is that test's own, under its name."""
         node = node if is_a_table(node) else None
-        key = (test or node or {}).get("unique_id", "")
+        key: str = (test or node or {}).get("unique_id", "")
         if key not in self._tables:
             entry: Entry = {"Name": _NO_TABLE, "Table": "none"}
             if node:
@@ -138,7 +155,17 @@ class ManifestLoader(TranslatingLoader):
                 entry = {"Name": title(test or node), "Table": table, "Exact names": True}
                 entry |= {"Owner": self._manifest.owner([test or {}, node])} | self._masks.of_table(node)
             self._tables[key] = filled(entry) | {"Checks": []}
-        return self._tables[key]
+        return key
+
+
+def _build_order(manifest: Manifest) -> BuildOrder:
+    nodes = {node["unique_id"]: node for node in manifest.nodes.values() if node.get("resource_type") != "test"}
+    parents = {key: [parent["unique_id"] for parent in manifest.parents(node)] for key, node in nodes.items()}
+    return BuildOrder(parents, {key: title(node) for key, node in nodes.items()})
+
+
+def _turn_after(*nodes: Node | None) -> Turn:
+    return Turn(frozenset(node["unique_id"] for node in nodes if node))
 
 
 def _not_run(reason: str, *, could_fail: bool) -> Entry:

@@ -1,11 +1,13 @@
 """One row's change, the forms by which rows are recognised, and each new value as its column will hold it."""
 
 import unicodedata
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, time, tzinfo
+from itertools import chain
 from typing import NamedTuple
 
-from cat_airflow.compare.values.equality import ValueRule, align
+from cat_airflow.compare.rows.spill import Spool, Workspace, weigh
+from cat_airflow.compare.values.equality import ValueRule, read_as
 from cat_airflow.engines.changes import MODELS, UnfitError
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
@@ -33,6 +35,25 @@ class Change(NamedTuple):
     @property
     def verb(self) -> str:
         return "insert" if self.old is None else "delete" if self.new is None else "update"
+
+
+class StoredChanges:
+    """A table's changes, which move to disk past a memory budget. Those of one verb stay together, and in order."""
+
+    def __init__(self, space: Workspace) -> None:
+        self.by_verb: dict[str, Spool] = {}
+        self._space = space
+
+    def add(self, change: Change) -> None:
+        if (verb := change.verb) not in self.by_verb:
+            self.by_verb[verb] = Spool(self._space, share=64)
+        self.by_verb[verb].extend([change], weigh([(change.old or ()) + (change.new or ())]))
+
+    def __iter__(self) -> Iterator[Change]:
+        return chain.from_iterable(self.by_verb[verb] for verb in sorted(self.by_verb))
+
+    def __len__(self) -> int:
+        return sum(map(len, self.by_verb.values()))
 
 
 def exact_form(values: Iterable[Value]) -> Hashable:
@@ -89,7 +110,9 @@ class ColumnValues:
             if not self._takes_null:
                 raise self._unfit(value)
             return None
-        given = self.seen(value if self._model is None else align(value, self._model)[0])
+        given = value if self._model is None else read_as(value, self._model)
+        if self._zone:
+            given = self.seen(given)
         try:
             stored = self._changes.stored(given, self._column)
         except UnfitError:

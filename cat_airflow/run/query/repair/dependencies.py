@@ -81,7 +81,7 @@ class Dependencies:
         parent = self.repairs[number]
         going = {}
         for at, change in enumerate(parent.changes):
-            if parent.vacates(change, key):
+            if change.old and parent.vacates(change, key):
                 going[exact_form(picked(change.old, parent.key))] = at, picked(change.old, parent.key)
         values, width = [each[1] for each in going.values()], len(parent.key)
         with closing(_referrers(parent, key, values, [])) as referred_to:
@@ -148,7 +148,7 @@ class Dependencies:
         repair = self.repairs[number]
         for at, change in enumerate(repair.changes if parent == number else ()):
             own = repair.positions(key.columns)
-            sets_reference = set(change.columns).intersection(own) and None not in picked(change.new, own)
+            sets_reference = set(change.columns).intersection(own) and None not in picked(change.new or (), own)
             if sets_reference and repair.vacates(change, key):  # The cascade could reach the row's own new reference.
                 yield Dependency((number, at), (number, at), Reason.IS_REFERRED_TO, key.columns)
         providers = _Index(_taken(self.repairs[parent], key.to_columns))

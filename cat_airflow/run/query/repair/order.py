@@ -106,20 +106,22 @@ class Order:
             for _, (_, number, change) in sort(space, self._steps(), lambda step: step[0]):
                 yield self._repairs[number], change
             return
-        for verb, repair in product(_TURNS, self._repairs):  # Without dependencies, a pass for each verb is quicker.
-            if verb in repair.verbs:
-                yield from ((repair, change) for change in repair.changes if change.verb == verb)
+        for verb, repair in product(_TURNS, self._repairs):
+            for change in repair.changes.by_verb.get(verb, ()):
+                yield repair, change
 
     def _steps(self) -> Iterator[tuple[tuple[int, int, int], int, Change]]:
         """Yield each change, in up to three steps, with what to sort by and the number of its table."""
         for number, repair in enumerate(self._repairs):
             for at, change in enumerate(repair.changes):
                 if early := self._early.get((number, at)):
+                    assert change.old
                     aside = with_values(change.old, early.items())
                     yield (0, 0, 0), number, Change(change.old, aside, tuple(early))
                     columns = tuple(sorted({*change.columns, *early})) if change.new else ()
                     change = Change(aside, change.new, columns, tuple(set(change.respelled) - set(early)))
                 if late := self._until_the_end.get((number, at)):
+                    assert change.new
                     for_now = with_values(change.new, late.items())
                     yield (2, 0, 0), number, Change(for_now, change.new, tuple(late))
                     columns = tuple(sorted({*change.columns, *late}))

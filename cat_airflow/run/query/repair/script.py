@@ -111,11 +111,9 @@ class _Script:
         if new is None:
             self.write([self._sql.delete(target.rows_sql, condition)])
         else:
-            given = {repair.fields[at].name for at in columns}
-            kept = [
-                target.field(name) for name, way in target.auto_fills if way is AutoFill.STAMPED and name not in given
-            ]
-            self.write([self._sql.update(target.rows_sql, repair.assigned(new, columns), condition, kept)])
+            settings = repair.assigned(new, columns)
+            kept = [field for field in repair.stamped if all(field.name != given.name for given, _ in settings)]
+            self.write([self._sql.update(target.rows_sql, settings, condition, kept)])
         if self._sql.outlives_errors:
             self._fail_if(f"EXISTS (SELECT 1 FROM {target.rows_sql} WHERE {condition})", "a statement failed")
 
@@ -150,7 +148,7 @@ def _advanced_sequences(repair: TableRepair) -> Iterator[str]:
             continue
         ends: tuple[int, ...] = ()
         for change in repair.changes:
-            if at in change.columns and isinstance(value := change.new[at], int | Decimal):
+            if change.new and at in change.columns and isinstance(value := change.new[at], int | Decimal):
                 ends = min((*ends, int(value))), max((*ends, int(value)))
         for statement in sql.advance_sequence if ends else ():
             yield statement.format(

@@ -6,9 +6,9 @@ from functools import cached_property
 from itertools import islice
 
 from cat_airflow.compare.rows.rules import Difference
-from cat_airflow.compare.rows.spill import Spool, Workspace
+from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.compare.sets import Outcome
-from cat_airflow.engines.changes import Assigned
+from cat_airflow.engines.changes import Assigned, ByType
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
 from cat_airflow.engines.side_effects import AutoFill, ForeignKey
@@ -21,6 +21,7 @@ from cat_airflow.run.query.repair.change import (
     ASKED_AT_ONCE,
     Change,
     ColumnValues,
+    StoredChanges,
     exact_form,
     loose_form,
     picked,
@@ -53,18 +54,19 @@ class TableRepair:
         self.test = test
         self.target = Target(select, self._queries[1], session)
         self.is_compared = False
-        self.changes = Spool(space)
-        self.verbs: set[str] = set()
+        self.changes = StoredChanges(space)
         #: The compared columns, and the positions of the key among them.
         self.fields: list[Field] = []
         self.key: Sequence[int] = ()
         self._cells: list[ColumnValues] = []
+        #: By the name that a statement gives to the table, if any.
+        self._conditions: dict[str, list[ByType]] = {}
         self._session, self._space = session, space
 
     def take(self, outcome: Outcome, columns: Sequence[Sequence[Column]]) -> None:
         """Turn differences into changes. ``columns`` are those of each query, and the tally has kept every one."""
         origins = [self._origin(columns[1][at]) for at in outcome.layout.positions[1]]
-        self.is_compared, self.changes, self.verbs = True, Spool(self._space), set()
+        self.is_compared, self.changes = True, StoredChanges(self._space)
         if not outcome.tally.found:
             return
         assert outcome.rules
@@ -76,13 +78,16 @@ class TableRepair:
             self._cells = [ColumnValues(self.target, *each, zone) for each in zip(self.fields, rules, strict=True)]
             for change in self._with_respellings(outcome):
                 self._refuse_unwritable(change)
-                self.verbs.add(change.verb)
-                self.changes.extend([change])
+                self.changes.add(change)
             self.target.refuse_obstacles(self.verbs)
             for cells in self._cells:
                 cells.prove()
             self._refuse_rows_not_found()
             self._refuse_rows_left_out()
+
+    @property
+    def verbs(self) -> set[str]:
+        return set(self.changes.by_verb)
 
     def _origin(self, column: Column) -> str:
         origin = self.target.select.origin(column.name)
@@ -110,11 +115,25 @@ class TableRepair:
         """The columns by which a statement finds its row: the key, and then all that take a value."""
         return [*self.key, *(at for at in range(len(self.fields)) if at not in self.key and at not in self.generated)]
 
-    def assigned(self, row: Row, positions: Sequence[int], table: str = "") -> Assigned:
-        return [(self.fields[at].of(table) if table else self.fields[at], row[at]) for at in positions]
+    def assigned(self, row: Row, positions: Sequence[int]) -> Assigned:
+        return [(self.fields[at], self._writers[at][type(row[at])](row[at])) for at in positions]
 
     def holds(self, row: Row, positions: Sequence[int], table: str = "") -> str:
-        return self.target.changes.holds_all(self.assigned(row, positions, table))
+        """Return a condition that is true only where these columns hold exactly the row's values."""
+        if table not in self._conditions:
+            fields = [field.of(table) if table else field for field in self.fields]
+            self._conditions[table] = [ByType(self.target.changes.condition_writer, field) for field in fields]
+        writers = self._conditions[table]
+        return " AND ".join([writers[at][type(row[at])](row[at]) for at in positions])
+
+    @cached_property
+    def _writers(self) -> list[ByType]:
+        return [ByType(self.target.changes.writer, field) for field in self.fields]
+
+    @cached_property
+    def stamped(self) -> list[Field]:
+        """The columns that an update changes unless it sets them."""
+        return [self.target.field(name) for name, way in self.target.auto_fills if way is AutoFill.STAMPED]
 
     def vacates(self, change: Change, key: ForeignKey) -> bool:
         """Tell whether a change may take away the value that rows refer to by this key."""
@@ -129,7 +148,9 @@ class TableRepair:
         return may_be_computed_anew or any(changed.intersection(self.positions(names)) for names in indexed)
 
     def _change(self, found: Difference) -> Change:
-        old = found.second and tuple(map(ColumnValues.seen, self._cells, found.second))
+        old = found.second
+        if old and self._queries[1].time_zone:
+            old = tuple(map(ColumnValues.seen, self._cells, old))
         if found.first is None:
             return Change(old, None)
         if old is None:
@@ -152,7 +173,7 @@ class TableRepair:
                     gone.setdefault(self._loose_key(found), self._change(found))
         paired = {exact_form(picked(change.old or (), self.key)) for change in gone.values()}
         candidates = []
-        for found in outcome.tally.kept():
+        for found in outcome.tally.kept_by_kind():
             change = self._change(found)
             if change.new is None and paired and exact_form(picked(change.old or (), self.key)) in paired:
                 continue
@@ -177,9 +198,7 @@ class TableRepair:
         conditions = []
         for old, new, _, respelled in candidates:
             assert old and new
-            same = [
-                f"{field.sql} = {self.target.changes.value(to, field)}" for field, to in self.assigned(new, respelled)
-            ]
+            same = [f"{field.sql} = {written}" for field, written in self.assigned(new, respelled)]
             conditions.append(" AND ".join([self.holds(old, self.key), *same]))
         equal: set[Hashable] = set()
         try:
@@ -299,8 +318,8 @@ class TableRepair:
         selects = []
         for row in rows:
             cells = [
-                f"{changes.as_assigned(value, field) or changes.value(value, field)} as {field.sql}"
-                for field, value in self.assigned(row, positions)
+                f"{changes.as_assigned(row[at], field) or written} as {field.sql}"
+                for at, (field, written) in zip(positions, self.assigned(row, positions), strict=True)
             ]
             selects.append(f"select {', '.join(cells)}{changes.one_row}")
         source = f"({' union all '.join(selects)}) {changes.dialect.quote(select.alias)}"

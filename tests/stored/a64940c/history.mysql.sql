@@ -1,0 +1,13 @@
+CREATE TABLE cat_history ( id INTEGER NOT NULL, version INTEGER NOT NULL, pruned_before DATETIME(6), secret VARCHAR(64), PRIMARY KEY (id) )CHARSET=utf8mb4 COLLATE utf8mb4_bin;
+CREATE TABLE cat_tests ( id VARCHAR(32) NOT NULL, dag_id VARCHAR(250) NOT NULL, scope VARCHAR(250) NOT NULL, about LONGTEXT NOT NULL, try_id VARCHAR(32) NOT NULL, tested_at DATETIME(6) NOT NULL, ran_at DATETIME(6) NOT NULL, PRIMARY KEY (id) )CHARSET=utf8mb4 COLLATE utf8mb4_bin;
+CREATE INDEX ix_cat_tests_dag_id ON cat_tests (dag_id);
+CREATE TABLE cat_tries ( id VARCHAR(32) NOT NULL, test_id VARCHAR(32) NOT NULL, dag_id VARCHAR(250) NOT NULL, run_id VARCHAR(250) NOT NULL, task_id VARCHAR(250) NOT NULL, map_index INTEGER NOT NULL, try_number INTEGER NOT NULL, tested_at DATETIME(6) NOT NULL, ran_at DATETIME(6) NOT NULL, status VARCHAR(16) NOT NULL, summary VARCHAR(500) NOT NULL, day DATE, PRIMARY KEY (id) )CHARSET=utf8mb4 COLLATE utf8mb4_bin;
+CREATE INDEX cat_tries_of_a_test ON cat_tries (test_id, tested_at);
+CREATE INDEX cat_tries_by_date ON cat_tries (tested_at);
+CREATE INDEX cat_tries_of_a_run ON cat_tries (dag_id, run_id);
+CREATE TABLE cat_results ( try_id VARCHAR(32) NOT NULL, result LONGTEXT NOT NULL, PRIMARY KEY (try_id) )CHARSET=utf8mb4 COLLATE utf8mb4_bin;
+CREATE TABLE cat_alerts ( test_id VARCHAR(32) NOT NULL, audience VARCHAR(32) NOT NULL, status VARCHAR(16) NOT NULL, differences BIGINT NOT NULL, tested_at DATETIME(6) NOT NULL, sent_at DATETIME(6) NOT NULL, message_id VARCHAR(250) NOT NULL, sizes LONGTEXT, open_days LONGTEXT, PRIMARY KEY (test_id, audience) )CHARSET=utf8mb4 COLLATE utf8mb4_bin;
+CREATE TABLE cat_acceptances ( id VARCHAR(32) NOT NULL, test_id VARCHAR(32) NOT NULL, last_day DATE NOT NULL, up_to BIGINT NOT NULL, who VARCHAR(250) NOT NULL, reason TEXT NOT NULL, given_at DATETIME(6) NOT NULL, ended_at DATETIME(6), faults LONGTEXT NOT NULL, sizes LONGTEXT, day DATE, PRIMARY KEY (id) )CHARSET=utf8mb4 COLLATE utf8mb4_bin;
+CREATE INDEX ix_cat_acceptances_test_id ON cat_acceptances (test_id);
+CREATE TABLE cat_notes ( test_id VARCHAR(32) NOT NULL, topic VARCHAR(32) NOT NULL, note LONGTEXT NOT NULL, PRIMARY KEY (test_id, topic) )CHARSET=utf8mb4 COLLATE utf8mb4_bin;
+CREATE TABLE cat_row_hashes ( test_id VARCHAR(32) NOT NULL, holder VARCHAR(32) NOT NULL, hashes LONGTEXT NOT NULL, PRIMARY KEY (test_id, holder) )CHARSET=utf8mb4 COLLATE utf8mb4_bin;

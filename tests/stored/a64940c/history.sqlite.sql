@@ -1,0 +1,13 @@
+CREATE TABLE cat_history ( id INTEGER NOT NULL, version INTEGER NOT NULL, pruned_before DATETIME, secret VARCHAR(64), PRIMARY KEY (id) );
+CREATE TABLE cat_tests ( id VARCHAR(32) NOT NULL, dag_id VARCHAR(250) NOT NULL, scope VARCHAR(250) NOT NULL, about TEXT NOT NULL, try_id VARCHAR(32) NOT NULL, tested_at DATETIME NOT NULL, ran_at DATETIME NOT NULL, PRIMARY KEY (id) );
+CREATE INDEX ix_cat_tests_dag_id ON cat_tests (dag_id);
+CREATE TABLE cat_tries ( id VARCHAR(32) NOT NULL, test_id VARCHAR(32) NOT NULL, dag_id VARCHAR(250) NOT NULL, run_id VARCHAR(250) NOT NULL, task_id VARCHAR(250) NOT NULL, map_index INTEGER NOT NULL, try_number INTEGER NOT NULL, tested_at DATETIME NOT NULL, ran_at DATETIME NOT NULL, status VARCHAR(16) NOT NULL, summary VARCHAR(500) NOT NULL, day DATE, PRIMARY KEY (id) );
+CREATE INDEX cat_tries_of_a_test ON cat_tries (test_id, tested_at);
+CREATE INDEX cat_tries_by_date ON cat_tries (tested_at);
+CREATE INDEX cat_tries_of_a_run ON cat_tries (dag_id, run_id);
+CREATE TABLE cat_results ( try_id VARCHAR(32) NOT NULL, result TEXT NOT NULL, PRIMARY KEY (try_id) );
+CREATE TABLE cat_alerts ( test_id VARCHAR(32) NOT NULL, audience VARCHAR(32) NOT NULL, status VARCHAR(16) NOT NULL, differences BIGINT NOT NULL, tested_at DATETIME NOT NULL, sent_at DATETIME NOT NULL, message_id VARCHAR(250) NOT NULL, sizes TEXT, open_days TEXT, PRIMARY KEY (test_id, audience) );
+CREATE TABLE cat_acceptances ( id VARCHAR(32) NOT NULL, test_id VARCHAR(32) NOT NULL, last_day DATE NOT NULL, up_to BIGINT NOT NULL, who VARCHAR(250) NOT NULL, reason TEXT NOT NULL, given_at DATETIME NOT NULL, ended_at DATETIME, faults TEXT NOT NULL, sizes TEXT, day DATE, PRIMARY KEY (id) );
+CREATE INDEX ix_cat_acceptances_test_id ON cat_acceptances (test_id);
+CREATE TABLE cat_notes ( test_id VARCHAR(32) NOT NULL, topic VARCHAR(32) NOT NULL, note TEXT NOT NULL, PRIMARY KEY (test_id, topic) );
+CREATE TABLE cat_row_hashes ( test_id VARCHAR(32) NOT NULL, holder VARCHAR(32) NOT NULL, hashes TEXT NOT NULL, PRIMARY KEY (test_id, holder) );
