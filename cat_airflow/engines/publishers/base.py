@@ -75,8 +75,6 @@ class Publisher:
         select column_name, column_default from information_schema.columns
         where table_schema = {schema} and table_name = {table} and column_default is not null
     """
-    #: A query that has a row if the catalog may hide from this account a table that refers to ours.
-    hides_referrers_sql: ClassVar[str] = ""
     insert: ClassVar[str] = "insert into {table} ({names}) {select}"
     delete: ClassVar[str] = "delete from {table} where exists (select 1 from {rows} where {condition})"
     update: ClassVar[str] = "update {table} set {settings} from {rows} where {condition}"

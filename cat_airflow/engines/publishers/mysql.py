@@ -1,16 +1,19 @@
 """Publishing on MySQL and MariaDB."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import NUMBERS, Field
 from cat_airflow.engines.publishers.base import Publisher
+from cat_airflow.engines.side_effects import FullName
+from cat_airflow.reading.values import Row
 
 _A_YEAR = 31536000
 #: InnoDB indexes no more characters of a text.
 _INDEXED = 191
 _THE_CLOCK = re.compile(r"(current_timestamp|now|curdate|curtime)(\(\d?\))?", re.IGNORECASE)
+_GRANT = re.compile(r"(GRANT|REVOKE) (.+?) ON (.+?) (?:TO|FROM) ")
 
 
 class MySqlPublisher(Publisher):
@@ -49,15 +52,29 @@ class MySqlPublisher(Publisher):
         from information_schema.columns
         where table_schema = {schema} and table_name = {table} and column_default is not null
     """
-    hides_referrers_sql = """
-        select 1 from dual where not exists (
-            select 1 from information_schema.user_privileges
-            where privilege_type = 'SELECT' and replace(grantee, char(39 using utf8mb4), '') = current_user()
-        )
-    """
     update = "update {table}, {rows} set {settings} where {condition}"
     joins_compute_defaults = False  # It stores NULL, unless the table happens to lead the join.
     delete = "delete {table} from {table}, {rows} where {condition}"
+
+    def obstacle(self, name: FullName, ask: Callable[[str], list[Row]]) -> str:
+        """The catalog hides a trigger from an account without TRIGGER, and a child table from one with no right on it."""
+        grants = [found.groups() for (line,) in ask("show grants") if (found := _GRANT.match(line))]
+
+        def is_granted(privilege: str, *scopes: str) -> bool:
+            names = {privilege, "ALL PRIVILEGES"}
+            rights = {(verb, on.replace("\\", "")) for verb, what, on in grants if names & set(what.split(", "))}
+            is_everywhere = ("GRANT", "*.*") in rights and all(verb == "GRANT" for verb, _ in rights)
+            return is_everywhere or any(("GRANT", scope) in rights for scope in scopes)
+
+        table, lacking = self.dialect.quote(*name), []
+        if not is_granted("TRIGGER", table, f"{self.dialect.quote(name[0])}.*"):
+            lacking.append(f"TRIGGER on {table}")
+        if not (is_granted("REFERENCES") or is_granted("SELECT")):
+            lacking.append("REFERENCES on *.*")
+        if not lacking:
+            return ""
+        unseen = "may have triggers or child tables that this account cannot see, and that a write would reach"
+        return f"{unseen}. Grant it {' and '.join(lacking)}"
 
     def local_default(self, column: Field, default: str) -> str:
         """Our session is in UTC. A column without a zone must get the server's own time, as it does from others."""

@@ -56,6 +56,8 @@ class Change:
         # A where that reads other tables must select the same rows as it did when the staged ones were copied.
         may_drift = self._sql.sees_other_writers and re.search(r"(?i)\bselect\b", self.where) and not self.is_a_merge
         self._selected = number_of(self._own_rows(self.where)) if may_drift else None
+        #: The scratch table that ``find_differences`` has made last, or nothing.
+        self.differences = ""
 
     @property
     def replaced(self) -> str:
@@ -137,25 +139,20 @@ class Change:
         ((paired, changed),) = table.ask(f"select {count_all}, {differs} from {pairs}")
         return new - int(paired), int(changed)
 
-    @cached_property
-    def differences(self) -> str:
-        """A scratch table of the staged rows that the table lacks or has otherwise, or nothing.
+    def find_differences(self) -> None:
+        """Copy the staged rows that the table lacks or has otherwise into a scratch table.
 
         There is none without an index that finds each row's partner, and none if there is no row to replace.
         """
         if not self._is_enforced or not (self.is_a_merge or self._old):
-            return ""
+            return
         snapshot, first = self.snapshot, self.snapshot.own(self.key[0]).sql
         cells = [ROW, *(field.sql for field in snapshot.cells(snapshot.fields))]
-        return snapshot.scratch(
+        self.differences = snapshot.scratch(
             f"select {NEW}.{', '.join(cells)}, case when {first} is not null then 1 end as {_PARTNER}"
             f" from {snapshot.name} {NEW} left join {self._own_rows(self.where).table.source}"
             f" on {snapshot.pairing(self.key)} where {first} is null or not {self.is_identical(snapshot.written)}"
         )
-
-    def forget_differences(self) -> None:
-        """Have them found anew, since rows have left the snapshot."""
-        vars(self).pop("differences", None)
 
     def brings_no_new(self, fields: Sequence[Field]) -> bool:
         """Tell whether each staged row's values in these fields are known to be those of a replaced row alone."""

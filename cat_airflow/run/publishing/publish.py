@@ -183,13 +183,14 @@ class _Publish:
         if change.key:
             snapshot.index(change.key)
         self._block(change.outside())
+        change.find_differences()
 
     def _reject(self, rejects: Rejects, audit: Audit, change: Change) -> None:
         blocking, staged = audit.blocking, number_of(change.snapshot.rows)
         if not blocking or not all(map(rejects.can_take, blocking)):
             return
         rejects.take_out(blocking)
-        change.forget_differences()
+        change.find_differences()
         if rejects.count > (most := self._order.allowed_rejects.of(staged)):
             self._block(Blocked(Obstacle.REJECTS, rejects.count, detail=f"{most:,}"))
         audit.again_without(blocking, self.finding.rejects_table)

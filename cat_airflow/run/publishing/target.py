@@ -73,8 +73,3 @@ class Target:
     @cached_property
     def referrers(self) -> list[ForeignKey]:
         return [key for key in self._effects.foreign_keys() if key.parent == self.name]
-
-    @cached_property
-    def may_be_referred_to(self) -> bool:
-        hides = self._publisher.hides_referrers_sql
-        return bool(self.referrers or (hides and self.table.ask(hides)))

@@ -35,7 +35,7 @@ class Write:
         changes, change = self._changes, self._change
         if not (changes.added or changes.changed or changes.removed):
             return
-        if changes.is_paired and (self._self_filled or self._target.may_be_referred_to):
+        if changes.is_paired and (self._self_filled or self._target.referrers):
             steps = [self._remove, self._alter, self._add]
             for step in reversed(steps) if self._own_references else steps:
                 step()
@@ -60,19 +60,22 @@ class Write:
         differs = f"{self._change.is_paired} and not {self._change.is_identical(self._snapshot.written)}"
         fields = self._differing(differs)
         unique = {name for columns in self._target.unique_keys for name in columns}
-        if unique & {field.name for field in fields} and not self._target.may_be_referred_to:
+        if unique & {field.name for field in fields} and not self._target.referrers:
             self._put_back(differs)
             return
-        snapshot, table, rows = self._snapshot, self._table.sql, f"{self._differing_rows} {NEW}"
-        settings = [f"{field.sql} = {snapshot.cell(field).sql}" for field in fields]
-        renewed, afterwards = [f"{name} = {value}" for name, value in self._renewed()], []
-        if renewed and not self._sql.joins_compute_defaults:
-            afterwards = [f"update {table} set {', '.join(renewed)} where {self._lastingly(differs)}"]
-        else:
-            settings += renewed
+        staged = [f"{field.sql} = {self._snapshot.cell(field).sql}" for field in fields]
+        renewed = [f"{name} = {value}" for name, value in self._renewed()]
+        if self._sql.joins_compute_defaults or not renewed:
+            self._update([*staged, *renewed], differs)
+            return
+        updated = self._lastingly(differs)
+        self._update(staged, differs)
+        self._snapshot.writer.execute(f"update {self._table.sql} set {', '.join(renewed)} where {updated}")
+
+    def _update(self, settings: Sequence[str], differs: str) -> None:
+        table, rows = self._table.sql, f"{self._differing_rows} {NEW}"
         update = self._sql.update.format(table=table, settings=", ".join(settings), rows=rows, condition=differs)
-        self._require(snapshot.writer.execute(update), self._changes.changed)
-        snapshot.writer.execute(*afterwards)
+        self._require(self._snapshot.writer.execute(update), self._changes.changed)
 
     def _lastingly(self, differs: str) -> str:
         """Return a condition for the rows that differ now, which still finds them later and is not made a join."""

@@ -142,17 +142,36 @@ def test_rows_that_others_refer_to(engine, action):
     assert published(engine, engine.table("id int", ["4"]), by_id) == (1, 0, 1)
 
 
-def test_rows_stay_in_place_for_a_child_that_the_account_cannot_see(any_mysql, connect):
-    table, staged = (any_mysql.table("id int primary key, n int", [f"1, {n}"]) for n in (1, 2))
+@pytest.mark.parametrize("by_role", [False, True])
+def test_an_account_must_see_what_a_write_would_reach(any_mysql, connect, by_role):
+    table, staged = (any_mysql.table("id int primary key", [str(n)]) for n in (1, 2))
     child = any_mysql.table(f"id int, foreign key (id) references {table} (id) on delete cascade", ["1"])
-    user = f"{new_name()}@'127.0.0.1'"
+    user, role, trigger = f"{new_name()}@'127.0.0.1'", new_name(), new_name()
     rights = {table: "select, insert, update, delete", staged: "select", "*": "create temporary tables"}
     any_mysql.execute(f"create user {user}", *(f"grant {what} on {on} to {user}" for on, what in rights.items()))
+    any_mysql.execute(f"create role {role}", f"grant {role} to {user}")
+    any_mysql.execute(f"set default role {role} {'for' if any_mysql.name == 'mysql' else 'to'} {user}")
+    grantee = role if by_role else user
     try:
         limited = connect("limited", **any_mysql.fields | {"login": user.partition("@")[0]})
-        assert published(limited, staged, table) == (0, 1, 0)
+
+        def refusal(verdict="Error"):
+            results = publish(limited, staged, table)
+            assert results[0].verdict == verdict and results[0].message.startswith("Nothing was published")
+            return results[0].message
+
+        assert f"`{table}` and REFERENCES on *.*." in refusal()
+        any_mysql.execute(f"grant trigger on {table} to {grantee}")
+        assert "Grant it REFERENCES on *.*." in refusal()
+        any_mysql.execute(f"grant references on *.* to {grantee}")
+        assert child in refusal()
+        any_mysql.execute(f"grant select on {child} to {grantee}")
+        assert child in refusal("Failed")
+        assert published(limited, staged, table, mode="merge") == (1, 0, 0)
+        any_mysql.execute(f"create trigger {trigger} before delete on {table} for each row delete from {child}")
+        assert trigger in refusal()
     finally:
-        any_mysql.execute(f"drop user {user}")
+        any_mysql.execute(f"drop user {user}", f"drop role {role}")
     has(any_mysql, child, (1,))
 
 
