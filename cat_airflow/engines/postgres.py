@@ -84,16 +84,25 @@ _SPELLINGS = {
 _PARSERS_AFTER_CAST: dict[str, Parser] = {"bpchar": str, "money": parse.decimal}
 #: An array of one is the way to reach the hash function of bytea. It adds 31 to the hash of its item.
 _HASH_OF_BYTES = "hash_array_extended(array[{0}], {seed})"
-#: A number of 64 bits that stands for a cell: itself, or a seeded hash of all of it. The server's own hashes of bigint
-#: and of timestamps fold them in half first, and that of numeric drops the sign. Text is hashed in UTF-8.
+#: Values that have no quicker exact form go by their bytes.
+_SENT = "hash_array_extended(array[{type}_send({0})], {seed})"
+#: Numbers of 64 bits, of which the first that is not NULL stands for a cell: itself, or a seeded hash of all of it.
+#: The server's own hashes of bigint and of timestamps fold them in half first. That of numeric drops the sign, and is
+#: the seed for all that is not finite. Between 1700 and 2200 a float holds a time to the microsecond. Text is hashed
+#: in UTF-8.
 _AS_NUMBER = {
     **dict.fromkeys(("int2", "int4", "int8"), "{0}::int8"),
     "bool": "{0}::int::int8",
     "float8": "hashfloat8extended({0}, {seed})",
-    **{
-        name: _HASH_OF_BYTES.replace("{0}", f"{name}_send({{0}})")
-        for name in ("numeric", "date", "timestamp", "timestamptz", "uuid")
-    },
+    "numeric": "case when {0} > 0 then nullif(hash_numeric_extended({0}, {seed}), {seed})"
+    " else nullif(hash_numeric_extended({0}, {seed} + 2), {seed} + 2) end, " + _SENT,
+    "date": "case when isfinite({0}) then ({0} - date '2000-01-01')::int8 end, " + _SENT,
+    **dict.fromkeys(
+        ("timestamp", "timestamptz"),
+        "case when {0} between '1700-01-01Z' and '2200-01-01Z'"
+        " then hashfloat8extended(date_part('epoch', {0}), {seed}) end, " + _SENT,
+    ),
+    "uuid": _SENT,
     **dict.fromkeys(
         ("text", "varchar"),
         "case when (select getdatabaseencoding() = 'UTF8') then hashtextextended({0} collate \"C\", {seed})"
@@ -361,8 +370,8 @@ class PostgresDialect(Dialect):
         others = [cell for cell in cells if cell not in chained]
         state = _HASH_OF_BYTES.format(self.exact_terms(others)[0], seed=seed) if others else str(seed)
         for column, name in chained:
-            number = _AS_NUMBER[column.type_name].format(name, seed=seed)
-            state = f"hashint4extended(0, {state} # coalesce({number}, {~seed}))"
+            forms = _AS_NUMBER[column.type_name].format(name, seed=seed, type=column.type_name)
+            state = f"hashint4extended(0, {state} # coalesce({forms}, {~seed}))"
         return state
 
     def own_row_hash(self, cells: Cells, seed: int) -> str:

@@ -57,7 +57,7 @@ class MySqlPublisher(Publisher):
     delete = "delete {table} from {table}, {rows} where {condition}"
 
     def obstacle(self, name: FullName, ask: Callable[[str], list[Row]]) -> str:
-        """The catalog hides a trigger from an account without TRIGGER, and a child table from one with no right on it."""
+        """The catalog hides a trigger from an account without TRIGGER, and a child from one with no right on it."""
         grants = [found.groups() for (line,) in ask("show grants") if (found := _GRANT.match(line))]
 
         def is_granted(privilege: str, *scopes: str) -> bool:
