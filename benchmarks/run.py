@@ -167,7 +167,7 @@ def main() -> None:
                 tables.drop()
     results = {name: {who: _medians(all_) for who, all_ in row.items()} for name, row in runs.items()}
     report(results, {name: median(seconds) for name, seconds in parsing.items()})
-    if not arguments.only:
+    if arguments.contenders == CONTENDERS and any(len(row) > 1 for row in results.values()):
         subprocess.run([PEERS_PYTHON, "-m", "benchmarks.chart", json.dumps(results)], cwd=ROOT, check=True)
 
 

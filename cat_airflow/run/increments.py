@@ -67,6 +67,11 @@ class TableDays:
         turns = max(ceil(len(same) / recheck) - read_today, 0)
         return {day for day in same[turns:] if (self.today - passed[day].read_on).days < recheck}
 
+    def all_rows(self) -> int:
+        """Count the rows of all days, and those of none. An index finds the few that lack a day or lie ahead."""
+        table, others = self.rows.table, self.rows.where(self.timeline.outside([(min(self.counts), self.today)]))
+        return sum(self.counts.values()) + int(table.ask(others.select([table.dialect.count_all]))[0][0])
+
     def spans(self, skipped: Collection[date]) -> list[tuple[date, date]]:
         """Return the ends of the runs of these days, between which no other day has rows."""
         runs = [list(run) for is_skipped, run in groupby(sorted(self.counts), skipped.__contains__) if is_skipped]
@@ -124,17 +129,15 @@ class Increment:
 
     def concluded(self, subject: Subject, plan: Plan, finding: Finding) -> tuple[Finding, DaysRead]:
         """Remember the days that have passed, and return the finding as one of all of the table's rows."""
-        counts, table = self.days.counts, subject.table
+        counts = self.days.counts
         offending = self._offending_days(subject, plan) if finding.offending else set()
         passed = {day: self._passed[day] for day in self._skipped - offending}
         passed |= {day: Passed(counts[day], self.days.today) for day in counts.keys() - self._skipped - offending}
         days = [(day.toordinal(), rows, read_on.toordinal()) for day, (rows, read_on) in sorted(passed.items())]
         subject.state.keep({_TOPIC: {"of": self._digest, "days": days}})
 
-        read = finding.rows or 0
-        if subject.rows != self._changed:
-            read = int(table.ask(self._changed.select([table.dialect.count_all]))[0][0])
         unread = sum(counts[day] for day in self._skipped)
+        read = (finding.rows or 0) if subject.rows == self._changed else self.days.all_rows() - unread
         return replace(finding, rows=read + unread), DaysRead(len(counts) - len(self._skipped), len(counts), read)
 
     def _offending_days(self, subject: Subject, plan: Plan) -> set[date]:
