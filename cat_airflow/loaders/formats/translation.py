@@ -18,7 +18,8 @@ from cat_airflow.spec.options import Block, InvalidOptionsError
 Entry = dict[str, Any]
 
 _THREADS = 4
-_TEMPLATE_MARK = re.compile(rf"\{{(?=[{{%#])|{PLACEHOLDER.pattern}")
+#: Airflow also takes any text that ends in .sql for the name of a template.
+_TEMPLATE_MARK = re.compile(rf"\{{(?=[{{%#])|{PLACEHOLDER.pattern}|(?<=\.sq)l\Z")
 
 
 def as_data(value: Any) -> Any:
