@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from cat_airflow.cli.functions import run_suite, run_test
     from cat_airflow.publish.renderings import render
     from cat_airflow.spec.result import Result
+    from cat_airflow.tasks.functions import require, run_checks
     from cat_airflow.tasks.notifiers import CatNotifier
     from cat_airflow.tasks.operators import CatTableOperator, CatTestOperator
     from cat_airflow.tasks.partitions import CatPartitionedTest
@@ -30,6 +31,8 @@ __all__ = [
     "CatTestSensor",
     "Result",
     "render",
+    "require",
+    "run_checks",
     "run_suite",
     "run_test",
 ]
@@ -47,6 +50,8 @@ _HOMES = {
     "CatTestSensor": "tasks.sensors",
     "Result": "spec.result",
     "render": "publish.renderings",
+    "require": "tasks.functions",
+    "run_checks": "tasks.functions",
     "run_suite": "cli.functions",
     "run_test": "cli.functions",
 }

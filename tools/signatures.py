@@ -26,10 +26,10 @@ class {name}Signature({name}Task):
 {arguments}
         **kwargs: Any,
     ) -> None:
-        given = {{
+        received = {{
 {values}
         }}
-        super().__init__(given=given, **kwargs)
+        super().__init__(received=received, **kwargs)
 '''
 #: What a user passes for a field of each type. Any other type is read from text.
 _PLAIN = {bool: "bool", int: "int", int | None: "int", tuple[str, ...]: "str | int | Sequence[str | int]"}

@@ -40,6 +40,7 @@ _MODULES = {
     "TaskGroup": ("airflow.sdk", "airflow.utils.task_group"),
     "XComArg": ("airflow.sdk", "airflow.models.xcom_arg"),
     "conf": ("airflow.sdk.configuration", "airflow.configuration"),
+    "get_current_context": ("airflow.sdk", "airflow.operators.python"),
     "mask_secret": _MASKERS,
     "redact": _MASKERS,
 }

@@ -86,6 +86,7 @@ class DatabricksSource(Source):
 
 
 class DatabricksDialect(Dialect):
+    casts_to_any_type = True
     chance = "rand()"
     single_floats = "float"
     placeholders = ("?", ":{}")

@@ -108,6 +108,8 @@ class Dialect:
     bytes_literal: ClassVar[str] = "x'{}'"
     #: Around the literal of a UUID's text, for a column that does not take the text itself.
     uuid_literal: ClassVar[str] = ""
+    #: Whether CAST takes each name that the engine describes a type by.
+    casts_to_any_type: ClassVar[bool] = False
     #: The literals of false and true.
     booleans: ClassVar[tuple[str, str]] = ("false", "true")
     #: A pattern for what does not stay as it is inside quotes. Text that holds it is written as for a script.

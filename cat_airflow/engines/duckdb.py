@@ -197,6 +197,7 @@ def _member(converters: Sequence[Convert | None], cells: Sequence[Any]) -> Value
 
 
 class DuckDbDialect(Dialect):
+    casts_to_any_type = True
     chance = "random()"
     single_floats = "float"
     placeholders = ("?", "${}")

@@ -229,7 +229,12 @@ class PostgresSource(Source):
         if not result.nfields:
             raise CatTestError(NO_RESULT)
         types = self._types([result.ftype(at) for at in range(result.nfields)])
-        return [Column(result.fname(at).decode(), each.kind, each.name, each.parse) for at, each in enumerate(types)]
+        columns = []
+        for at, each in enumerate(types):
+            digits, places = divmod(result.fmod(at) - 4, 1 << 16)
+            modifier = f"({digits}, {places})" if each.name == "numeric" and 0 <= places <= digits else ""
+            columns.append(Column(result.fname(at).decode(), each.kind, each.name, each.parse, modifier=modifier))
+        return columns
 
     def _types(self, oids: Sequence[int]) -> list[_Type]:
         """One query for each level of nesting."""
@@ -332,6 +337,7 @@ class PostgresSource(Source):
 
 
 class PostgresDialect(Dialect):
+    casts_to_any_type = True
     chance = "random()"
     placeholders = ("%s", "%({})s")
     # Text of no type yet suits a timestamp with a zone and one without, whatever the session's zone.

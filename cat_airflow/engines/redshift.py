@@ -143,6 +143,7 @@ class RedshiftSource(Source):
 
 
 class RedshiftDialect(Dialect):
+    casts_to_any_type = True
     chance = "random()"
     placeholders = ("%s", None)
     doubles_percent = False  # The driver leaves a % in quotes alone.

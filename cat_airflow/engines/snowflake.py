@@ -77,6 +77,7 @@ class SnowflakeSource(Source):
 
 
 class SnowflakeDialect(Dialect):
+    casts_to_any_type = True
     chance = "uniform(0::float, 1::float, random())"
     placeholders = ("%s", "%({})s")
     own_types: ClassVar[Mapping[TypeKind, str]] = {TypeKind.JSON: "variant|object|array"}

@@ -107,6 +107,7 @@ class TrinoSource(Source):
 
 
 class TrinoDialect(Dialect):
+    casts_to_any_type = True
     chance = "random()"
     zoned_literal, zoned_types = "timestamp '{} UTC'", "timestamp with time zone"
     huge_integer_literal = "decimal '{}'"

@@ -16,6 +16,8 @@ class Turn(NamedTuple):
     after: frozenset[str]
     #: Whether a node that is made from all of those waits for it. Freshness is no part of a build.
     holds_back: bool = True
+    #: The one node that waits for it in their place, as a model does for its unit tests.
+    before: str = ""
 
 
 @dataclass(eq=False)

@@ -12,13 +12,15 @@ from cat_airflow.loaders.entries import contradictions
 from cat_airflow.loaders.entries.checks import for_columns, written
 from cat_airflow.loaders.entries.table import TableError
 from cat_airflow.loaders.properties import Surroundings
+from cat_airflow.loaders.text.paths import destination
 from cat_airflow.loaders.text.placeholders import each_text
 from cat_airflow.loaders.text.sql_placeholders import SqlText
-from cat_airflow.spec.all_options import AllOptions
+from cat_airflow.spec.all_options import AllOptions, filled_as
 from cat_airflow.spec.base_test import BaseTest, Provenance, SettledTest
 from cat_airflow.spec.errors import CatTestError
+from cat_airflow.spec.fixtures import each_fixture, is_sql
 from cat_airflow.spec.option_types import Severity, read_columns
-from cat_airflow.spec.options import SIDES, Block, InvalidOptionsError, Mistake, SetSpec, has_jinja
+from cat_airflow.spec.options import SIDES, Block, Fill, InvalidOptionsError, Mistake, SetSpec, has_jinja
 from cat_airflow.spec.policy import Policy
 from cat_airflow.spec.privacy import Privacy
 from cat_airflow.spec.profile import Profile
@@ -101,6 +103,20 @@ class _Filled:
         """Return SQL that is to run where this set lies."""
         return SqlText(text, self.draft.properties.placeholders, partial(self.around.session.syntax, source))
 
+    def fixtures(self, source: SetSpec) -> dict[str, Any]:
+        """Return the options that hold fixtures, with their placeholders filled in and their files located."""
+        properties = self.draft.properties
+
+        def fill(written: Any) -> Any:
+            if isinstance(written, str) and is_sql(written):
+                return self.sql(written, source).filled()
+            value = properties.placeholders.fill(written)
+            if isinstance(value, str) and properties.suite_file:
+                return destination(properties.suite_file, value)
+            return value
+
+        return {name: each_fixture(self._values[name], fill) for name in filled_as(Fill.ROWS) if name in self._values}
+
     def field_of_check(self, name: str, value: Any, source: SetSpec) -> Any:
         """Fill in a field of the check text by text: a DAG that renders native objects would make 1.10 into 1.1."""
         properties, render = self.draft.properties, self.around.render
@@ -117,13 +133,13 @@ class _Filled:
 def build_query_test(draft: Draft, around: Surroundings) -> QueryTest:
     filled = _Filled(draft, around)
     options, sets = filled.options, []
-    for side in SIDES[: options.expectation.sets]:
+    for side in SIDES[: 1 if options.expected_rows else options.expectation.sets]:
         source = options.side(side)
         sql = filled.sql(source.query, source)
         sets.append(source._replace(query=sql.filled(), parameters=sql.filled_parameters(source.parameters)))
     sources = tuple(each.conn_id for each in sets)
     return QueryTest(
-        **filled.fields(),
+        **filled.fields(**filled.fixtures(sets[0])),
         sets=tuple(sets),
         provenance=Provenance(str(options.expectation), sources, options.loosened_by, options.ignore_columns),
         warnings=filled.idle_options(),

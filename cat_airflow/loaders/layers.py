@@ -9,10 +9,11 @@ from cat_airflow.spec.all_options import FOR_BOTH_SETS, FULL_NAMES
 from cat_airflow.spec.option_types import read_columns
 from cat_airflow.spec.options import Mistake
 
-#: For each set, the options that say where it comes from. An inner layer's one replaces an outer layer's other.
+#: For each set, the options that say where it comes from, of which only the last needs a query.
+#: An inner layer's one replaces an outer layer's other.
 SOURCES = {
     "first": ("first_file", "first_data", "first_conn_id"),
-    "second": ("second_file", "second_data", "second_conn_id"),
+    "second": ("second_file", "second_data", "expected_rows", "second_conn_id"),
 }
 _MASKS = ("mask_columns", "inherited_masks")
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -12,6 +13,7 @@ from cat_airflow.loaders.text.document import MOST_BYTES
 from cat_airflow.loaders.text.paths import beside, destination
 from cat_airflow.loaders.text.placeholders import Placeholders, from_environment, names_in
 from cat_airflow.spec.all_options import WITH_JINJA, filled_as
+from cat_airflow.spec.fixtures import each_fixture
 from cat_airflow.spec.options import Fill, InvalidOptionsError, Mistake, has_jinja
 from cat_airflow.spec.privacy import MASK, Privacy
 from cat_airflow.spec.profile import LABELS, Profile
@@ -29,7 +31,7 @@ class Render(Protocol):
     def __call__(self, value: Any, zone: tzinfo = UTC, /) -> Any: ...
 
 
-_SQL, _PATHS = frozenset(filled_as(Fill.SQL)), filled_as(Fill.PATH)
+_SQL, _PATHS, _ROWS = frozenset(filled_as(Fill.SQL)), filled_as(Fill.PATH), filled_as(Fill.ROWS)
 #: Their placeholders are filled in only where the test runs, so that no secret is stored with the DAG.
 _AT_RUN_TIME = frozenset(filled_as(*Fill))
 _PLAIN_TEXT = frozenset(filled_as(Fill.TEXT, Fill.PATH, Fill.SECRET))
@@ -149,6 +151,8 @@ class Properties:
     def _read(self, name: str, value: Any, layer: Layer, columns: Mapping[str, str]) -> Any:
         if name in _SQL and self.suite_file:
             value = self._content(name, value, self.suite_file)
+        if name in _ROWS and self.suite_file:
+            value = each_fixture(value, partial(self._content, name, suite_file=self.suite_file))
         if not layer.is_in_file:
             return value
         names = names_in(value)

@@ -10,6 +10,9 @@ from cat_airflow.spec.errors import CatTestError
 def from_pandas(frame: Any) -> pa.Table:
     if any(frame.index.names):  # An index without a name only numbers the rows.
         frame = frame.reset_index()
+    periods = {name: "string" for name, kind in frame.dtypes.items() if str(kind).startswith("period[")}
+    if periods:  # Its text, such as 2031Q2, says all about a period.
+        frame = frame.astype(periods)
     table = pa.Table.from_pandas(frame, preserve_index=False)
     for at, field in enumerate(table.schema):
         cells = frame.iloc[:, at]

@@ -190,6 +190,13 @@ class Statement:
         return None
 
 
+def spliced(sql: str, changes: list[tuple[int, int, str]]) -> str:
+    """Replace each stretch of a text, given by its start and its end."""
+    for start, end, text in sorted(changes, reverse=True):
+        sql = sql[:start] + text + sql[end:]
+    return sql
+
+
 def _outermost(tokens: list[Token]) -> list[Token]:
     return [token for token in tokens if token.depth == 0]
 

@@ -185,6 +185,49 @@ def bare_tables(statement: Statement) -> list[tuple[str, int]] | None:
     return [(table.name, table.this.meta["start"]) for table in _table_nodes(query) if not table.db]
 
 
+class Mention(NamedTuple):
+    """A place where a query reads a table, with all that must change for a subquery to stand there."""
+
+    name: tuple[str, ...]
+    start: int
+    end: int
+    #: What must follow the subquery, so that it goes by the table's name.
+    missing_alias: str
+    #: Where each schema begins and ends that stands before the table's name in that of a column.
+    qualifiers: list[tuple[int, int]]
+
+
+def mentions_of_tables(statement: Statement) -> list[Mention] | None:
+    """Return ``None`` if the query cannot be read."""
+    from sqlglot import exp
+
+    query = parse(statement)
+    if query is None:
+        return None
+    _fold_names(query, statement.syntax.dialect)
+    mentions = []
+    for table in _table_nodes(query):
+        places = [part.meta for part in table.parts]
+        if not all("start" in place for place in places):
+            return None
+        if table.find_ancestor(exp.Lock) or (not table.db and table.name.lower() == "dual"):
+            continue
+        start, own_start, end = places[0]["start"], places[-1]["start"], places[-1]["end"] + 1
+        if table.args.get("only"):
+            start = statement.sql.lower().rindex("only", 0, start)
+        own_name = statement.sql[own_start:end]
+        if (
+            own_name.startswith("`") and statement.syntax.dialect == "bigquery"
+        ):  # One pair of quotes may hold all parts.
+            own_name = f"`{table.name}`"
+        qualifiers = []
+        for column in query.find_all(exp.Column):
+            if column.db and (column.table, column.db) == (table.name, table.db or column.db):
+                qualifiers.append((column.parts[0].meta["start"], column.args["table"].meta["start"]))
+        mentions.append(Mention(_name_of(table), start, end, "" if table.alias else f" {own_name}", qualifiers))
+    return mentions
+
+
 def _tables_of(query: Any) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(map(_name_of, _table_nodes(query))))
 

@@ -68,6 +68,10 @@ def _look(unit: Unit, session: Session) -> list[Findings]:
     if isinstance(test, TableTest):
         return run_checks(test, session)
     assert isinstance(test, QueryTest)
+    if test.given or test.expected_rows or test.unit_test:
+        from cat_airflow.run.fixtures.run import run_with_fixtures  # It loads DuckDB.
+
+        return [run_with_fixtures(test, session)]
     if unit.key_range is None:
         return [run_query(test, session)]
     return [run_range(test, unit.key_range, unit.part, session)]

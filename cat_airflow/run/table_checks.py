@@ -105,7 +105,7 @@ def findings_of(run: CheckRun) -> Findings:
         has_where=bool(test.where),
         unfiltered_column=run.unfiltered_column,
         days_read=run.days_read,
-        is_of_a_file=bool(test.source.file),
+        stands_for_data="" if test.source.has_connection else "file" if test.source.file else "frame",
         withholds_sql=run.withholds_sql,
         differences_path=test.differences_path,
         remark=test.remark,
@@ -159,8 +159,8 @@ def open_table(test: CheckTest, session: Session) -> Table:
     """Find and describe the table, or the file, that a check is about."""
     source, name = test.source, test.table
     label = f"the table {'.'.join(name)}, on connection {source.conn_id!r}"
-    if source.file:
-        name, label = ("data",), f"the {source.conn_id}"
+    if not source.has_connection:
+        name, label = ("data",), f"the {source.conn_id}" if source.file else "the frame"
     database = session.query(source).database
     return Table(
         session, database, name, label, policy_is_intended=test.policy_is_intended, exact_names=test.exact_names

@@ -40,16 +40,18 @@ def tables_read(test: BaseTest, session: Session) -> Iterator[tuple[str, TableNa
     """Yield each table with the name of its source. A file is no table, and a view is not looked into."""
     if test.provenance.tables:
         yield from test.provenance.tables
-    elif isinstance(test, CheckTest) and not (test.source.file or test.check.known_finding):
+    elif isinstance(test, CheckTest) and test.source.has_connection and not test.check.known_finding:
         yield test.source.conn_id, test.table
         for other in test.check.other_tables:
             yield other.conn_id or test.source.conn_id, other.name or test.table
-    elif isinstance(test, QueryTest):
+    elif isinstance(test, QueryTest) and not test.unit_test:
+        given = {name[-1].casefold() for name in test.given}
         for source in test.sets:
-            if not source.file and source.data is None and len(source.query) <= _LONGEST_QUERY:
+            if source.has_connection and len(source.query) <= _LONGEST_QUERY:
                 with suppress(SourceError, CatTestError, StoppedError):  # It is the test's own Error.
                     for name in tables_in(Statement(source.query, session.syntax(source))):
-                        yield source.conn_id, name
+                        if name[-1].casefold() not in given:
+                            yield source.conn_id, name
 
 
 def resolved_tables(test: BaseTest, session: Session, *, may_ask: bool) -> list[list[ResolvedTable]]:

@@ -73,6 +73,8 @@ class Session:
         self.cost = Cost()
         self._stopped = stopped or threading.Event()
         self._loaded = loaded or LoadedTables()
+        #: By its id, each frame with what it has become. A stream gives its rows only once.
+        self._frames: dict[int, tuple[Any, Database]] = {}
         self._idle: dict[Database, list[Any]] | None = None
         self._readers = Readers(self.pulse)
         self._started = self._reported = monotonic()
@@ -98,7 +100,7 @@ class Session:
 
     def syntax(self, spec: SetSpec) -> Syntax:
         """Return the rules of a set's SQL, without opening anything."""
-        if spec.file or spec.data is not None:
+        if not spec.has_connection:
             return Syntax("duckdb")
         return self.query(spec).database.source.syntax
 
@@ -135,7 +137,7 @@ class Session:
         self.pulse()
 
     def query(self, spec: SetSpec, resolve: Resolver | None = None) -> Query:
-        if spec.file or spec.data is not None:
+        if not spec.has_connection:
             return self._query_without_connection(spec)
         label = f"the {spec.side} query, on connection {spec.conn_id!r}"
         with _before_start(label):
@@ -155,9 +157,11 @@ class Session:
 
         label = f"the {spec.side} set, from {spec.conn_id}"
         try:
-            database = (
-                frames.from_file(spec.file, self._loaded, self.pulse) if spec.file else frames.from_data(spec.data)
-            )
+            if spec.file:
+                database = frames.from_file(spec.file, self._loaded, self.pulse)
+            else:
+                kept = self._frames.get(id(spec.data)) or (spec.data, frames.from_data(spec.data))
+                _, database = self._frames[id(spec.data)] = kept
         except Exception as error:  # The rows have been looked at, so its text may quote one.
             raise SourceError(label, error, started=True) from None
         return Query(database, spec.query, spec.parameters, label, spec.time_zone)

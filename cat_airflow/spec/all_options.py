@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from cat_airflow.spec.fixtures import Fixtures
 from cat_airflow.spec.options import Block, Fill, Option
 from cat_airflow.spec.policy import Policy
 from cat_airflow.spec.privacy import Privacy
@@ -11,7 +12,7 @@ from cat_airflow.spec.reconciliation import Scope
 from cat_airflow.spec.sets import Sets, TableOptions
 
 
-class AllOptions(Scope, TableOptions, Expecting, Sets, Comparison, Policy, Privacy):
+class AllOptions(Scope, TableOptions, Expecting, Sets, Fixtures, Comparison, Policy, Privacy):
     """The options of every kind of test, side by side and under their full names. The profile is read apart."""
 
 

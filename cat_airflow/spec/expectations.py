@@ -40,7 +40,7 @@ _FOR_ROWS = frozenset(
 _FOR_TWO_SETS = _FOR_ROWS | frozenset(
     {"second_conn_id", "second_query", "second_parameters", "second_hook_params", "second_file", "second_data"}
     | {"sort_data", "tolerance", "tolerance_mode", "ignore_case", "match_columns", "rename_columns", "minimum_rows"}
-    | {"first_time_zone", "second_time_zone", "allowed_lag", "repair_path", "repair_table"}
+    | {"first_time_zone", "second_time_zone", "allowed_lag", "repair_path", "repair_table", "expected_rows"}
 )
 
 

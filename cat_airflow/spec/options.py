@@ -57,6 +57,8 @@ class Fill(Enum):
     #: It may be the name of a ``.sql`` file, and its placeholders follow the rules for SQL.
     SQL = auto()
     PARAMETERS = auto()
+    #: It holds fixtures, each of which is rows of values, SQL or a path.
+    ROWS = auto()
     SECRET = auto()
 
 
@@ -111,6 +113,10 @@ class SetSpec(NamedTuple):
     data: Any = None
     #: The zone of its timestamps that have none, if that is not UTC.
     time_zone: tzinfo | None = None
+
+    @property
+    def has_connection(self) -> bool:
+        return not self.file and self.data is None
 
 
 class Mistake(NamedTuple):

@@ -10,6 +10,7 @@ from pydantic import Field, PlainValidator, SkipValidation
 
 from cat_airflow.spec.base_test import BaseTest
 from cat_airflow.spec.expectations import Expectation, RowCount
+from cat_airflow.spec.fixtures import Fixtures
 from cat_airflow.spec.option_types import (
     MatchColumns,
     ToleranceMode,
@@ -176,7 +177,7 @@ class Expecting(Options):
     ] = None
 
 
-class QueryTest(BaseTest, Expecting, Comparison):
+class QueryTest(BaseTest, Expecting, Fixtures, Comparison):
     """A test that reads one or two sets of rows, and holds them to an expectation."""
 
     sets: SkipValidation[tuple[SetSpec, ...]] = Field(repr=False)

@@ -41,9 +41,9 @@ class OptionArguments(TestTask):
             vars(task)["_passed"] = frozenset(kwargs)
         return task
 
-    def take(self, given: Mapping[str, Any]) -> None:
+    def take(self, received: Mapping[str, Any]) -> None:
         """Keep the options that the signature of a subclass has received."""
-        for name, value in given.items():
+        for name, value in received.items():
             setattr(self, name, value)
 
     @property

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from airflow.sdk import Context as Context
     from airflow.sdk import TaskGroup as TaskGroup
     from airflow.sdk import XComArg as XComArg
+    from airflow.sdk import get_current_context as get_current_context
     from airflow.sdk.configuration import conf as conf
     from airflow.sdk.exceptions import AirflowFailException as AirflowFailException
     from airflow.sdk.exceptions import AirflowSensorTimeout as AirflowSensorTimeout

@@ -91,7 +91,7 @@ class Gates:
         around_all = _common_group(self._builders.values())
         for turn, test in tests:
             earlier = [self._builders[node] for node in self._graph.last_up_to(turn.after, self._built)]
-            later = self._first_after(turn.after) if turn.holds_back else []
+            later = self._held_back_by(turn)
             if earlier:
                 last = max(earlier, key=lambda builder: [places.get(each, 0) for each in builder.path])
                 self._move(test, last.group)
@@ -102,6 +102,11 @@ class Gates:
                 test.set_upstream(_tasks_before(home))
             test.set_downstream([root for builder in later for root in builder.roots])
         self._refuse_what_cannot_hold([test for _, test in tests])
+
+    def _held_back_by(self, turn: Turn) -> list[_Builder]:
+        if turn.before:
+            return [self._builders[turn.before]] if turn.before in self._builders else self._first_after([turn.before])
+        return self._first_after(turn.after) if turn.holds_back else []
 
     def _first_after(self, nodes: Collection[str]) -> list[_Builder]:
         return [self._builders[node] for node in self._graph.first_after(nodes, self._built)]

@@ -37,7 +37,7 @@ def _readings(finished: Finished) -> Iterator[Reading]:
     session = finished.session
     for test, result in zip_longest(finished.test.parts, finished.results):
         if isinstance(test, QueryTest):
-            yield from (Reading(session, source, result) for source in test.sets)
+            yield from (Reading(session, source, result) for source in test.sets if not test.given)
         elif isinstance(test, CheckTest):
             about = test.check.about
             yield Reading(session, test.source, result, test.table, about[0] if len(about) == 1 else None)

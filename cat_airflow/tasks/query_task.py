@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from cat_airflow.tasks.compat import Context
 
 _QUERIES = [name for name in filled_as(Fill.SQL) if name in TEST_ARGUMENTS]
-_PARAMETERS = filled_as(Fill.PARAMETERS)
+_PARAMETERS = filled_as(Fill.PARAMETERS, Fill.ROWS)
 
 
 class QueryTask(OptionArguments):
@@ -42,14 +42,14 @@ class QueryTask(OptionArguments):
     def __init__(
         self,
         *,
-        given: Mapping[str, Any],
+        received: Mapping[str, Any],
         inherited_masks: Sequence[str] | None = None,
         origin: Origin | None = None,
         **kwargs: Any,
     ) -> None:
         check_spelling(kwargs)
         super().__init__(**kwargs)
-        self.take(given)
+        self.take(received)
         #: Not public, like ``origin``. The masks of the defaults around it.
         self.inherited_masks = inherited_masks
         self.origin = origin

@@ -42,6 +42,9 @@ class QuerySignature(QueryTask):
         allowed_lag: str | timedelta | None = None,
         repair_path: str | XComArg | None = None,
         repair_table: str | XComArg | None = None,
+        given: Mapping[str, Any] | XComArg | None = None,
+        expected_rows: str | Sequence[Mapping[str, Any]] | XComArg | None = None,
+        unit_test: bool | None = None,
         time_zone: str | XComArg | None = None,
         conn_id: str | XComArg | None = None,
         first_conn_id: str | XComArg | None = None,
@@ -65,7 +68,7 @@ class QuerySignature(QueryTask):
         expected_row_count: int | str | Sequence[int | None] | Mapping[str, int] | XComArg | None = None,
         **kwargs: Any,
     ) -> None:
-        given = {
+        received = {
             "maximum_errors_logged": maximum_errors_logged,
             "maximum_sample_column_length": maximum_sample_column_length,
             "mask_columns": mask_columns,
@@ -91,6 +94,9 @@ class QuerySignature(QueryTask):
             "allowed_lag": allowed_lag,
             "repair_path": repair_path,
             "repair_table": repair_table,
+            "given": given,
+            "expected_rows": expected_rows,
+            "unit_test": unit_test,
             "time_zone": time_zone,
             "conn_id": conn_id,
             "first_conn_id": first_conn_id,
@@ -113,7 +119,7 @@ class QuerySignature(QueryTask):
             "expectation": expectation,
             "expected_row_count": expected_row_count,
         }
-        super().__init__(given=given, **kwargs)
+        super().__init__(received=received, **kwargs)
 
 
 class TableSignature(TableTask):
@@ -155,7 +161,7 @@ class TableSignature(TableTask):
         except_: str | Sequence[str] | None = None,
         **kwargs: Any,
     ) -> None:
-        given = {
+        received = {
             "maximum_errors_logged": maximum_errors_logged,
             "maximum_sample_column_length": maximum_sample_column_length,
             "mask_columns": mask_columns,
@@ -188,4 +194,4 @@ class TableSignature(TableTask):
             "exact_names": exact_names,
             "except_": except_,
         }
-        super().__init__(given=given, **kwargs)
+        super().__init__(received=received, **kwargs)

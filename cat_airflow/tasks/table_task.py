@@ -36,9 +36,9 @@ class TableTask(OptionArguments):
     template_fields_renderers: ClassVar[dict[str, str]] = {"where": "sql"}
     checks: Sequence[Mapping[str, Any]]
 
-    def __init__(self, *, given: Mapping[str, Any], **kwargs: Any) -> None:
+    def __init__(self, *, received: Mapping[str, Any], **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.take(given)
+        self.take(received)
         inherited, own = self.layers(kwargs)
         self.inherited_masks = inherited.values.get("inherited_masks")
         self._inherited = (self.options.keys() - own.values.keys()) & inherited_by(Block.TABLE)

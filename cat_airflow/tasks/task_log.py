@@ -15,13 +15,14 @@ from cat_airflow.spec.result import Result
 
 #: The characters and lines that Airflow's log view shows at once, in a window of 1440 by 900 pixels.
 LOG_WIDTH, LOG_HEIGHT = 120, 26
+_MAY_HOLD_DATA = filled_as(Fill.SQL, Fill.PARAMETERS, Fill.ROWS)
 
 
 def log_details(log: Any, test: BaseTest, result: Result) -> None:
     """Log a test's options in a folded group."""
     lines = []
     for name, value in test.as_written.items():
-        if name in filled_as(Fill.SECRET) or (test.privacy.hides_data and name in filled_as(Fill.SQL, Fill.PARAMETERS)):
+        if name in filled_as(Fill.SECRET) or (test.privacy.hides_data and name in _MAY_HOLD_DATA):
             value = "(not shown)"
         elif isinstance(value, dict):
             value = {key: redact(str(item), key) for key, item in value.items()}

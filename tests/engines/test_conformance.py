@@ -236,6 +236,15 @@ def test_values_with_parts(target, duckdb):
         assert_verdict(compare(target, query, duckdb, f"select {other}", sort_data=True), "Failed")
 
 
+def test_given_and_expected_rows(target):
+    table = target.table(f"a {target.facts['integer']}, b {target.facts['text']}", [])
+    given = {table: [{"a": 1, "b": "o'clock"}, {"a": -2}, {"b": "007"}]}
+    options = {"conn_id": target.name, "query": f"select t.b, t.a + 1 as n from {table} t", "given": given}
+    expected = [{"n": 2, "b": "o'clock"}, {"n": -1}, {"b": "007"}]
+    assert_verdict(run_test(**options, expected_rows=expected, unit_test=True), "Passed")
+    assert_verdict(run_test(**options, expected_rows=[*expected[:2], {"b": "7"}]), "Failed")
+
+
 @pytest.mark.parametrize("pushdown", [False, True])
 def test_empty_sets(target, duckdb, pushdown):
     empty = "select * from " + target.table(f"a {target.facts['integer']}, b {target.facts['text']}", [])

@@ -150,7 +150,7 @@ def test_a_parquet_decimal_that_would_be_rounded_is_refused(tmp_path):
         (lambda n: pandas.to_timedelta([1000 * n], unit="ns"), "Failed"),
         (lambda n: pandas.Series([pandas.Timestamp(n)], dtype=object), "Error"),
         (lambda n: [pandas.Timestamp(n, tz="Europe/Prague")], "Failed"),
-        (lambda n: [pandas.Period("1971-01", "M"), None] if n == 1 else [pandas.Period("1970-01-13"), None], "Error"),
+        (lambda n: [pandas.Period("1971-01", "M"), None] if n == 1 else [pandas.Period("1970-01-13"), None], "Failed"),
         (lambda n: [{"x": n}, {"y": 2}], "Error"),
         (lambda n: [{"x": n}, None], "Failed"),
     ],

@@ -252,7 +252,8 @@ def test_what_is_not_checked_or_not_stored_is_said_under_a_tag_filter_too(projec
         "tagged": "Warned",
     }
     assert "store_failures is not followed" in found["stored"].message
-    assert "Not checked: It is a unit test" in found["adds"].message
+    assert "Not checked: The manifest has no compiled SQL for its model" in found["adds"].message
+    assert project.results(exclude_tags="unit_test").keys() == {"stored", "left_out"}
 
 
 @pytest.mark.parametrize(

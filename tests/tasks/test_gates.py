@@ -35,7 +35,7 @@ class Project:
     """A manifest in which a node's id is its name."""
 
     def __init__(self, folder):
-        self.path, self.nodes = folder / "manifest.json", {}
+        self.path, self.nodes, self.unit_tests = folder / "manifest.json", {}, {}
 
     def node(self, name, *parents, kind="model", **keys):
         node = {"unique_id": name, "resource_type": kind, "name": name, "package_name": "shop"}
@@ -47,7 +47,7 @@ class Project:
 
     def group(self, gates, **arguments):
         metadata = {"dbt_schema_version": "dbt/manifest/v12.json", "adapter_type": "postgres"}
-        self.path.write_text(json.dumps({"metadata": metadata, "nodes": self.nodes}))
+        self.path.write_text(json.dumps({"metadata": metadata, "nodes": self.nodes, "unit_tests": self.unit_tests}))
         return CatTaskGroup("tests", path=self.path, gates=gates, **arguments)
 
     def parents(self, name):
@@ -74,6 +74,15 @@ def shop(tmp_path):
 
 def tasks_for(*names, **arguments):
     return {name: BaseOperator(task_id=name, **arguments) for name in names}
+
+
+@pytest.mark.parametrize(("built", "held"), [(["raw", "orders", "mart"], "orders"), (["raw", "mart"], "mart")])
+def test_unit_tests_come_before_their_model(dag, shop, built, held):
+    shop.nodes["orders"]["compiled_code"] = "select 1 as n"
+    shop.unit_tests["u"] = {"name": "adds", "model": "orders", "given": [], "expect": {"rows": [{"n": 1}]}}
+    shop.group(tasks_for(*built))
+    unit_test = by_name(dag)["adds"]
+    assert unit_test.upstream_task_ids == {"raw"} and unit_test.downstream_task_ids & set(built) == {held}
 
 
 def checks_of(task):

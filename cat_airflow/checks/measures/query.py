@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from cat_airflow.engines.airflow_api import redact, register_secret
+from cat_airflow.reading.statement import spliced
 from cat_airflow.reading.syntax_tree import bare_tables
 from cat_airflow.reading.tokens import Quotes, tokenize
 from cat_airflow.spec.errors import CatTestError
@@ -40,8 +41,8 @@ class MarkedQuery:
 
     def filled(self, sql: str) -> str:
         """Return the SQL to run, or raise ``CatTestError``."""
-        sql = _spliced(sql, list(self._filled_tokens(sql)))
-        return _spliced(sql, list(self._qualifiers(sql)))
+        sql = spliced(sql, list(self._filled_tokens(sql)))
+        return spliced(sql, list(self._qualifiers(sql)))
 
     def _filled_tokens(self, sql: str) -> Iterator[tuple[int, int, str]]:
         """Yield the start and the end of each token that has a mark, with what takes its place."""
@@ -94,10 +95,3 @@ class MarkedQuery:
             schema = (name.casefold() in self._derived and self._own_schema) or self._schema
             if schema and not _ENGINES_OWN_TABLES.fullmatch(name):
                 yield start, start, f"{self._dialect.quote(*schema)}."
-
-
-def _spliced(sql: str, changes: list[tuple[int, int, str]]) -> str:
-    """Replace each stretch of a text, given by its start and its end."""
-    for start, end, text in sorted(changes, reverse=True):
-        sql = sql[:start] + text + sql[end:]
-    return sql

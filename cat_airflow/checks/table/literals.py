@@ -33,7 +33,7 @@ def read(table: "Table", field: Field, texts: Sequence[str], zone: tzinfo) -> li
         raise InexactError("compare a time of day that has a zone")
     if field.kind is TypeKind.TEXT and table.predicates.empty_text_is_null and "" in texts:
         raise InexactError("compare with empty text")
-    read_text, example = _READERS[field.kind]
+    read_text, example = READERS[field.kind]
     found = []
     for position, text in enumerate(texts, start=1):
         try:
@@ -148,7 +148,8 @@ def _clock(text: str) -> time:
     return clock
 
 
-_READERS: dict[TypeKind, tuple[Callable[[str], Any], str]] = {
+#: For each kind, what reads a value from text, and an example of such text.
+READERS: dict[TypeKind, tuple[Callable[[str], Any], str]] = {
     **dict.fromkeys(NUMBERS, (_number, "12 or 0.5")),
     **dict.fromkeys(INSTANTS, (_moment, "2031-03-14 or 2031-03-14 09:30:00")),
     TypeKind.TEXT: (str, "open"),

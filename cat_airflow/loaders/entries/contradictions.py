@@ -6,6 +6,7 @@ from typing import Any
 from cat_airflow.loaders.layers import SOURCES
 from cat_airflow.spec.all_options import AllOptions
 from cat_airflow.spec.expectations import Expectation
+from cat_airflow.spec.fixtures import Fixtures
 from cat_airflow.spec.option_types import ToleranceMode
 from cat_airflow.spec.options import SIDES, Block, Mistake
 from cat_airflow.spec.policy import Policy
@@ -55,13 +56,18 @@ def against_expectation(expectation: Expectation, values: Mapping[str, Any]) -> 
     """Yield what an expectation needs and lacks, and what it cannot take."""
     needed = list(expectation.rule.needs)
     for side in SIDES[: expectation.sets]:
-        if f"{side}_file" not in values and f"{side}_data" not in values:
+        if values.keys().isdisjoint(SOURCES[side][:-1]):
             needed.append(f"{side}_query")
     for name in needed:
         if name not in values:
             yield Mistake(name.removeprefix("first_"), f"is missing, and '{expectation}' needs it.")
-    if "second_query" in values and not expectation.two_sets:
-        yield Mistake("second_query", f"'{expectation}' reads one set only.")
+    for name in ("second_query", "expected_rows"):
+        if name in values and not expectation.two_sets:
+            yield Mistake(name, f"'{expectation}' reads one set only.")
+    if "second_query" in values and "expected_rows" in values:
+        yield Mistake("second_query", "the second set already comes from expected_rows. Give one of them.")
+    if "repair_path" in values and _has_fixtures(values):
+        yield Mistake("repair_path", "would change a real table to fit rows that are made up.")
     if "expected_row_count" in values and not expectation.can_use("expected_row_count"):
         yield Mistake("expected_row_count", f"belongs to 'set row count', not to '{expectation}'.")
     if "differences_path" in values and not expectation.can_use("differences_path"):
@@ -111,6 +117,12 @@ def against_partitions(values: Mapping[str, Any], *, needs_key: bool = True) -> 
         yield Mistake("partitions", "needs a test of two sets, with a key.")
     elif _shows_no_data(values):
         yield Mistake("partitions", "would show key ranges, which maximum_errors_logged: 0 keeps hidden.")
+    elif _has_fixtures(values):
+        yield Mistake("partitions", "does not go with given, expected_rows or unit_test.")
+
+
+def _has_fixtures(values: Mapping[str, Any]) -> bool:
+    return not values.keys().isdisjoint(Fixtures.model_fields)
 
 
 def _shows_no_data(values: Mapping[str, Any]) -> bool:

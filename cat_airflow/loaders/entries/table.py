@@ -39,9 +39,10 @@ def read_table(
     defaults: Sequence[Layer] = (),
     suite_file: Path | None = None,
     jinja_mistakes: Callable[[Any], Iterable[str]] | None = None,
+    data: Any = None,
 ) -> Draft:
-    """Return the draft of a table, or raise ``TableError`` with every mistake."""
-    reader = _TableReader(entry, defaults, suite_file, jinja_mistakes)
+    """Return the draft of a table, or raise ``TableError`` with every mistake. ``data`` is its frame, if any."""
+    reader = _TableReader(entry, defaults, suite_file, jinja_mistakes, data)
     table = reader.table()
     if reader.problems:
         raise TableError(reader.problems)
@@ -90,12 +91,15 @@ class _TableReader:
         defaults: Sequence[Layer],
         suite_file: Path | None,
         jinja_mistakes: Callable[[Any], Iterable[str]] | None,
+        data: Any,
     ) -> None:
         self.problems: list[tuple[Any, str]] = []
         self._jinja_mistakes = jinja_mistakes
         self._block = block = _Entry(entry, keys.TABLE, self.problems)
+        if data is not None:
+            block.values["data"] = data
         own = block.layer("checks")
-        name = str(block.values.get("table") or block.values.get("file") or "")
+        name = str(block.values.get("table") or block.values.get("file") or "data" * (data is not None))
         own = replace(own, values={"name": name, **own.values} if name else own.values)
         self._properties = Properties(
             [TEN_ROWS_SHOWN, *(layer.only(_INHERITED) for layer in defaults), own], suite_file
@@ -104,12 +108,13 @@ class _TableReader:
 
     def table(self) -> Draft:
         block, values = self._block, self._block.values
-        has_one_place = ("table" in values) != ("file" in values) and not {"file", "conn_id"} <= values.keys()
+        places = values.keys() & {"table", "file", "data"}
+        has_one_place = places == {"table"} or (len(places) == 1 and "conn_id" not in values)
         if has_one_place:
             self._check_options(block, self._properties)
         else:
             self._told = set(self._mistakes(self._properties))
-            if "table" in values or "file" in values or not block.is_misspelt:
+            if places or not block.is_misspelt:
                 self.problems.append((block.entry, "needs a Table and its Data source, or else a File."))
         listed = block.raw.get("checks")
         if not (listed and isinstance(listed, list | tuple)):

@@ -43,6 +43,8 @@ def _translate(properties: Properties) -> None:
         merged.set("key", "1", "key", is_default="first_is_key" in merged.inherited)
     if profile.wait and "expectation" not in values:
         merged.set("expectation", str(Expectation.NOT_EMPTY), "expectation", is_default=False)
+    if "expected_rows" in values and ("expectation" not in values or "expectation" in merged.inherited):
+        merged.set("expectation", str(Expectation.SETS_MATCH), "expectation", is_default=False)
     is_count = contradictions.expectation_in(values) is Expectation.ROW_COUNT
     is_in_file = properties.layers[-1].is_in_file
     if is_count and is_in_file and "second_query" in values and "expected_row_count" not in values:

@@ -93,7 +93,7 @@ def _the_sql(outcome: CheckOutcome, what: str) -> Iterator[str]:
         return
     written = redact(f"{sql};")
     escaped = harmless(written, keep_lines=True)
-    place = ", in DuckDB with the file as data" if outcome.is_of_a_file else ""
+    place = f", in DuckDB with the {outcome.stands_for_data} as data" if outcome.stands_for_data else ""
     escapes = " (characters that cannot be shown are written as escapes)" if escaped != written else ""
     yield f"To see {what}{place}{escapes}:"
     yield from escaped.split("\n")

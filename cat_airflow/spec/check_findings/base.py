@@ -176,7 +176,8 @@ class CheckOutcome:
     #: The column of days whose conditions in ``Where`` were not applied, because earlier days were read too.
     unfiltered_column: str = ""
     days_read: DaysRead | None = None
-    is_of_a_file: bool = False
+    #: "file" or "frame", if that is what the check's SQL calls data.
+    stands_for_data: str = ""
     #: Whether the finding's SQL could quote a value that the test withholds.
     withholds_sql: bool = True
     differences_path: str | None = None

@@ -60,18 +60,25 @@ class Distrust:
         if package == "elementary":
             advice = " A test of anomalies needs a timestamp_column, and no Jinja." * name.endswith("_anomalies")
             return f"Elementary's {name} runs only inside dbt, and no check of ours stands for it as written.{advice}"
-        if not sql.strip():
-            return f"The manifest has no compiled SQL for this test. Run dbt compile, {_AGAIN}."
-        if _EMPTIED.search(sql):
-            return f"Its SQL was compiled with --empty, and reads no row. Run dbt compile without that, {_AGAIN}."
-        if self._is_sampled(test, sql):
-            return (
-                f"Its SQL was compiled with --sample, and reads only some rows. Run dbt compile without that, {_AGAIN}."
-            )
+        if reason := self.of_the_compiling(test, "this test"):
+            return reason
         if call := self._frozen_by(test):
             return f"Its SQL holds what dbt saw while compiling, through {call}, so it would miss what changed since."
         if not self._reads_its_tables(test, model, sql):
             return "Its compiled SQL never reads the table that it tests, so it cannot tell whether the data is right."
+        return ""
+
+    def of_the_compiling(self, node: Node, title: str) -> str:
+        """Return why a node has no SQL that reads all rows of its tables, or nothing."""
+        sql = node.get("compiled_code") or ""
+        if not sql.strip():
+            return f"The manifest has no compiled SQL for {title}. Run dbt compile, {_AGAIN}."
+        if _EMPTIED.search(sql):
+            return f"Its SQL was compiled with --empty, and reads no row. Run dbt compile without that, {_AGAIN}."
+        if self._is_sampled(node, sql):
+            return (
+                f"Its SQL was compiled with --sample, and reads only some rows. Run dbt compile without that, {_AGAIN}."
+            )
         return ""
 
     def _is_sampled(self, test: Node, sql: str) -> bool:
@@ -89,7 +96,7 @@ class Distrust:
         """A generic test must read its model. A singular one with parents must read them, or name another table."""
         is_generic = bool(test.get("test_metadata"))
         tables = [model] if is_generic and model else self._manifest.parents(test)
-        code = _NO_CODE.sub(lambda found: found[1] or " ", sql)
+        code = without_comments(sql)
         read = [(bool(keyword), _folded(name)) for keyword, name in _READ.findall(code)]
         if not (is_generic or tables) or (not is_generic and any(follows and len(name) > 1 for follows, name in read)):
             return True
@@ -170,6 +177,11 @@ class Distrust:
                     self._findings[package, name] = found
                     break
         return self._findings[package, name]
+
+
+def without_comments(sql: str) -> str:
+    """Return SQL less its comments and its strings."""
+    return _NO_CODE.sub(lambda found: found[1] or " ", sql)
 
 
 def _code_in(source: str) -> str:

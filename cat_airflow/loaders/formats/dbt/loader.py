@@ -14,6 +14,7 @@ from cat_airflow.loaders.formats.dbt.lineage import Lineage
 from cat_airflow.loaders.formats.dbt.manifest import Manifest, Node, config_of, is_a_table, is_enabled, title
 from cat_airflow.loaders.formats.dbt.masks import Masks
 from cat_airflow.loaders.formats.dbt.thresholds import Thresholds
+from cat_airflow.loaders.formats.dbt.unit_tests import CannotRunError, UnitTests
 from cat_airflow.loaders.formats.translation import Entry, TranslatingLoader, as_data, filled
 from cat_airflow.message.words import plural
 
@@ -24,7 +25,7 @@ _NO_TABLE = "Tests of no table"
 
 
 class ManifestLoader(TranslatingLoader):
-    """Reads the data tests and the freshness of a dbt project. docs/dbt.md says what becomes of each."""
+    """Reads the tests and the freshness of a dbt project. docs/dbt.md says what becomes of each."""
 
     patterns = ("*manifest*.json",)
     is_searched_for = False
@@ -40,6 +41,7 @@ class ManifestLoader(TranslatingLoader):
         self.begin({"Data source": "dbt", "Maximum errors logged": 10, "Minimum rows": 0})
         with self._reading({"unique_id": "A column or a macro", "original_file_path": self.file.name}):
             self._distrust, self._masks = Distrust(manifest), Masks(manifest)
+            self._unit_tests = UnitTests(manifest, self._distrust)
             self.suite.build_order = _build_order(manifest)
         if self.problems:
             return
@@ -119,13 +121,21 @@ class ManifestLoader(TranslatingLoader):
         self._add_check(self._table(node), self._labels(name, {}, node) | as_data(check), turn)
 
     def _read_unit_test(self, key: str, unit_test: Node) -> None:
-        if is_enabled(unit_test):
-            model = next(iter(self._manifest.parents(unit_test)), None) or self._manifest.model_named(
-                unit_test.get("model")
-            )
-            labels = self._labels(unit_test.get("name") or key.rpartition(".")[2], unit_test, model)
-            check = labels | {"Not checked": "It is a unit test, which only dbt can run."}
-            self._add_check(self._table(model), check, _turn_after(model))
+        if not is_enabled(unit_test):
+            return
+        manifest = self._manifest
+        model = next(iter(manifest.parents(unit_test)), None) or manifest.model_named(unit_test.get("model"))
+        name = unit_test.get("name") or key.rpartition(".")[2]
+        labels = self._labels(f"{name}_v{unit_test['version']}" if unit_test.get("version") else name, unit_test, model)
+        labels["Tags"] = list(dict.fromkeys([*labels.get("Tags", ()), "unit_test"]))
+        try:
+            entry = self._unit_tests.entry(unit_test, model)
+        except CannotRunError as reason:
+            self._add_check(self._table(model), labels | {"Not checked": as_data(str(reason))}, _turn_after(model))
+        else:
+            assert model
+            turn = _turn_after(*manifest.parents(model))._replace(before=model["unique_id"])
+            self._place(self.add_test(labels | as_data(entry)), [turn])
 
     def _add_lineage(self) -> None:
         """Give each entry the nearest tested tables that it is made from, and the exposures that lie after it."""

@@ -85,9 +85,14 @@ class Manifest:
         return None if is_rendered(sql) else sql
 
     def _called(self, node: Node, call: re.Match[str]) -> Node | None:
+        """Only a test's parents are sure to be all the tables that it names."""
+        found = self._called_among(self.parents(node), call)
+        return found if found or node.get("resource_type") == "test" else self._called_among(self.nodes.values(), call)
+
+    @staticmethod
+    def _called_among(nodes: Iterable[Node], call: re.Match[str]) -> Node | None:
         names, found = re.findall(r"""['"]([^'"]+)['"]""", call["names"]), []
-        # A query of freshness may name a table that the manifest does not give as its parent.
-        for each in self.parents(node) if node.get("resource_type") == "test" else self.nodes.values():
+        for each in nodes:
             own = [each.get("source_name") or each.get("package_name"), each.get("name")]
             if own[-len(names) :] == names and ("source_name" in each) == (call["function"] == "source"):
                 found.append(each)
