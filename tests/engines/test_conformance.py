@@ -238,7 +238,7 @@ def test_values_with_parts(target, duckdb):
 
 def test_given_and_expected_rows(target):
     table = target.table(f"a {target.facts['integer']}, b {target.facts['text']}", [])
-    given = {table: [{"a": 1, "b": "o'clock"}, {"a": -2}, {"b": "007"}]}
+    given = {table.replace("`", '"'): [{"a": 1, "b": "o'clock"}, {"a": -2}, {"b": "007"}]}
     options = {"conn_id": target.name, "query": f"select t.b, t.a + 1 as n from {table} t", "given": given}
     expected = [{"n": 2, "b": "o'clock"}, {"n": -1}, {"b": "007"}]
     assert_verdict(run_test(**options, expected_rows=expected, unit_test=True), "Passed")

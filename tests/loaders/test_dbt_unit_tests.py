@@ -105,7 +105,8 @@ def random_unit_test(random, project, database, name):
         sql = sql.replace(f"{{{{ {mark} }}}} ", f"({select}) " + "x " * (model == "daily")).replace(
             f"{{{{ {mark} }}}}", f"({select}) x"
         )
-    right = [row for (row,) in database.execute(f"select to_json(t) from ({sql}) t")]
+    # dbt tells 2.5 from 2.50 in a numeric of no stated size, so the numbers keep their digits.
+    right = [json.loads(row, parse_float=str) for (row,) in database.execute(f"select to_json(t)::text from ({sql}) t")]
     names = list(right[0]) if right else ["day" if model == "daily" else "id"]
     kept = random.sample(names, random.randint(1, len(names)))
     expected = [{column: row[column] for column in kept} for row in random.sample(right, len(right))]

@@ -132,7 +132,7 @@ def test_what_is_an_error(postgres, orders):
     other, view = postgres.table("id int", ["1"]), f"v{orders}"
     postgres.execute(f"create view {view} as select * from {orders}", f"create schema s{orders}")
     postgres.execute(f"create table s{orders}.{orders} as select 1 as id")
-    both = f"select * from public.{orders} join s{orders}.{orders} using (id)"
+    both = f"select * from public.{orders} a join s{orders}.{orders} b using (id)"
     for result, words in [
         (on(orders, f"select * from {view}"), f"no query reads the table {orders}"),
         (on(orders, "with {0} as (select 1 as id) select * from {0}"), "no query reads the table"),

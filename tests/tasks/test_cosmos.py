@@ -20,6 +20,7 @@ MODELS = {
     "joined": "{{ config(materialized='ephemeral') }} select id from {{ ref('orders') }}, {{ ref('customers') }}",
     "revenue": "select * from {{ ref('joined') }}",
     "after_a_failure": "select * from {{ ref('only_orders') }}",
+    "miscounted": "select 1 + count(*) as n from {{ ref('customers') }}",
     "refunds": "select * from {{ source('raw', 'refunds') }}",
 }
 SNAPSHOT = """{% snapshot past %}
@@ -54,6 +55,14 @@ SCHEMA = {
         table("orders", column("id", {"unique": {"config": {"severity": "warn"}}}), column("buyer", ORPHANS)),
         table("only_orders", column("id", "unique")),
         table("revenue", column("id", "not_null")),
+    ],
+    "unit_tests": [
+        {
+            "name": "counts_customers",
+            "model": "miscounted",
+            "given": [{"input": "ref('customers')", "rows": [{"customer": 7}]}],
+            "expect": {"rows": [{"n": 1}]},
+        }
     ],
 }
 
@@ -92,11 +101,15 @@ def test_cosmos_with_gates_builds_and_skips_what_dbt_build_does(project, airflow
 
     project.dbt("build")
     results = json.loads((project.folder / "target/run_results.json").read_text())["results"]
-    theirs = {result["unique_id"].split(".")[2]: result["status"] for result in results}
+    theirs = {
+        result["unique_id"].split(".")[2 + result["unique_id"].startswith("unit")]: result["status"]
+        for result in results
+    }
     built_by_dbt = built()
     assert built_by_dbt == {"customers", "orders", "only_orders"}
     postgres.execute("drop schema cosmos cascade")
 
+    project.dbt("compile")
     shutil.copy(project.manifest, project.folder / "manifest.json")
     with (airflow.home / "dags/cosmos_dags.py").open("a") as dags:
         dags.write("\n")  # A file that has changed is parsed again.

@@ -113,7 +113,7 @@ def test_with_a_history_a_task_alerts_of_changes_alone(connect, tmp_path, monkey
             require(run_checks([{"not_null": "total"}], data=pa.table({"total": pa.array(totals, pa.int8())})))
         except AirflowFailException as error:
             notifier.notify(context | {"exception": error})
-    assert [subject.split(":")[0] for subject in subjects] == ["Failed", "Recovered"], subjects
+    assert [subject.split(":")[0] for subject in subjects] == ["Failed (new)", "Recovered"], subjects
 
 
 @pytest.fixture(scope="module")
