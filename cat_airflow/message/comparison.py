@@ -69,6 +69,8 @@ def word_comparison(test: QueryTest, found: Findings, assessment: Assessment) ->
     else:
         summary = _summary(test, found, assessment) + threshold_remark(test.policy, assessment)
     details = list(_details(test, found)) if found.differences else []
+    if details and test.expected_rows:
+        details.insert(0, "The first set is what the query returned, and the second is what was expected.")
     if not found.settling:
         return Wording(summary, details)
 

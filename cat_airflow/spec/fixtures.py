@@ -86,4 +86,7 @@ class Fixtures(Options):
             python="str | Sequence[Mapping[str, Any]]",
         ),
     ] = Field(None, repr=False)
+    round_expected_rows: Annotated[
+        bool, Option("An expected value is first rounded to its column's type, as dbt does.", Block.TEST)
+    ] = False
     unit_test: Annotated[bool, Option("It is an Error if a query reads a table that Given lacks.", Block.TEST)] = False

@@ -161,6 +161,7 @@ def test_overrides_ephemeral_inputs_and_real_tables(project):
         unit_test("no_input", "with_var", {}, [{"id": 1}]),
         unit_test("next_load", "growing", {ORDERS: two, "this": two[:1]}, two[1:], **incremental),
         unit_test("first_load", "growing", {ORDERS: two}, two, overrides={"macros": {"is_incremental": False}}),
+        unit_test("rounded", "net", {ORDERS: [{"id": 1}]}, [{"id": 1.2}]),
         unit_test("keyed", "net", {ORDERS: [{"id": 1, "total": 5}]}, [{"net": -5, "id": 1}]),
     ]
     theirs = run_in_dbt(project, models, tests)

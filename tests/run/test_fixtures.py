@@ -105,14 +105,33 @@ def on(table, query="select * from {0}", rows=({"id": 1},), **options):
 def test_values_have_the_types_of_the_real_columns(orders):
     rows = [{"ID": "1", "status": "too long", "total": 1.005, "tags": "{a,b}", "doc": {"k": [1]}}]
     query = "select pg_typeof(id)::text as type, status, total, tags[2] as tag, doc -> 'k' as k, tags from only {0}"
-    expected = {"type": "integer", "status": "too long", "total": 1.0149, "tag": "b", "k": "[1]", "tags": "{a,b}"}
+    expected = {"type": "integer", "status": "too long", "total": 1.01, "tag": "b", "k": "[1]", "tags": "{a,b}"}
     assert (result := on(orders, query, rows, expected_rows=[expected])).verdict == "Passed", result.message
+
+
+@pytest.mark.parametrize("expected", [{"n": 0.4}, {"n": "4e-1"}, {"total": 1.004}, {"day": "2031-03-04 10:00"}])
+def test_an_expected_value_is_not_made_to_fit(engine, expected):
+    table = engine.table("n integer, total decimal(6, 2), day date", ["0, 1, '2031-03-04'"])
+    options = {"conn_id": engine.name, "query": f"select * from {table}"}
+    assert not run_test(**options, expected_rows=[expected]).passed
+    assert run_test(**options, expected_rows=[{"n": 0.0, "total": "1.000", "day": "2031-03-04"}]).passed
+    if engine.name in ("postgres", "duckdb"):
+        assert run_test(**options, expected_rows=[expected], round_expected_rows=True).passed
+
+
+def test_a_tolerance_reaches_the_first_column(orders):
+    rows, expected = [{"id": 1, "total": 5}], [{"total": 5.5, "id": 1}]
+    assert on(orders, rows=rows, expected_rows=expected, tolerance=0.5).passed
 
 
 def test_a_failure_is_the_keyed_table_of_the_expected_columns(orders):
     rows = [{"id": 1, "total": 5, "status": "paid"}, {"id": 2, "total": 6}]
     result = on(orders, rows=rows, expected_rows=[{"id": 2, "total": 6}, {"id": 1, "total": -5}])
     assert marked(result) == [(1, "<", "1", "5.00"), (2, ">", "1", "-5.00")]
+    assert "the second is what was expected" in result.message
+    expected = [{"status": "x", "id": 1, "total": 5}, {"status": "x", "id": 2, "total": 7}]
+    result = on(orders, rows=[row | {"status": "x"} for row in rows], expected_rows=expected)
+    assert marked(result) == [(1, "<", "x", "2", "6.00"), (2, ">", "x", "2", "7.00")]
 
 
 def test_as_many_rows_as_the_limit(sqlite):

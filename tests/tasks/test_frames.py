@@ -126,7 +126,8 @@ def test_inside_of_a_real_task(ran):
     assert ran.states("frames") == {"good": "success", "bad": "failed"} and ran.tries("frames", "bad") == [1]
     assert "1 of 2 rows (50%) has no total" in ran.log("frames", "bad")
     (mail,) = eventually(lambda: [mail for mail in ran.mail if mail["To"] == "frames@example.com"])
-    assert "priced" in mail["Subject"] and "1 of 2 rows (50%) has no total" in mail.get_body(["plain"]).get_content()
+    assert "2 passed, 1 failed" in mail["Subject"]
+    assert "1 of 2 rows (50%) has no total" in mail.get_body(["plain"]).get_content()
 
 
 @pytest.mark.airflow3
@@ -136,5 +137,5 @@ def test_on_the_page(ran, tmp_path):
     assert sorted((test["task_id"], test["name"], test["verdict"]) for test in tests) == [
         (task_id, name, "Failed" if (task_id, name[0]) == ("bad", "p") else "Passed")
         for task_id in ("bad", "good")
-        for name in ("loaded: dated", "loaded: id is unique", "priced: total is not null")
+        for name in ("dated", "loaded: id is unique", "priced: total is not null")
     ]

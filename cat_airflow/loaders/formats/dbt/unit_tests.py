@@ -10,6 +10,7 @@ from cat_airflow.loaders.formats.dbt.manifest import Manifest, Node, config_of, 
 from cat_airflow.loaders.formats.translation import Entry, filled
 from cat_airflow.spec.fixtures import MOST_ROWS
 
+_AS_IN_DBT = {"Round expected rows": True, "Unit test": True, "Log number of errors": True}
 _IS_INCREMENTAL = "is_incremental"
 #: What a model has only in an incremental run
 _INCREMENTAL_BLOCK = re.compile(r"\{%-?\s*if\s+is_incremental\(\)\s*-?%\}((?:(?!\{%).)*)", re.DOTALL)
@@ -51,7 +52,7 @@ class UnitTests:
                 given[self._manifest.table_of(node)] = rows
         expected = _rows(unit_test["expect"])
         entry = filled({"Query": sql, "Given": given or None, "Key": self._key(model, expected)})
-        return entry | {"Expected rows": expected, "Unit test": True, "Log number of errors": True}
+        return entry | {"Expected rows": expected} | _AS_IN_DBT
 
     def _input(self, written: str, model: Node) -> Node:
         node = model if written.strip() == "this" else self._manifest.referenced(model, written)
