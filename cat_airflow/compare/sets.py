@@ -23,6 +23,7 @@ from cat_airflow.compare.rows.key_warnings import KeyWarnings
 from cat_airflow.compare.rows.rules import Rules, alone
 from cat_airflow.compare.rows.spill import Workspace
 from cat_airflow.compare.summary.sieve import Sieve
+from cat_airflow.compare.summary.sums import Sums
 from cat_airflow.compare.summary.tally import Sink, Tally
 from cat_airflow.compare.summary.traits import Shared, TraitFinder
 from cat_airflow.reading.rowset import RowSet
@@ -92,6 +93,8 @@ def compare_sets(
     rules = Rules(sets[0].columns, sets[1].columns, layout, test)
     tally = Tally(test, space, sink, rules, keep, sieve)
     cursors = list(map(Cursor, sets))
+    if test.counts and test.privacy.sample_size:
+        tally.sums = Sums([rows.columns for rows in sets], layout)
     if test.counts_all and test.privacy.sample_size:
         tally.trait_finder = TraitFinder([rows.columns for rows in sets], rules, layout.masked, space)
         cursors = [Cursor(rows, partial(tally.trait_finder.count, side)) for side, rows in enumerate(sets)]

@@ -6,6 +6,7 @@ from itertools import compress
 
 from cat_airflow.compare.columns.layout import Unpaired
 from cat_airflow.message.cells import fit_to_show, harmless
+from cat_airflow.message.sums import how_the_sums_move
 from cat_airflow.message.traits import where_they_lie
 from cat_airflow.message.words import Wording, exact_duration, plural, threshold_remark
 from cat_airflow.spec.assessment import Assessment
@@ -215,3 +216,5 @@ def _totals(test: QueryTest, found: Findings, totals: Totals) -> Iterator[str]:
         yield f"  {column.name}: {column.differences}{f' ({patterns[0]})' if patterns else ''}"
     if len(totals.columns) > _MOST_COLUMNS_LISTED:
         yield f"  and {plural(len(totals.columns) - _MOST_COLUMNS_LISTED, 'more column')}"
+    if not found.stopped_counting:
+        yield from how_the_sums_move(totals)

@@ -7,7 +7,7 @@ from decimal import Decimal
 from operator import ne
 
 from cat_airflow.compare.columns.layout import Layout
-from cat_airflow.compare.rows.rules import CHANGED, Difference
+from cat_airflow.compare.rows.rules import CHANGED, ONLY_IN_FIRST, ONLY_IN_SECOND, Difference
 from cat_airflow.compare.sets import Outcome
 from cat_airflow.compare.summary.patterns import HOUR, Pattern
 from cat_airflow.compare.summary.traits import set_of
@@ -20,7 +20,7 @@ from cat_airflow.spec.findings import Findings, Sifted, Trait
 from cat_airflow.spec.options import SIDES
 from cat_airflow.spec.privacy import MASK
 from cat_airflow.spec.query_test import QueryTest
-from cat_airflow.spec.result import ColumnPattern, ColumnTotal, Sample, SampleRow, Totals
+from cat_airflow.spec.result import ColumnPattern, ColumnSum, ColumnTotal, Sample, SampleRow, Totals
 
 #: In all cells of the sample's table together.
 MOST_CHARACTERS = 100_000
@@ -154,8 +154,25 @@ def _totals(test: QueryTest, outcome: Outcome, names: list[list[str]]) -> Totals
             [names[side][at] for at in tally.telling_nulls(side) if at not in outcome.layout.masked] for side in (0, 1)
         ],
         columns=columns,
+        sums=list(_sums(test, outcome, names[0])),
         exact=tally.certain,
     )
+
+
+def _sums(test: QueryTest, outcome: Outcome, names: Sequence[str]) -> Iterator[ColumnSum]:
+    """The sum of one row is its value, so what would be hidden in a cell is hidden here."""
+    if outcome.stopped_counting or not outcome.tally.sums:
+        return
+    conceal = concealer(test.privacy)
+    for at, moved in outcome.tally.sums.moved.items():
+        if any(moved) or at in outcome.tally.by_column:
+            texts = [text_of(amount.copy_abs()) for amount in moved if amount and amount.is_finite()]
+            if any(conceal(text) != text for text in texts):
+                moved = [Decimal("NaN")] * len(moved)
+            first, second = moved[ONLY_IN_FIRST], moved[ONLY_IN_SECOND]
+            yield ColumnSum(
+                name=names[at], position=at, changed=moved[CHANGED], only_in_first=first, only_in_second=second
+            )
 
 
 def _traits(outcome: Outcome, names: Sequence[Sequence[str]], writer: CellWriter) -> Iterator[Trait]:

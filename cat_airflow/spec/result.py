@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from datetime import date, datetime
-from typing import Any, Literal, Self
+from decimal import MAX_PREC, Decimal, localcontext
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -51,6 +52,32 @@ class ColumnTotal(_Model):
     patterns: list[ColumnPattern] = []
 
 
+_Amount = Annotated[Decimal, Field(allow_inf_nan=True)]
+
+
+class ColumnSum(_Model):
+    """What each kind of difference adds to a column's sum, from the first set to the second.
+
+    An amount is NaN if one of the values in it is no finite number, or may not be shown.
+    """
+
+    name: str
+    position: int
+    changed: _Amount = Decimal(0)
+    only_in_first: _Amount = Decimal(0)
+    only_in_second: _Amount = Decimal(0)
+
+    @property
+    def net(self) -> Decimal:
+        with localcontext(prec=MAX_PREC):
+            return self.changed + self.only_in_first + self.only_in_second
+
+    def __add__(self, other: "ColumnSum") -> "ColumnSum":
+        parts = ("changed", "only_in_first", "only_in_second")
+        with localcontext(prec=MAX_PREC):
+            return self.model_copy(update={part: getattr(self, part) + getattr(other, part) for part in parts})
+
+
 class Totals(_Model):
     equal: int
     changed: int
@@ -62,6 +89,8 @@ class Totals(_Model):
     where: list[str] = []
     #: Worst first
     columns: list[ColumnTotal] = []
+    #: Of the columns of numbers that the differences touch, in the columns' order.
+    sums: list[ColumnSum] = []
     #: False when a test without a key lost its place, so that rows may be counted that do have a partner.
     exact: bool = True
 

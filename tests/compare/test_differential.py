@@ -8,6 +8,7 @@ import random
 from collections import Counter
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from fractions import Fraction
 from functools import partial
 from itertools import cycle, product
 from typing import NamedTuple
@@ -17,6 +18,7 @@ import pyarrow.parquet
 import pytest
 
 from cat_airflow.compare.rows import chunks, pairing, spill
+from cat_airflow.compare.summary import sums
 from cat_airflow.compare.values import vector_equality
 from cat_airflow.compare.values.cells import Cells
 from cat_airflow.reading import batching, reader
@@ -135,6 +137,10 @@ def oracle(sets, expectation, keyed):
     return differences, ((first & second).total(), changed, *alone), left
 
 
+def sum_of(rows, at):
+    return sum(Fraction(row[at] or 0) for row in rows.elements())
+
+
 def exported(paths, types):
     """For each set, its rows in the files."""
     rows = [Counter(), Counter()]
@@ -187,8 +193,15 @@ def try_one(seed, engines, folder, monkeypatch):
         if counted:
             found = result.totals
             assert (found.equal, found.changed, found.only_in_first, found.only_in_second) == totals, case
-            for side, rows in enumerate(exported(out.iterdir(), types)):
+            differing = exported(out.iterdir(), types)
+            for side, rows in enumerate(differing):
                 assert rows == left[side] if side in NEEDS_PARTNER[expectation] else rows <= left[side], case
+            moved = {each.position: each.net for each in found.sums}
+            assert not ("key" in options and 0 in moved), case
+            for at in range("key" in options, len(types)):
+                if types[at] in ("integer", "decimal"):
+                    before, after = (sum_of(rows, at) for rows in differing)
+                    assert Fraction(moved.get(at, 0)) == after - before, case
 
 
 PAIRS = [pytest.param(pair, marks=pytest.mark.slow) for pair in product(ENGINES, repeat=2)]
@@ -212,6 +225,7 @@ BROKEN_RULES = {
         "cat_airflow.compare.rows.rules.hash_cells",
         lambda cells, rule: hash_printed(cells),
     ),
+    "a row without a partner moves no sum": (sums.Sums, "add_alone", lambda self, side, chunk: None),
     "a spilled row is lost": (
         chunks.Stored,
         "__iter__",

@@ -31,10 +31,15 @@ def shop(sqlite, monkeypatch):
     sqlite.execute(*(f"drop table {name}" for name in rows))
 
 
+def with_the_keys_of(old, new):
+    """A later release may add keys at any depth."""
+    return {name: with_the_keys_of(old[name], new[name]) for name in old} if isinstance(old, dict) else new
+
+
 def test_its_results_open_whole(folder):
     for result in [*stored(folder / "report.json")["results"], *map(stored, folder.glob("result.json"))]:
         opened = Result.from_json(result)
-        assert {name: opened.to_json()[name] for name in result} == result
+        assert with_the_keys_of(result, opened.to_json()) == result
         assert result["message"] in render(result)
 
 

@@ -18,6 +18,7 @@ from cat_airflow.compare.rows.spill import Workspace, sort
 from cat_airflow.compare.summary.kept import Kept, differences
 from cat_airflow.compare.summary.patterns import LooserRules, Pattern, narrow, narrow_all
 from cat_airflow.compare.summary.sieve import RowStatus, Sieve
+from cat_airflow.compare.summary.sums import Sums
 from cat_airflow.compare.summary.traits import Shared, TraitFinder
 from cat_airflow.compare.values.cells import FLOATS, NO_FORM, NUMERIC, Cells, Indices, Mask, Nature, as_numpy, decimals
 from cat_airflow.compare.values.equality import ValueRule
@@ -53,6 +54,7 @@ class Tally:
         #: For each set, the columns that are NULL in every row that has no partner.
         self.always_null: list[list[int]] = [[], []]
         self.trait_finder: TraitFinder | None = None
+        self.sums: Sums | None = None
         self.sieve = sieve
         #: The first differences that an acceptance does not cover.
         self._new: list[Difference] = []
@@ -190,6 +192,8 @@ class Tally:
         self.certain &= found.certain
         if self.trait_finder:
             self.trait_finder.add_row(found.kind, found.row)
+        if self.sums:
+            self.sums.add_difference(found)
         if found.first is None or found.second is None:
             side = found.kind
             suspects = self.always_null[side] if self.alone[side] else range(len(found.row))
@@ -208,16 +212,21 @@ class Tally:
             suspects = self.always_null[side] if self.alone[side] else range(len(chunk.columns))
             self.always_null[side] = [at for at in suspects if chunk.batch.column(at).null_count == len(chunk)]
             self.alone[side] += len(chunk)
+            if self.sums:
+                self.sums.add_alone(side, chunk)
 
     def _count_changed(self, found: Found) -> None:
         self.changed += len(found.changed[0])
         for at, mask in found.changed_cells.items():
             self.by_column[at] += int(mask.sum())
             has_patterns = self.counts and self.patterns.get(at) != []
-            if not (has_patterns or self.looser_rules.is_open(at)):
+            sums = self.sums if self.sums and self.sums.has_a_sum(at) else None
+            if not (has_patterns or sums or self.looser_rules.is_open(at)):
                 continue
             one, other = (chunk.cells(at).where(mask) for chunk in found.changed)
             self.looser_rules.see_cells(at, one, other)
+            if sums:
+                sums.add_changed(at, one, other)
             if has_patterns:
                 self.patterns[at] = narrow_all(self.patterns.get(at), one, other)
 

@@ -11,7 +11,7 @@ from cat_airflow.compare.summary.traits import FEW_VALUES
 from cat_airflow.message.sample import MOST_CHARACTERS
 from cat_airflow.spec.findings import Findings, Settling, Sifted, Trait
 from cat_airflow.spec.query_test import MOST_COUNTED, QueryTest
-from cat_airflow.spec.result import ColumnTotal, Cost, Sample, SampleRow, Totals
+from cat_airflow.spec.result import ColumnSum, ColumnTotal, Cost, Sample, SampleRow, Totals
 
 Item = TypeVar("Item")
 
@@ -113,8 +113,16 @@ def _add_up(totals: Sequence[Totals]) -> Totals:
             _common([part.always_null[1] for part in totals if part.only_in_second]),
         ],
         columns=sorted(columns, key=lambda column: (-column.differences, column.position)),
+        sums=_add_sums(totals),
         exact=all(part.exact for part in totals),
     )
+
+
+def _add_sums(totals: Sequence[Totals]) -> list[ColumnSum]:
+    sums: dict[int, ColumnSum] = {}
+    for each in (each for part in totals for each in part.sums):
+        sums[each.position] = sums[each.position] + each if each.position in sums else each
+    return [sums[position] for position in sorted(sums)]
 
 
 def _all_sifted(test: QueryTest, parts: Sequence[Findings]) -> Sifted:

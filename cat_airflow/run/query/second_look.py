@@ -83,6 +83,7 @@ class SecondLook:
         if self._test.privacy.sample_size:
             columns = [[Column("", column.kind) for column, _ in side.cells] for side in self._sides]
             tally.trait_finder = TraitFinder(columns, self._rules, layout.masked, self._space)
+            tally.sums = self._first_look.tally.sums and self._first_look.tally.sums.anew()
         return tally
 
     def _by_key(self, differences: Iterator[Difference]) -> Iterator[tuple[Hashable, list[Difference]]]:

@@ -17,7 +17,7 @@ def test_totals():
     second = [(at, "b" if at % 100 == 0 else "a", at + (at % 10 == 0) * at**2) for at in range(3, 1002)]
     result = check(first, second, names="id kind size", **COUNT)
     assert result.message.splitlines()[0] == "The sets do NOT match. 104 differences found."
-    assert result.message.splitlines()[-7:] == [
+    assert result.message.splitlines()[-9:] == [
         "The sample shows 3 of 104 differences.",
         "CAT scanned both sets completely - there are no other differences.",
         "Rows: 1000 in the first set, 999 in the second.",
@@ -25,6 +25,8 @@ def test_totals():
         "Differences per column:",
         "  size: 99",
         "  kind: 9",
+        "How the differences move each sum, from the first set to the second:",
+        "  size: +33,836,998 (changed rows +32,835,000, only in the first -3, only in the second +1,002,001)",
     ]
 
 

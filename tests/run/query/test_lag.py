@@ -58,6 +58,7 @@ def test_only_what_outlasts_the_lag_counts(engine, postgres, meanwhile, pushdown
     assert marked(result) == [(1, "<", "4", "4"), (2, ">", "4", "0"), (1, "!", "5", "5"), (2, "!", "6", "6")]
     assert "4 other keys differed at first, and settled. The allowed lag is 30 seconds." in result.message
     assert (result.blocks, result.first_rows, result.second_rows, result.totals.equal) == (True, 15, 15, 13)
+    assert "  v: -3 (changed rows -4, only in the first -5, only in the second +6)" in result.message
     assert sum(waits) == 30
     assert len((tmp_path / "rows.csv").read_text().splitlines()) == 1 + 3
 
