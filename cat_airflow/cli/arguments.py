@@ -11,7 +11,11 @@ from cat_airflow.publish.sinks.file import FORMATS, FileSink
 from cat_airflow.spec.version import __version__
 
 BACKTEST_DAYS, _MOST_REPLAYED = 90, 730
-_SUITES = "a *.cat.yaml or *.odcs.yaml file, a folder of those, or dbt's manifest.json"
+_SUITES = (
+    "a *.cat.yaml, *.odcs.yaml or SodaCL file, a folder of those, "
+    "dbt's manifest.json, or a suite of Great Expectations as JSON"
+)
+OTHER_TOOLS = "dbt's manifest.json, a contract named *.odcs.yaml, a SodaCL file, or a suite of Great Expectations"
 
 
 def parser() -> argparse.ArgumentParser:
@@ -52,10 +56,11 @@ def parser() -> argparse.ArgumentParser:
     )
     query.add_argument("-c", "--command", dest="query", required=True, help="SQL, or a path in a YAML source")
     query.add_argument("--limit", metavar="ROWS", type=_count, default=100, help="print no more rows; 100 by default")
-    convert = commands.add_parser("convert", help="print the tests of a dbt manifest or a data contract as a suite")
-    convert.add_argument("path", metavar="PATH", type=Path, help="manifest.json, or an *.odcs.yaml file")
+    convert = commands.add_parser("convert", help="print the tests of dbt, ODCS, Soda or Great Expectations as a suite")
+    convert.add_argument("path", metavar="PATH", type=Path, help=OTHER_TOOLS)
     _add_assignments(convert, "--connection", "NAME=CONN_ID", "of a contract's servers, take the one of this name")
     _add_reconcile(commands)
+    _add_diff(commands)
     _add_init(commands)
     _add_coverage(commands)
     _add_history(commands)
@@ -63,7 +68,8 @@ def parser() -> argparse.ArgumentParser:
 
 
 def _add_reconcile(commands: Any) -> None:
-    add = commands.add_parser("reconcile", help="compare every table of two databases; it needs no file").add_argument
+    reconcile = commands.add_parser("reconcile", help="compare every table of two databases; it needs no file")
+    add = reconcile.add_argument
     for side in ("first", "second"):
         add(f"{side}_conn_id", metavar=f"{side.upper()}_CONN_ID", help="an Airflow connection")
         add(f"--{side}-schema", metavar="NAME", help="by default, the connection's own")
@@ -77,7 +83,28 @@ def _add_reconcile(commands: Any) -> None:
     add("--pushdown", action="store_true", default=None, help="compare hashes, and read only the rows that differ")
     add("--repair-path", metavar="FILE", help="a .sql file for each table, with statements that would mend it")
     add("--threads", metavar="COUNT", type=_count, help="tables compared at once; 4 by default")
-    add("--output", metavar="FILE", type=_output, action="append", default=[], help=f"write {', '.join(FORMATS)}")
+    _add_output(reconcile)
+
+
+def _add_diff(commands: Any) -> None:
+    diff = commands.add_parser(
+        "diff",
+        help="compare the changed models of two dbt builds, and print Markdown for a pull request",
+        epilog="Exit status: 0 no difference was found, 1 a model differs or erred, 2 a manifest is invalid.",
+    )
+    add = diff.add_argument
+    add("old", metavar="OLD_MANIFEST", type=Path, help="manifest.json of the build before the change")
+    add("new", metavar="NEW_MANIFEST", type=Path, help="manifest.json of the build with the change")
+    _add_assignments(diff, "--connection", "NAME=CONN_ID", "NAME is dbt for both builds, or else old or new")
+    add("--ignore-columns", metavar="PATTERNS", action="append", default=[], help="columns to leave out of each model")
+    add("--maximum-errors-logged", metavar="ROWS", type=_count, default=5, help="shown for a model; 0 shows no data")
+    add("--threads", metavar="COUNT", type=_count, help="models compared at once; 4 by default")
+    _add_output(diff)
+
+
+def _add_output(command: argparse.ArgumentParser) -> None:
+    purpose = f"write {', '.join(FORMATS)}"
+    command.add_argument("--output", metavar="FILE", type=_output, action="append", default=[], help=purpose)
 
 
 def _add_init(commands: Any) -> None:
@@ -135,7 +162,7 @@ def _add_run_flags(run: argparse.ArgumentParser) -> None:
     _add_filters(run)
     add = run.add_argument
     add("-n", "--no-outputs", "--noOutputs", action="store_true", help="write none of the suites' own outputs")
-    add("--output", metavar="FILE", type=_output, action="append", default=[], help=f"write {', '.join(FORMATS)}")
+    _add_output(run)
 
 
 def _add_assignments(command: argparse.ArgumentParser, flag: str, form: str, purpose: str) -> None:

@@ -10,9 +10,10 @@ from contextlib import contextmanager, redirect_stdout
 from datetime import date
 from pathlib import Path
 
-from cat_airflow.cli.arguments import parser
+from cat_airflow.cli.arguments import OTHER_TOOLS, parser
 from cat_airflow.cli.startup import libraries_are_loaded
 from cat_airflow.loaders.entries.reconciliation import read_reconciliation
+from cat_airflow.loaders.formats.dbt.changes import changed_models
 from cat_airflow.loaders.keys import RECONCILE
 from cat_airflow.loaders.layers import Layer
 from cat_airflow.loaders.loader import Loader, Settings
@@ -35,6 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         commands = {"validate": _validate, "run": _run, "reconcile": _reconcile, "exec": _exec, "init": _init}
         commands |= {"coverage": _coverage, "history": _prune, "convert": _convert, "backtest": _backtest}
+        commands |= {"diff": _diff}
         with _quiet_airflow():
             return PASSED if commands[args.command](args) else FAILED
     except SuiteError as error:
@@ -67,9 +69,7 @@ def _convert(args: argparse.Namespace) -> bool:
 
     suites = list(_load(argparse.Namespace(paths=[args.path], connection=args.connection), Selection()))
     if len(suites) != 1 or not suites[0].translation:
-        raise SuiteError(
-            [Problem(args.path, 0, "Give one file: dbt's manifest.json, or a contract named *.odcs.yaml.")]
-        )
+        raise SuiteError([Problem(args.path, 0, f"Give one file: {OTHER_TOOLS}.")])
     if holds_a_secret(suites[0].translation):
         advice = "Set it to a stand-in for this command, and write %NAME% in its place in the suite."
         raise SuiteError([Problem(args.path, 0, f"A variable with a secret's name would be printed. {advice}")])
@@ -90,6 +90,19 @@ def _reconcile(args: argparse.Namespace) -> bool:
     from cat_airflow.cli.local_run import run_and_print
 
     return run_and_print({suite: []}, Selection(), {}, args.output)
+
+
+def _diff(args: argparse.Namespace) -> bool:
+    given = {name.casefold(): conn_id for name, conn_id in args.connection}
+    for name in given.keys() - {"dbt", "old", "new"}:
+        raise SuiteError([Problem(Path("diff"), 0, f"--connection takes dbt, old or new, and not {name!r}.")])
+    conn_ids = [given.get(build) or given.get("dbt") or "dbt" for build in ("old", "new")]
+    changes, file = changed_models(args.old, args.new), sys.stdout
+    with redirect_stdout(sys.stderr):  # What Airflow logs must not get into the comment.
+        from cat_airflow.cli.diff import print_diff
+
+        libraries_are_loaded()
+        return print_diff(changes, conn_ids, vars(args), args.output, file)
 
 
 def _exec(args: argparse.Namespace) -> bool:

@@ -10,6 +10,7 @@ import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
 from cat_airflow.cli.startup import libraries_are_loaded
+from cat_airflow.engines.airflow_api import template_macros
 from cat_airflow.loaders.open_suite import OpenSuite
 from cat_airflow.loaders.suite import Suite
 from cat_airflow.loaders.text.document import Problem, SuiteError
@@ -64,11 +65,7 @@ class Templates:
 
 def open_at_the_desk(suite: Suite, variables: Mapping[str, Any], log: logging.Logger | None = None) -> OpenSuite:
     """A DAG finds a template from its own folder, which is most often the suite's or the one above it."""
-    try:
-        from airflow.sdk.execution_time import macros
-    except ImportError:  # Airflow 2
-        from airflow import macros  # type: ignore[no-redef]
-
+    macros = template_macros()
     libraries_are_loaded()
     folders = [*suite.path.absolute().parents[:2], Path.cwd()]
     try:

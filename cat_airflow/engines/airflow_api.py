@@ -60,6 +60,14 @@ def airflow_name(name: str) -> Any:
 
 
 @one_at_a_time
+def template_macros() -> Any:
+    """Return the module that a template knows as ``macros``."""
+    with suppress(ImportError):
+        return import_module("airflow.sdk.execution_time.macros")
+    return import_module("airflow.macros")
+
+
+@one_at_a_time
 def new_connection(fields: Mapping[str, Any]) -> Any:
     """Make a connection that is stored nowhere. Its extra is given as a mapping."""
     return airflow_name("Connection")(**{**fields, "extra": json.dumps(fields["extra"])})

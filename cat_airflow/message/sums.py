@@ -6,7 +6,7 @@ from decimal import Context, Decimal
 from cat_airflow.message.words import plural
 from cat_airflow.spec.result import ColumnSum, Totals
 
-_MOST_LISTED = 20
+MOST_SUMS_LISTED = 20
 #: A number with more digits, as a sum of floats has, is shown with so many.
 _MOST_DIGITS, _ROUNDED = 24, Context(prec=15)
 
@@ -22,12 +22,12 @@ def how_the_sums_move(totals: Totals) -> Iterator[str]:
     sums = moved_sums(totals)
     if sums:
         yield "How the differences move each sum, from the first set to the second:"
-    for each in sums[:_MOST_LISTED]:
+    for each in sums[:MOST_SUMS_LISTED]:
         # Without a key, a row that changed is only in the first and only in the second, and the parts say little.
         has_parts = totals.changed and (each.only_in_first or each.only_in_second)
         yield f"  {each.name}: {signed(each.net)}{f' ({_parts(each)})' if has_parts else ''}"
-    if len(sums) > _MOST_LISTED:
-        yield f"  and {plural(len(sums) - _MOST_LISTED, 'more column')}"
+    if len(sums) > MOST_SUMS_LISTED:
+        yield f"  and {plural(len(sums) - MOST_SUMS_LISTED, 'more column')}"
 
 
 def _parts(moved: ColumnSum) -> str:

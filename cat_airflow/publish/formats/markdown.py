@@ -10,21 +10,23 @@ from cat_airflow.publish.report import Report
 from cat_airflow.spec.result import Result
 
 #: GitHub takes a comment of 65,536 characters.
-_MOST_CHARACTERS = 60_000
+MOST_CHARACTERS = 60_000
 #: No message, name or caveat is cut to less than this.
 _SHORTEST = 1000
 
 
 def markdown(report: Report) -> bytes:
     """What did not pass comes first, and long messages are cut to make room for it. What passed is folded."""
-    parts = [f"### {overview(report.results)}", *(f"**{_code(caveat[:_SHORTEST])}**" for caveat in report.caveats)]
+    if report.markdown:
+        return report.markdown.encode(errors="backslashreplace")
+    parts = [f"### {overview(report.results)}", *(f"**{code(caveat[:_SHORTEST])}**" for caveat in report.caveats)]
     troubled = [result for result in report.worst_first if not result.passed]
-    room = _MOST_CHARACTERS - sum(map(len, parts))
+    room = MOST_CHARACTERS - sum(map(len, parts))
     longest = max((len(result.message) for result in troubled), default=0)
     while longest > _SHORTEST and sum(len(_section(result, longest)) + 2 for result in troubled) > room:
         longest = max(longest * 3 // 4, _SHORTEST)
     sections = [_section(result, longest) for result in troubled]
-    passed = "\n".join(f"- {_code(result.name)} {_code(result.summary)}" for result in report.results if result.passed)
+    passed = "\n".join(f"- {code(result.name)} {code(result.summary)}" for result in report.results if result.passed)
     if passed:
         sections.append(f"<details><summary>Passed</summary>\n\n{passed}\n\n</details>")
     for at, section in enumerate(sections):
@@ -38,15 +40,21 @@ def markdown(report: Report) -> bytes:
 
 
 def _section(result: Result, longest: int) -> str:
-    message = result.message[:longest]
-    if left_out := len(result.message) - len(message):
-        message += f"\n… and {plural(left_out, 'more character')}"
-    message = "\n".join([message, *(line[:_SHORTEST] for line in as_lines(name_of(result)))])
-    fence = _fence(message, 3)
-    return f"#### {result.status}: {_code(what_was_found(result)[:_SHORTEST])}\n\n{fence}text\n{message}\n{fence}"
+    block = code_block(result.message, longest, *(line[:_SHORTEST] for line in as_lines(name_of(result))))
+    return f"#### {result.status}: {code(what_was_found(result)[:_SHORTEST])}\n\n{block}"
 
 
-def _code(text: str) -> str:
+def code_block(text: str, longest: int, *last_lines: str) -> str:
+    """Return a block of code with as much of a text as fits, and some lines that are not cut."""
+    shown = text[:longest]
+    if left_out := len(text) - len(shown):
+        shown += f"\n… and {plural(left_out, 'more character')}"
+    shown = "\n".join([shown, *last_lines])
+    fence = _fence(shown, 3)
+    return f"{fence}text\n{shown}\n{fence}"
+
+
+def code(text: str) -> str:
     """Text in code neither links, nor mentions anybody, nor is HTML."""
     fence = _fence(text, 1)
     return f"{fence} {harmless(text)} {fence}"

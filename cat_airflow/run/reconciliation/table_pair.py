@@ -28,21 +28,21 @@ class TablePair:
         self._rules = rules
         self._paired = self._pair_columns()
         #: The columns that are compared, from the first table's names to the second's.
-        self._partners = {}
+        self.partners = {}
         for one, other in self._paired.items():
             if not (self._is_ignored(one) or self._is_ignored(other)):
-                self._partners[one] = other
+                self.partners[one] = other
 
     def test(self) -> BaseTest:
         """Return the test of the rows or, if no column is left to compare, one that its faults settle."""
         rules, faults = self._rules, tuple(self._faults())
-        if not (self._partners or faults):
+        if not (self.partners or faults):
             raise CatTestError("Ignore columns leaves no column to compare.")
-        if not self._partners:
+        if not self.partners:
             return rules.settled(faults=faults)
-        key = self._key()
+        key = self.key()
         order = key if all(map(self._is_sortable, key)) else []
-        sets = (self._set(0, list(self._partners), order), self._set(1, list(self._partners.values()), order))
+        sets = (self._set(0, list(self.partners), order), self._set(1, list(self.partners.values()), order))
         masks = tuple(map(self._position, self._masked()))
         loosened_by = (
             *rules.model_copy(update={"key": key or ()}).loosened_by,
@@ -61,13 +61,13 @@ class TablePair:
             "rename_columns": {},
             "privacy": rules.privacy.model_copy(update={"mask_columns": masks, "inherited_masks": ()}),
             "faults": faults,
-            "warnings": (*losses(*self._shapes, self._partners), *self._idle_options(key), *rules.warnings),
+            "warnings": (*losses(*self._shapes, self.partners), *self._idle_options(key), *rules.warnings),
             "repair_path": rules.repair_path if key else None,
             "repair_table": self._shapes[1].full_name,
             "provenance": rules.provenance._replace(
                 loosened_by=loosened_by,
                 left_out=self._left_out(),
-                lost_key=lost_primary_key(*self._shapes, self._partners),
+                lost_key=lost_primary_key(*self._shapes, self.partners),
             ),
             "as_written": rules.as_written | {f"{each.side}_query": each.query for each in sets},
         }
@@ -122,16 +122,16 @@ class TablePair:
         if side.where:
             sql += f" where ({side.where}\n)"
         if order:
-            own_names = [self._partners[name] for name in order] if at else order
+            own_names = [self.partners[name] for name in order] if at else order
             sql += f" order by {', '.join(map(shape.dialect.quote, own_names))}"
         return side.source._replace(query=sql)
 
-    def _key(self) -> list[str]:
+    def key(self) -> list[str]:
         """Return the key's columns by the first table's names."""
         given = self._rules.key
         if given and (not {"key", "first_is_key"}.isdisjoint(self._rules.own) or all(map(self._compared, given))):
             return [self._find(name, "Key") for name in given]
-        as_in_first = ({name: name for name in self._partners}, {other: one for one, other in self._partners.items()})
+        as_in_first = ({name: name for name in self.partners}, {other: one for one, other in self.partners.items()})
         for shape, names in zip(self._shapes, as_in_first, strict=True):
             for key in shape.identifying_keys():
                 if names.keys() >= set(key):
@@ -148,26 +148,26 @@ class TablePair:
     def _masked(self) -> list[str]:
         """Return the compared columns that a mask hides on either side, by the first table's names."""
         first, second = (named_by(self._rules.privacy.masks, list(shape.columns)) for shape in self._shapes)
-        return [one for one, other in self._partners.items() if one in first or other in second]
+        return [one for one, other in self.partners.items() if one in first or other in second]
 
     def _compared(self, name: str) -> list[str]:
         """Return the compared columns of the first table that a name from either table, or a position, means."""
-        if is_position(name, len(self._partners)):
-            return [list(self._partners)[int(name) - 1]]
-        in_second = spelled_like(name, self._partners.values())
-        by_partner = [one for one, other in self._partners.items() if other in in_second]
-        return spelled_like(name, self._partners) or by_partner
+        if is_position(name, len(self.partners)):
+            return [list(self.partners)[int(name) - 1]]
+        in_second = spelled_like(name, self.partners.values())
+        by_partner = [one for one, other in self.partners.items() if other in in_second]
+        return spelled_like(name, self.partners) or by_partner
 
     def _find(self, name: str, option: str) -> str:
         found = self._compared(name)
-        return found[0] if len(found) == 1 else _find(name, self._partners, f"compared column for the {option}")
+        return found[0] if len(found) == 1 else _find(name, self.partners, f"compared column for the {option}")
 
     def _position(self, name: str) -> str:
-        return str(list(self._partners).index(name) + 1)
+        return str(list(self.partners).index(name) + 1)
 
     def _is_sortable(self, name: str) -> bool:
         first, second = self._shapes
-        return first.columns[name].kind in _SORTABLE and second.columns[self._partners[name]].kind in _SORTABLE
+        return first.columns[name].kind in _SORTABLE and second.columns[self.partners[name]].kind in _SORTABLE
 
 
 def _find(name: str, names: Collection[str], what: str) -> str:

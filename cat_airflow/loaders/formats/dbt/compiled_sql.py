@@ -21,7 +21,7 @@ _LOOK_UPS = frozenset(
 _OF_COLUMNS = re.compile(r"expect_(column_to_exist|table_column.*|column_values_to_be_(of_type|in_type_list))")
 _CLOCK = re.compile(r"\brun_started_at\b|\b(datetime|date)\.(now|utcnow|today)\b")
 #: An adapter also takes the macros of the one that it builds on.
-_BUILDS_ON = {"redshift": "postgres", "databricks": "spark", "sqlserver": "fabric"}
+BUILDS_ON = {"redshift": "postgres", "databricks": "spark", "sqlserver": "fabric"}
 
 _JINJA = re.compile(r"\{#.*?#\}|\{%-?\s*raw\b.*?endraw\s*-?%\}|\{[{%](.*?)[}%]\}", re.DOTALL)
 _CALLED = re.compile(r"""(?:(\w+)\.)?(\w+)\s*\(\s*(?:['"](\w+)['"])?""")
@@ -43,7 +43,7 @@ class Distrust:
 
     def __init__(self, manifest: Manifest) -> None:
         self._manifest = manifest
-        prefixes = ("", "default", manifest.adapter, _BUILDS_ON.get(manifest.adapter))
+        prefixes = ("", "default", manifest.adapter, BUILDS_ON.get(manifest.adapter))
         #: By their names without an adapter's prefix. Those of dbt itself that look things up are known by name.
         self._macros: dict[str, list[Node]] = defaultdict(list)
         for macro in manifest.macros:

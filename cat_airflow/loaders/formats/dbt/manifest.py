@@ -37,6 +37,9 @@ class Manifest:
         self.exposures: list[Node] = list((content.get("exposures") or {}).values())
         self.macros: list[Node] = list((content.get("macros") or {}).values())
         self.adapter = str(content["metadata"].get("adapter_type"))
+        #: dbt 1.6 was the first to write it.
+        self.project: str | None = content["metadata"].get("project_name")
+        self.invocation_id = content["metadata"].get("invocation_id")
         self._groups = {group["name"]: group for group in (content.get("groups") or {}).values()}
         #: The macros that something but dbt, an adapter and the known packages defines, less an adapter's prefix.
         self.own_macros = set()
