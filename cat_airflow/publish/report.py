@@ -28,6 +28,8 @@ class Report:
     #: The same for each try of one run, and for no other run.
     run_id: str = ""
     written_at: datetime = field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
+    #: Whether an earlier try may have written these very results.
+    is_retry: bool = False
     #: The report as Markdown, if the command that made it has a form of its own.
     markdown: str = ""
 

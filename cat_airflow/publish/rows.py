@@ -3,7 +3,7 @@
 import re
 import threading
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
@@ -21,6 +21,9 @@ from cat_airflow.spec.spelling import squash
 Record = dict[str, Any]
 
 _EXECUTION = "executionguid"
+_NAMES, _TIMES = ("fullname", "name"), ("startedon", "finishedon")
+#: A column may keep only whole seconds.
+_ROUNDING = timedelta(seconds=1)
 _ALSO = {"testname": "name", "testsuite": "suite", "testfullname": "fullname", "testorder": "order"}
 _ALSO |= {"result": "testresult", "verdict": "testresult", "differences": "numberoferrors"}
 
@@ -33,10 +36,10 @@ def records_of(report: Report, suite: str) -> list[Record]:
 
 
 def write_records(
-    records: Sequence[Record], database: Database, target: str, session: Session, *, is_procedure: bool
+    records: Sequence[Record], database: Database, target: str, session: Session, *, is_procedure: bool, is_retry: bool
 ) -> None:
     """Write in a thread of its own: a driver that waits for a lock hears of neither a timeout nor a signal."""
-    transaction = _Transaction(database, target, is_procedure=is_procedure)
+    transaction = _Transaction(database, target, is_procedure=is_procedure, is_retry=is_retry)
     threading.Thread(target=transaction.run, args=(records,), daemon=True, name="cat-airflow-output").start()
     try:
         while wait([transaction.outcome], timeout=0.1).not_done:
@@ -58,7 +61,7 @@ def _uncertain(cause: str) -> UncertainWriteError:
 class _Transaction:
     """One write, which another thread can call off until it commits."""
 
-    def __init__(self, database: Database, target: str, *, is_procedure: bool) -> None:
+    def __init__(self, database: Database, target: str, *, is_procedure: bool, is_retry: bool) -> None:
         self.outcome: Future[None] = Future()
         self._hook = database.new_hook()
         if not hasattr(self._hook, "get_conn"):
@@ -67,6 +70,7 @@ class _Transaction:
         self._dialect = database.engine.dialect
         self._target = target
         self._is_procedure = is_procedure
+        self._is_retry = is_retry
         self._connection: Any = None
         #: Whoever takes it first decides between the commit and the rollback.
         self._decision = threading.Lock()
@@ -95,7 +99,7 @@ class _Transaction:
             if self._is_procedure:
                 writer.call(self._dialect, records)
             else:
-                writer.insert(records)
+                writer.insert(records, is_retry=self._is_retry)
             if not self._decision.acquire(blocking=False):
                 raise CatTestError("It was called off.")
         except BaseException:
@@ -117,8 +121,8 @@ class _Writer:
         self._mark = hook.placeholder
         self._quote = hook.escape_word_format.format
 
-    def insert(self, records: Sequence[Record]) -> None:
-        """Leave a table alone that already holds the execution id."""
+    def insert(self, records: Sequence[Record], *, is_retry: bool) -> None:
+        """Leave a table alone that already holds the execution id or, on a retry, all of these very results."""
         self._cursor.execute(f"select * from {self._target} where 1 = 0")
         names = [entry[0] for entry in self._cursor.description]
         self._cursor.fetchall()
@@ -128,6 +132,8 @@ class _Writer:
         for column, field in fields.items():
             if field == _EXECUTION and self._holds(column, records[0][_EXECUTION]):
                 return
+        if is_retry and _EXECUTION not in fields.values() and all(self._holds_row(fields, each) for each in records):
+            return
         statement = f"insert into {self._target} ({', '.join(fields)}) values ({self._marks(len(fields))})"
         self._cursor.executemany(statement, [tuple(map(record.get, fields.values())) for record in records])
 
@@ -143,6 +149,18 @@ class _Writer:
 
     def _holds(self, column: str, value: str) -> bool:
         self._cursor.execute(f"select count(*) from {self._target} where {column} = {self._mark}", (value,))
+        return bool(self._cursor.fetchall()[0][0])
+
+    def _holds_row(self, fields: Mapping[str, str], record: Record) -> bool:
+        """Look for a result by its name and its time. A table that lacks either cannot tell it from another night's."""
+        names = {column: record[field] for column, field in fields.items() if field in (*_NAMES, "project")}
+        times = [column for column, field in fields.items() if field in _TIMES]
+        if not times or set(_NAMES).isdisjoint(fields.values()):
+            return False
+        moment = record[fields[times[0]]]
+        terms = [*(f"{column} = {self._mark}" for column in names), f"{times[0]} between {self._mark} and {self._mark}"]
+        values = (*names.values(), moment - _ROUNDING, moment + _ROUNDING)
+        self._cursor.execute(f"select count(*) from {self._target} where {' and '.join(terms)}", values)
         return bool(self._cursor.fetchall()[0][0])
 
     def _parameters(self, current_schema: str) -> list[str]:

@@ -1,6 +1,7 @@
 """The tasks of a group that run no test. Each does one thing, so that a retry repeats nothing else."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -171,7 +172,8 @@ class WriteOutputs(_AfterTests):
             run_id = f"{self.dag_id} {context['run_id']} {[result.started_at for result in results]}"
             suite = self.open_suite(context, None if self.origin else Suite(file or Path(self.dag.fileloc)))
             if results:
-                deliveries.append((sink, Report.of(results, self.filter, run_id), suite))
+                report = replace(Report.of(results, self.filter, run_id), is_retry=context["ti"].try_number > 1)
+                deliveries.append((sink, report, suite))
         try:
             publish(deliveries)
         except PublishError as trouble:

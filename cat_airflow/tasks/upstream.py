@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from cat_airflow.tasks.compat import Context
 
 _RETURNED = "return_value"
-#: A test that does not pass ends in one of these. A sensor with ``soft_fail`` is skipped.
-_UNSUCCESSFUL = ("failed", "skipped")
 
 
 class Upstream:
@@ -41,8 +39,14 @@ class Upstream:
         if not stored:
             return []
         results = list(map(Result.from_json, stored if isinstance(stored, list) else [stored]))
-        fits = state == "success" or (state in _UNSUCCESSFUL and any(result.blocks for result in results))
+        is_unsuccessful = state == "failed" or (state == "skipped" and self._skips_to_fail(task_id))
+        fits = state == "success" or (is_unsuccessful and any(result.blocks for result in results))
         return results if fits else []
+
+    def _skips_to_fail(self, task_id: str) -> bool:
+        """Only a sensor that fails softly leaves a result and is skipped."""
+        task = self._context["dag"].get_task(task_id)
+        return any(getattr(task, option, False) for option in ("soft_fail", "never_fail"))
 
     def state(self, task_id: str, index: int | None = None) -> str | None:
         if task_id not in self._states:

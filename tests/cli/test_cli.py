@@ -217,3 +217,9 @@ def test_the_command_loads_no_pandas_for_a_table_and_collects_garbage_while_it_r
     code = "import gc, sys; from cat_airflow.cli import main; print(main(), gc.isenabled(), 'pandas' in sys.modules)"
     command = [sys.executable, "-c", code, "run", suite(json.dumps({"Tables": [table]}))]
     assert subprocess.run(command, capture_output=True, text=True).stdout.endswith("0 True False\n")
+
+
+def test_a_template_has_airflows_macros(cli, suite, sqlite):
+    query = "select 1 where '{{ macros.ds_add('2031-03-04', 1) }}' <> '2031-03-05'"
+    text = f'Tests: [{{Name: a, Data source: sqlite, Expectation: set is empty, Query: "{query}"}}]'
+    assert cli("run", suite(text))[0] == 0

@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 
@@ -65,6 +66,19 @@ def test_a_second_try_stores_nothing_twice(suite, target):
     for seconds in range(2):
         sink.publish(Report.of([Result(name="a", seconds=seconds)], run_id="one run"), OpenSuite(loaded))
     assert stored(target) == [("[].[].[].[a]", "Error", 0)]
+
+
+def test_without_an_execution_id_a_retry_knows_its_rows_by_name_and_time(suite, target):
+    table = target.table("name varchar(9), started_on timestamp null", [])
+    ((loaded, (sink,)),) = load(suite(SUITE % (target.name, f"Table: {table}"))).items()
+
+    def rows_after_a_retry(**minutes):
+        times = {name: datetime(2031, 3, 4, 5, minute, 6, 700_000, UTC) for name, minute in minutes.items()}
+        results = [Result(name=name, started_at=time) for name, time in times.items()]
+        sink.publish(Report(results, is_retry=True), OpenSuite(loaded))
+        return target.execute(f"select count(*) from {table}")[0][0]
+
+    assert [rows_after_a_retry(a=0, b=0), rows_after_a_retry(a=0, b=0), rows_after_a_retry(a=0, b=1)] == [2, 2, 4]
 
 
 @pytest.mark.slow

@@ -1,7 +1,15 @@
 import json
+from pathlib import Path
 
 import pytest
 
+from cat_airflow.loaders.entries.reconciliation import read_reconciliation
+from cat_airflow.loaders.layers import Layer
+from cat_airflow.loaders.open_suite import OpenSuite
+from cat_airflow.loaders.suite import Suite
+from cat_airflow.run import steps
+from cat_airflow.run.units import Request
+from cat_airflow.tasks.test_task import Finished
 from tests.support import eventually
 
 pytestmark = pytest.mark.airflow3
@@ -28,3 +36,20 @@ def test_tables_and_assertions_are_reported(airflow, postgres, mysql, duckdb):
     }
     passed = eventually(lambda: inputs("lineage.passed", "COMPLETE"))
     assert passed == {(f"duckdb://{duckdb.path}", "anchor"): [("set is empty", True)]}
+
+
+def test_a_reconciled_table_is_reported_on_both_sides(postgres):
+    from cat_airflow.tasks.lineage import lineage
+
+    for schema, value in (("Lineage_old", 1), ("lineage_new", 2)):
+        postgres.execute(f'create schema "{schema}"', f'create table "{schema}".orders as select {value} as id')
+    own = {"name": "copy", "conn_id": "postgres", "first_schema": "Lineage_old", "second_schema": "lineage_new"}
+    suite = OpenSuite(Suite(Path("reconcile")))
+    test = suite.compile(read_reconciliation(Layer(own), [], suite.suite.path))
+    (unit,) = steps.plan(test, suite.session, Request())
+    found = lineage([Finished(unit.test, steps.run_and_judge(unit, suite.session), suite.session)])
+    postgres.execute('drop schema "Lineage_old", lineage_new cascade')
+    assert {each.name: each.inputFacets["dataQualityAssertions"].assertions[0].success for each in found.inputs} == {
+        f"{postgres.database}.Lineage_old.orders": False,
+        f"{postgres.database}.lineage_new.orders": False,
+    }

@@ -52,7 +52,9 @@ class DatabaseSink(Sink):
         records = records_of(report, suite.suite.name)
         with suite.session.limited_to(suite.suite.timeout or _SECONDS):
             database = suite.sources.resolve(from_environment(self.database))
-            write_records(records, database, target, suite.session, is_procedure=self.is_procedure)
+            write_records(
+                records, database, target, suite.session, is_procedure=self.is_procedure, is_retry=report.is_retry
+            )
         return str(self)
 
 
