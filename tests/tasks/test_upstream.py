@@ -16,7 +16,7 @@ TEST = {"expectation": "set is empty", "conn_id": "shop", "query": "select 1"}
     [("test", "failed", True), ("test", "skipped", False), ("hard", "skipped", False), ("soft", "skipped", True)],
 )
 def test_a_failure_is_stale_in_a_task_that_was_cleared_and_then_skipped(task_id, state, counts, monkeypatch):
-    with DAG("cleared") as dag:
+    with DAG("cleared", schedule=None) as dag:
         CatTestOperator(task_id="test", **TEST)
         CatTestSensor(task_id="hard", **TEST)
         CatTestSensor(task_id="soft", soft_fail=True, **TEST)

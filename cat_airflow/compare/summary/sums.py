@@ -4,17 +4,16 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from copy import copy
 from decimal import Decimal
-from functools import reduce
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cat_airflow.compare.columns.layout import Layout
 from cat_airflow.compare.rows.chunks import Chunk
 from cat_airflow.compare.rows.rules import CHANGED, KINDS, Difference
-from cat_airflow.compare.values.cells import FLOATS, NO_FORM, NUMERIC, Cells, Nature, decimals
+from cat_airflow.compare.values.cells import FLOATS, NO_FORM, NUMERIC, Cells, Nature, as_numpy, decimals
 from cat_airflow.reading.columns import Column, Kind
 from cat_airflow.reading.values import EXACT, Value, from_float
 from cat_airflow.spec.spelling import words_in
@@ -26,7 +25,7 @@ _FARTHEST_DIGIT = 400
 _NO_SUM = Decimal("NaN")
 #: A double that is a whole number of these units, and has at most 15 digits in them, is that decimal.
 _SHORT_PLACES, _SHORT_UNITS = 4, 1e15
-#: Every double of this size fits the decimal type, and so does a sum of them.
+#: Every double of this size fits the decimal type.
 _USUAL_SIZE, _WIDE = (1e-15, 1e25), pa.decimal256(76, 32)
 
 
@@ -86,20 +85,31 @@ def _sum_of_values(values: Iterable[Value]) -> Decimal:
 
 
 def _sum_of_cells(cells: Cells) -> Decimal:
-    cells = cells.where(~cells.nulls())
+    if cells.array.null_count:
+        cells = cells.where(~cells.nulls())
     if len(cells.array) and cells.nature in NUMERIC - {Nature.BOOLEAN}:
         with suppress(*NO_FORM):
             if cells.nature in FLOATS:
                 return _sum_of_doubles(cells.doubles())
             if cells.nature is Nature.INTEGER:
-                return _sum_of_decimals(cells.integers().cast(pa.decimal128(19)))
+                return Decimal(_sum_of_words(as_numpy(cells.integers())))
             return _sum_of_decimals(decimals(cells)[0])
     return _sum_of_values(cells.values())
 
 
+def _sum_of_words(words: NDArray[Any]) -> int:
+    """A sum of whole numbers of 64 bits would overflow without a sign of it, so their halves are summed apart."""
+    half, lower = words.dtype.type(32), words.dtype.type(2**32 - 1)
+    return (int((words >> half).sum()) << 32) + int((words & lower).sum())
+
+
 def _sum_of_decimals(array: pa.Array) -> Decimal:
-    """Arrow lets a sum overflow without a word, so it is taken in the widest type."""
-    return Decimal(pc.sum(array.cast(pa.decimal256(76, array.type.scale)), min_count=0).as_py())
+    """A decimal is a whole number of several words, of which the last has the sign."""
+    width = array.type.byte_width // 8
+    words = np.frombuffer(array.buffers()[1], np.uint64, len(array) * width, array.offset * array.type.byte_width)
+    columns = [*(words[at::width] for at in range(width - 1)), words[width - 1 :: width].view(np.int64)]
+    units = sum(_sum_of_words(column) << 64 * at for at, column in enumerate(columns))
+    return EXACT.scaleb(Decimal(units), -array.type.scale)
 
 
 def _sum_of_doubles(doubles: NDArray[np.float64]) -> Decimal:
@@ -107,11 +117,9 @@ def _sum_of_doubles(doubles: NDArray[np.float64]) -> Decimal:
     with np.errstate(over="ignore"):
         units = np.rint(doubles * 10**_SHORT_PLACES)
     is_short = (abs(units) < _SHORT_UNITS) & (units / 10**_SHORT_PLACES == doubles)
-    is_usual = ~is_short & (abs(doubles) >= _USUAL_SIZE[0]) & (abs(doubles) < _USUAL_SIZE[1])
-    short = pa.array(units[is_short].astype(np.int64)).cast(pa.decimal128(19))
-    sums = [
-        EXACT.scaleb(_sum_of_decimals(short), -_SHORT_PLACES),
-        _sum_of_decimals(pa.array(doubles[is_usual]).cast(pa.string()).cast(_WIDE)),
-        _sum_of_values(map(from_float, doubles[~(is_short | is_usual)].tolist())),
-    ]
-    return EXACT.normalize(reduce(EXACT.add, sums))
+    total = EXACT.scaleb(Decimal(_sum_of_words(units[is_short].astype(np.int64))), -_SHORT_PLACES)
+    others = doubles[~is_short]
+    is_usual = (abs(others) >= _USUAL_SIZE[0]) & (abs(others) < _USUAL_SIZE[1])
+    if is_usual.any():
+        total = EXACT.add(total, _sum_of_decimals(pa.array(others[is_usual]).cast(pa.string()).cast(_WIDE)))
+    return EXACT.normalize(EXACT.add(total, _sum_of_values(map(from_float, others[~is_usual].tolist()))))
