@@ -1,5 +1,6 @@
 """The words for how the differences of a comparison move the sums of its columns."""
 
+import re
 from collections.abc import Iterator
 from decimal import Context, Decimal
 
@@ -48,8 +49,10 @@ def unsigned(amount: Decimal) -> str:
 
 
 def _number(amount: Decimal, sign: str) -> str:
-    if sum(map(str.isdigit, f"{amount:f}")) <= _MOST_DIGITS:
-        return f"{amount:{sign},f}"
+    # A division in SQL can leave twenty zeros at the end. Those of the cents stay.
+    text = re.sub(r"(\.\d\d\d*?)0+$", r"\1", f"{amount:{sign},f}")
+    if sum(map(str.isdigit, text)) <= _MOST_DIGITS:
+        return text
     short = _ROUNDED.normalize(amount)
     text = f"{short:{sign},f}" if abs(short.adjusted()) < _MOST_DIGITS else f"{short:{sign}e}"
     return text if short == amount else f"about {text}"

@@ -2,6 +2,7 @@
 
 import json
 
+import duckdb
 import pytest
 from markdown_it import MarkdownIt
 
@@ -48,7 +49,7 @@ def reasons(builds):
     return {change.name: list(change.reasons) for change in changed_models(*(each.save() for each in builds))}
 
 
-def test_the_comment(model, diff, tmp_path, capsys):
+def test_the_comment(model, diff, tmp_path):
     rows = "select i as id, {} as total{} from generate_series(1, {}) i"
     model("orders", rows.format("2.50", ", 0 as gone", 1000), rows.format("2.50 + (i = 7)::int", "", 998), key=["id"])
     model("daily", ONE, ONE, edited=False, parents=["orders"])
@@ -147,8 +148,6 @@ def test_another_database_is_not_taken_for_the_connections_own(model, diff, buil
 
 @pytest.mark.parametrize(("total", "outcome"), [(5, "same"), (6, "**1 changed**")])
 def test_two_files_with_the_same_names(builds, diff, connect, tmp_path, total, outcome):
-    import duckdb
-
     for place, name, value in zip(builds, ("old", "new"), (5, total), strict=True):
         with duckdb.connect(tmp_path / f"{name}_file.duckdb") as database:
             database.execute(f"create table orders as select 1 as ID, {value}::float as total")
@@ -228,6 +227,23 @@ def test_a_large_project_fits_into_a_comment(models):
     assert comment.splitlines()[4].startswith("| ` broken `")
     assert comment.count("<details>") == comment.count("</details>")
     assert ("more models:" in comment, "no room for all details" in comment) == (models == 3000, True)
+
+
+def test_an_interruption_leaves_no_pass_behind(model, diff, tmp_path, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("cat_airflow.cli.diff.wait", interrupt)
+    model("slow", *["select 1 as id from pg_sleep(600)"] * 2)
+    assert diff("--output", tmp_path / "diff.md")[0] == 130
+    assert row_of("slow", (tmp_path / "diff.md").read_text())[1] == "**Error**"
+
+
+def test_a_missing_connection_or_old_table_is_an_error(model, diff):
+    model("orders", None, ONE)
+    for flags, says in (([], "the old table prod.orders"), (["--connection", "dbt=none"], "is not defined")):
+        status, printed = diff(*flags)
+        assert (status, row_of("orders", printed)[1], says in printed) == (1, "**Error**", True)
 
 
 def test_mistakes_in_the_call(cli, builds, tmp_path):

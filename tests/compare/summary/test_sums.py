@@ -67,6 +67,11 @@ def test_a_sum_of_floats_is_shown_in_short():
     assert told(result) == ["total: about +1,234.4 (changed rows +1,234.4, only in the first -1e-30)"]
 
 
+@pytest.mark.parametrize(("value", "shown"), [("420.00000000", "420.00"), ("0.10500", "0.105"), ("1000", "1,000")])
+def test_idle_zeros_are_not_shown(value, shown):
+    assert told(check([], [(1, Decimal(value))], names="id total", **COUNT)) == [f"total: +{shown}"]
+
+
 def test_keys_flags_and_masked_columns_have_no_sum():
     rows = [(1, 7, True, 31337, 5)]
     result = check(rows, [], names="id customerId paid salary total", mask_columns="salary", **COUNT)
