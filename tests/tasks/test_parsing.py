@@ -173,7 +173,8 @@ def test_a_group_s_output_is_one_report_of_all_its_files(tmp_path, dag, monkeypa
         (tmp_path / f"{name}.cat.yaml").write_text(f"Tests: [{{Name: {name}, Data source: x, Query: q, Wait: true}}]")
     CatTaskGroup("g", path=tmp_path, output=tmp_path / "report.json")
     monkeypatch.setattr(Reported, "results", lambda test, _: [Result(verdict="Passed", name=test.title)])
-    context = {"run_id": "run", "ti": SimpleNamespace(map_index=-1), "dag_run": SimpleNamespace(run_type="manual")}
+    ti = SimpleNamespace(map_index=-1, try_number=1)
+    context = {"run_id": "run", "ti": ti, "dag_run": SimpleNamespace(run_type="manual")}
     dag.get_task("g.suite-report").execute(context | {"logical_date": datetime(2025, 1, 1, tzinfo=UTC)})
     assert [each["name"] for each in json.loads((tmp_path / "report.json").read_bytes())["results"]] == ["a", "b"]
     with pytest.raises(ValueError, match="output: must end in"):
