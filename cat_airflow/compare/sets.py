@@ -94,7 +94,7 @@ def compare_sets(
     tally = Tally(test, space, sink, rules, keep, sieve)
     cursors = list(map(Cursor, sets))
     if test.counts and test.privacy.sample_size:
-        tally.sums = Sums([rows.columns for rows in sets], layout)
+        tally.sums = Sums.of_amounts([rows.columns for rows in sets], layout)
     if test.counts_all and test.privacy.sample_size:
         tally.trait_finder = TraitFinder([rows.columns for rows in sets], rules, layout.masked, space)
         cursors = [Cursor(rows, partial(tally.trait_finder.count, side)) for side, rows in enumerate(sets)]

@@ -164,7 +164,7 @@ def _sums(test: QueryTest, outcome: Outcome, names: Sequence[str]) -> Iterator[C
     if outcome.stopped_counting or not outcome.tally.sums:
         return
     conceal = concealer(test.privacy)
-    for at, moved in outcome.tally.sums.moved.items():
+    for at, moved in outcome.tally.sums.moved().items():
         if any(moved) or at in outcome.tally.by_column:
             texts = [text_of(amount.copy_abs()) for amount in moved if amount and amount.is_finite()]
             if any(conceal(text) != text for text in texts):

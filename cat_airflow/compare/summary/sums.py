@@ -1,10 +1,10 @@
 """What the differences add to the sum of each column of numbers, or take from it. Nothing is rounded."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from copy import copy
-from decimal import Decimal
-from typing import Any
+from decimal import Context, Decimal, Inexact, localcontext
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +20,9 @@ from cat_airflow.spec.spelling import words_in
 
 #: A column whose name ends in one of these words refers to rows, and its sum means nothing.
 _REFERENCES = frozenset({"id", "key", "sk", "pk", "fk"})
-#: No double has a digit further from the point. A sum with one would take memory without bound.
-_FARTHEST_DIGIT = 400
+#: It holds any sum of doubles exactly. Numbers such as 1e999999 have no sum here, which would take memory without end.
+_BOUNDED = Context(prec=800, Emax=400, Emin=-400, traps=[])
+_SUMMED_AT_ONCE = 64
 _NO_SUM = Decimal("NaN")
 #: A double that is a whole number of these units, and has at most 15 digits in them, is that decimal.
 _SHORT_PLACES, _SHORT_UNITS = 4, 1e15
@@ -32,27 +33,38 @@ _USUAL_SIZE, _WIDE = (1e-15, 1e25), pa.decimal256(76, 32)
 class Sums:
     """The movement of each column's sum from the first set to the second, by the kind of difference."""
 
-    def __init__(self, sets: Sequence[Sequence[Column]], layout: Layout) -> None:
+    def __init__(self, columns: Iterable[int]) -> None:
         #: It is NaN from the first value on that is no finite number.
-        self.moved: dict[int, list[Decimal]] = {}
-        for at, pair in enumerate(zip(*sets, strict=True)):
-            if at not in layout.masked and at not in layout.key and all(map(_may_be_an_amount, pair)):
-                self.moved[at] = [Decimal(0)] * len(KINDS)
+        self._moved = {at: [Decimal(0)] * len(KINDS) for at in columns}
+        #: The cells of single differences, by their kind and their set, until enough are there to be summed at once.
+        self._waiting: dict[tuple[int, int], list[list[Value]]] = defaultdict(list)
 
-    def anew(self) -> "Sums":
-        """Return the sums of the same columns, with no difference in them."""
-        sums = copy(self)
-        sums.moved = {at: [Decimal(0)] * len(KINDS) for at in self.moved}
-        return sums
+    @classmethod
+    def of_amounts(cls, sets: Sequence[Sequence[Column]], layout: Layout) -> Self:
+        """Sum the columns that may hold amounts, and may be shown."""
+        pairs = enumerate(zip(*sets, strict=True))
+        amounts = [at for at, pair in pairs if all(map(_may_be_an_amount, pair))]
+        return cls(at for at in amounts if at not in layout.masked and at not in layout.key)
+
+    def moved(self) -> dict[int, list[Decimal]]:
+        """Return, by each column's position, what each kind of difference has added."""
+        self._add_waiting()
+        return self._moved
+
+    def has_a_sum(self, at: int) -> bool:
+        return at in self._moved and not any(map(Decimal.is_nan, self._moved[at]))
 
     def add_difference(self, found: Difference) -> None:
-        for at in filter(self.has_a_sum, found.columns if found.kind == CHANGED else self.moved):
-            for side, row in enumerate((found.first, found.second)):
-                if row is not None:
-                    self._add(at, found.kind, side, _sum_of_values([row[at]]))
+        kind = found.kind
+        for side, row in enumerate((found.first, found.second)):
+            if row is not None:
+                waiting = self._waiting[kind, side]
+                waiting.append([row[at] if kind != CHANGED or at in found.columns else None for at in self._moved])
+                if len(waiting) >= _SUMMED_AT_ONCE:
+                    self._add_waiting()
 
     def add_alone(self, side: int, chunk: Chunk) -> None:
-        for at in filter(self.has_a_sum, self.moved):
+        for at in filter(self.has_a_sum, self._moved):
             self._add(at, side, side, _sum_of_cells(chunk.cells(at)))
 
     def add_changed(self, at: int, first: Cells, second: Cells) -> None:
@@ -60,11 +72,14 @@ class Sums:
         for side, cells in enumerate((first, second)):
             self._add(at, CHANGED, side, _sum_of_cells(cells))
 
-    def has_a_sum(self, at: int) -> bool:
-        return at in self.moved and not any(map(Decimal.is_nan, self.moved[at]))
+    def _add_waiting(self) -> None:
+        while self._waiting:
+            (kind, side), rows = self._waiting.popitem()
+            for at, values in zip(self._moved, zip(*rows, strict=True), strict=True):
+                self._add(at, kind, side, _sum_of_values(values))
 
     def _add(self, at: int, kind: int, side: int, amount: Decimal) -> None:
-        self.moved[at][kind] = (EXACT.add if side else EXACT.subtract)(self.moved[at][kind], amount)
+        self._moved[at][kind] = (EXACT.add if side else EXACT.subtract)(self._moved[at][kind], amount)
 
 
 def _may_be_an_amount(column: Column) -> bool:
@@ -72,16 +87,12 @@ def _may_be_an_amount(column: Column) -> bool:
 
 
 def _sum_of_values(values: Iterable[Value]) -> Decimal:
-    total = Decimal(0)
-    for value in values:
-        if value is None:
-            continue
-        if type(value) not in (int, Decimal) or not (number := Decimal(value)).is_finite():
-            return _NO_SUM
-        if abs(number.adjusted()) > _FARTHEST_DIGIT:
-            return _NO_SUM
-        total = EXACT.add(total, number)
-    return total
+    numbers = [value for value in values if value is not None]
+    if not set(map(type, numbers)) <= {int, Decimal}:
+        return _NO_SUM
+    with localcontext(_BOUNDED) as context:
+        total: Decimal = sum(numbers, Decimal(0))
+    return total if total.is_finite() and not context.flags[Inexact] else _NO_SUM
 
 
 def _sum_of_cells(cells: Cells) -> Decimal:

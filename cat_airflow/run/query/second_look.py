@@ -10,6 +10,7 @@ from cat_airflow.compare.rows.matching import find_differences
 from cat_airflow.compare.rows.rules import Difference
 from cat_airflow.compare.rows.spill import Spool, Workspace
 from cat_airflow.compare.sets import Outcome, aligned
+from cat_airflow.compare.summary.sums import Sums
 from cat_airflow.compare.summary.tally import Tally
 from cat_airflow.compare.summary.traits import TraitFinder
 from cat_airflow.engines.dialect import CannotProveError
@@ -83,7 +84,8 @@ class SecondLook:
         if self._test.privacy.sample_size:
             columns = [[Column("", column.kind) for column, _ in side.cells] for side in self._sides]
             tally.trait_finder = TraitFinder(columns, self._rules, layout.masked, self._space)
-            tally.sums = self._first_look.tally.sums and self._first_look.tally.sums.anew()
+        if sums := self._first_look.tally.sums:
+            tally.sums = Sums(sums.moved())
         return tally
 
     def _by_key(self, differences: Iterator[Difference]) -> Iterator[tuple[Hashable, list[Difference]]]:

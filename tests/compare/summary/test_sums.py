@@ -72,6 +72,13 @@ def test_idle_zeros_are_not_shown(value, shown):
     assert told(check([], [(1, Decimal(value))], names="id total", **COUNT)) == [f"total: +{shown}"]
 
 
+@pytest.mark.parametrize("value", ["1e999999999", "1e-999999999", "Infinity", "NaN"])
+@pytest.mark.parametrize("key", ["id", None])
+def test_a_number_without_bounds_leaves_its_column_without_a_sum(value, key):
+    rows = [(1, Decimal(value), 2), (2, Decimal(1), 3)]
+    assert told(check([], rows, names="id odd total", maximum_errors_logged=1, **COUNT | {"key": key})) == ["total: +5"]
+
+
 def test_keys_flags_and_masked_columns_have_no_sum():
     rows = [(1, 7, True, 31337, 5)]
     result = check(rows, [], names="id customerId paid salary total", mask_columns="salary", **COUNT)
