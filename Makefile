@@ -38,7 +38,7 @@ quick: lint
 
 # The tests that need an Airflow share one, which keeps the cores busy by itself. ARGS may select none in one of the runs.
 NONE_IS_FINE = $(if $(ARGS),|| test $$? = 5)
-test: lint .venv-dbt/installed
+test: lint .venv-dbt/installed .venv-soda/installed .venv-gx/installed
 	$(PYTEST) -m "not airflow and not pinned and not warehouses" $(ARGS) $(NONE_IS_FINE)
 	.venv/bin/pytest -m "airflow and not pinned" $(ARGS) $(NONE_IS_FINE)
 
@@ -75,12 +75,13 @@ test-pinned: $(addprefix test-pinned-,$(PINNED))
 test-pinned-%: .venv-pinned-%/installed
 	.venv-pinned-$*/bin/pytest -p no:cacheprovider tests/pinned $(ARGS)
 
-bench: .venv/installed .venv-peers/installed .venv-dbt/installed .venv-tables/installed
+bench: .venv/installed .venv-peers/installed .venv-dbt/installed .venv-soda/installed .venv-gx/installed .venv-tables/installed
 	.venv/bin/python -m benchmarks.run $(ARGS)
 	.venv/bin/python -m benchmarks.far
 	.venv/bin/python -m benchmarks.csv_source
 	.venv/bin/python -m benchmarks.dbt
 	.venv/bin/python -m benchmarks.checks
+	.venv/bin/python -m benchmarks.other_tools
 	.venv/bin/python -m benchmarks.watch
 	.venv/bin/python -m benchmarks.watch_speed
 	.venv/bin/python -m benchmarks.publish
@@ -135,6 +136,13 @@ pinned_extras = postgres,sqlite,excel,smtp,slack,openlineage$(MYSQL),duckdb
 
 .venv-dbt/installed: constraints/dbt.txt
 	$(call environment,constraints/dbt.txt,dbt-core dbt-postgres)
+
+# Soda imports distutils, which setuptools supplies from Python 3.12 on.
+.venv-soda/installed: constraints/soda.txt
+	$(call environment,constraints/soda.txt,soda-core-postgres setuptools)
+
+.venv-gx/installed: constraints/gx.txt
+	$(call environment,constraints/gx.txt,great-expectations sqlalchemy psycopg2-binary)
 
 .venv-peers/installed: benchmarks/peers.txt
 	$(call environment,benchmarks/peers.txt,--requirement benchmarks/peers.txt)

@@ -8,18 +8,16 @@ from pydantic import PlainValidator
 from cat_airflow.checks.base.field_types import Collation, CollationOption, Scalar
 from cat_airflow.checks.base.forms import ByColumn
 from cat_airflow.checks.base.row_check import ColumnCheck, Offence, RowCheck
+from cat_airflow.checks.base.rules import MOST_IN_ONE_LIST
 from cat_airflow.checks.table import literals
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
+from cat_airflow.message.words import some_of
 from cat_airflow.spec.check_findings.rows import Limit
 from cat_airflow.spec.in_parts import in_parts
 
 if TYPE_CHECKING:
     from cat_airflow.checks.table.subject import Subject
-
-
-_MOST_IN_ONE_LIST = 1000  # Oracle's limit
-_MOST_NAMED = 20
 
 
 def _read_values(value: Any) -> tuple[str, ...]:
@@ -48,16 +46,11 @@ class AcceptedValues(RowCheck, ColumnCheck):
         if self.collation is Collation.EXACT:
             condition = is_outside(subject, field, self.values)
         else:  # The engine reads each text as a value of the column.
-            lists = in_parts(map(subject.table.dialect.literal, self.values), _MOST_IN_ONE_LIST)
+            lists = in_parts(map(subject.table.dialect.literal, self.values), MOST_IN_ONE_LIST)
             condition = " and ".join(f"{field.sql} not in ({', '.join(each)})" for each in lists)
             condition = f"({field.sql} is not null and {condition})"
         label = f"a value of {field.name} that is not accepted"
         return Offence(condition, [field], label, Limit(some_of(self.values), "Accepted"))
-
-
-def some_of(values: Sequence[str | None]) -> str:
-    named = ", ".join("NULL" if value is None else repr(value) for value in values[:_MOST_NAMED])
-    return f"{named} and {len(values) - _MOST_NAMED} more" if len(values) > _MOST_NAMED else named
 
 
 def is_outside(subject: "Subject", field: Field, listed: Sequence[str]) -> str:
@@ -75,7 +68,7 @@ def is_outside(subject: "Subject", field: Field, listed: Sequence[str]) -> str:
         terms += [f"{cell} is not null"] if "" in listed else []
 
     values = literals.read(table, field, texts, subject.zone)
-    for possible in in_parts((value.sql for value in values if value.nearest == value.wanted), _MOST_IN_ONE_LIST):
+    for possible in in_parts((value.sql for value in values if value.nearest == value.wanted), MOST_IN_ONE_LIST):
         outside = f"{cell} not in ({', '.join(possible)})"
         terms.append(f"({outside} or {cell} is null)" if empty_is_null else outside)
     return literals.or_unordered(table, field, " and ".join(terms))

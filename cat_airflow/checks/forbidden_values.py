@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import PlainValidator
 
-from cat_airflow.checks.accepted_values import is_outside, some_of
+from cat_airflow.checks.accepted_values import is_outside
 from cat_airflow.checks.base.field_types import Scalar
 from cat_airflow.checks.base.forms import ByColumn
 from cat_airflow.checks.base.row_check import ColumnCheck, Offence, RowCheck
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field, InexactError
+from cat_airflow.message.words import some_of
 from cat_airflow.spec.check_findings.rows import Limit
 from cat_airflow.spec.errors import CatTestError
 

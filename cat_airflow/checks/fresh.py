@@ -63,7 +63,7 @@ class Fresh(ColumnCheck):
 
     key = "Fresh"
     form = ByColumn("age")
-    options = ("as_of", "time_zone", "per", "warn_after", "future_counts", "cutoff", "newest_from")
+    options = ("as_of", "time_zone", "per", "warn_after", "future_counts", "whole_days", "cutoff", "newest_from")
     offender = Offender.TABLE
     sql_fields = ("cutoff", "newest_from")
 
@@ -76,6 +76,7 @@ class Fresh(ColumnCheck):
         pydantic.Field(None, description="With Fresh: a lesser age, past which the check is a warning.")
     )
     future_counts: Truth = pydantic.Field(False, description="With Fresh: a value in the future makes it fresh.")
+    whole_days: Truth = pydantic.Field(False, description="With Fresh: the age of a date counts from its day's end.")
     cutoff: Name = pydantic.Field(
         "", description="With Fresh: SQL for the moment that lies the age before now, to go by the database's clock."
     )
@@ -83,8 +84,10 @@ class Fresh(ColumnCheck):
 
     @pydantic.model_validator(mode="after")
     def _refuse_what_does_not_mix(self) -> Self:
-        if (self.warn_after is not None and self.per) or (self.future_counts and self.as_of):
-            raise ValueError("Warn after does not go with Per, nor Future counts with As of.")
+        if self.warn_after is not None and self.per:
+            raise ValueError("Warn after does not go with Per.")
+        if self.whole_days and (self.cutoff or self.newest_from):
+            raise ValueError("Whole days does not go with Cutoff or Newest from.")
         if self.cutoff and (self.as_of or self.warn_after is not None or self.newest_from):
             raise ValueError("Cutoff does not go with As of, Warn after or Newest from.")
         if self.newest_from and (self.as_of or self.per):
@@ -143,7 +146,10 @@ class Fresh(ColumnCheck):
         def conclude(scanned: Scanned) -> Freshness:
             values = iter(scanned.values)
             timeline.refuse_unreadable(next(values))
-            return self._finding(subject, timeline, _read_newest(timeline, values), moment, scanned.rows)
+            newest = _read_newest(timeline, values)
+            if self.future_counts and newest.later:
+                return FutureValues(column=self.column, as_of=self.as_of, later=newest.later, rows=scanned.rows)
+            return self._finding(subject, timeline, newest, moment, scanned.rows)
 
         return Plan(conclude, [timeline.count_unreadable, *_newest_up_to(subject, timeline, moment)])
 
@@ -232,16 +238,19 @@ class Fresh(ColumnCheck):
         """Return the finding of the newest value that the scan found, with its age at the moment ``at``."""
         if newest.latest is None:
             return NoNewestValue(column=self.column, as_of=self.as_of, later=newest.later, rows=rows)
+        zone, age = timeline.assumed_zone, newest.latest.age_at(at)
+        if self.whole_days and zone and zone.is_of_dates:
+            zone, age = zone._replace(is_end_of_day=True), age - timedelta(1).total_seconds()
         return NewestValue(
             column=self.column,
             newest=newest.latest.text,
-            age=max(newest.latest.age_at(at), 0),
+            age=max(age, 0),
             limit=self.age,
             warn_after=self.warn_after,
             as_of=self.as_of,
             later=newest.later,
             is_withheld=subject.hides(timeline.field.name),
-            assumed_zone=timeline.assumed_zone,
+            assumed_zone=zone,
             rows=rows,
         )
 

@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import pydantic
+
 from cat_airflow.checks.base.check import Check
-from cat_airflow.checks.base.field_types import Name
+from cat_airflow.checks.base.field_types import Name, Truth
 from cat_airflow.checks.base.forms import OneValue
 from cat_airflow.checks.table.plan import Plan, Scanned
 from cat_airflow.spec.check_findings.base import OffenderSample
@@ -23,18 +25,23 @@ class NoRows(Check):
 
     key = "No rows"
     form = OneValue("query")
+    options = ("marks",)
     reads_rows = False
     sql_fields = ("query",)
 
     query: Name
+    marks: Truth = pydantic.Field(False, description="With No rows: {table} in the query stands for the table.")
 
     @property
     def claim(self) -> str:
         return "the query returns no row"
 
     def plan(self, subject: "Subject") -> Plan:
+        from cat_airflow.checks.measures.query import MarkedQuery
+
         def conclude(_: Scanned) -> QueryRows:
-            return rows_of_query(subject, self.query, [field.name for field in subject.sampler.row_key])
+            query = MarkedQuery(subject.table, "", "", {}).filled(self.query) if self.marks else self.query
+            return rows_of_query(subject, query, [field.name for field in subject.sampler.row_key])
 
         return Plan(conclude, None)
 

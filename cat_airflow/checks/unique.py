@@ -1,6 +1,7 @@
 """The check that a column, or a combination of columns, never repeats."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import pydantic
@@ -10,7 +11,9 @@ from cat_airflow.checks.base.check import Check
 from cat_airflow.checks.base.field_types import Collation, CollationOption, Names
 from cat_airflow.checks.base.forms import OneValue
 from cat_airflow.checks.base.row_check import proved_by
+from cat_airflow.checks.base.rules import Among
 from cat_airflow.checks.table.plan import Plan, Scanned, Shortcut
+from cat_airflow.checks.table.rows import bracketed
 from cat_airflow.checks.table.value_ranges import covering_ranges
 from cat_airflow.engines.dialect import TypeKind
 from cat_airflow.engines.predicates import Field
@@ -35,7 +38,7 @@ class Unique(Check):
 
     key = "Unique"
     form = OneValue("columns")
-    options = ("nulls", "collation")
+    options = ("nulls", "collation", "among")
     can_skip_days = True
 
     columns: Names
@@ -43,6 +46,7 @@ class Unique(Check):
         Nulls.DISTINCT, description="With Unique: equal makes NULL repeat like any value."
     )
     collation: CollationOption = Collation.EXACT
+    among: Among = None
 
     @property
     def about(self) -> Sequence[str]:
@@ -72,7 +76,7 @@ class Unique(Check):
     def shortcut(self, subject: "Subject") -> Shortcut | None:
         fields, guarantees = list(map(subject.table.field, self.columns)), subject.table.guarantees
         names = frozenset(field.name for field in fields)
-        if names not in guarantees.unique:
+        if self.among or names not in guarantees.unique:
             return None
         if self.nulls is Nulls.EQUAL and not names <= guarantees.not_null:
             return None
@@ -82,7 +86,9 @@ class Unique(Check):
 
     def plan(self, subject: "Subject") -> Plan:
         subject = self.collation.applied_to(subject)
-        table = subject.table
+        table, among = subject.table, self.among.sql(subject.table) if self.among else ""
+        if among:
+            subject = replace(subject, where=f"{bracketed(subject.where)} and {among}" if subject.where else among)
         fields = list(map(table.field, self.columns))
         required = fields if self.nulls is Nulls.DISTINCT else []
         filled = subject.rows.filled(required)
@@ -106,7 +112,7 @@ class Unique(Check):
         def offence() -> str:
             alike = ", ".join(table.predicates.grouping(field)[0] for field in fields)
             selected = f"count(case when {subject.rows.condition} then 1 end)"
-            return f"{is_filled} and {selected} over (partition by {alike}) > 1"
+            return " and ".join(filter(None, [among, is_filled, f"{selected} over (partition by {alike}) > 1"]))
 
         return Plan(conclude, None, offence)
 

@@ -172,6 +172,14 @@ class SqlServerPredicates(Predicates):
     # LEN leaves out trailing spaces, and only such a collation counts a pair of surrogates as one.
     characters = "(len((cast({0} as nvarchar(max)) + N'.') collate Latin1_General_100_CI_AS_SC) - 1)"
     remainder = "({0} % {1})"
+    aggregates: ClassVar[Mapping[str, str]] = {
+        **Predicates.aggregates,
+        "avg": "avg({0} * 1.0)",  # That of whole numbers would be whole.
+        "stddev": "stdev({0})",
+        "stddev pop": "stdevp({0})",
+        "variance": "var({0})",
+        "variance pop": "varp({0})",
+    }
     rounded = "round({0}, 0)"
     joins_by_index = True
 

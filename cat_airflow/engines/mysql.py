@@ -312,6 +312,7 @@ class MySqlPredicates(Predicates):
     text_group = "sha2(convert({0} using utf8mb4), 256)"
     # A $ would also match before a last line break.
     matches, whole_pattern = "convert({0} using utf8mb4) collate utf8mb4_bin regexp {1}", "(?s-imx)^({0})(?!.)"
+    finds = "{0} regexp {1}"
     longest_repeat = 65_535
     opposite_pattern = "(?s-imx)^(?!({0})(?!.))"
     # MariaDB remembers a correlated subquery's answer for one value, and gives it for all that its collation confuses.

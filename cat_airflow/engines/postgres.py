@@ -404,6 +404,7 @@ class PostgresPredicates(Predicates):
     days_since = "({0} - {1})"
     as_float, plain_text = "{0}::float8", '{0}::text collate "C"'
     matches, whole_pattern = '{0}::text collate "C" ~ {1}', "^({0})$"
+    finds = "{0} ~ {1}"
     longest_repeat = 255
     is_nan, kinds_with_nan = "{0}::numeric = 'NaN'", (TypeKind.DECIMAL,)
 

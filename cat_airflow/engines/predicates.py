@@ -1,7 +1,7 @@
 """The SQL of table checks, in forms whose answer does not depend on a collation, a time zone or how NaN sorts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
@@ -83,6 +83,16 @@ class Predicates:
     #: Whether text matches the pattern ``{1}``, and what makes a pattern match all of it, with a dot for any character.
     matches: ClassVar[str] = ""
     whole_pattern: ClassVar[str] = "(?s)^({0})$"
+    #: Whether the engine's own regular expression ``{1}`` is found in a column, if ``matches`` does not tell that.
+    finds: ClassVar[str] = ""
+    #: The SQL of the statistics that a scan computes, by their names in a suite.
+    aggregates: ClassVar[Mapping[str, str]] = {
+        **{name: name + "({0})" for name in ("min", "max", "sum", "avg")},
+        "stddev": "stddev_samp({0})",
+        "stddev pop": "stddev_pop({0})",
+        "variance": "var_samp({0})",
+        "variance pop": "var_pop({0})",
+    }
     #: The highest count that a repeat may have. This is RE2's.
     longest_repeat: ClassVar[int] = 1000
     #: For an engine that answers no when a match takes too long: a pattern that matches only where ``{0}`` does not.
@@ -160,6 +170,12 @@ class Predicates:
             raise InexactError("match a pattern")
         whole = self.whole_pattern.format(with_short_repeats(pattern, self.longest_repeat))
         return self.matches.format(self.text(field), self.dialect.literal(whole))
+
+    def search(self, field: Field, pattern: str) -> str:
+        """Return a condition that a regular expression, in the engine's own syntax, is found in a column."""
+        if not (self.finds or self.matches):
+            raise InexactError("match a pattern")
+        return (self.finds or self.matches).format(field.sql, self.dialect.literal(pattern))
 
     def gives_up(self, field: Field, pattern: str) -> str:
         """True for a value of which the engine cannot tell whether it matches. Empty if it would raise instead."""

@@ -6,7 +6,8 @@ import threading
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
+from itertools import product
 from math import frexp, isinf
 from typing import Any, ClassVar
 from urllib.parse import parse_qsl, quote, unquote, urlencode
@@ -52,6 +53,25 @@ def _compiled(pattern: str) -> Any:
         ) from None
 
 
+class _Spread:
+    """A variance or its root, which SQLite lacks, by Welford's method. A sample has one degree of freedom less."""
+
+    def __init__(self, *, is_sample: bool, power: float) -> None:
+        self._lost, self._power = int(is_sample), power
+        self._count, self._mean, self._squares = 0, 0.0, 0.0
+
+    def step(self, value: float | None) -> None:
+        if value is not None:
+            self._count += 1
+            distance = value - self._mean
+            self._mean += distance / self._count
+            self._squares += distance * (value - self._mean)
+
+    def finalize(self) -> float | None:
+        freedom = self._count - self._lost
+        return float((self._squares / freedom) ** self._power) if freedom > 0 else None
+
+
 class SqliteSource(Source):
     syntax = Syntax("sqlite")
     single = True
@@ -80,6 +100,9 @@ class SqliteSource(Source):
 
     def begin(self) -> None:
         self.connection.create_function("regexp", 2, self._regexp, deterministic=True)
+        for (name, power), kind in product({"var": 1.0, "stddev": 0.5}.items(), ("samp", "pop")):
+            spread = partial(_Spread, is_sample=kind == "samp", power=power)
+            self.connection.create_aggregate(f"{name}_{kind}", 1, spread)
 
     def _regexp(self, pattern: str | None, value: Any) -> bool | None:
         """SQLite leaves REGEXP to the program, and keeps to itself what that raises."""

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from cat_airflow.checks import KINDS
+from cat_airflow.checks.base.rules import SQL_KEY
 from cat_airflow.checks.base.table_test import CheckTest, TableTest
 from cat_airflow.loaders import keys
 from cat_airflow.loaders.draft import Draft
@@ -121,13 +122,17 @@ class _Filled:
         """Fill in a field of the check text by text: a DAG that renders native objects would make 1.10 into 1.1."""
         properties, render = self.draft.properties, self.around.render
 
-        def fill(text: str) -> Any:
-            rendered = render(text, properties.zone(render)) if has_jinja(text) else text
-            if name in KINDS[written(self.draft).kind].sql_fields:
+        def fill(part: Any, is_sql: bool) -> Any:
+            if isinstance(part, dict):  # A rule may hold SQL among its values.
+                return {key: fill(item, is_sql or key.upper() == SQL_KEY) for key, item in part.items()}
+            if not isinstance(part, str):
+                return [fill(item, is_sql) for item in part] if isinstance(part, list) else part
+            rendered = render(part, properties.zone(render)) if has_jinja(part) else part
+            if is_sql:
                 return self.sql(str(rendered), source).filled()
             return each_text(rendered, properties.placeholders.fill_literal)
 
-        return each_text(value, fill)
+        return fill(value, name in KINDS[written(self.draft).kind].sql_fields)
 
 
 def build_query_test(draft: Draft, around: Surroundings) -> QueryTest:

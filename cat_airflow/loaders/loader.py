@@ -1,5 +1,7 @@
 """The base class of loaders, and the registry that each of them joins."""
 
+import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +17,8 @@ from cat_airflow.loaders.text.document import Problem
 from cat_airflow.loaders.text.templates import template_mistakes
 
 LOADERS: list[type["Loader"]] = []
+#: So many bytes of a file are searched for its kind.
+_START = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -39,12 +43,27 @@ class Loader:
     patterns: ClassVar[tuple[str, ...]]
     #: Whether a folder is searched for them. If not, a file must be named to be loaded.
     is_searched_for: ClassVar[bool] = True
+    #: What one of its files holds, for a tool that has no names for them, and the endings that such a file may have.
+    content: ClassVar[re.Pattern[str] | None] = None
+    suffixes: ClassVar[tuple[str, ...]] = ()
     #: What the author of a file that has no tests is told.
     how_to_add_tests: ClassVar[str] = ""
 
     def __init_subclass__(cls) -> None:
         if hasattr(cls, "patterns"):
             LOADERS.append(cls)
+
+    @classmethod
+    def recognises(cls, file: Path) -> bool:
+        """Tell whether a file is of its kind by what it holds."""
+        if not (cls.content and file.suffix.lower() in cls.suffixes):
+            return False
+        try:
+            with file.open("rb") as opened:
+                start = opened.read(_START)
+        except OSError:
+            return False
+        return bool(cls.content.search(start.decode(json.detect_encoding(start), errors="replace")))
 
     def __init__(self, path: Path, settings: Settings) -> None:
         self.settings = settings

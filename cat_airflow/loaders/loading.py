@@ -18,6 +18,7 @@ from cat_airflow.spec.spelling import did_you_mean, matches
 
 #: Jinja that gives each task another text.
 _BY_TASK = re.compile(r"\{\{.*\b(task|ti|task_instance|task_instance_key_str|params)\b.*\}\}")
+_PASSED_OVER = "It is not run, since its folder has suites of another kind. Name the file itself, or convert it."
 
 
 def load(paths: Iterable[Path], settings: Settings, problems: list[Problem] | None = None) -> list[Suite]:
@@ -25,11 +26,15 @@ def load(paths: Iterable[Path], settings: Settings, problems: list[Problem] | No
     found: list[Problem] = [] if problems is None else problems
     suites = []
     for path in paths:
-        files = _files_in(path) if path.is_dir() else [path]
+        files, passed_over = _files_in(path) if path.is_dir() else ([path], [])
         if not files:
-            found.append(Problem(path, 0, "The folder holds no *.cat.yaml or *.odcs.yaml file."))
+            found.append(
+                Problem(path, 0, "The folder holds no *.cat.yaml or *.odcs.yaml file, and none of Soda or GX.")
+            )
         for file in files:
             loader = _loader_for(file)(file, settings)
+            if file == files[0]:
+                loader.suite.warnings += [Problem(other, 0, _PASSED_OVER) for other in passed_over]
             try:
                 loader.read()
                 suites.append(loader.suite)
@@ -41,17 +46,26 @@ def load(paths: Iterable[Path], settings: Settings, problems: list[Problem] | No
     return suites
 
 
-def _files_in(folder: Path) -> list[Path]:
+def _files_in(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Return the files to load, and those of other tools that are passed over, as they may have been converted."""
     patterns = [pattern for loader in LOADERS if loader.is_searched_for for pattern in loader.patterns]
-    return sorted(file for file in folder.rglob("*") if matches(file.name, patterns))
+    named, recognised = [], []
+    for file in sorted(folder.rglob("*")):
+        if matches(file.name, patterns):
+            named.append(file)
+        elif any(loader.recognises(file) for loader in LOADERS):
+            recognised.append(file)
+    if any(not _loader_for(file).content for file in named):
+        return named, recognised
+    return sorted(named + recognised), []
 
 
 def _loader_for(file: Path) -> type[Loader]:
-    """A file that was named, and whose name no loader knows, is a suite file."""
+    """A file that was named, and that no loader knows by its name or its content, is a suite file."""
     for loader in LOADERS:
         if matches(file.name, loader.patterns):
             return loader
-    return SuiteFileLoader
+    return next((loader for loader in LOADERS if loader.recognises(file)), SuiteFileLoader)
 
 
 def problems_of_a_run(suites: Sequence[Suite], settings: Settings, selection: Selection) -> Iterator[Problem]:

@@ -111,6 +111,10 @@ def _outside(band: Band, value: float) -> float:
     return max(band.low - value, value - band.high, 0)
 
 
+def _broken_condition(finding: rows.ExceptionCount | measures.AgainstCondition) -> Condition:
+    return finding.condition if finding.offending else finding.warn_unless or finding.condition
+
+
 def _from_the_nearest_limit(condition: Condition, value: Decimal) -> Decimal:
     return min(abs(value - limit) for terms in condition.choices for _, limit in terms)
 
@@ -152,10 +156,8 @@ def _table_size(finding: rows.TableSize) -> Iterator[Found]:
 
 @_of_check.register
 def _exception_count(finding: rows.ExceptionCount) -> Iterator[Found]:
-    counted = finding.counted
-    number = Decimal(100 * counted.offending) / (counted.rows or 1) if finding.condition.is_share else finding.extent
-    size = _from_the_nearest_limit(finding.condition, Decimal(number))
-    yield Found("a number of exceptions that is not allowed", size, next(_of_check(counted)).headline)
+    size = _from_the_nearest_limit(_broken_condition(finding), finding.number)
+    yield Found("a number of exceptions that is not allowed", size, next(_of_check(finding.counted)).headline)
 
 
 @_of_check.register
@@ -183,7 +185,7 @@ def _freshness(finding: freshness.Freshness) -> Iterator[Found]:
 
 @_of_check.register
 def _measure(finding: measures.MeasureFinding) -> Iterator[Found]:
-    name, value, is_withheld = finding.measured
+    name, value, is_withheld, _ = finding.measured
     if finding.is_inconclusive and not finding.offending:
         yield Found("there is nothing earlier to judge by")
     elif value is None:
@@ -198,7 +200,7 @@ def _measure_outside(finding: measures.MeasureFinding, value: Decimal) -> float 
     if isinstance(finding, measures.AgainstRange):
         return min(abs(value - end) for end in (finding.low, finding.high) if end is not None)
     if isinstance(finding, measures.AgainstCondition):
-        return _from_the_nearest_limit(finding.condition, value)
+        return _from_the_nearest_limit(_broken_condition(finding), value)
     if isinstance(finding, measures.AgainstBaseline):
         return _outside(finding.band, float(value))
     if isinstance(finding, measures.AgainstValue) and finding.expected is not None:

@@ -86,3 +86,9 @@ def rounded(number: float, digits: int = 3) -> str:
     """Word a number with so many significant digits."""
     short = Decimal(f"{number:.{digits}g}")
     return f"{short:,f}" if short.is_finite() and abs(short.adjusted()) < 15 else str(short)
+
+
+def some_of(values: Sequence[str | None], most: int = 20) -> str:
+    """Quote the first values of a list, and count the others."""
+    named = ", ".join("NULL" if value is None else repr(value) for value in values[:most])
+    return f"{named} and {len(values) - most} more" if len(values) > most else named

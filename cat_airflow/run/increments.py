@@ -91,7 +91,8 @@ def obstacle_of(test: CheckTest, subject: Subject) -> str:
     sql = " ".join(
         [test.where, test.incremental.by, *(str(getattr(test.check, each)) for each in test.check.sql_fields)]
     )
-    if not test.check.can_skip_days or re.search(r"(?i)\bselect\b", sql):
+    sql += f" {getattr(test.check, 'rule', '')}"
+    if not test.check.can_skip_days or test.check.has_among or re.search(r"(?i)\bselect\b", sql):
         return "other rows have a part in its verdict"
     if reads_the_clock(sql):
         return "its SQL reads the clock"

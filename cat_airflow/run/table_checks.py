@@ -103,6 +103,7 @@ def findings_of(run: CheckRun) -> Findings:
         counts_rows=test.check.offender is Offender.ROW,
         is_of_the_table=test.check.offender is Offender.TABLE,
         has_where=bool(test.where),
+        has_among=test.check.has_among,
         unfiltered_column=run.unfiltered_column,
         days_read=run.days_read,
         stands_for_data="" if test.source.has_connection else "file" if test.source.file else "frame",

@@ -31,6 +31,13 @@ class Condition(NamedTuple):
     def holds(self, number: Decimal) -> bool:
         return any(all(_SIGNS[sign][0](number, limit) for sign, limit in terms) for terms in self.choices)
 
+    def sql(self, number: str) -> str:
+        """Return it as SQL about an expression."""
+        choices = []
+        for terms in self.choices:
+            choices.append(" and ".join(f"{number} {sign.replace('!=', '<>')} {limit:f}" for sign, limit in terms))
+        return " or ".join(choices)
+
     def __str__(self) -> str:
         unit = "%" * self.is_share
         worded = []

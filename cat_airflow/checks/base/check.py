@@ -131,6 +131,11 @@ class Check(BaseModel):
         return ()
 
     @property
+    def has_among(self) -> bool:
+        """Whether a rule selects the rows that it is about."""
+        return bool(getattr(self, "among", None))
+
+    @property
     def obstacle(self) -> str:
         """Why it is an Error whatever the table holds, if it is."""
         return ""

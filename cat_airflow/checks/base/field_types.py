@@ -41,6 +41,12 @@ def _read_share(value: Any) -> Decimal:
     return read_amount(value[:-1])
 
 
+def _read_fraction(value: Any) -> Decimal:
+    if (fraction := read_amount(value)) > 1:
+        raise ValueError("must be a number from 0 to 1.")
+    return fraction
+
+
 def read_two_ends(value: Any, read: Callable[[str], End]) -> tuple[End | None, End | None]:
     """Read the ends of a range, of which one may be open. Ends that are numbers must be in order."""
     is_pair = isinstance(value, list) and len(value) == 2 and all(isinstance(end, str | None) for end in value)
@@ -58,6 +64,7 @@ Names = Annotated[tuple[str, ...], PlainValidator(read_names, json_schema_input_
 Truth = Annotated[bool, PlainValidator(_read_truth, json_schema_input_type=bool)]
 #: A number of percent, written like 30%.
 Share = Annotated[Decimal, PlainValidator(_read_share, json_schema_input_type=Annotated[str, Field(pattern="%$")])]
+Fraction = Annotated[Decimal | None, PlainValidator(_read_fraction, json_schema_input_type=Scalar)]
 Day = Annotated[
     date | None,
     PlainValidator(read_day, json_schema_input_type=str),

@@ -24,6 +24,8 @@ class Aggregate:
     name: str
     #: Whether its value is withheld.
     is_hidden: bool
+    #: Whether a value that is no whole number counts as the nearest float, however many digits the engine gives.
+    as_float: bool = False
 
     @classmethod
     def of(cls, subject: "Subject", table: "Table", sql: str) -> "Aggregate":
@@ -39,10 +41,15 @@ class Aggregate:
     def read(self, value: Value) -> Measured:
         """Read the value that the database computed for the aggregate, or raise if that is no number."""
         if value is None or value is NAN:
-            return Measured(self.name, None, self.is_hidden)
+            return Measured(self.name, None, self.is_hidden, is_null=value is None)
         if type(value) not in NUMBERS:
             raise CatTestError(f"{self.name} must be a number. For the age of a date, use Fresh.")
-        return Measured(self.name, Decimal(value) if Decimal(value).is_finite() else None, self.is_hidden)
+        number = Decimal(value)
+        if not number.is_finite():
+            return Measured(self.name, None, self.is_hidden)
+        if self.as_float and number != number.to_integral_value():
+            number = Decimal(repr(float(number)))
+        return Measured(self.name, number, self.is_hidden)
 
 
 def _is_hidden(subject: "Subject", table: "Table", sql: str) -> bool:

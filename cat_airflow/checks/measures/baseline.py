@@ -53,9 +53,11 @@ class _Note(BaseModel, defer_build=True):
     rows: int
 
 
-def plan_usual(subject: "Subject", of: str, per: Sequence[str], usual: Usual, margin: Margin | None) -> Plan:
-    """Plan to compare the aggregate ``of`` on the tested day with its values on the days before."""
-    baseline = _Baseline(subject, Aggregate.of(subject, subject.table, of), margin)
+def plan_usual(
+    subject: "Subject", aggregate: Aggregate, per: Sequence[str], usual: Usual, margin: Margin | None
+) -> Plan:
+    """Plan to compare an aggregate on the tested day with its values on the days before."""
+    baseline = _Baseline(subject, aggregate, margin)
     day = subject.whole_day(usual.day)
     if usual.by:
         return Window.of(subject, usual.by, day).plan(subject, lambda windows, _: baseline.by_the_table(windows, per))

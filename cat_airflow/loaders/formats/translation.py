@@ -55,14 +55,17 @@ class TranslatingLoader(Loader):
         own = Layer(keys.TABLE.read(entry)[0]).without("checks")
         properties = Properties([*self.suite.defaults, own], self.suite.path)
         unread = UnreadTable(entry, partial(read_table, defaults=self.suite.defaults, suite_file=self.suite.path))
+        draft = Draft(Block.TABLE, properties, properties.profile, unread=unread)
         try:
-            if at_once:
+            if draft.has_table_pattern:
+                draft = unread.draft
+            elif at_once:
                 _ = unread.draft
         except TableError as error:
             for _, text in error.problems:
                 self.complain(node, f"{entry['Name']}: {text}")
             return None
-        return self._add("Tables", entry, Draft(Block.TABLE, properties, properties.profile, unread=unread))
+        return self._add("Tables", entry, draft)
 
     def add_test(self, entry: Entry) -> Draft | None:
         own = Layer(keys.TEST.read(entry)[0])

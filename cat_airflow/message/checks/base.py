@@ -8,6 +8,7 @@ from cat_airflow.message.cells import fit_to_show
 from cat_airflow.message.words import Wording, listed, plural
 from cat_airflow.reading.values import Value
 from cat_airflow.spec.check_findings.base import ColumnValue, Finding, Groups, LostGroup, SkippedRule
+from cat_airflow.spec.limits import Condition
 from cat_airflow.spec.privacy import MASK
 from cat_airflow.spec.result import NOT_CHECKED
 
@@ -20,10 +21,13 @@ class Context(NamedTuple):
     has_where: bool
     #: A longer value is cut.
     value_length: int
+    has_among: bool = False
 
     @property
     def no_rows(self) -> str:
         """The sentence for a check that found no rows to look at."""
+        if self.has_among:
+            return "The table has none of the rows that the check is about."
         return "The table has no rows that Where selects." if self.has_where else "The table has no rows."
 
     def equality(self, of_value: ColumnValue) -> str:
@@ -37,6 +41,13 @@ class Context(NamedTuple):
             return f"{column} = {str(value).lower()}"
         ellipsis = "…" if len(value) > self.value_length else ""
         return f"{column} = '{fit_to_show(value)[: self.value_length]}{ellipsis}'"
+
+
+def expected(condition: Condition, warn_unless: Condition | None) -> str:
+    """Say what a number is held to."""
+    if warn_unless:
+        return f"Expected: {warn_unless}. It fails unless it is {condition}."
+    return f"Expected: {condition}."
 
 
 @singledispatch

@@ -24,7 +24,8 @@ def _no_newest_value(finding: NoNewestValue, context: Context) -> Wording:
 @describe.register
 def _future_values(finding: FutureValues, context: Context) -> Wording:
     values = f"{plural(finding.later, 'value')} of {finding.column}"
-    return Wording(f"{values} lay in the future when the check began, and that counts as fresh.")
+    when = f"after {text_of(finding.as_of)}" if finding.as_of else "in the future when the check began"
+    return Wording(f"{values} lay {when}, and that counts as fresh.")
 
 
 @describe.register
@@ -57,7 +58,7 @@ def _about_the_clock(finding: NewestValue) -> list[str]:
     if not zone:
         return []
     if zone.is_of_dates:
-        sentence = f"A date counts as its midnight in {zone.name}."
+        sentence = f"A date counts as {'the end of its day' if zone.is_end_of_day else 'its midnight'} in {zone.name}."
     else:
         sentence = f"A timestamp without a zone counts as {zone.name}."
     return [sentence if finding.is_from_query else f"{sentence} Time zone (time_zone) names another zone."]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from cat_airflow.message.checks.base import HISTORY_IS_DOWN, Context, describe, group_cells
+from cat_airflow.message.checks.base import HISTORY_IS_DOWN, Context, describe, expected, group_cells
 from cat_airflow.message.checks.days import LASTING_CHANGE, from_to, step_sentence, too_few_days
 from cat_airflow.message.words import Wording, rounded
 from cat_airflow.reading.values import Value, text_of
@@ -21,12 +21,12 @@ from cat_airflow.spec.check_findings.measures import (
 
 def _summary(finding: MeasureFinding, rule: str) -> str:
     """Give an aggregate's value and then ``rule``, which says what was expected. Both are left out if withheld."""
-    name, value, is_withheld = finding.measured
+    name, value, is_withheld, _ = finding.measured
     if value is None:
         summary = f"{name} is NULL, or is no finite number."
         return summary if is_withheld else f"{summary} {rule}"
     if is_withheld:
-        return f"{name} is {'not as' if finding.offending else 'as'} expected."
+        return f"{name} is {'not as' if finding.offending or finding.is_past_warning_limit else 'as'} expected."
     return f"{name} is {text_of(value)}. {rule}"
 
 
@@ -47,7 +47,7 @@ def _against_range(finding: AgainstRange, context: Context) -> Wording:
 
 @describe.register
 def _against_condition(finding: AgainstCondition, context: Context) -> Wording:
-    return Wording(_summary(finding, f"Expected: {finding.condition}."))
+    return Wording(_summary(finding, expected(finding.condition, finding.warn_unless)))
 
 
 @describe.register

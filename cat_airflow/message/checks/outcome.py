@@ -19,7 +19,8 @@ from cat_airflow.spec.check_findings.rows import Gaps
 def word_check(test: BaseTest, outcome: CheckOutcome, assessment: Assessment) -> Wording:
     """Return the words for what a check found, with every text in them made fit to show."""
     finding = outcome.finding
-    summary, details = describe(finding, Context(outcome.has_where, test.privacy.maximum_sample_column_length))
+    context = Context(outcome.has_where, test.privacy.maximum_sample_column_length, outcome.has_among)
+    summary, details = describe(finding, context)
     if assessment.has_too_few_rows:
         summary += f" Minimum rows asks for at least {some_rows(test.policy.minimum_rows)}."
     lines = list(details)

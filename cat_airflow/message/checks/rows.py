@@ -1,6 +1,6 @@
 """The words for the findings of the checks that count rows."""
 
-from cat_airflow.message.checks.base import Context, describe
+from cat_airflow.message.checks.base import Context, describe, expected
 from cat_airflow.message.comparison import row_count_summary, what_settled
 from cat_airflow.message.words import Wording, is_or_are, listed, percent, plural, some_rows
 from cat_airflow.spec.check_findings.rows import (
@@ -95,7 +95,10 @@ def _exception_count(finding: ExceptionCount, context: Context) -> Wording:
     summary, details = describe(finding.counted, context)
     if finding.counted.extent:  # The condition is on the number of values, which its details give.
         summary, details = f"{summary} {' '.join(details)}", []
-    return Wording(f"{summary} Expected: {finding.condition}.", details if finding.offending else [])
+    if finding.is_share_of_values and finding.counted.extent:
+        summary += f" That is {finding.number:f}% of the number of rows."
+    is_wrong = finding.offending or finding.is_past_warning_limit
+    return Wording(f"{summary} {expected(finding.condition, finding.warn_unless)}", details if is_wrong else [])
 
 
 @describe.register

@@ -173,6 +173,7 @@ class CheckOutcome:
     #: Whether the check is about the table as a whole, and so has no differences that could be allowed.
     is_of_the_table: bool
     has_where: bool = False
+    has_among: bool = False
     #: The column of days whose conditions in ``Where`` were not applied, because earlier days were read too.
     unfiltered_column: str = ""
     days_read: DaysRead | None = None

@@ -14,6 +14,7 @@ class AssumedZone(NamedTuple):
 
     name: str
     is_of_dates: bool = False
+    is_end_of_day: bool = False
 
 
 class Cutoff(NamedTuple):

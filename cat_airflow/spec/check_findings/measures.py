@@ -21,6 +21,8 @@ class Measured(NamedTuple):
     name: str
     value: Number
     is_withheld: bool
+    #: Whether it has no value because it is NULL.
+    is_null: bool = False
 
 
 class OtherSource(NamedTuple):
@@ -76,9 +78,24 @@ class AgainstCondition(MeasureFinding):
     """An aggregate beside a condition such as ``> 0 and < 100``."""
 
     condition: Condition
+    #: A second one. A value that meets only the first is a warning.
+    warn_unless: Condition | None = None
+    #: Whether NULL is only a warning.
+    null_warns: bool = False
 
     def admits(self, value: Decimal) -> bool:
         return self.condition.holds(value)
+
+    @property
+    def offending(self) -> int:
+        return 0 if self.null_warns and self.measured.is_null else super().offending
+
+    @property
+    def is_past_warning_limit(self) -> bool:
+        value = self.measured.value
+        if self.offending:
+            return False
+        return value is None or bool(self.warn_unless and not self.warn_unless.holds(value))
 
 
 @dataclass(frozen=True)

@@ -121,14 +121,20 @@ class ExceptionCount(Finding):
 
     counted: Finding
     condition: Condition
+    #: The number or the percentage that the conditions are about.
+    number: Decimal
+    #: A second one. A number that meets only the first is a warning.
+    warn_unless: Condition | None = None
+    #: Whether it is the percentage that the repeated values, and not their rows, are of all rows.
+    is_share_of_values: bool = False
 
     @property
     def offending(self) -> int:
-        if self.condition.is_share:
-            number = Decimal(100 * self.counted.offending) / (self.counted.rows or 1)
-        else:
-            number = Decimal(self.extent)
-        return int(not self.condition.holds(number))
+        return int(not self.condition.holds(self.number))
+
+    @property
+    def is_past_warning_limit(self) -> bool:
+        return bool(self.warn_unless and not self.warn_unless.holds(self.number) and not self.offending)
 
     @property
     def extent(self) -> int:

@@ -1,0 +1,82 @@
+"""Each random check must have the status that real Soda or GX gives it, from its own file and once converted."""
+
+import json
+import os
+import re
+from collections import defaultdict
+
+import pytest
+import yaml
+
+from cat_airflow import run_suite
+from tests.support.dbt import OURS, converted
+from tests.support.other_checks import PARAMETERS, VARIABLES, RandomGx, RandomSoda
+from tests.support.other_tools import their_statuses
+
+FIRST = int(os.environ.get("CAT_TEST_SEED", 1))
+SEEDS = range(FIRST, FIRST + int(os.environ.get("CAT_TEST_ROUNDS", 1)))
+CHECKS = 200
+pytestmark = pytest.mark.slow
+
+
+def agrees(results, theirs):
+    """The worst status of the tests that stand for one check counts."""
+    ours = max((OURS[result.status] for result in results), key=["pass", "warn", "fail", "error"].index)
+    if "no value could be invalid" in results[0].message:  # Such a check could never fail.
+        return True
+    if theirs == "error":
+        return ours != "pass"
+    return ours == {"unjudged": "warn"}.get(theirs, theirs)
+
+
+def disagreements(paths, theirs, written, **options):
+    assert {"pass", "warn", "fail"} <= set(theirs.values())
+    assert list(theirs.values()).count("error") < CHECKS / 10
+    ours = defaultdict(list)
+    for path in paths:
+        for result in run_suite(path, **options):
+            ours[re.search(r"check\d+", f"{result.labels.name} {result.labels.description}")[0]].append(result)
+    assert ours.keys() == theirs.keys()
+    wrong = [name for name, results in ours.items() if not agrees(results, theirs[name])]
+    return [f"{theirs[name]}: {written[name]} {[each.message[:300] for each in ours[name]]}" for name in wrong]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_each_status_is_sodas(seed, dbt_database, tmp_path):
+    made = RandomSoda(seed)
+    made.fill(dbt_database)
+    files = {f"check{at}": made.file(f"check{at}") for at in range(CHECKS)}
+    files = {name: file for name, file in files.items() if "'fe%'" not in str(file)}  # That table has configurations.
+    texts = {name: yaml.dump(file | made.configurations(), sort_keys=False) for name, file in files.items()}
+    theirs = their_statuses("soda", dbt_database, texts, VARIABLES, tmp_path)
+
+    whole = made.configurations()
+    for file in files.values():
+        for header, content in file.items():
+            whole[header] = whole.get(header, []) + content if isinstance(content, list) else content
+    path = tmp_path / "checks.yml"
+    path.write_text(yaml.dump(whole))
+    for each in (path, converted(path)):
+        wrong = disagreements([each], theirs, files, connections={"soda": "dbt"}, variables=VARIABLES)
+        assert not wrong, "\n".join(wrong)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_each_status_is_that_of_gx(seed, dbt_database, tmp_path):
+    made = RandomGx(seed)
+    made.fill(dbt_database)
+    dbt_database.execute("create table twin as select * from few")
+    suites, written = {table: {"name": table, "expectations": []} for table in made.sizes}, {}
+    for at in range(CHECKS):
+        table, expectation = made.table(), made.expectation(f"check{at}")
+        suites[table]["expectations"].append(expectation)
+        written[f"check{at}"] = table, expectation
+    theirs = their_statuses("gx", dbt_database, list(suites.values()), PARAMETERS, tmp_path)
+
+    paths = [tmp_path / table / "suite.json" for table in suites]
+    for path, suite in zip(paths, suites.values(), strict=True):
+        path.parent.mkdir()
+        path.write_text(json.dumps(suite))
+    for each in (paths, list(map(converted, paths))):
+        wrong = disagreements(each, theirs, written, connections={"gx": "dbt"}, variables=PARAMETERS)
+        assert not wrong, "\n".join(wrong)
