@@ -1,7 +1,7 @@
-"""Twenty row checks on one PostgreSQL table, against the same aggregate by hand and against other tools.
+"""Twenty row checks on one PostgreSQL table, against the same aggregate by hand and Airflow's own operator.
 
-Run: python -m benchmarks.checks [--rows N] [--soda PYTHON]
-It makes and drops a database of its own on the local server. PYTHON is that of an environment with soda-core-postgres.
+Run: python -m benchmarks.checks [--rows N]
+It makes and drops a database of its own on the local server.
 Each contender is timed inside its process, from connecting to the verdicts, after a first run to warm up.
 """
 
@@ -9,11 +9,10 @@ import argparse
 import json
 import logging
 import os
-import subprocess
 import tempfile
 import uuid
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -35,19 +34,6 @@ RANGES = {"id": (1, 10**9), "customer": (0, 50000), "quantity": (1, 9), "total":
 RANGES |= {"rating": (1, 5), "weight": (0, 700)}
 LISTS = {"status": ["open", "paid", "sent"], "country": ["CZ", "FR", "NO", "SE"]}
 CONDITION = "discount <= 100 * quantity"
-
-_SODA = """
-import json, sys, time
-from soda.scan import Scan
-def once():
-    started, scan = time.perf_counter(), Scan()
-    scan.set_data_source_name("bench")
-    scan.add_configuration_yaml_str(sys.argv[1])
-    scan.add_sodacl_yaml_str(sys.argv[2])
-    assert scan.execute() == 0 and len(scan.get_scan_results()["checks"]) == 20, scan.get_logs_text()
-    return time.perf_counter() - started
-print(json.dumps([once() for _ in range(int(sys.argv[3]) + 1)][1:]))
-"""
 
 
 def by_hand(database: str) -> None:
@@ -78,54 +64,46 @@ def common_sql() -> None:
     SQLColumnCheckOperator(task_id="bench", conn_id="bench", table="orders", column_mapping=mapping).execute({})
 
 
-def soda(python: str, database: str, repeats: int, folder: Path) -> list[float]:
-    source = {"type": "postgres", "host": SERVER["host"], "username": SERVER["user"], "database": database}
-    configuration = {"data_source bench": {**source, "schema": "public"}}
-    checks: list[Any] = [f"missing_count({name}) = 0" for name in NOT_NULL]
-    valid = {name: {"valid min": low, "valid max": high} for name, (low, high) in RANGES.items()}
-    checks += [{f"invalid_count({name}) = 0": limits} for name, limits in valid.items()]
-    checks += [{f"invalid_count({name}) = 0": {"valid values": values}} for name, values in LISTS.items()]
-    checks += [{"broken = 0": {"broken expression": f"count(case when not ({CONDITION}) then 1 end)"}}]
-    (folder / ".soda").mkdir()  # It looks here before it sends usage statistics.
-    (folder / ".soda/config.yml").write_text("send_anonymous_usage_stats: false\n")
-    arguments = [json.dumps(configuration), json.dumps({"checks for orders": checks}), str(repeats)]
-    printed = subprocess.check_output([python, "-c", _SODA, *arguments], env={**os.environ, "HOME": str(folder)})
-    return list(json.loads(printed.splitlines()[-1]))
-
-
 def timed(work: Callable[[], None]) -> float:
     started = perf_counter()
     work()
     return perf_counter() - started
 
 
-def measure(database: str, folder: Path, args: argparse.Namespace) -> dict[str, list[float]]:
-    with closing(psycopg.connect(dbname=database, autocommit=True, **SERVER)) as connection:
-        connection.execute(FILL.format(rows=args.rows))
-        connection.execute("vacuum analyze orders")
-    fields = {"conn_type": "postgres", "host": SERVER["host"], "login": SERVER["user"], "schema": database}
-    os.environ |= {"AIRFLOW_CONN_BENCH": json.dumps(fields), "AIRFLOW_HOME": str(folder)}
-    logging.disable(logging.WARNING)
-    os.environ["AIRFLOW__LOGGING__LOGGING_LEVEL"] = "ERROR"
+@contextmanager
+def orders(rows: int) -> Iterator[tuple[str, Path]]:
+    """Give a database with the table, which is the connection bench, and a folder. Both are dropped afterwards."""
+    database = f"cat_airflow_bench_{uuid.uuid4().hex[:8]}"
+    with closing(psycopg.connect(autocommit=True, **SERVER)) as server, tempfile.TemporaryDirectory() as folder:
+        server.execute(f"create database {database}")
+        try:
+            with closing(psycopg.connect(dbname=database, autocommit=True, **SERVER)) as connection:
+                connection.execute(FILL.format(rows=rows))
+                connection.execute("vacuum analyze orders")
+            fields = {"conn_type": "postgres", "host": SERVER["host"], "login": SERVER["user"], "schema": database}
+            os.environ |= {"AIRFLOW_CONN_BENCH": json.dumps(fields), "AIRFLOW_HOME": folder}
+            logging.disable(logging.WARNING)
+            os.environ["AIRFLOW__LOGGING__LOGGING_LEVEL"] = "ERROR"
+            yield database, Path(folder)
+        finally:
+            server.execute(f"drop database {database} with (force)")
+
+
+def measure(database: str, folder: Path, repeats: int) -> dict[str, list[float]]:
     in_turn = {"By hand": partial(by_hand, database), "cat-airflow": partial(cat_airflow, folder)}
-    rounds = [{name: timed(work) for name, work in in_turn.items()} for _ in range(args.repeats + 1)][1:]
+    rounds = [{name: timed(work) for name, work in in_turn.items()} for _ in range(repeats + 1)][1:]
     seconds = {name: [each[name] for each in rounds] for name in in_turn}
     seconds["SQLColumnCheckOperator (17 checks)"] = [timed(common_sql) for _ in range(3)][1:]
-    return seconds | ({"Soda Core": soda(args.soda, database, args.repeats, folder)} if args.soda else {})
+    return seconds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=2_000_000)
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--soda", metavar="PYTHON")
-    args, database = parser.parse_args(), f"cat_airflow_bench_{uuid.uuid4().hex[:8]}"
-    with closing(psycopg.connect(autocommit=True, **SERVER)) as server, tempfile.TemporaryDirectory() as folder:
-        server.execute(f"create database {database}")
-        try:
-            seconds = measure(database, Path(folder), args)
-        finally:
-            server.execute(f"drop database {database} with (force)")
+    args = parser.parse_args()
+    with orders(args.rows) as (database, folder):
+        seconds = measure(database, folder, args.repeats)
     print(f"20 row checks on {args.rows:,} rows\n\n| Tool | Median seconds | Times by hand |\n|---|---|---|")
     for name, times in seconds.items():
         print(f"| {name} | {median(times):.2f} | {median(times) / median(seconds['By hand']):.2f} |")

@@ -25,12 +25,12 @@ class NoRows(Check):
 
     key = "No rows"
     form = OneValue("query")
-    options = ("marks",)
+    options = ("table_mark",)
     reads_rows = False
     sql_fields = ("query",)
 
     query: Name
-    marks: Truth = pydantic.Field(False, description="With No rows: {table} in the query stands for the table.")
+    table_mark: Truth = pydantic.Field(False, description="With No rows: {table} in the query stands for the table.")
 
     @property
     def claim(self) -> str:
@@ -40,7 +40,7 @@ class NoRows(Check):
         from cat_airflow.checks.measures.query import MarkedQuery
 
         def conclude(_: Scanned) -> QueryRows:
-            query = MarkedQuery(subject.table, "", "", {}).filled(self.query) if self.marks else self.query
+            query = MarkedQuery(subject.table, "", "", {}).filled(self.query) if self.table_mark else self.query
             return rows_of_query(subject, query, [field.name for field in subject.sampler.row_key])
 
         return Plan(conclude, None)

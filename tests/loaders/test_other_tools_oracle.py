@@ -25,13 +25,14 @@ def agrees(results, theirs):
     if "no value could be invalid" in results[0].message:  # Such a check could never fail.
         return True
     if theirs == "error":
-        return ours != "pass"
+        return ours in ("fail", "error") or all(result.only_warns for result in results)
     return ours == {"unjudged": "warn"}.get(theirs, theirs)
 
 
 def disagreements(paths, theirs, written, **options):
     assert {"pass", "warn", "fail"} <= set(theirs.values())
-    assert list(theirs.values()).count("error") < CHECKS / 10
+    refused = [str(written[name]) for name, status in theirs.items() if status == "error"]
+    assert len(refused) < CHECKS / 10, "\n".join(refused)
     ours = defaultdict(list)
     for path in paths:
         for result in run_suite(path, **options):

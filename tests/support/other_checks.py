@@ -4,7 +4,7 @@ from random import Random
 
 from cat_airflow.loaders.formats.soda.value_formats import FORMATS
 
-COLUMNS = "id integer, n integer, m integer, price numeric(6, 2), ratio double precision, code varchar(40), note text"
+COLUMNS = "id integer, n integer, k integer, price numeric(6, 2), ratio double precision, code varchar(40), note text"
 COLUMNS += ", day date, seen timestamp, flag boolean, nothing integer"
 NAMES = [column.split()[0] for column in COLUMNS.replace(", 2)", ")").split(", ")]
 CODES = ["a", "A", "ab", "ab ", "N/A", "", "x%Y%z", "{{ b }}", "é1", "12"]
@@ -12,7 +12,7 @@ NOTES = ["12", "-0,5", " + 7 ", ".5 %", "1,000.5 EUR", "31/12/2030", "2030-12-31
 NOTES += ["10.0.0.1", "fe80::1", "555-1234", "4111 1111 1111 1111", "0a1b2c3d-0000-4000-8000-00000000beef", "no", "0"]
 PATTERNS = ["a", "^a", "b$", "^[a-z]+$", r"\d", r"^\w+$", "(?i)^A", "^.{2}$", "a|1", "%Y%"]
 DAYS = ["2030-01-01", "2030-01-02", "2030-01-03"]
-NUMBERS = ["n", "m", "price", "ratio", "nothing"]
+NUMBERS = ["n", "k", "price", "ratio", "nothing"]
 VARIABLES = {"NOW": "2030-01-04T06:00:00+00:00", "two": "2", "letter": "a"}
 PARAMETERS = {"two": 2, "most": 0.7, "letters": ["a", "ab", "A"], "start": "^a"}
 
@@ -54,7 +54,7 @@ class RandomSoda(RandomChecks):
         line, settings = self.pick([*kinds, self._schema, self._freshness, self._of_two_tables])(table)
         check = {line: settings | {"name": name}}
         if self.random.random() < 0.2:
-            return {f"filter {table} [part]": {"where": "m >= ${two}"}, f"checks for {table} [part]": [check]}
+            return {f"filter {table} [part]": {"where": "k >= ${two}"}, f"checks for {table} [part]": [check]}
         if self.random.random() < 0.1:
             return {
                 f"for each dataset {name}": {"datasets": [table[:-1] + self.pick(["%", table[-1]])], "checks": [check]}
@@ -65,11 +65,13 @@ class RandomSoda(RandomChecks):
         return {"configurations for few": {"missing values for code": ["N/A"], "valid max for n": 3}}
 
     def _limited(self, metric, settings, numbers):
+        variable = 2 if metric == "failed rows" else "${two}"  # Soda takes none there.
+
         def threshold():
             low, high = sorted([self.pick(numbers), self.pick(numbers)])
             ranges = [f"between {low} and {high}", f"not between {low} and {high}", f"between ({low} and {high})"]
             sign = self.pick(["<", "<=", "=", "!=", ">", ">="])
-            return self.pick([*ranges, *[f"{sign} {self.pick([low, high, '${two}'])}"] * 5, "= 0", "> 0"])
+            return self.pick([*ranges, *[f"{sign} {self.pick([low, high, variable])}"] * 5, "= 0", "> 0"])
 
         if metric != "failed rows" and self.random.random() < 0.6:
             return f"{metric} {threshold()}", settings
@@ -97,7 +99,7 @@ class RandomSoda(RandomChecks):
         kind, unit = self.pick(["missing", "invalid", "invalid", "duplicate"]), self.pick(["count", "count", "percent"])
         column, settings = self.pick([*NUMBERS, "code", "code", "code", "note", "note"]), self._filter()
         if kind == "duplicate":
-            column = ", ".join(self.some(["n", "m", "code", "day", "id"], 2))
+            column = ", ".join(self.some(["n", "k", "code", "day", "id"], 2))
         elif kind == "invalid" or self.random.random() < 0.5:
             settings |= self._validity(column)
         numbers = [0, 1, 2, 3, 5] if unit == "count" else [0, 10, 16.67, 25, 33.33, 50, 100]
@@ -113,24 +115,24 @@ class RandomSoda(RandomChecks):
         return self._limited(metric, settings, [-1, 0, 0.1, 1, 1.5, 2, 3, 12])
 
     def _own(self, table):
-        rows = self.pick([{"fail condition": "n > m or n < 0"}, {"fail query": f"select * from {table} where n = 4;"}])
+        rows = self.pick([{"fail condition": "n > k or n < 0"}, {"fail query": f"select * from {table} where n = 4;"}])
         return self.pick(
             [
                 ("failed rows", rows),
                 self._limited("failed rows", rows, [0, 1, 3]),
-                self._limited("spread", {"spread expression": "max(n) - min(m)"}, [0, 2, 4]),
-                self._limited("top", {"top query": f"select max(n) from {table} where m < ${{two}}"}, [0, 2, 4]),
+                self._limited("spread", {"spread expression": "max(n) - min(k)"}, [0, 2, 4]),
+                self._limited("top", {"top query": f"select max(n) from {table} where k < ${{two}}"}, [0, 2, 4]),
             ]
         )
 
     def _schema(self, table):
-        types = {"n": "integer", "m": "int4", "code": "text", "note": "varchar", "ratio": "decimal", "price": "numeric"}
+        types = {"n": "integer", "k": "int4", "code": "text", "note": "varchar", "ratio": "decimal", "price": "numeric"}
         types |= {"seen": "timestamp", "day": "DATE", "lost": "date"}
         choices = {
             "when required column missing": self.some([*NAMES, "ID", "lost"], 3),
             "when forbidden column present": self.some(["pri", "%ice", "ice", "lost*", "CODE", "x"], 2),
             "when wrong column type": {name: types[name] for name in self.some(types, 2)},
-            "when wrong column index": {self.pick(["n", "m"]): 1},
+            "when wrong column index": {self.pick(["n", "k"]): 1},
             "when mismatching columns": dict.fromkeys(NAMES[self.pick([0, 0, 1]) :]),
         }
         return "schema", {key: dict(self.some(choices.items(), 2)) for key in self.some(["warn", "fail"], 2)}
@@ -143,7 +145,7 @@ class RandomSoda(RandomChecks):
     def _of_two_tables(self, table):
         other, columns = (
             self.pick([name for name in self.sizes if name != table]),
-            ", ".join(self.some(["m", "day"], 2)),
+            ", ".join(self.some(["k", "day"], 2)),
         )
         reference = f"values in ({columns}) must {self.pick(['', '', 'not '])}exist in {other} ({columns})"
         return self.pick([reference, reference, reference, f"row_count same as {other}"]), {}
@@ -172,9 +174,9 @@ class RandomGx(RandomChecks):
             compared("n", self.pick([">", "<=", "!="]), 1),
             compared("code", self.pick(["IN", "NOT_IN"]), CODES[:3]),
         ]
-        parts += [{"type": "nullity", "column": {"name": "m"}, "is_null": self.pick([True, False])}]
+        parts += [{"type": "nullity", "column": {"name": "k"}, "is_null": self.pick([True, False])}]
         joined = {"type": self.pick(["and", "or"]), "conditions": self.random.sample(parts, 2)}
-        texts = ['col("n")>1', 'col("code") == "a"', 'col("m").notNull()', 'col("day") >= date("2030-01-02")']
+        texts = ['col("n")>1', 'col("code") == "a"', 'col("k").notNull()', 'col("day") >= date("2030-01-02")']
         as_text = {"row_condition": self.pick(texts), "condition_parser": "great_expectations"}
         return self.maybe(0.3, self.pick([as_text, {"row_condition": self.pick([*parts, joined])}]))
 
@@ -222,15 +224,15 @@ class RandomGx(RandomChecks):
         }
         choices += [("quantile_values_to_be_between", number, {"quantile_ranges": ranges})]
         for relation in ("be_in", "contain", "equal"):
-            choices += [(f"distinct_values_to_{relation}_set", "m", {"value_set": self.some(range(4))})]
+            choices += [(f"distinct_values_to_{relation}_set", "k", {"value_set": self.some(range(4))})]
         kind, column, given = self.pick(choices)
         return f"expect_column_{kind}", {"column": column, **given, **self._condition()}
 
     def _of_columns(self):
         ignored = self.pick(["both_values_are_missing", "either_value_is_missing", "neither"])
-        pair = {"column_A": "n", "column_B": self.pick(["m", "nothing"]), **self.maybe(0.6, {"ignore_row_if": ignored})}
+        pair = {"column_A": "n", "column_B": self.pick(["k", "nothing"]), **self.maybe(0.6, {"ignore_row_if": ignored})}
         ignored = self.pick(["all_values_are_missing", "any_value_is_missing", "never"])
-        several = {"column_list": ["n", *self.some(["m", "price", "nothing"], 2)]}
+        several = {"column_list": ["n", *self.some(["k", "price", "nothing"], 2)]}
         several |= self.maybe(0.6, {"ignore_row_if": ignored})
         pairs = [[first, second] for first in (0, 1, 2, 3, None) for second in (0, 1, 2, None)]
         kind, given = self.pick(

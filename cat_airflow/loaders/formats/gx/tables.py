@@ -133,7 +133,7 @@ def _unexpected_rows(given: Arguments) -> Parts:
     """The query is a format string of Python's."""
     query, marks = given.plain("unexpected_rows_query", str), {"{batch}": "{table}", "{{": "{", "}}": "}"}
     query = re.sub(r"\{\{|}}|\{batch}", lambda mark: marks[mark[0]], query)
-    return {"": {"No rows": query.strip().rstrip("; \n"), "Marks": True}}
+    return {"": {"No rows": query.strip().rstrip("; \n"), "Table mark": True}}
 
 
 _OTHERS: dict[str, Callable[[Arguments], Parts]] = {

@@ -192,11 +192,11 @@ class SodaCheck:
         return {"Count": count, **limits.severity}
 
     def _measured(self, aggregate: Entry, threshold: str | None) -> Entry:
-        """Soda does not judge a metric that is NULL, and goes on."""
+        """Soda does not judge an aggregate that is NULL, and goes on. A query that gives NULL is an error there."""
         limits = Limits.read(threshold or "", self.settings)
         if aggregate == {"Statistic": "rows"} and not all(limits) and limits.first.condition() in ("> 0", ">= 1"):
             return {"Row count": "1..", **limits.severity}
-        may_be_null = aggregate.get("Statistic") != "rows" or None
+        may_be_null = (aggregate.get("Statistic") != "rows" and "Query" not in aggregate) or None
         return {"Measure": filled(aggregate | limits.settings() | {"Null warns": may_be_null}), **limits.severity}
 
     def _aggregate(self, metric: str, listed: str | None, dataset: Dataset, *more_keys: str) -> Entry:
@@ -253,7 +253,7 @@ class SodaCheck:
             rows = f"select * from {{table}} where {bracketed(dataset.where or '1 = 1')}"
             pairs = " and ".join(f"cat_other.{to} = cat_own.{name}" for name, to in zip(own, theirs, strict=True))
             query = f"select * from ({rows}) cat_own where exists (select 1 from {found[3]} cat_other where {pairs})"
-            return {"": {"No rows": query, "Marks": True}}
+            return {"": {"No rows": query, "Table mark": True}}
         columns = list(map(column_name, own))
         reference = {"Columns": columns, "Table": dataset_name(found[3]), "To": list(map(column_name, theirs))}
         parts: Parts = {"": {"References": reference, "Collation": "engine"}}
@@ -272,7 +272,7 @@ def _within(parts: Parts, dataset: Dataset) -> Parts:
 
 
 def _marks(query: str) -> Entry:
-    return {"Marks": True} if "{table}" in query else {}
+    return {"Table mark": True} if "{table}" in query else {}
 
 
 def _no_rows(query: str) -> Entry:
