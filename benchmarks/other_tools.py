@@ -34,7 +34,8 @@ _RUNS = {
     "soda": _TIMING.format(
         setup="from soda.scan import Scan",
         run=f"""
-    scan, source = Scan(), dict(type="postgres", host="{SERVER["host"]}", username="{SERVER["user"]}", database=database)
+    scan = Scan()
+    source = dict(type="postgres", host="{SERVER["host"]}", username="{SERVER["user"]}", database=database)
     scan.set_data_source_name("bench")
     scan.add_configuration_yaml_str(json.dumps({{"data_source bench": dict(source, schema="public")}}))
     scan.add_sodacl_yaml_file(path)
@@ -102,9 +103,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=2_000_000)
     parser.add_argument("--repeats", type=int, default=5)
     args = parser.parse_args()
-    print(
-        f"20 checks on {args.rows:,} rows\n\n| Tool | Its median seconds | cat-airflow | Times as fast |\n|---|---|---|---|"
-    )
+    print(f"20 checks on {args.rows:,} rows\n\n| Tool | Median seconds | cat-airflow | Ratio |\n|---|---|---|---|")
     with orders(args.rows) as (database, folder):
         for tool, title, checks in (("soda", "Soda Core", soda_checks()), ("gx", "Great Expectations", gx_checks())):
             path = folder / ("orders.soda.yml" if tool == "soda" else "orders.json")

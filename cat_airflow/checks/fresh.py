@@ -240,7 +240,7 @@ class Fresh(ColumnCheck):
             return NoNewestValue(column=self.column, as_of=self.as_of, later=newest.later, rows=rows)
         zone, age = timeline.assumed_zone, newest.latest.age_at(at)
         if self.whole_days and zone and zone.is_of_dates:
-            zone, age = zone._replace(is_end_of_day=True), age - timedelta(1).total_seconds()
+            zone, age = zone._replace(is_end_of_day=True), age - timedelta(1, microseconds=-1).total_seconds()
         return NewestValue(
             column=self.column,
             newest=newest.latest.text,

@@ -53,7 +53,7 @@ class RandomSoda(RandomChecks):
         table, kinds = self.table(), [self._counted] * 6 + [self._numeric] * 4 + [self._own] * 2
         line, settings = self.pick([*kinds, self._schema, self._freshness, self._of_two_tables])(table)
         check = {line: settings | {"name": name}}
-        if self.random.random() < 0.2:
+        if self.random.random() < 0.2 and "exist in" not in line:  # Soda would not know whose k the filter means.
             return {f"filter {table} [part]": {"where": "k >= ${two}"}, f"checks for {table} [part]": [check]}
         if self.random.random() < 0.1:
             return {

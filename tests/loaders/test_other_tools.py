@@ -1,0 +1,191 @@
+"""Soda's and GX's files on every engine, and what the oracles cannot see: variables, refusals and samples."""
+
+import json
+
+import pytest
+from airflow.sdk import DAG
+
+from cat_airflow import CatTaskGroup, run_suite
+from tests.support.dbt import OURS, converted
+from tests.support.other_checks import PARAMETERS, VARIABLES, RandomGx, RandomSoda
+
+ROWS = ["1, 'a', 10", "2, 'it''s', 20", "3, null, 30", "3, 'secret', null"]
+
+
+@pytest.fixture
+def orders(postgres):
+    return postgres.table("id int, code varchar(9), total int", ROWS)
+
+
+@pytest.fixture
+def soda(suite, orders):
+    def soda(checks, before="", **options):
+        text = "".join(f"  {line}\n" for line in checks.split("\n"))
+        path = suite(f"{before}\nchecks for T:\n{text}".replace(" T", f" {orders}"), "checks.yml")
+        return run_suite(path, connections={"soda": "postgres"}, **options)
+
+    return soda
+
+
+@pytest.fixture
+def gx(suite, orders):
+    def gx(kind, given, beside=(), whole=(), **variables):
+        expectation = {"expectation_type": f"expect_{kind}", "kwargs": given, **dict(beside)}
+        path = suite(
+            json.dumps({"expectation_suite_name": "s", "expectations": [expectation], **dict(whole)}), "s.json"
+        )
+        (result,) = run_suite(path, connections={"gx": "postgres"}, variables={"table": orders, **variables})
+        return result
+
+    return gx
+
+
+@pytest.mark.parametrize("other", ["mysql", "sqlite", "duckdb"])
+def test_other_engines_give_the_statuses_of_postgres(other, postgres, request, tmp_path):
+    engine, of_soda, of_gx = request.getfixturevalue(other), RandomSoda(1), RandomGx(1)
+    # Types, collations and regular expressions are each engine's own.
+    own = ("type", "code", "note", "flag", "twin") if other == "mysql" else ("type", "twin", "like")
+    sections = [of_soda.file(f"check{at}") for at in range(80)]
+    checks = [each for file in sections for each in file.get("checks for many", ())]
+    expectations = [of_gx.expectation(f"check{at}") for at in range(70)]
+    expectations = [each for each in expectations if not any(word in str(each["kwargs"].values()) for word in own)]
+    expectations = [each for each in expectations if "type" not in each["type"]]
+    checks = [each for each in checks if not any(word in str(each) for word in own)]
+    (tmp_path / "a.soda.yml").write_text(json.dumps({"checks for many": checks}))
+    (tmp_path / "many.json").write_text(json.dumps({"name": "many", "expectations": expectations}))
+    found = []
+    for each in (postgres, engine):
+        RandomSoda(1).fill(each)
+        connections = {"soda": each.name, "gx": each.name}
+        found.append(run_suite(tmp_path, connections=connections, variables=VARIABLES | PARAMETERS))
+    assert {"Passed", "Failed"} <= {result.status for result in found[0]} and len(found[0]) > 40
+    assert [(a.name, a.message, b.message) for a, b in zip(*found, strict=True) if a.status != b.status] == []
+
+
+def test_a_failure_says_the_rule_and_shows_the_rows(soda):
+    (result,) = soda("- invalid_percent(code):\n    valid values: [a]\n    warn: when > 10\n    fail: when > 60")
+    assert result.status == "Warned"
+    assert result.message.startswith(
+        "2 of 4 rows (50.0%) have a value of code that breaks the rule. Expected: at most 10%."
+    )
+    assert "secret" in result.message and "Expected: code is one of 'a'" in result.message
+
+
+@pytest.mark.parametrize("setting", ["samples limit: 0", "samples columns: [id]", "collect failed rows: false"])
+def test_what_soda_withholds_is_not_shown(setting, soda):
+    check = "- invalid_count(code) < 2:\n    valid values: [a]"
+    for (result,) in (soda(f"{check}\n    {setting}"), soda(check, f"configurations for T:\n  {setting}")):
+        assert result.status == "Failed" and "secret" not in result.model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("check", "status"),
+    [
+        ("- missing_count(code) = 1:\n    sparkles: 1", "Error"),
+        ("- missing_count(code):\n    sparkles: 1\n    warn: when > 9", "Warned"),
+        ("- invalid_count(code) = 0:\n  valid values: [a]", "Error"),
+        ("- invalid_count(code) = 0", "Error"),
+        ("- invalid_count(code) = 0:\n    valid values: [a, null]", "Error"),
+        ("- row_count", "Error"),
+        ("- row_count between 9 and 1", "Error"),
+        ("- freshness(id) > 1d", "Error"),
+        ("- distribution_difference(id) < 1", "Error"),
+        ("- schema:\n    fail:\n      when required columns missing: [id]", "Error"),
+        ("- row_count > 0:\n    filter: id > ${ 1 + 1 }", "Error"),
+        ("-", "Error"),
+    ],
+)
+def test_what_is_not_understood_does_not_pass_and_spoils_nothing(check, status, soda):
+    odd, plain = soda(f"{check}\n- row_count = 4")
+    assert (odd.status, plain.status) == (status, "Passed")
+    assert ("exclude_tags" if status == "Error" else "Not checked") in odd.message
+    assert len(soda(f"{check}\n- row_count = 4", exclude_tags=["untranslated"])) == 1
+
+
+def test_sodas_variables_stay_values(soda, monkeypatch):
+    checks = "- invalid_count(code) = ${most}:\n    valid values: [a, '${code}']"
+    assert soda(checks, variables={"most": "1", "code": "it's"})[0].status == "Passed"
+    assert soda(checks, variables={"params.most": "1", "params.code": "it's"})[0].status == "Passed"
+    assert soda(checks, "variables: {most: '1'}", variables={"code": "b"})[0].status == "Failed"
+    assert soda(checks, variables={"most": "1 or > 0", "code": "b"})[0].status == "Error"
+    assert "'code' is undefined" in soda(checks, variables={"most": "1"})[0].message
+    monkeypatch.setenv("code", "it's")
+    assert soda(checks, variables={"most": "1"})[0].status == "Passed"
+
+
+def test_freshness_goes_by_the_clock_without_now(suite, postgres):
+    table = postgres.table("seen timestamptz", ["now() - interval '2 hours'"])
+    path = suite(f"checks for {table}:\n- freshness(seen) < 1h\n- freshness(seen) < 3h", "a.soda.yml")
+    assert [each.status for each in run_suite(path, connections={"soda": "postgres"})] == ["Failed", "Passed"]
+
+
+def test_checks_of_no_dataset_and_of_a_pattern(suite, orders):
+    text = f"""
+        checks:
+          - failed rows: {{fail query: select * from {orders} where id = 3}}
+          - top: {{top query: select max(id) from {orders}, warn: when > 1, fail: when > 5}}
+        for each dataset D:
+          datasets: [{orders[:-1]}%]
+          checks:
+            - failed rows: {{fail query: 'select * from ${{D}} where id = 3', warn: when > 1}}
+    """
+    path = suite(text, "a.soda.yml")
+    for each in (path, converted(path)):
+        results = run_suite(each, connections={"soda": "postgres"})
+        assert [OURS[result.status] for result in results] == ["fail", "pass", "warn", "warn"]
+
+
+def test_anomalies_become_usual_and_say_so(suite):
+    path = suite("checks for t:\n- anomaly detection for row_count\n- change percent for avg(a) < 5", "a.soda.yml")
+    text = converted(path).read_text()
+    assert text.count("Usual: true") == text.count("The rule is ours") == 2
+
+
+def test_the_parameters_of_gx_stay_values(gx):
+    given = {"column": "code", "value_set": {"$PARAMETER": "codes"}}
+    assert gx("column_values_to_be_in_set", given, codes='["a", "it\'s", "secret"]').status == "Passed"
+    assert gx("column_values_to_be_in_set", given, whole={"evaluation_parameters": {"codes": ["a"]}}).differences == 2
+    assert "'codes' is undefined" in gx("column_values_to_be_in_set", given).message
+    given = {"column": "total", "max_value": {"$PARAMETER": "top"}}
+    assert [gx("column_values_to_be_between", given, top=top).status for top in (30, "29", "30 or true")] == [
+        "Passed",
+        "Failed",
+        "Error",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "given"),
+    [
+        ("column_values_to_be_unique", {"column": "total", "row_condition": "id > 1", "condition_parser": "pandas"}),
+        ("column_values_to_be_between", {"column": "id", "max_value": 9, "parse_strings_as_datetimes": True}),
+        ("column_values_to_be_between", {"column": "id", "max_value": {"$PARAMETER": "a * 2"}}),
+        ("column_values_to_be_of_type", {"column": "id", "type_": "int64"}),
+        ("column_values_to_be_increasing", {"column": "id"}),
+        ("column_values_to_not_be_null", {"column": "id", "mostly": 95}),
+        ("column_values_to_not_be_null", None),
+    ],
+)
+def test_an_expectation_that_is_not_understood_does_not_pass(kind, given, gx):
+    result = gx(kind, given)
+    assert result.status == "Error" and "exclude_tags" in result.message
+    assert gx(kind, given, {"severity": "warning"}).was_not_checked
+
+
+def test_a_folder_runs_their_files_unless_it_has_suites_of_ours(suite, cli, tmp_path):
+    suite("for each dataset D:\n  datasets: [a]\n  checks: [row_count > 0]", "each.yml")
+    suite("data_source own:\n  type: postgres", "configuration.yml")
+    suite('{"name": "b", "expectations": [{"type": "expect_column_to_exist", "kwargs": {"column": "a"}}]}', "b.json")
+    with DAG("theirs") as dag:
+        CatTaskGroup(group_id="checks", path=tmp_path)
+    assert {"a", "b"} <= {task_id.rpartition(".")[2] for task_id in dag.task_ids}
+    converted(tmp_path / "b.json")
+    status, printed = cli("validate", tmp_path)
+    assert status == 0 and printed.count("It is not run") == 2
+
+
+def test_coverage_counts_their_tables(suite, cli, postgres, orders):
+    other = postgres.table("id int", [])
+    path = suite(f"checks for {orders}:\n- row_count > 0", "a.soda.yml")
+    status, printed = cli("coverage", "postgres", path, "--connection", "soda=postgres")
+    assert status == 0 and other in printed and orders not in printed
