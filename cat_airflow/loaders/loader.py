@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -71,6 +71,8 @@ class Loader:
         self.problems: list[Problem] = []
         #: The file being read: the suite's own, or one that it takes a list from.
         self.file = path
+        #: The files that are loaded with it, from one folder.
+        self.companions: Sequence[Path] = ()
         for name, conn_id in settings.connections.items():
             self.suite.sources[name.casefold()] = DataSource(name=name, connection_id=conn_id)
 

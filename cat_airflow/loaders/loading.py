@@ -33,6 +33,7 @@ def load(paths: Iterable[Path], settings: Settings, problems: list[Problem] | No
             )
         for file in files:
             loader = _loader_for(file)(file, settings)
+            loader.companions = files
             if file == files[0]:
                 loader.suite.warnings += [Problem(other, 0, _PASSED_OVER) for other in passed_over]
             try:

@@ -6,8 +6,13 @@ import pytest
 from airflow.sdk import DAG
 
 from cat_airflow import CatTaskGroup, run_suite
+from cat_airflow.loaders.open_suite import OpenSuite
+from cat_airflow.loaders.selection import Selection
+from cat_airflow.run.steps import run_and_judge
+from cat_airflow.run.units import Unit
 from tests.support.dbt import OURS, converted
 from tests.support.other_checks import PARAMETERS, VARIABLES, RandomGx, RandomSoda
+from tests.support.running import load
 
 ROWS = ["1, 'a', 10", "2, 'it''s', 20", "3, null, 30", "3, 'secret', null"]
 
@@ -66,7 +71,7 @@ def test_a_failure_says_the_rule_and_shows_the_rows(soda):
     (result,) = soda("- invalid_percent(code):\n    valid values: [a]\n    warn: when > 10\n    fail: when > 60")
     assert result.status == "Warned"
     assert result.message.startswith(
-        "2 of 4 rows (50.0%) have a value of code that breaks the rule. Expected: at most 10%."
+        "2 of 4 rows (50%) have a value of code that breaks the rule. Expected: at most 10%."
     )
     assert "secret" in result.message and "Expected: code is one of 'a'" in result.message
 
@@ -178,10 +183,36 @@ def test_a_folder_runs_their_files_unless_it_has_suites_of_ours(suite, cli, tmp_
     suite('{"name": "b", "expectations": [{"type": "expect_column_to_exist", "kwargs": {"column": "a"}}]}', "b.json")
     with DAG("theirs") as dag:
         CatTaskGroup(group_id="checks", path=tmp_path)
-    assert {"a", "b"} <= {task_id.rpartition(".")[2] for task_id in dag.task_ids}
+    assert {"checks.a", "checks.b"} <= {task_id.rpartition("_")[0] for task_id in dag.task_ids}
     converted(tmp_path / "b.json")
     status, printed = cli("validate", tmp_path)
     assert status == 0 and printed.count("It is not run") == 2
+
+
+def test_in_a_dag_the_params_name_the_table(suite, orders, postgres):
+    expectation = {"type": "expect_table_row_count_to_equal", "kwargs": {"value": {"$PARAMETER": "rows"}}}
+    path = suite(json.dumps({"name": "s", "expectations": [expectation]}), "s.json")
+    with DAG("theirs", params={"rows": 4}) as dag:
+        CatTaskGroup(group_id="checks", path=path, params={"table": orders})
+    (task,) = (task for task in dag.tasks if task.task_id.startswith("checks.s"))
+    (loaded,) = load(path, connections={"gx": "postgres"})
+    opened = OpenSuite(loaded, lambda value, zone=None: task._rendered(value, {"params": task.params.dump()}))
+    (test,) = opened.tests(Selection())
+    assert [each.status for each in run_and_judge(Unit(test), opened.session)] == ["Passed"]
+
+
+def test_a_suite_of_ours_with_any_name_is_not_taken_for_sodas(suite, orders):
+    text = f"checks for me: [1]\nTables: [{{Table: {orders}, Data source: postgres, Checks: [Row count: 4]}}]"
+    assert [result.status for result in run_suite(suite(text, "mine.yml"))] == ["Passed"]
+
+
+def test_configurations_of_another_file_are_not_lost_unawares(suite, orders, tmp_path):
+    check = f"checks for {orders}:\n- missing_count(code) < 2\n"
+    suite(f"{check}configurations for {orders}:\n  missing values for code: [a]", "a.yml")
+    suite(check, "b.yml")
+    results = run_suite(tmp_path, connections={"soda": "postgres"})
+    assert [result.status for result in results] == ["Failed", "Passed", "Error"]
+    assert "Those in a.yml hold only there" in results[2].message
 
 
 def test_coverage_counts_their_tables(suite, cli, postgres, orders):

@@ -4,14 +4,16 @@ import json
 import os
 import re
 from collections import defaultdict
+from random import Random
 
 import pytest
 import yaml
 
 from cat_airflow import run_suite
+from cat_airflow.loaders.formats.soda.value_formats import FORMATS
 from tests.support.dbt import OURS, converted
-from tests.support.other_checks import PARAMETERS, VARIABLES, RandomGx, RandomSoda
-from tests.support.other_tools import their_statuses
+from tests.support.other_checks import NOTES, PARAMETERS, VARIABLES, RandomGx, RandomSoda
+from tests.support.other_tools import printed_by, their_statuses
 
 FIRST = int(os.environ.get("CAT_TEST_SEED", 1))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("CAT_TEST_ROUNDS", 1)))
@@ -81,3 +83,18 @@ def test_each_status_is_that_of_gx(seed, dbt_database, tmp_path):
     for each in (paths, list(map(converted, paths))):
         wrong = disagreements(each, theirs, written, connections={"gx": "dbt"}, variables=PARAMETERS)
         assert not wrong, "\n".join(wrong)
+
+
+def test_each_format_finds_the_texts_that_sodas_does(tmp_path):
+    program = "import json; from soda.execution.data_source import DataSource; "
+    program += "print(json.dumps(DataSource.DEFAULT_FORMATS))"
+    theirs, random = printed_by("soda", program, None, tmp_path), Random(FIRST)
+    assert theirs.keys() == FORMATS.keys()
+    texts = [*NOTES, "-1%", "-1.5%", "1.000,5 eur", "12/31/30", "2030-W05-3", "1:2::3:4", "::ffff:1.2.3.4", "1" * 14]
+    for _ in range(20_000 * len(SEEDS)):
+        text = random.choice(texts[: random.choice([25, 500, len(texts)])])
+        at = random.randint(0, len(text))
+        texts.append(text[:at] + random.choice(["", *"00123569 +-.,:%/aé"]) + text[at + random.randint(0, 1) :])
+    for name, pattern in FORMATS.items():
+        found = set(filter(re.compile(theirs[name]).search, texts))
+        assert found and found == set(filter(re.compile(pattern).search, texts)), name

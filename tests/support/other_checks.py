@@ -5,14 +5,14 @@ from random import Random
 from cat_airflow.loaders.formats.soda.value_formats import FORMATS
 
 COLUMNS = "id integer, n integer, k integer, price numeric(6, 2), ratio double precision, code varchar(40), note text"
-COLUMNS += ", day date, seen timestamp, flag boolean, nothing integer"
+COLUMNS += ", day date, seen timestamp, flag boolean, unset integer"
 NAMES = [column.split()[0] for column in COLUMNS.replace(", 2)", ")").split(", ")]
 CODES = ["a", "A", "ab", "ab ", "N/A", "", "x%Y%z", "{{ b }}", "é1", "12"]
 NOTES = ["12", "-0,5", " + 7 ", ".5 %", "1,000.5 EUR", "31/12/2030", "2030-12-31T23:59Z", "9:5", "13:05:59", "a@b.cz"]
 NOTES += ["10.0.0.1", "fe80::1", "555-1234", "4111 1111 1111 1111", "0a1b2c3d-0000-4000-8000-00000000beef", "no", "0"]
 PATTERNS = ["a", "^a", "b$", "^[a-z]+$", r"\d", r"^\w+$", "(?i)^A", "^.{2}$", "a|1", "%Y%"]
 DAYS = ["2030-01-01", "2030-01-02", "2030-01-03"]
-NUMBERS = ["n", "k", "price", "ratio", "nothing"]
+NUMBERS = ["n", "k", "price", "ratio", "unset"]
 VARIABLES = {"NOW": "2030-01-04T06:00:00+00:00", "two": "2", "letter": "a"}
 PARAMETERS = {"two": 2, "most": 0.7, "letters": ["a", "ab", "A"], "start": "^a"}
 
@@ -112,6 +112,8 @@ class RandomSoda(RandomChecks):
         metrics += ["row_count", "row_count", "min_length(code)", "avg_length(code)", "max_length(code)"]
         metric = self.pick(metrics)
         settings = self._filter() | (self.maybe(0.3, self._validity(column)) if f"({column}" in metric else {})
+        if "filter" in settings:  # Soda would lose it, for want of brackets.
+            settings.pop("include null", None)
         return self._limited(metric, settings, [-1, 0, 0.1, 1, 1.5, 2, 3, 12])
 
     def _own(self, table):
@@ -230,9 +232,9 @@ class RandomGx(RandomChecks):
 
     def _of_columns(self):
         ignored = self.pick(["both_values_are_missing", "either_value_is_missing", "neither"])
-        pair = {"column_A": "n", "column_B": self.pick(["k", "nothing"]), **self.maybe(0.6, {"ignore_row_if": ignored})}
+        pair = {"column_A": "n", "column_B": self.pick(["k", "unset"]), **self.maybe(0.6, {"ignore_row_if": ignored})}
         ignored = self.pick(["all_values_are_missing", "any_value_is_missing", "never"])
-        several = {"column_list": ["n", *self.some(["k", "price", "nothing"], 2)]}
+        several = {"column_list": ["n", *self.some(["k", "price", "unset"], 2)]}
         several |= self.maybe(0.6, {"ignore_row_if": ignored})
         pairs = [[first, second] for first in (0, 1, 2, 3, None) for second in (0, 1, 2, None)]
         kind, given = self.pick(

@@ -68,10 +68,14 @@ def without_usage_statistics(home):
 
 
 def their_statuses(tool, database, checks, variables, home):
+    return printed_by(tool, _SODA if tool == "soda" else _GX, [database.database, checks, variables], home)
+
+
+def printed_by(tool, program, given, home):
+    """Runs a program with a tool's Python. It reads and prints JSON."""
     if not PYTHONS[tool].exists():
         unavailable(f"Needs {tool}. Run `make .venv-{tool}/installed`.")
-    command, given = [PYTHONS[tool], "-c", _SODA if tool == "soda" else _GX], [database.database, checks, variables]
-    environment = without_usage_statistics(home)
+    command, environment = [PYTHONS[tool], "-c", program], without_usage_statistics(home)
     done = subprocess.run(command, input=json.dumps(given), env=environment, cwd=home, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     return json.loads(done.stdout.splitlines()[-1])

@@ -20,6 +20,8 @@ from cat_airflow.loaders.formats.translation import Entry
 _PARAMETER = "$PARAMETER"
 #: These change no verdict.
 _IDLE = ("result_format", "catch_exceptions", "include_config", "batch_id", "meta", "notes", "description")
+#: These change nothing while they are false.
+_OFF = ("parse_strings_as_datetimes", "allow_cross_type_comparisons", "strict_min", "strict_max")
 _OPERATORS = {"==": "Equals", "!=": "Equals", "<": "Below", "<=": "At most", ">": "Above", ">=": "At least"}
 _OPERATORS |= {"IN": "In", "NOT_IN": "In"}
 _QUOTED = r"""(?P<quote>["'])(?P<text>[^"']+)(?P=quote)"""
@@ -44,7 +46,7 @@ class Arguments:
 
     def refuse_the_rest(self) -> None:
         """Raise for an argument that could change the meaning, and has had no part in the translation."""
-        is_set = {key: value for key, value in self._given.items() if value is not None and value is not False}
+        is_set = {key: value for key, value in self._given.items() if (value if key in _OFF else value is not None)}
         refuse_other_keys(is_set, self._asked)
 
     def plain(self, key: str, kind: type, default: Any = ...) -> Any:
@@ -97,7 +99,7 @@ class Arguments:
         """Return a list without its nulls. A variable of the command line holds it as JSON."""
         if expression := self._parameter(key):
             return Template(
-                f"{{% set listed = {expression} %}}{{{{ listed if listed is string else listed | tojson }}}}"
+                f"{{% set listed = {expression} %}}{{{{ listed if listed is string else listed | list | tojson }}}}"
             )
         return list(dict.fromkeys(text_of(value, key) for value in self.plain(key, list) if value is not None))
 

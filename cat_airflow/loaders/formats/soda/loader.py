@@ -3,7 +3,9 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from cat_airflow.loaders.formats.other_tools import DEFAULTS, UntranslatableError, not_run, require_valid
@@ -29,8 +31,10 @@ class SodaLoader(TranslatingLoader):
     """Reads a file of Soda's checks. docs/other-tools.md says what becomes of each."""
 
     patterns = ("*.soda.yml", "*.soda.yaml")
+    # A suite of ours may have any name, and data under any other key.
     content = re.compile(
-        r"""^ *["']?(checks for|for each (dataset|table)|configurations for) +\S.*:|^checks *:""", re.M
+        r"""(?ms)\A(?!.*^(?i:tests|tables|reconcile) *:).*?"""
+        r"""^["']?((checks for|for each (dataset|table)|configurations for) |checks *:.*query *:)"""
     )
     suffixes = (".yml", ".yaml")
     how_to_add_tests = "List them under 'checks for' and a dataset's name."
@@ -59,11 +63,22 @@ class SodaLoader(TranslatingLoader):
                 self._read_section(self._variables.known(str(header)).strip(), as_text(content), header)
             except UntranslatableError as error:
                 self._add_unrun(header, str(error))
-        for name in self._configured.keys() - self._used:
+        for name in sorted(self._configured.keys() - self._used):
             self._add_unrun(f"configurations for {name}", "They hold only in their own file, which has no such checks.")
+        for file, name in self._configured_elsewhere():
+            if name in self._used and name not in self._configured:
+                self._add_unrun(f"configurations for {name}", f"Those in {file.name} hold only there. Copy them here.")
         for entry in self._tables.values():
             if entry["Checks"]:
                 self.add_table(entry, at_once=self.settings.checks_jinja)
+
+    def _configured_elsewhere(self) -> Iterator[tuple[Path, str]]:
+        """Yield the datasets that the folder's files have configurations for. Soda would apply those to all files."""
+        for file in self.companions:
+            if file.suffix.lower() in self.suffixes:
+                with suppress(OSError):
+                    text = file.read_text(encoding="utf-8-sig", errors="replace")
+                    yield from ((file, name) for name in re.findall(rf"(?m)^{_CONFIGURATIONS.pattern} *:", text))
 
     def _read_section(self, header: str, content: Any, node: Any) -> None:
         if found := _CHECKS.fullmatch(header):
@@ -136,6 +151,9 @@ class SodaLoader(TranslatingLoader):
         def translate(check: SodaCheck) -> Parts:
             if any(matches(name, [pattern]) and not matches(name, excluded) for name in self._configured):
                 raise UntranslatableError("A dataset that its pattern selects has configurations. List that by name.")
+            others = {key: value for key, value in check.settings.items() if not key.endswith(("query", "name"))}
+            if "{table}" in f"{check.line} {others}":
+                raise UntranslatableError("With a pattern, only a query and a name may have the dataset's variable.")
             return check.of_dataset(Dataset())
 
         entry: Entry = filled({"Table": pattern, "Name": pattern, "Except": excluded}) | {"Checks": []}
@@ -170,7 +188,7 @@ class SodaLoader(TranslatingLoader):
                     each |= _samples(each, of_the_dataset, settings)
             except UntranslatableError as error:
                 parts = {"": not_run(str(error), could_fail=check.could_fail)}
-            name = self._numbered(name)
+            name = self._numbered(name.replace("{table}", "the dataset"))
             for part, each in parts.items():
                 yield {"Name": f"{name} ({part})" if part and len(parts) > 1 else name, **each}
 
