@@ -131,6 +131,15 @@ def test_usual_by_the_history(duckdb):
     assert on(TUESDAY, past=past, mask_columns="n").verdict == "Error"
 
 
+def test_a_statistic_with_a_query_of_its_own_can_be_usual(duckdb):
+    table, past = duckdb.table("n integer", range(100)), Notes()
+    written = {"measure": {"statistic": "distinct values", "column": "n", "usual": True}}
+    found = [one(duckdb, table, written, past=past, due=morning_after(TUESDAY + timedelta(7 * at))) for at in range(4)]
+    assert [result.status for result in found] == ["Warned"] * 3 + ["Passed"]
+    duckdb.execute(f"update {table} set n = n % 10")
+    assert one(duckdb, table, written, past=past, due=morning_after(TUESDAY + timedelta(22))).status == "Failed"
+
+
 def test_a_group_that_the_history_has_always_seen_must_be_there(duckdb):
     table, past, written = sales(duckdb), Notes(), {"row_count": "1..", "per": "partner"}
     for days in range(3):
