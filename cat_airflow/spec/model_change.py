@@ -39,6 +39,6 @@ class ModelChange(NamedTuple):
     after: Sequence[str] = ()
     #: Whether somebody has edited it, so that a build which leaves it out is incomplete.
     is_edited: bool = False
-    #: The columns that either build marks as personal, and whether either marks all of the model.
+    #: The columns that either build marks as personal or makes of such, and whether either marks all of the model.
     masks: Sequence[str] = ()
     shows_no_data: bool = False

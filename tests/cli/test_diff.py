@@ -207,6 +207,52 @@ def test_what_either_manifest_masks_is_withheld(model, diff, builds, tmp_path, m
     assert not any(number in shown for number in ("731337", "942424", "211087"))
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        {"compiled_code": "with s as (select id, salary as pay from staff) select id, pay as wage, total from s"},
+        {"compiled_code": "select id, (to_jsonb(s) ->> 'sal' || 'ary')::int as wage, total from staff s"},
+        {"raw_code": "{{ config(x=1) }} select id, {{ cents('salary') }} as wage, total from {{ ref('staff') }}"},
+    ],
+)
+def test_a_mark_follows_its_column_to_other_names(model, diff, builds, sql):
+    builds[0].node("staff", columns={"salary": {"name": "salary", "tags": ["pii"]}})
+    builds[1].node("staff")
+    for place in builds:
+        place.node("wages", parents=["staff"], **sql)
+    queries = "select 1 as id, 731337 as cost, 5 as total", "select 1 as id, 942424 as cost, 6 as total"
+    model("later", *queries, parents=["wages"], compiled_code="select id, wage * 12 as cost, total from wages")
+    printed = diff()[1].replace(",", "")
+    assert row_of("later", printed)[-1] == "` total ` +1 (+20%) |"
+    assert not any(number in printed for number in ("731337", "942424", "211087"))
+
+
+@pytest.mark.parametrize(
+    ("sql", "masks"),
+    [
+        ("select id, count(salary) as n from staff where salary > 0 group by 1", {"salary"}),
+        ("select * from staff union all select * from others", {"salary"}),
+        ("select id, abs(salary) from staff", {"salary", "id", "*"}),
+        ("select salary wage operator pg_catalog", {"salary", "wage", "*", "select", "operator", "pg_catalog"}),
+    ],
+)
+def test_a_column_that_is_lost_track_of_masks_its_model(builds, sql, masks):
+    for place in builds:
+        place.node("staff", columns={"salary": {"name": "salary", "tags": ["pii"]}})
+        place.node("wages", place.schema, ["staff"], compiled_code=sql)
+        place.node("later", "", ["wages"])
+    wages, later = changed_models(*(each.save() for each in builds))
+    assert (set(wages.masks), set(later.masks)) == (masks, masks - {"*"})
+
+
+def test_a_name_that_suggests_a_person_is_withheld(model, diff):
+    query = "select 'ann@example.com' as email, {} as phone, '{}' as status"
+    model("people", query.format(731337, "open"), query.format(942424, "paid"), key=["email"])
+    printed = diff()[1].replace(",", "")
+    assert (row_of("people", printed)[1], "paid" in printed) == ("**1 changed**", True)
+    assert not any(value in printed for value in ("example.com", "731337", "942424", "211087"))
+
+
 def test_names_and_values_stay_text(model, diff):
     odd = "a|b`\\|<img src=x> @all\n# [x](y)"
     query = f"""select 1 as id, {{0}} as "{odd}", '{{0}}```\n</details><img src=x>' as note"""

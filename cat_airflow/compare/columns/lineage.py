@@ -6,6 +6,7 @@ too little.
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from cat_airflow.reading.statement import Statement
@@ -41,19 +42,41 @@ class Lineage:
             if any(value == literal.name or (literal.is_string and value in literal.name) for value in values):
                 tainted.add(literal.sql())
         tainted |= self._copied_to(tainted)
-        tables = {node.alias_or_name.lower() for node in self._find("Table", "Subquery")}
-        definitions = list(self._definitions())
-        while more := {name for name, value in definitions if name not in tainted and _shows(value, tainted, tables)}:
-            tainted |= more
+        tainted = self._spread(tainted)
         if _ANY_NAME in tainted:
             return everything
 
         found = {at for at, name in enumerate(outputs) if name.lower() in tainted}
         for select in _branches(self._tree):
             for at, value in _by_position(select.selects, len(outputs)):
-                if _shows(value, tainted, tables):
+                if _shows(value, tainted, self._tables):
                     found |= everything if at is None else {at}
         return found
+
+    def names_made_of(self, hidden: Collection[str]) -> set[str]:
+        """Return the ``hidden`` names, and those that the query gives to what it makes of them.
+
+        If it mentions one and loses track of it, these are all of its names, and ``*`` for those that it does not tell.
+        """
+        tainted = {name.lower() for name in hidden}
+        is_mentioned, is_lost = not tainted.isdisjoint(self.names), self._tree is None
+        if self._tree is not None:
+            tainted = self._spread(tainted)
+            values = [value for select in _branches(self._tree)[:1] for value in select.selects]
+            unnamed = [value for value in values if not value.output_name]
+            is_lost = _ANY_NAME in tainted or any(_shows(value, tainted, self._tables) for value in unnamed)
+        return tainted | self.names | {_ANY_NAME} if is_mentioned and is_lost else tainted - {_ANY_NAME}
+
+    def _spread(self, tainted: set[str]) -> set[str]:
+        """Add each name whose value is made of one of these, at any distance."""
+        definitions, tables = list(self._definitions()), self._tables
+        while more := {name for name, value in definitions if name not in tainted and _shows(value, tainted, tables)}:
+            tainted = tainted | more
+        return tainted
+
+    @cached_property
+    def _tables(self) -> set[str]:
+        return {node.alias_or_name.lower() for node in self._find("Table", "Subquery")}
 
     def _find(self, *kinds: str) -> list[Any]:
         from sqlglot import exp

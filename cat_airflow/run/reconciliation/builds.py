@@ -22,6 +22,7 @@ from cat_airflow.runtime.session import Session, StoppedError, error_text
 from cat_airflow.spec.findings import Findings
 from cat_airflow.spec.model_change import Absence, Built, ModelChange
 from cat_airflow.spec.option_types import Severity
+from cat_airflow.spec.personal_names import suggests_personal
 from cat_airflow.spec.reconciliation import TableRules
 from cat_airflow.spec.result import Labels, Result
 from cat_airflow.spec.spelling import matches, spelled
@@ -160,6 +161,9 @@ class _Comparison:
     def _compare(self, tables: Sequence[Table], builds: Sequence[Built]) -> None:
         diff = self.diff
         first, second = (_shape(table, builds) for table in tables)
+        masks = (*self._change.masks, *filter(suggests_personal, first.columns | second.columns))
+        privacy = self.rules.privacy.model_copy(update={"mask_if_present": masks})
+        self.rules = self.rules.model_copy(update={"privacy": privacy})
         pair = TablePair(first, second, self.rules)
         test = pair.test()
         test = test.model_copy(update={"faults": (*test.faults, *self._column_changes(first, second, pair))})

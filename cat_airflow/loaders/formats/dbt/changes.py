@@ -11,6 +11,7 @@ from cat_airflow.loaders.formats.dbt.keys import Keys
 from cat_airflow.loaders.formats.dbt.manifest import Manifest, Node, config_of, title
 from cat_airflow.loaders.formats.dbt.masks import Masks
 from cat_airflow.loaders.formats.dbt.names import stored_parts
+from cat_airflow.loaders.formats.dbt.renamed import PersonalColumns
 from cat_airflow.loaders.text.document import Problem, SuiteError
 from cat_airflow.spec.model_change import Built, ModelChange
 
@@ -56,6 +57,10 @@ class _Changes:
     def __init__(self, old: _Version, new: _Version, build: Build) -> None:
         self._old, self._new, self._build = old, new, build
         self._edits = Edits(old.manifest, new.manifest)
+        self._personal = {
+            one: PersonalColumns(one.manifest, other.manifest, (old.masks, new.masks))
+            for one, other in ((old, new), (new, old))
+        }
         titles = {key: title(node) for key, node in (old.nodes | new.nodes).items()}
         uses = Counter(titles.values())
         self._names = {key: name if uses[name] == 1 else key for key, name in titles.items()}
@@ -84,7 +89,7 @@ class _Changes:
         if new:
             absence, why = self._build.absence(self._new.nodes[key])
             new = new._replace(absence=absence, why_absent=why)
-        hidden = [each.masks.of_table(each.nodes[key]) for each in (self._old, self._new) if key in each.nodes]
+        nodes = {each: each.nodes[key] for each in (self._old, self._new) if key in each.nodes}
         if old or new:
             yield ModelChange(
                 name=self._names[key],
@@ -93,8 +98,8 @@ class _Changes:
                 reasons=reasons,
                 after=sorted(self._names[each] for each in upstream),
                 is_edited=is_edited,
-                masks=sorted({name for entry in hidden for name in entry.get("Mask if present", ())}),
-                shows_no_data=any("Maximum errors logged" in entry for entry in hidden),
+                masks=sorted({name for each, node in nodes.items() for name in self._personal[each].of(node)}),
+                shows_no_data=any("Maximum errors logged" in each.masks.of_table(node) for each, node in nodes.items()),
             )
 
 
