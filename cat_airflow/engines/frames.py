@@ -67,9 +67,14 @@ def _as_arrow(data: Any) -> Any:
         return exactly(pa.table(data))
     try:
         stream = pa.RecordBatchReader.from_stream(data)
-    except (TypeError, pa.ArrowInvalid):
+    except (TypeError, pa.ArrowInvalid) as error:
+        if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
+            raise CatTestError(
+                f"Arrow cannot take the type of one of its columns. Cast that first. ({error})"
+            ) from None
         wanted = "a pandas or Polars frame or an Arrow table or stream"
-        raise CatTestError(f"It is a {type(data).__name__}, not {wanted}.") from None
+        advice = " Call its collect() first." * hasattr(data, "collect")
+        raise CatTestError(f"It is a {type(data).__name__}, not {wanted}.{advice}") from None
     if hasattr(data, "__len__"):
         return exactly(pa.table(stream))
     # The rows come only once, and a test may read a set twice.

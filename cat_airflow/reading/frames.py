@@ -9,7 +9,8 @@ from cat_airflow.spec.errors import CatTestError
 
 def from_pandas(frame: Any) -> pa.Table:
     if any(frame.index.names):  # An index without a name only numbers the rows.
-        frame = frame.reset_index()
+        is_kept = all(name in frame.columns for name in frame.index.names)  # As after set_index(…, drop=False)
+        frame = frame.reset_index(drop=is_kept)
     periods = {name: "string" for name, kind in frame.dtypes.items() if str(kind).startswith("period[")}
     if periods:  # Its text, such as 2031Q2, says all about a period.
         frame = frame.astype(periods)
@@ -24,6 +25,10 @@ def from_pandas(frame: Any) -> pa.Table:
 
 
 def exact_schema(schema: pa.Schema) -> pa.Schema:
+    by_folded: dict[str, str] = {}
+    for name in schema.names:
+        if (other := by_folded.setdefault(name.lower(), name)) != name:
+            raise CatTestError(f"Columns {other!r} and {name!r} are one name in SQL. Rename one of them.")
     return pa.schema([field.with_type(_exact_type(field)) for field in schema])
 
 
@@ -41,6 +46,8 @@ def _exact_type(field: pa.Field) -> pa.DataType:
     kind = field.type
     if getattr(kind, "extension_name", "").startswith("pandas."):
         raise _inexact(field.name, f"is of type {kind.extension_name}")
+    if pa.types.is_float16(kind):
+        return pa.float32()
     if getattr(kind, "unit", "") != "ns":
         return kind
     if pa.types.is_timestamp(kind):  # Without a zone it keeps its nanoseconds, and is still UTC.

@@ -65,6 +65,22 @@ def test_a_frame_refers_to_a_table(sqlite):
     assert (result.verdict, result.differences) == ("Failed", 2)
 
 
+def test_a_column_is_not_taken_for_its_twin_in_another_case():
+    (result,) = run_checks([{"not_null": "ID"}], data=pa.table({"id": [1], "ID": pa.array([None], pa.int8())}))
+    assert result.verdict == "Error" and "'id' and 'ID' are one name in SQL" in result.message
+
+
+def test_an_index_that_is_also_a_column_and_half_floats():
+    frame = pytest.importorskip("pandas").DataFrame({"id": [1, 1], "share": [0.5, 2]}).astype({"share": "float16"})
+    results = run_checks([{"unique": "id"}, {"between": {"share": [0, 1]}}], data=frame.set_index("id", drop=False))
+    assert [each.differences for each in results] == [2, 1]
+
+
+def test_a_lazy_frame_says_what_to_do():
+    (result,) = run_checks([{"unique": "id"}], data=pytest.importorskip("polars").LazyFrame({"id": [1]}))
+    assert result.verdict == "Error" and "Call its collect() first." in result.message
+
+
 def test_periods_are_their_text():
     pandas = pytest.importorskip("pandas")
     frame = pandas.DataFrame({"month": pandas.PeriodIndex(["2031-01", None, "2031-03"], freq="M")})
