@@ -9,6 +9,12 @@ from cat_airflow.reading.tokens import load_sqlglot
 _BOUND_VALUE = re.compile(r"%(\(\w+\))?s\b")
 #: Each of these clauses can take a row away, or add one.
 _CHANGES_THE_COUNT = ("group", "having", "qualify", "offset", "settings")
+#: The dialects in which a common table expression may read itself without the word RECURSIVE.
+_ALWAYS_RECURSIVE = ("sqlite", "tsql", "oracle")
+#: The functions that engines have for reading a table, a file or a query that is given as text.
+_READS_ROWS = re.compile(
+    r"query(_table)?|read_\w+|\w+_scan|(postgres|mysql|sqlite|external)_query|dblink|crosstab|open(query|rowset)", re.I
+)
 
 
 def parse(statement: Statement) -> Any:
@@ -135,9 +141,14 @@ def as_plain_select(statement: Statement) -> PlainSelect | None:
     query = parse(_as_select(statement))
     if not isinstance(query, exp.Select) or any(map(query.args.get, ("joins", "laterals"))):
         return None
-    _fold_names(query, statement.syntax.dialect)
+    dialect = statement.syntax.dialect
+    _fold_names(query, dialect)
     table = next((clause.this for clause in query.iter_expressions() if isinstance(clause, exp.From)), None)
-    if not isinstance(table, exp.Table) or _name_of(table) not in _tables_of(query) or table.alias_column_names:
+    if (
+        not isinstance(table, exp.Table)
+        or _name_of(table) not in _tables_of(query, dialect)
+        or table.alias_column_names
+    ):
         return None
     columns: dict[str, str | None] = {}
     for selected in query.selects:
@@ -154,11 +165,15 @@ def as_plain_select(statement: Statement) -> PlainSelect | None:
 
 def _fold_names(query: Any, dialect: str) -> None:
     """Spell names as they are stored, on an engine where that tells ``Orders`` from ``"Orders"``."""
-    sqlglot = load_sqlglot(dialect)
-    rules = sqlglot.Dialect.get_or_raise(dialect)
-    if rules.normalization_strategy.name in ("LOWERCASE", "UPPERCASE"):
-        for name in query.find_all(sqlglot.exp.Identifier):
-            rules.normalize_identifier(name)
+    for name in query.find_all(load_sqlglot(dialect).exp.Identifier):
+        name.set("this", _as_stored(name, dialect) or name.name)
+
+
+def _as_stored(name: Any, dialect: str) -> str | None:
+    """Return ``None`` on an engine where quotes do not decide the letter case."""
+    rules = load_sqlglot(dialect).Dialect.get_or_raise(dialect)
+    folds = rules.normalization_strategy.name in ("LOWERCASE", "UPPERCASE")
+    return rules.normalize_identifier(name.copy()).name if folds else None
 
 
 def _as_select(statement: Statement) -> Statement:
@@ -174,7 +189,7 @@ def _name_of(table: Any) -> tuple[str, ...]:
 def tables_in(statement: Statement) -> list[tuple[str, ...]]:
     """Return the parts of the name of each table that a query reads. A common table expression is none."""
     query = parse(_as_select(statement))
-    return [] if query is None else _tables_of(query)
+    return [] if query is None else _tables_of(query, statement.syntax.dialect)
 
 
 def bare_tables(statement: Statement) -> list[tuple[str, int]] | None:
@@ -182,7 +197,8 @@ def bare_tables(statement: Statement) -> list[tuple[str, int]] | None:
     query = parse(statement)
     if query is None:
         return None
-    return [(table.name, table.this.meta["start"]) for table in _table_nodes(query) if not table.db]
+    tables = _table_nodes(query, statement.syntax.dialect)
+    return [(table.name, table.this.meta["start"]) for table in tables if not table.db]
 
 
 class Mention(NamedTuple):
@@ -206,7 +222,7 @@ def mentions_of_tables(statement: Statement) -> list[Mention] | None:
         return None
     _fold_names(query, statement.syntax.dialect)
     mentions = []
-    for table in _table_nodes(query):
+    for table in _table_nodes(query, statement.syntax.dialect):
         places = [part.meta for part in table.parts]
         if not all("start" in place for place in places):
             return None
@@ -228,28 +244,54 @@ def mentions_of_tables(statement: Statement) -> list[Mention] | None:
     return mentions
 
 
-def _tables_of(query: Any) -> list[tuple[str, ...]]:
-    return list(dict.fromkeys(map(_name_of, _table_nodes(query))))
+def hidden_reads(statement: Statement) -> list[str]:
+    """Return what a query reads where no subquery could stand: by a function, or as in SQLite's ``id in orders``."""
+    from sqlglot import exp
+
+    query, dialect, found = parse(statement), statement.syntax.dialect, []
+    for node in query.find_all(exp.Table, exp.Lateral, exp.In) if query else ():
+        if isinstance(node, exp.In):
+            name = node.args.get("field")
+            if dialect == "sqlite" and isinstance(name, exp.Column) and not _is_common_expression(name, dialect):
+                found.append(name.name)
+        elif isinstance(node.this, exp.Func) and _READS_ROWS.fullmatch(function := function_name(node.this)):
+            found.append(f"the rows of {function.lower()}(…)")
+    return found
 
 
-def _table_nodes(query: Any) -> list[Any]:
+def function_name(call: Any) -> str:
+    from sqlglot import exp
+
+    return str(call.name if isinstance(call, exp.Anonymous) else call.sql_name())
+
+
+def _tables_of(query: Any, dialect: str) -> list[tuple[str, ...]]:
+    return list(dict.fromkeys(map(_name_of, _table_nodes(query, dialect))))
+
+
+def _table_nodes(query: Any, dialect: str) -> list[Any]:
     from sqlglot import exp
 
     named = [table for table in query.find_all(exp.Table) if table.name]
-    return [table for table in named if table.db or not _is_common_expression(table)]
+    return [table for table in named if table.db or not _is_common_expression(table, dialect)]
 
 
-def _is_common_expression(table: Any) -> bool:
-    """Tell whether a name means a common table expression. Inside of one, only those before it are known."""
+def _is_common_expression(table: Any, dialect: str) -> bool:
+    """Tell whether a name means a common table expression. Inside of one, most engines know only those before it."""
     from sqlglot import exp
+
+    def spelling(name: Any) -> str:
+        return (isinstance(name, exp.Identifier) and _as_stored(name, dialect)) or str(name.name).lower()
 
     inner = table
     while (outer := inner.parent) is not None:
-        if isinstance(outer, exp.With):
-            known = outer.expressions if outer.recursive else outer.expressions[: inner.index]
-        else:
+        if not isinstance(outer, exp.With):
             known = [] if isinstance(inner, exp.With) else getattr(outer, "ctes", [])
-        if table.name.lower() in (common.alias.lower() for common in known):
+        elif outer.recursive or dialect == "sqlite":
+            known = outer.expressions
+        else:
+            known = outer.expressions[: inner.index + (dialect in _ALWAYS_RECURSIVE)]
+        if spelling(table.this) in (spelling(common.args["alias"].this) for common in known):
             return True
         inner = outer
     return False

@@ -119,6 +119,48 @@ def test_an_expected_value_is_not_made_to_fit(engine, expected):
         assert run_test(**options, expected_rows=[expected], round_expected_rows=True).passed
 
 
+@pytest.mark.parametrize("engine", ["postgres", "duckdb"], indirect=True)
+def test_an_expected_time_keeps_its_zone(engine):
+    query = "select timestamp '2031-03-04 10:00' as plain, timestamptz '2031-03-04 10:00+00' as zoned"
+    for name in ("plain", "zoned"):
+        for time, verdict in [("10:00:00+02", "Failed"), ("12:00:00+02", "Passed")]:
+            result = run_test(conn_id=engine.name, query=query, expected_rows=[{name: f"2031-03-04 {time}"}])
+            assert result.verdict == verdict, result.message
+
+
+def test_given_values_are_what_the_table_would_hold(engine):
+    table = engine.table("n integer, total decimal(6, 2), is_new boolean, doc json", [])
+    row = {"n": 1.6, "total": 1.005, "is_new": True, "doc": {"k": "é"}}
+    held = holding(engine, "id integer, n integer, total decimal(6, 2)", [])
+    engine.execute(f"insert into {held} values (1, 1.6, 1.005)")
+    ((n, total),) = engine.execute(f"select n, total from {held}")
+    expected = row | {"n": n, "total": total, "is_large": False}
+    query = f"select n, total, is_new, doc, n > 5 as is_large from {table}"
+    result = run_test(conn_id=engine.name, query=query, given={table: [row]}, expected_rows=[expected])
+    assert result.verdict == "Passed", result.message
+
+
+@pytest.mark.parametrize(
+    ("name", "query", "verdict"),
+    [
+        ("postgres", 'with "{upper}" as (select id from {given}) select id from {real}', "Error"),
+        ("duckdb", 'with "{upper}" as (select id from {given}) select id from {real}', "Passed"),
+        ("duckdb", "select id from {given} join query_table('{real}') using (id)", "Error"),
+        ("sqlite", "select id from {given} where id in {real}", "Error"),
+        (
+            "sqlite",
+            "with a as (select id from b), b as (select id from {given}) select id from a where id in b",
+            "Passed",
+        ),
+    ],
+)
+def test_a_real_table_is_not_read_unnoticed(request, name, query, verdict):
+    given, real = (request.getfixturevalue(name).table("id integer", ["1"]) for _ in range(2))
+    options = {"given": {given: [{"id": 1}]}, "expected_rows": [{"id": 1}], "unit_test": True}
+    result = run_test(conn_id=name, query=query.format(given=given, real=real, upper=real.upper()), **options)
+    assert (result.verdict, "would still read" in result.message) == (verdict, verdict == "Error"), result.message
+
+
 def test_a_tolerance_reaches_the_first_column(orders):
     rows, expected = [{"id": 1, "total": 5}], [{"total": 5.5, "id": 1}]
     assert on(orders, rows=rows, expected_rows=expected, tolerance=0.5).passed

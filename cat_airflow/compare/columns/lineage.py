@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from cat_airflow.reading.statement import Statement
-from cat_airflow.reading.syntax_tree import parse
+from cat_airflow.reading.syntax_tree import function_name, parse
 
 #: It stands for a name that the query's text does not tell.
 _ANY_NAME = "*"
@@ -212,12 +212,6 @@ def _by_position(values: Sequence[Any], width: int) -> Iterator[tuple[int | None
             yield None, value
 
 
-def _function_name(call: Any) -> str:
-    from sqlglot import exp
-
-    return str(call.name if isinstance(call, exp.Anonymous) else call.sql_name())
-
-
 def _whole_row() -> Any:
     from sqlglot import exp
 
@@ -239,7 +233,7 @@ def _shows(value: Any, tainted: set[str], tables: set[str]) -> bool:
             return True
         if isinstance(node, exp.Literal) and node.sql() in tainted:
             return True
-        if isinstance(node, exp.Func) and _KEYS_TO_ROWS.fullmatch(_function_name(node)):
+        if isinstance(node, exp.Func) and _KEYS_TO_ROWS.fullmatch(function_name(node)):
             return True
         if isinstance(node, exp.Column):
             parts = [part.name.lower() for part in node.parts]

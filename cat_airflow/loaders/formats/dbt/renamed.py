@@ -10,12 +10,9 @@ from cat_airflow.reading.statement import Statement
 from cat_airflow.reading.tokens import Syntax
 from cat_airflow.spec.errors import CatTestError
 
-#: The adapters that sqlglot knows by the same name, and then the others. Any further one is read as standard SQL.
-_DIALECTS = {
-    name: name
-    for name in ("postgres", "redshift", "snowflake", "bigquery", "databricks", "spark", "duckdb", "trino", "athena")
-    + ("clickhouse", "mysql", "oracle", "sqlite")
-} | {"sqlserver": "tsql", "fabric": "tsql", "synapse": "tsql", "mariadb": "mysql"}
+_NAMED_ALIKE = "postgres|redshift|snowflake|bigquery|databricks|spark|duckdb|trino|clickhouse|mysql|oracle|sqlite"
+#: sqlglot's dialect for each adapter. Any other is read as standard SQL.
+_DIALECTS = {name: name for name in _NAMED_ALIKE.split("|")} | dict.fromkeys(("sqlserver", "fabric", "synapse"), "tsql")
 _PRINTS_NOTHING = re.compile(r"\{#.*?#\}|\{%.*?%\}|\{\{-?\s*config\s*\(.*?\}\}", re.DOTALL)
 _RELATION = re.compile(r"\{\{-?\s*(ref|source|this)\b.*?\}\}", re.DOTALL)
 _PRINTED = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
