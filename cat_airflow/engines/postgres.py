@@ -233,6 +233,7 @@ class PostgresSource(Source):
         for at, each in enumerate(types):
             digits, places = divmod(result.fmod(at) - 4, 1 << 16)
             modifier = f"({digits}, {places})" if each.name == "numeric" and 0 <= places <= digits else ""
+            modifier = " varying" if each.name == "bit" else modifier  # Bare, it would mean one bit.
             columns.append(Column(result.fname(at).decode(), each.kind, each.name, each.parse, modifier=modifier))
         return columns
 

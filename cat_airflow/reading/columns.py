@@ -36,7 +36,7 @@ class Column:
     untyped: bool = False
     #: For text that lists the members of a set: what stands between them.
     separator: str = ""
-    #: What follows the type's name to say how it rounds, where that is no part of the name.
+    #: What must follow the type's name in a cast, so that a value is rounded as in the column and is not cut.
     modifier: str = ""
     #: Whether the type holds both text and bytes, so that what looks like text may be meant as bytes.
     may_be_bytes: bool = False

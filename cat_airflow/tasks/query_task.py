@@ -91,6 +91,16 @@ class QueryTask(OptionArguments):
     def withheld_fields(self) -> Collection[str]:
         return (*_QUERIES, *_PARAMETERS) if hides_data(vars(self)) else ()
 
+    def render_template(self, content: Any, context: Any, *args: Any, **kwargs: Any) -> Any:
+        """Airflow would take a cell of a row that ends in .sql for the name of a template."""
+        if not (content and isinstance(content, list | tuple) and isinstance(content[0], Mapping)):
+            return super().render_template(content, context, *args, **kwargs)
+        endings, self.template_ext = self.template_ext, ()
+        try:
+            return super().render_template(content, context, *args, **kwargs)
+        finally:
+            self.template_ext = endings
+
     def run_tests(self, context: "Context") -> list[Result]:
         from cat_airflow.run.units import Unit
 

@@ -139,6 +139,8 @@ def test_overrides_ephemeral_inputs_and_real_tables(project):
         "outer_": "{{ config(materialized='ephemeral') }} select id from {{ ref('inner_') }}",
         "doubled": "select 2 * id as id from {{ ref('outer_') }}",
         "by_name": "select id from {{ ORDERS }} join public.rates using (status)",
+        "seeded": """{{ config(materialized='incremental') }} select id from {{ ORDERS }}
+            {% if not is_incremental() %} union all select 0 as id {% endif %}""",
         "with_var": "select {{ var('n', 1) }} as id",
         "growing": """{{ config(materialized='incremental') }} select id from {{ ORDERS }}
             {% if is_incremental() %} where id > (select max(id) from {{ this }}) {% endif %}""",
@@ -161,6 +163,7 @@ def test_overrides_ephemeral_inputs_and_real_tables(project):
         unit_test("no_input", "with_var", {}, [{"id": 1}]),
         unit_test("next_load", "growing", {ORDERS: two, "this": two[:1]}, two[1:], **incremental),
         unit_test("first_load", "growing", {ORDERS: two}, two, overrides={"macros": {"is_incremental": False}}),
+        unit_test("no_seed", "seeded", {ORDERS: two, "this": []}, two, **incremental),
         unit_test("rounded", "net", {ORDERS: [{"id": 1}]}, [{"id": 1.2}]),
         unit_test("keyed", "net", {ORDERS: [{"id": 1, "total": 5}]}, [{"net": -5, "id": 1}]),
     ]
@@ -174,4 +177,6 @@ def test_overrides_ephemeral_inputs_and_real_tables(project):
     assert found["keyed"].totals.changed == 1
 
     project.dbt("compile", "--full-refresh")
-    assert statuses(project.manifest, include_tags="unit_test") == theirs | otherwise | {"next_load": "warn"}
+    assert statuses(project.manifest, include_tags="unit_test") == theirs | otherwise | dict.fromkeys(
+        ["next_load", "no_seed"], "warn"
+    )

@@ -220,3 +220,17 @@ def test_coverage_counts_their_tables(suite, cli, postgres, orders):
     path = suite(f"checks for {orders}:\n- row_count > 0", "a.soda.yml")
     status, printed = cli("coverage", "postgres", path, "--connection", "soda=postgres")
     assert status == 0 and other in printed and orders not in printed
+
+
+@pytest.mark.parametrize(
+    ("sampler", "is_shown"),
+    [
+        ("{exclude_columns: {t_%: [CO%]}}", False),
+        ("{disable_samples: true}", False),
+        ("{exclude_columns: {customers: [code]}}", True),
+    ],
+)
+def test_what_soda_s_configuration_keeps_out_of_samples(soda, suite, sampler, is_shown):
+    suite(f"data_source shop:\n  password: ${{PASSWORD}}\n  sampler: {sampler}\n", "configuration.yml")
+    (result,) = soda("- missing_count(total) = 0:\n    samples limit: 5")
+    assert result.verdict == "Failed" and ("secret" in result.message) == is_shown

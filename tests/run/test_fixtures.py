@@ -161,6 +161,12 @@ def test_a_real_table_is_not_read_unnoticed(request, name, query, verdict):
     assert (result.verdict, "would still read" in result.message) == (verdict, verdict == "Error"), result.message
 
 
+def test_bits_are_not_cut(postgres):
+    table = postgres.table("b bit(3)", [])
+    assert on(table, rows=[{"b": "101"}], expected_rows=[{"b": "101"}]).passed
+    assert on(table, rows=[{"b": "101"}], expected_rows=[{"b": "1011"}]).verdict == "Failed"
+
+
 def test_a_tolerance_reaches_the_first_column(orders):
     rows, expected = [{"id": 1, "total": 5}], [{"total": 5.5, "id": 1}]
     assert on(orders, rows=rows, expected_rows=expected, tolerance=0.5).passed
@@ -199,6 +205,7 @@ def test_what_is_an_error(postgres, orders):
         (on(orders, "with {0} as (select 1 as id) select * from {0}"), "no query reads the table"),
         (on(f"public.{orders}", f"select * from s{orders}.{orders}"), "no query reads the table"),
         (on(orders, f"select id from {{0}} join {other} using (id)", unit_test=True), f"would still read {other}."),
+        (on(orders, rows=f"select * from {other}", unit_test=True), f"would still read {other}."),
         (on(orders, both), f"may be public.{orders} or s{orders}.{orders}"),
         (on(orders, given={orders: [], f"public.{orders}": []}), "one table twice"),
         (on(orders, rows=[{"idd": 1}]), "there is no column 'idd'. Did you mean 'id'?"),

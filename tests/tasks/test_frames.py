@@ -59,6 +59,13 @@ def test_a_file_and_the_options_of_a_table(tmp_path):
     assert (unique.verdict, filled.verdict) == ("Failed", "Passed") and "example.com" not in unique.message
 
 
+@pytest.mark.parametrize(("name", "content"), [("a.csv", "id,ID\n1,1\n2,\n"), ("a.jsonl", '{"id": 1, "ID": null}\n')])
+def test_a_file_s_column_is_not_taken_for_its_namesake(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    results = run_checks([{"not_null": ["id", "ID", "ID_1"]}], file=tmp_path / name)
+    assert [each.verdict for each in results] == ["Passed", "Error", "Failed"]
+
+
 def test_a_frame_refers_to_a_table(sqlite):
     check = {"references": {"columns": "id", "table": sqlite.table("id integer", ["1"]), "conn_id": "sqlite"}}
     (result,) = run_checks([check], data=frame_of("table"))

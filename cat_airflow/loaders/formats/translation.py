@@ -18,8 +18,7 @@ from cat_airflow.spec.options import Block, InvalidOptionsError
 Entry = dict[str, Any]
 
 _THREADS = 4
-#: Airflow also takes any text that ends in .sql for the name of a template.
-_TEMPLATE_MARK = re.compile(rf"\{{(?=[{{%#])|{PLACEHOLDER.pattern}|(?<=\.sq)l\Z")
+_TEMPLATE_MARK = re.compile(rf"\{{(?=[{{%#])|{PLACEHOLDER.pattern}")
 
 
 def as_data(value: Any) -> Any:

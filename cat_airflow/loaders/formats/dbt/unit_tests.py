@@ -12,8 +12,8 @@ from cat_airflow.spec.fixtures import MOST_ROWS
 
 _AS_IN_DBT = {"Round expected rows": True, "Unit test": True, "Log number of errors": True}
 _IS_INCREMENTAL = "is_incremental"
-#: What a model has only in an incremental run
-_INCREMENTAL_BLOCK = re.compile(r"\{%-?\s*if\s+is_incremental\(\)\s*-?%\}((?:(?!\{%).)*)", re.DOTALL)
+#: What a model has only in an incremental run or, with not, only in any other
+_INCREMENTAL_BLOCK = re.compile(r"\{%-?\s*if\s+(not\s+)?is_incremental\(\)\s*-?%\}((?:(?!\{%).)*)", re.DOTALL)
 
 
 class CannotRunError(Exception):
@@ -90,13 +90,16 @@ class UnitTests:
             return False
         source, compiled = model["raw_code"], model["compiled_code"].split()
         blocks = _INCREMENTAL_BLOCK.findall(source)
-        rest, found = _INCREMENTAL_BLOCK.sub("", source), set[bool | None]()
-        for block in blocks:
+        rest, likely = _INCREMENTAL_BLOCK.sub("", source), set[bool]()
+        for negation, block in blocks:
             # Of a block with other Jinja, the text before that must do.
             text = " ".join((self._manifest.rendered(model, block) or re.split(r"\{[{#]", block)[0]).split())
             is_telling = len(text) > len("where ") and text not in " ".join(rest.split())
-            found.add(text in " ".join(compiled) if is_telling else None)
-        return True if True in found else False if False in found else None
+            if is_telling and text in " ".join(compiled):
+                return not negation
+            if is_telling:  # A condition around the block could also have left it out.
+                likely.add(bool(negation))
+        return likely.pop() if len(likely) == 1 else None
 
 
 def _rows(fixture: Node) -> Any:

@@ -11,6 +11,7 @@ from typing import Any
 from cat_airflow.loaders.formats.other_tools import DEFAULTS, UntranslatableError, not_run, require_valid
 from cat_airflow.loaders.formats.soda import validity
 from cat_airflow.loaders.formats.soda.checks import SAMPLE_KEYS, Dataset, Parts, SodaCheck
+from cat_airflow.loaders.formats.soda.sampler import Sampler
 from cat_airflow.loaders.formats.soda.syntax import NAME, Variables, as_templates, dataset_name
 from cat_airflow.loaders.formats.translation import Entry, TranslatingLoader, filled
 from cat_airflow.loaders.properties import read_query
@@ -53,6 +54,7 @@ class SodaLoader(TranslatingLoader):
         #: By dataset, and then by column. The settings of the whole dataset are under no name.
         self._configured: dict[str, dict[str, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
         self._used: set[str] = set()
+        self._sampler = Sampler(self.file)
 
         given = as_text(document.pop("variables", None)) or {}
         if not (isinstance(given, dict) and all(isinstance(value, str) for value in given.values())):
@@ -69,7 +71,8 @@ class SodaLoader(TranslatingLoader):
             if name in self._used and name not in self._configured:
                 self._add_unrun(f"configurations for {name}", f"Those in {file.name} hold only there. Copy them here.")
         for entry in self._tables.values():
-            if entry["Checks"]:
+            if checks := entry.pop("Checks"):
+                entry |= self._sampler.of(entry["Table"]) | {"Checks": checks}
                 self.add_table(entry, at_once=self.settings.checks_jinja)
 
     def _configured_elsewhere(self) -> Iterator[tuple[Path, str]]:
@@ -92,7 +95,7 @@ class SodaLoader(TranslatingLoader):
         elif header == "checks":
             for check in self._translated(_listed(content), "", SodaCheck.of_no_dataset, self._variables, {}):
                 if "Expectation" in check:
-                    self.add_test(check)
+                    self.add_test(check | self._sampler.of())
                 else:
                     self._checks_of(_NO_TABLE, "none").append(check)
         elif _FOR_THE_CLOUD.match(header):
@@ -185,7 +188,7 @@ class SodaLoader(TranslatingLoader):
                 for each in parts.values():
                     if "Expectation" not in each:
                         require_valid(each)
-                    each |= _samples(each, of_the_dataset, settings)
+                    each |= {} if self._sampler.shows_nothing else _samples(each, of_the_dataset, settings)
             except UntranslatableError as error:
                 parts = {"": not_run(str(error), could_fail=check.could_fail)}
             name = self._numbered(name.replace("{table}", "the dataset"))
