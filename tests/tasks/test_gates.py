@@ -85,6 +85,13 @@ def test_unit_tests_come_before_their_model(dag, shop, built, held):
     assert unit_test.upstream_task_ids == {"raw"} and unit_test.downstream_task_ids & set(built) == {held}
 
 
+def test_a_unit_test_does_not_take_its_model_s_task_id(dag, shop):
+    shop.nodes["orders"]["compiled_code"] = "select 1 as n"
+    shop.unit_tests["u"] = {"name": "orders", "model": "orders", "given": [], "expect": {"rows": [{"n": 1}]}}
+    shop.group(None)
+    assert isinstance(dag.get_task(min(each for each in dag.task_ids if each.startswith("tests.orders"))), SuiteTable)
+
+
 def checks_of(task):
     if isinstance(task, SuiteTable):
         return [check.profile.name for check in task.draft.parts]

@@ -52,15 +52,18 @@ class ManifestLoader(TranslatingLoader):
         for node in manifest.enabled("source", "model", "seed", "snapshot"):
             with self._reading(node):
                 self._read_freshness(node)
+        unit_tests: list[tuple[Entry, Turn]] = []
         for key, unit_test in manifest.unit_tests.items():
             with self._reading(unit_test):
-                self._read_unit_test(key, unit_test)
+                unit_tests += self._read_unit_test(key, unit_test)
         if storing := sum(map(_stores_failures, tests)):
             self.warn(None, f"store_failures is set for {plural(storing, 'test')}. No table of failures is written.")
         with self._reading({"unique_id": "A dependency or an exposure", "original_file_path": self.file.name}):
             self._add_lineage()
         for key, table in self._tables.items():
             self._place(self.add_table(table, at_once=self.settings.checks_jinja), self._turns[key])
+        for entry, turn in unit_tests:  # Last, so that one with a model's name does not get that model's task id.
+            self._place(self.add_test(entry), [turn])
 
     @contextmanager
     def _reading(self, node: Node) -> Iterator[None]:
@@ -120,7 +123,8 @@ class ManifestLoader(TranslatingLoader):
         turn = _turn_after(node)._replace(holds_back=False)
         self._add_check(self._table(node), self._labels(name, {}, node) | as_data(check), turn)
 
-    def _read_unit_test(self, key: str, unit_test: Node) -> None:
+    def _read_unit_test(self, key: str, unit_test: Node) -> Iterator[tuple[Entry, Turn]]:
+        """Yield its test of queries. One that cannot run becomes a check of its model instead."""
         if not is_enabled(unit_test):
             return
         manifest = self._manifest
@@ -134,8 +138,7 @@ class ManifestLoader(TranslatingLoader):
             self._add_check(self._table(model), labels | {"Not checked": as_data(str(reason))}, _turn_after(model))
         else:
             assert model
-            turn = _turn_after(*manifest.parents(model))._replace(before=model["unique_id"])
-            self._place(self.add_test(labels | as_data(entry)), [turn])
+            yield labels | as_data(entry), _turn_after(*manifest.parents(model))._replace(before=model["unique_id"])
 
     def _add_lineage(self) -> None:
         """Give each entry the nearest tested tables that it is made from, and the exposures that lie after it."""
