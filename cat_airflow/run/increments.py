@@ -88,13 +88,10 @@ def _counts(timeline: Timeline, rows: Rows, last: date) -> dict[date, int]:
 def obstacle_of(test: CheckTest, subject: Subject) -> str:
     """Say why a row that has passed could offend now though it has not changed, if it could."""
     assert test.incremental
-    sql = " ".join(
-        [test.where, test.incremental.by, *(str(getattr(test.check, each)) for each in test.check.sql_fields)]
-    )
-    sql += f" {getattr(test.check, 'rule', '')}"
+    sql = f"{test.where} {test.incremental.by} {test.check.reads}"
     if not test.check.can_skip_days or test.check.has_among or re.search(r"(?i)\bselect\b", sql):
         return "other rows have a part in its verdict"
-    if reads_the_clock(sql):
+    if reads_the_clock(f"{sql} {getattr(test.check, 'rule', '')}"):  # A rule may have a value such as 'today'.
         return "its SQL reads the clock"
     by = [test.incremental.by, *(field.name for field in subject.table.fields_in(test.incremental.by))]
     return "its days are masked" if any(matches(name, test.privacy.masks) for name in by) else ""

@@ -165,6 +165,12 @@ def test_what_depends_on_other_rows_or_the_clock_reads_everything(duckdb, table,
     assert all("All rows were read, since " in result.message for result in results.values())
 
 
+@pytest.mark.parametrize("sql", [r"id in (\nselect 1)", r"day <\ncurrent_date"])
+def test_the_sql_of_a_rule_counts_on_each_of_its_lines(duckdb, table, night, sql):
+    (result,) = night(entry(duckdb, table, f'Meets: {{SQL: "id > 0 or {sql}"}}'), START).values()
+    assert "All rows were read, since " in result.message
+
+
 def test_a_default_is_for_the_tables_that_have_its_column_and_a_table_s_own_must_have_it(duckdb, table, night):
     other = duckdb.table("id int", ["1"])
     text = f"Defaults: {{Incremental: {{By: day}}}}\n{entry(duckdb, other, 'Not null: id', '')}"

@@ -57,3 +57,11 @@ def test_a_masked_column_gives_away_no_rule_and_no_statistic(run):
 def test_only_null_is_let_off_with_a_warning(run):
     measure = "{{Measure: {{Statistic: max, Column: ratio, Is: < 5, Null warns: true}}, Where: {}}}"
     assert [run(measure.format(where)).status for where in ("id = 1", "code is null")] == ["Failed", "Warned"]
+
+
+@pytest.mark.parametrize("end", ["2030-01-03 06:30:00+01:00", "2030-01-03 04:30:00-01:00"])
+def test_the_offset_of_a_moment_counts(end, suite, server):
+    table = server.table("seen timestamp", ["'2030-01-03 05:00:00'", "'2030-01-03 05:30:00'", "'2030-01-03 06:00:00'"])
+    check = f"Meets: {{Column: seen, At most: '{end}'}}"
+    (result,) = run_suite(suite(f"Tables: [{{Table: {table}, Data source: {server.name}, Checks: [{check}]}}]"))
+    assert (result.status, result.differences) == ("Failed", 1)

@@ -131,6 +131,12 @@ class Check(BaseModel):
         return ()
 
     @property
+    def reads(self) -> str:
+        """Its SQL and the columns of its rules, as one text to search."""
+        rules = filter(None, (getattr(self, name, None) for name in ("rule", "among")))
+        return " ".join([*(str(getattr(self, name)) for name in self.sql_fields), *(rule.reads for rule in rules)])
+
+    @property
     def has_among(self) -> bool:
         """Whether a rule selects the rows that it is about."""
         return bool(getattr(self, "among", None))

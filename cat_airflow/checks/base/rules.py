@@ -65,6 +65,11 @@ class Rule:
         """Return the columns that it reads."""
         raise NotImplementedError
 
+    @property
+    def reads(self) -> str:
+        """The names of its columns and the SQL that it holds, as one text."""
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class _Sql(Rule):
@@ -79,6 +84,10 @@ class _Sql(Rule):
     def fields(self, table: "Table") -> list[Field]:
         return table.fields_in(self.condition)
 
+    @property
+    def reads(self) -> str:
+        return self.condition
+
 
 @dataclass(frozen=True)
 class _Not(Rule):
@@ -92,6 +101,10 @@ class _Not(Rule):
 
     def fields(self, table: "Table") -> list[Field]:
         return self.rule.fields(table)
+
+    @property
+    def reads(self) -> str:
+        return self.rule.reads
 
 
 @dataclass(frozen=True)
@@ -109,6 +122,10 @@ class _Joined(Rule):
 
     def fields(self, table: "Table") -> list[Field]:
         return list(dict.fromkeys(field for rule in self.rules for field in rule.fields(table)))
+
+    @property
+    def reads(self) -> str:
+        return " ".join(rule.reads for rule in self.rules)
 
 
 @dataclass(frozen=True)
@@ -129,6 +146,10 @@ class _OfColumn(Rule):
 
     def fields(self, table: "Table") -> list[Field]:
         return list(map(table.field, self.columns))
+
+    @property
+    def reads(self) -> str:
+        return " ".join(self.columns)
 
     def test(self, table: "Table", field: Field) -> str:
         raise NotImplementedError
@@ -179,6 +200,10 @@ class _Compared(_OfColumn):
     def fields(self, table: "Table") -> list[Field]:
         return super().fields(table) + ([table.field(self.value)] if self.is_column else [])
 
+    @property
+    def reads(self) -> str:
+        return f"{super().reads} {self.value}" if self.is_column else super().reads
+
 
 @dataclass(frozen=True)
 class _Finds(_OfColumn):
@@ -225,8 +250,9 @@ def _literal(table: "Table", field: Field, text: str) -> str:
     elif field.kind in INSTANTS and table.dialect.enforces_types:
         with suppress(ValueError):
             moment = datetime.fromisoformat(text)
-            if not moment.tzinfo:
-                value = date.fromisoformat(text) if len(text) <= len("2031-03-14") else moment
+            if moment.tzinfo:  # An engine would drop the offset beside a timestamp that has no zone.
+                return table.dialect.literal(moment, field.type_name)
+            value = date.fromisoformat(text) if len(text) <= len("2031-03-14") else moment
     return table.dialect.literal(value)
 
 

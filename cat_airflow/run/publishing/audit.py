@@ -39,7 +39,7 @@ class Audit:
 
     def _needs_the_written_table(self, test: CheckTest) -> bool:
         """Tell whether a check reads a column that only the write fills, or names the table in SQL or as a parent."""
-        own, sql = self._table.name[-1], " ".join(str(getattr(test.check, name)) for name in test.check.sql_fields)
+        own, sql = self._table.name[-1], test.check.reads
         named = {field.name for field in self._table.fields_in(f"{sql} {test.where} {' '.join(test.check.about)}")}
         reads_itself = re.search(rf"(?is)\bselect\b.*(?<!\w){re.escape(own)}(?!\w)", f"{sql} {test.where}")
         parents = [other.name[-1].casefold() for other in test.check.other_tables if other.name]

@@ -1,5 +1,6 @@
 """Tables as teams have them: names, defaults, identities, partitions and foreign keys."""
 
+import json
 from collections import Counter
 
 import pytest
@@ -105,6 +106,23 @@ def test_generated_columns(engine):
     refused(engine, engine.table("id int, n int", ["1, 6"]), table, checks)
     refused(engine, engine.table("id int, n int", ["2, 3"]), table, where="twice = 4")
     assert published(engine, engine.table("id int, n int", ["2, 2"]), table, where="twice = 4") == (1, 0, 1)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        {"meets": {"Column": "twice", "At most": "10"}},
+        {"meets": {"Not": {"SQL": "twice > 10"}}},
+        {"meets": {"Column": "n", "Below": "6"}, "among": {"Column": "twice", "Above": "0"}},
+        {"unique": "n", "among": {"Column": "twice", "Above": "10"}},
+        {"meets": {"SQL": "n < 6 or id not in (select id from TABLE)"}},
+    ],
+)
+def test_a_rule_sees_what_only_the_write_makes(check, postgres):
+    table = postgres.table("id int, n int, twice int generated always as (n * 2) stored", [])
+    checks = [json.loads(json.dumps(check).replace("TABLE", table))]
+    refused(postgres, postgres.table("id int, n int", ["1, 6", "2, 6"]), table, checks)
+    published(postgres, postgres.table("id int, n int", ["1, 2", "2, 2"]), table, checks)
 
 
 def test_partitions_and_what_lies_on_top(server):
