@@ -234,3 +234,30 @@ def test_what_soda_s_configuration_keeps_out_of_samples(soda, suite, sampler, is
     suite(f"data_source shop:\n  password: ${{PASSWORD}}\n  sampler: {sampler}\n", "configuration.yml")
     (result,) = soda("- missing_count(total) = 0:\n    samples limit: 5")
     assert result.verdict == "Failed" and ("secret" in result.message) == is_shown
+
+
+@pytest.mark.parametrize("text", ["checks:\n- top < 5: {top sql_file: top.sql}", "reconciliation nightly:\n  label: a"])
+def test_no_file_of_sodas_is_lost_in_a_folder(text, suite, soda, tmp_path):
+    soda("- row_count = 4")
+    suite("select 9", "top.sql")
+    suite(text, "other.yml")
+    assert [result.blocks for result in run_suite(tmp_path, connections={"soda": "postgres"})] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("ends", "status"),
+    [
+        ({"max_value": "2030-01-03"}, "Passed"),
+        ({"max_value": "2030-01-03", "strict_max": True}, "Failed"),
+        ({"max_value": "2030-01-03T00:00:00"}, "Failed"),
+        ({"min_value": "2030-01-03"}, "Passed"),
+        ({"min_value": "2030-01-03", "strict_min": True}, "Failed"),
+        ({"min_value": "2030-01-02", "strict_min": True, "max_value": "9999-12-31"}, "Passed"),
+    ],
+)
+@pytest.mark.parametrize("statistic", ["min", "max"])
+def test_a_day_is_a_whole_day_to_the_first_and_the_last_moment(statistic, ends, status, suite, postgres):
+    table = postgres.table("seen timestamp", ["'2030-01-03 06:00'"])
+    expectation = {"type": f"expect_column_{statistic}_to_be_between", "kwargs": {"column": "seen", **ends}}
+    path = suite(json.dumps({"name": table, "expectations": [expectation]}), "s.json")
+    assert min(result.status for result in run_suite(path, connections={"gx": "postgres"})) == status

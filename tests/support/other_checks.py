@@ -219,7 +219,7 @@ class RandomGx(RandomChecks):
         for name in ("unique", "non_null"):
             shares = self._range([0.0, 1 / 3, 0.5, 5 / 6, 1.0])
             choices += [(f"proportion_of_{name}_values_to_be_between", self.pick(NAMES), shares)]
-        choices += [(f"{self.pick(['min', 'max'])}_to_be_between", "day", self._range(DAYS))]
+        choices += [(f"{self.pick(['min', 'max'])}_to_be_between", self.pick(["day", "seen"]), self._range(DAYS))]
         ranges = {
             "quantiles": [0.25, 0.7],
             "value_ranges": [[self.pick([None, 0, 1]), 2], [1, self.pick([None, 2, 3])]],

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import date, timedelta
 
 from cat_airflow.loaders.formats.gx.arguments import Arguments, Template, number_of
 from cat_airflow.loaders.formats.gx.rows import ends, in_set
@@ -48,9 +50,18 @@ def _aggregate(given: Arguments, statistic: str) -> Parts:
         return {"": _measure(given, statistic, given.condition())}
     # The latest date lies in a range if no row is after it, and some row is not before it.
     column = given.plain("column", str)
-    reached, kept = ends(given, column)[:: 1 if statistic == "max" else -1]
+    reached, kept = list(map(_by_whole_days, ends(given, column)))[:: 1 if statistic == "max" else -1]
     parts = {"reaches its range": _measure(given, "rows", "> 0", reached or opposite(is_null(column)))}
     return parts | ({"stays in its range": meets(kept, given.among)} if kept else {})
+
+
+def _by_whole_days(end: Entry | None) -> Entry | None:
+    """GX holds only the day of a min or a max against an end that has no time of day."""
+    for key, of_the_next_day in (("Above", "At least"), ("At most", "Below")):
+        if end and re.fullmatch(r"\d{4}-\d\d-\d\d", end.get(key, "")):
+            with suppress(ValueError, OverflowError):
+                return {"Column": end["Column"], of_the_next_day: str(date.fromisoformat(end[key]) + timedelta(1))}
+    return end
 
 
 def _quantiles(given: Arguments) -> Parts:

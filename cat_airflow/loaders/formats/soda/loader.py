@@ -35,7 +35,8 @@ class SodaLoader(TranslatingLoader):
     # A suite of ours may have any name, and data under any other key.
     content = re.compile(
         r"""(?ms)\A(?!.*^(?i:tests|tables|reconcile) *:).*?"""
-        r"""^["']?((checks for|for each (dataset|table)|configurations for) |checks *:.*query *:)"""
+        r"""^["']?((checks for|for each (dataset|table)|configurations for|reconciliation(?! *:)) """
+        r"""|checks *:.*(query|sql_file) *:)"""
     )
     suffixes = (".yml", ".yaml")
     how_to_add_tests = "List them under 'checks for' and a dataset's name."
