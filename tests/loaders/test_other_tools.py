@@ -261,3 +261,9 @@ def test_a_day_is_a_whole_day_to_the_first_and_the_last_moment(statistic, ends, 
     expectation = {"type": f"expect_column_{statistic}_to_be_between", "kwargs": {"column": "seen", **ends}}
     path = suite(json.dumps({"name": table, "expectations": [expectation]}), "s.json")
     assert min(result.status for result in run_suite(path, connections={"gx": "postgres"})) == status
+
+
+def test_a_query_shows_no_excluded_column_of_another_dataset(soda, suite):
+    suite("data_source shop:\n  sampler: {exclude_columns: {customers: [code]}}\n", "configuration.yml")
+    (result,) = soda("- failed rows:\n    fail query: select id, code from T")
+    assert result.verdict == "Failed" and "secret" not in result.message

@@ -73,7 +73,8 @@ class SodaLoader(TranslatingLoader):
                 self._add_unrun(f"configurations for {name}", f"Those in {file.name} hold only there. Copy them here.")
         for entry in self._tables.values():
             if checks := entry.pop("Checks"):
-                entry |= self._sampler.of(entry["Table"]) | {"Checks": checks}
+                may_read_any = any("No rows" in check.get("Count", {}).get("Breaking", check) for check in checks)
+                entry |= self._sampler.of("*" if may_read_any else entry["Table"]) | {"Checks": checks}
                 self.add_table(entry, at_once=self.settings.checks_jinja)
 
     def _configured_elsewhere(self) -> Iterator[tuple[Path, str]]:
