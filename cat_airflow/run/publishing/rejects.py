@@ -56,15 +56,19 @@ class Rejects:
         """Return a query for the numbers of the rows that break a check. One of several identical rows does not."""
         assert run.rule
         rows, offence = run.rule
-        condition = f"({offence()}\n)"
+        cells, condition = [ROW, f"case when ({offence()}\n) then 1 else 0 end as cat_offends"], "cat_offends = 1"
         if isinstance(check := run.test.check, Unique):
             table = rows.table
             alike = ", ".join(table.predicates.grouping(table.field(name))[0] for name in check.columns)
             identical = ", ".join([f"sign({ROW})", *map(self._sql.exactly, self._snapshot.written)])
-            has_rivals = f"count(*) over (partition by {alike}) > count(*) over (partition by {identical})"
-            condition += f" and ({has_rivals} or row_number() over (partition by {alike} order by {ROW}) > 1)"
-        flagged = rows.select([ROW, f"case when {condition} then 1 else 0 end as cat_offends"])
-        return f"select {ROW} from ({flagged}) cat_flagged where cat_offends = 1"
+            # MariaDB miscomputes an expression of several windows, so each is a column of its own.
+            cells += [
+                f"count(*) over (partition by {alike}) as cat_alike",
+                f"count(*) over (partition by {identical}) as cat_identical",
+                f"row_number() over (partition by {alike} order by {ROW}) as cat_copy",
+            ]
+            condition += " and (cat_alike > cat_identical or cat_copy > 1)"
+        return f"select {ROW} from ({rows.select(cells)}) cat_flagged where {condition}"
 
     def create(self) -> list[str]:
         """Return what makes the table, if it is missing. On MySQL that commits, so it must come before any change."""

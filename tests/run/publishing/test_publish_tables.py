@@ -346,3 +346,13 @@ def test_a_changed_row_gets_computed_defaults_whichever_table_leads_the_join(any
     staged = any_mysql.table("id int, n int", [f"{at}, {1 if at else 4}" for at in range(50)])
     assert published(any_mysql, staged, table, key="id") == (0, 1, 0)
     assert rows_of(any_mysql, table, "twice, length(token), stamp is null") == {(8, 36, 0): 1, (2, 3, 1): 49}
+
+
+def test_of_identical_rows_one_is_published_and_rivals_are_all_rejected(engine):
+    columns, rejects = "id int, word varchar(9)", new_name()
+    table = engine.table(columns, [])
+    staged = engine.table(columns, ["11, 'a'", "13, null", "9, 'ox'", "11, 'a'", "3, 'b'", "9, 'Ox'"])
+    options = {"mode": "merge", "key": "id", "rejects_table": rejects, "allowed_rejects": 3}
+    assert published(engine, staged, table, [{"unique": "id"}], **options) == (3, 0, 0)
+    has(engine, table, (11, "a"), (13, None), (3, "b"))
+    has(engine, rejects, (11, "a"), (9, "ox"), (9, "Ox"), columns="id, word")
