@@ -65,3 +65,11 @@ def test_the_offset_of_a_moment_counts(end, suite, server):
     check = f"Meets: {{Column: seen, At most: '{end}'}}"
     (result,) = run_suite(suite(f"Tables: [{{Table: {table}, Data source: {server.name}, Checks: [{check}]}}]"))
     assert (result.status, result.differences) == ("Failed", 1)
+
+
+@pytest.mark.parametrize(("end", "status"), [("2030-01-03 10:00:00", "Error"), ("2030-01-03 00:00:00", "Passed")])
+def test_a_time_of_day_is_not_cut_to_fit_a_date(end, status, suite, server):
+    table = server.table("day date", ["'2030-01-03'"])
+    check = f"Meets: {{Column: day, At least: '{end}'}}"
+    (result,) = run_suite(suite(f"Tables: [{{Table: {table}, Data source: {server.name}, Checks: [{check}]}}]"))
+    assert result.status == status, result.message

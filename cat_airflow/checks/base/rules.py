@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, time
 from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -250,6 +250,8 @@ def _literal(table: "Table", field: Field, text: str) -> str:
     elif field.kind in INSTANTS and table.dialect.enforces_types:
         with suppress(ValueError):
             moment = datetime.fromisoformat(text)
+            if field.kind is TypeKind.DATE and moment.time() != time():  # An engine may cut it to its day.
+                raise CatTestError(f"{field.name} holds dates, and the rule has a time of day for it. Give a date.")
             if moment.tzinfo:  # An engine would drop the offset beside a timestamp that has no zone.
                 return table.dialect.literal(moment, field.type_name)
             value = date.fromisoformat(text) if len(text) <= len("2031-03-14") else moment
