@@ -177,9 +177,8 @@ class Table:
     def field(self, name: str) -> Field:
         names = [column.name for column in self.columns]
         found = spelled(name, names)
-        if (
-            found not in (None, name) and f"{name}_1" in names and self.dialect.name == "duckdb"
-        ):  # It renames the second of two.
+        # DuckDB renames the second of two columns whose names differ only in letter case.
+        if found not in (None, name) and f"{name}_1" in names and self.dialect.name == "duckdb":
             raise CatTestError(f"{name!r} may mean {found!r}, or the column that is now called '{name}_1'. Name one.")
         if found is None or (found != name and self._exact_names and not self._engine_finds(name)):
             listed = ", ".join(names[:40]) + (", …" if len(names) > 40 else "")

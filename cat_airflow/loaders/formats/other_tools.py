@@ -5,7 +5,7 @@ from typing import Any
 
 from cat_airflow.checks import KINDS
 from cat_airflow.loaders import keys
-from cat_airflow.loaders.formats.translation import Entry, as_data
+from cat_airflow.loaders.formats.translation import Entry, as_data, stand_in
 from cat_airflow.loaders.written_check import split
 
 #: Another tool's test keeps that tool's verdict on a table with no rows.
@@ -19,9 +19,8 @@ class UntranslatableError(ValueError):
 
 
 def not_run(reason: str, *, could_fail: bool) -> Entry:
-    """What could have failed its own tool's run is an Error, so that nobody loses it unawares."""
-    check = {"To do": f"{reason} {_LEAVE_OUT}"} if could_fail else {"Not checked": reason}
-    return {**as_data(check), "Tags": [_TAG]}
+    """Return the check for one that cannot be translated, under the tag that leaves it out."""
+    return {**as_data(stand_in(reason, _LEAVE_OUT, could_fail=could_fail)), "Tags": [_TAG]}
 
 
 def require_valid(check: Entry) -> None:

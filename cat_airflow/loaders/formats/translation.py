@@ -38,6 +38,11 @@ def filled(entry: Mapping[str, Any]) -> Entry:
     return {key: value for key, value in entry.items() if value not in (None, "", [])}
 
 
+def stand_in(reason: str, how_to_leave_out: str, *, could_fail: bool) -> Entry:
+    """Return the check for a test that cannot run. One that could have failed its tool's run is an Error."""
+    return {"To do": f"{reason} {how_to_leave_out}"} if could_fail else {"Not checked": reason}
+
+
 class TranslatingLoader(Loader):
     """A loader that hands over entries of a suite. Each entry of ``Checks`` must be one test."""
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from cat_airflow.loaders.build_order import BuildOrder, Turn
 from cat_airflow.loaders.draft import Draft
@@ -15,13 +16,14 @@ from cat_airflow.loaders.formats.dbt.manifest import Manifest, Node, config_of, 
 from cat_airflow.loaders.formats.dbt.masks import Masks
 from cat_airflow.loaders.formats.dbt.thresholds import Thresholds
 from cat_airflow.loaders.formats.dbt.unit_tests import CannotRunError, UnitTests
-from cat_airflow.loaders.formats.translation import Entry, TranslatingLoader, as_data, filled
+from cat_airflow.loaders.formats.translation import Entry, TranslatingLoader, as_data, filled, stand_in
 from cat_airflow.message.words import plural
 
 _LEAVE_OUT = "To leave it to dbt, give it a tag there, and name that in exclude_tags (--exclude-tags)."
 _NOT_STORED = "Its store_failures is not followed, so no table of failures is written."
 #: The name of the entry for tests that read no table of the project and have no SQL.
 _NO_TABLE = "Tests of no table"
+_not_run = partial(stand_in, how_to_leave_out=_LEAVE_OUT)
 
 
 class ManifestLoader(TranslatingLoader):
@@ -179,11 +181,6 @@ def _build_order(manifest: Manifest) -> BuildOrder:
 
 def _turn_after(*nodes: Node | None) -> Turn:
     return Turn(frozenset(node["unique_id"] for node in nodes if node))
-
-
-def _not_run(reason: str, *, could_fail: bool) -> Entry:
-    """What could have failed dbt's run is an Error, so that nobody loses it unawares."""
-    return {"To do": f"{reason} {_LEAVE_OUT}"} if could_fail else {"Not checked": reason}
 
 
 def _stores_failures(test: Node) -> bool:
